@@ -1,0 +1,10 @@
+/* Numbers as people type them. Each parser takes the whole text or fails. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Decimal, or hexadecimal after 0x. No sign, no spaces, and a leading 0 does not mean octal. */
+bool number_parse(const char *text, uint64_t *out);
+/* A finite decimal of zero or more, such as "2", "0.5" or "1e-3". */
+bool number_parse_fraction(const char *text, double *out);

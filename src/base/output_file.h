@@ -1,0 +1,25 @@
+/* A file that appears whole or not at all. It is opened before a run, so that a path that cannot
+ * be written is refused early, and gets its name only when committed. "-" is standard output;
+ * devices, pipes and the files behind profkit's own descriptors are written in place. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+struct output_file {
+    FILE *stream;    /* NULL when not open */
+    char *path;      /* as the user gave it */
+    char *final;     /* absolute and with links followed; NULL when written in place */
+    char *temporary; /* NULL while the file has no name at all */
+    bool is_durable; /* set this to have the commit reach the disk before it returns */
+};
+
+/* `mode` is for a new file and subject to the umask; a replaced file keeps its own. */
+MUST_USE struct error *output_file_open(const char *path, mode_t mode, struct output_file *out);
+/* Closes the file, whatever the result. */
+MUST_USE struct error *output_file_commit(struct output_file *file);
+/* Leaves no trace. Harmless on a zeroed or committed file, so it suits CLEANUP. */
+void output_file_discard(struct output_file *file);
