@@ -1,0 +1,55 @@
+/* The names that collectors and reports agree on. They are part of the saved format. */
+#pragma once
+
+/* Properties of every profile. */
+#define PROPERTY_TOOL "tool"
+#define PROPERTY_WARNING "warning" /* repeats */
+#define PROPERTY_HOST "host"
+#define PROPERTY_OS "os"
+#define PROPERTY_ARCH "arch"             /* as the report's Code Type: "X86-64" */
+#define PROPERTY_UTC_OFFSET "utc_offset" /* of the profiled machine, as "+0100" */
+
+/* Properties of the process that was launched or attached to. */
+#define PROPERTY_PID "pid"
+#define PROPERTY_PROCESS "process"
+#define PROPERTY_PATH "path"
+#define PROPERTY_LOAD_ADDRESS "load_address"
+#define PROPERTY_PARENT_PID "parent_pid"
+#define PROPERTY_PARENT "parent"
+#define PROPERTY_LAUNCH_TIME "launch_time" /* ns since 1970 */
+
+/* Properties of a sampled profile. */
+#define PROPERTY_SOURCE "source"               /* "perf" or "ptrace" */
+#define PROPERTY_SOURCE_NOTE "source_note"     /* why it is not perf, or what perf may not see */
+#define PROPERTY_STOPS "stops"                 /* times that a thread was stopped */
+#define PROPERTY_LOST_PREFIX "lost."           /* + a cause in words = a number of samples */
+#define PROPERTY_RUNS "runs"                   /* launches added up, if more than one */
+#define PROPERTY_MERGE_THREADS "merge_threads" /* 1: reports show one tree for all threads */
+#define PROPERTY_CPU_ONLY "cpu_only"           /* 1: waiting threads were left out */
+
+/* Value types of `sample`: ticks, and ticks times the period in nanoseconds. */
+#define VALUE_SAMPLES "samples"
+#define VALUE_WALL "wall"
+#define VALUE_CPU "cpu" /* in place of "wall" under --cpu */
+
+/* Labels. */
+#define LABEL_PID "pid"
+#define LABEL_TID "tid"
+#define LABEL_THREAD "thread"   /* its name */
+#define LABEL_PROCESS "process" /* its name */
+#define LABEL_STATE "state"
+#define LABEL_SYSCALL "syscall" /* the name of the call that a blocked thread is in */
+#define LABEL_FUTEX "futex"     /* the address that it waits on */
+
+/* Values of LABEL_STATE. */
+#define STATE_RUNNING "running"   /* on a CPU, in user code */
+#define STATE_KERNEL "kernel"     /* on a CPU, in the kernel */
+#define STATE_RUNNABLE "runnable" /* waiting for a CPU */
+#define STATE_BLOCKED "blocked"
+
+/* Markers. */
+#define MARKER_TRUNCATED "[truncated]"
+#define MARKER_KERNEL_UNKNOWN "[kernel, caller unknown]"
+#define MARKER_STACK_UNKNOWN "[stack unknown]"
+/* How reports show a location without lines. */
+#define UNKNOWN_FUNCTION "???"
