@@ -1,0 +1,33 @@
+/* The files that every profiling tool can write beside its text. */
+#pragma once
+
+#include "base/output_file.h"
+#include "cli/command.h"
+#include "profile/profile.h"
+
+struct output_settings {
+    const char *save, *html;
+    bool no_source;
+};
+
+/* Entries for an option table; `base` is the offset of a struct output_settings in the settings. */
+#define OUTPUT_OPTIONS(base) \
+    { \
+        .name = "save", .type = OPTION_TEXT, \
+        .offset = (base) + offsetof(struct output_settings, save), .value_name = "FILE", \
+        .help = "also save the profile, as pprof" \
+    }
+
+struct outputs {
+    struct output_settings settings;
+    struct output_file text, save, html;
+};
+
+/* Opens all of them before the run. `text_path` is "-" for standard output, "/dev/stderr" for
+ * standard error, or NULL for no text; `text_mode` is the mode of a new text file. */
+MUST_USE struct error *outputs_open(const struct output_settings *settings, const char *text_path,
+                                    mode_t text_mode, struct outputs *out);
+/* Writes the tool's text report and the other files. One that fails does not cost the others. */
+MUST_USE struct error *outputs_write(struct outputs *outputs, const struct profile *profile);
+/* Harmless on zeroed or written outputs, so it suits CLEANUP. */
+void outputs_discard(struct outputs *outputs);

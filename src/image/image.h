@@ -1,0 +1,69 @@
+/* One ELF file. Addresses here are file addresses, as objdump shows them; add a module's bias for
+ * run-time ones. Opening reads only the headers: symbols and debug files load on first use.
+ * Pointers that come out of an image live as long as it does. A damaged table is not an error: it
+ * answers as if it were absent. An image is used by one thread at a time. */
+#pragma once
+
+#include "base/error.h"
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct image;
+
+struct image_segment {
+    uint64_t address, memory_size;
+    uint64_t file_offset, file_size;
+    bool is_executable, is_writable;
+};
+
+struct image_info {
+    const char *path;          /* as the target knows it */
+    const char *name;          /* the base name */
+    const char *soname;        /* or "" */
+    const char *interpreter;   /* or "" */
+    const char *build_id;      /* lower-case hex, or "" */
+    uint64_t build_id_address; /* where its bytes are loaded; 0 if they are not */
+    uint64_t entry;
+    uint64_t start, end;            /* of all loaded segments; `start` is page-aligned */
+    uint64_t text_start, text_size; /* spans the executable ones */
+    int64_t modified;               /* seconds since 1970 */
+    bool is_position_independent;
+    bool is_executable;                   /* a program, not a library */
+    bool is_native;                       /* of profkit's own class and machine */
+    const struct image_segment *segments; /* the loaded ones, rising */
+    size_t segment_count;
+};
+
+struct image_section {
+    const uint8_t *bytes; /* NULL if it has none in the file */
+    uint64_t address, size;
+};
+
+/* Each gives one reference. `root` is the directory under which the target's absolute paths are
+ * found, such as "/proc/42/root", or NULL; debug files are sought there too. `fd` stays the
+ * caller's and may be closed at once; `bytes` are copied. */
+MUST_USE struct error *image_open(const char *path, struct image **out);
+MUST_USE struct error *image_open_fd(int fd, const char *path, const char *root,
+                                     struct image **out);
+MUST_USE struct error *image_open_bytes(const void *bytes, size_t size, const char *path,
+                                        struct image **out);
+struct image *image_retain(struct image *image);
+void image_release(struct image *image);
+size_t image_reference_count(const struct image *image);
+
+const struct image_info *image_info(const struct image *image);
+/* For tables that this interface does not cover. */
+Elf *image_elf(struct image *image);
+bool image_find_section(struct image *image, const char *name, struct image_section *out);
+/* The file's bytes at `address`, or NULL. `*size` gets how many follow in that segment. */
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, size_t *size);
+/* The bias of an image whose page at `file_offset` is mapped, executable, at `start`. */
+bool image_bias(const struct image *image, uint64_t start, uint64_t file_offset, uint64_t *bias);
+/* A stable hash of the file in lower-case hex, for images without a build id. */
+const char *image_content_hash(struct image *image);
+
+/* Frees whatever was loaded on demand. Symbols and lines handed out before are then invalid. */
+void image_trim(struct image *image);

@@ -1,0 +1,32 @@
+/* An image's functions and variables, from its own tables, its debug file and its unwind table. */
+#pragma once
+
+#include "image/image.h"
+
+struct image_symbol {
+    uint64_t address, size;
+    const char *name; /* as linked, without a version; NULL if only the unwind table knows it */
+    bool is_local, is_indirect; /* the second: an IFUNC resolver */
+};
+
+struct image_symbols {
+    const struct image_symbol *items; /* rising by address; of aliases, the best-known name first */
+    size_t count;
+};
+
+/* Every named function, aliases included. */
+struct image_symbols image_functions(struct image *image);
+struct image_symbols image_variables(struct image *image);
+/* Their addresses are offsets into the image's thread-local block. */
+struct image_symbols image_thread_variables(struct image *image);
+/* The ranges that the unwind table describes, none with a name. */
+struct image_symbols image_unwind_ranges(struct image *image);
+
+/* The function that holds `address`: never just the nearest one. */
+bool image_function_at(struct image *image, uint64_t address, struct image_symbol *out);
+bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out);
+
+/* The name to show: demangled, or IMAGE+0xSTART. The caller frees it. */
+char *image_symbol_display_name(const struct image *image, const struct image_symbol *symbol);
+/* A C++ or Rust name as its source spells it, else a copy of `name`. The caller frees it. */
+char *demangle(const char *name);

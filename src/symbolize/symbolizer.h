@@ -1,0 +1,55 @@
+/* Turns code addresses into the locations of one profile. Locating is a hash look-up, cheap enough
+ * for every frame of every sample; names and lines are found later, once for each address. */
+#pragma once
+
+#include "image/image.h"
+#include "profile/profile.h"
+
+#include <sys/types.h>
+
+/* Take the symbols of `old`, a path or base name, from the file `new`. */
+struct substitution {
+    const char *old, *new;
+};
+
+struct symbolizer_options {
+    const struct substitution *substitutions;
+    size_t substitution_count;
+    bool read_at_once; /* load an image's symbols as soon as it is seen */
+    bool skip_lines;   /* function names only: no DWARF */
+};
+
+/* A return address is named by the call before it. */
+enum address_kind { ADDRESS_SAMPLED, ADDRESS_RETURN };
+
+struct symbolizer;
+
+/* Fails only on a substitution that cannot be read. The profile must outlive the symbolizer. */
+MUST_USE struct error *symbolizer_create(struct profile *profile,
+                                         const struct symbolizer_options *options,
+                                         struct symbolizer **out);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* Each returns an id for `symbolizer_locate`, the same again for the same code. */
+/* An image, which is retained; `bias` counts the first time only. Two files with one build id are
+ * one image. */
+uint32_t symbolizer_image(struct symbolizer *symbolizer, struct image *image, uint64_t bias);
+/* A file that could not be read; addresses in it are file offsets, plus `bias` at run time. */
+uint32_t symbolizer_unreadable(struct symbolizer *symbolizer, const char *path, uint64_t bias,
+                               const char *reason);
+/* The kernel and its modules. */
+uint32_t symbolizer_kernel(struct symbolizer *symbolizer);
+/* The code without a file in process `pid`, named by its perf map. Call it while the process
+ * lives. `instance` tells apart processes that had the same id. */
+uint32_t symbolizer_jit(struct symbolizer *symbolizer, pid_t pid, uint64_t instance);
+
+/* The location of `address`: a file address in an image, a run-time address otherwise.
+ * With `code` 0 it is an address in no mapping. */
+uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t code, uint64_t address,
+                           enum address_kind kind);
+
+/* Names the locations added since the last call. */
+void symbolizer_resolve(struct symbolizer *symbolizer);
+/* Resolves, then warns in the profile of the images without names: their share of the samples and
+ * what to install. Call it once the samples are in. */
+void symbolizer_finish(struct symbolizer *symbolizer);

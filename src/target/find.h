@@ -1,0 +1,18 @@
+/* Finds the process that a user means, and says why it cannot be profiled. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* By part of its executable's name, in any case; an exact name wins. With no match the error's
+ * `errnum` is ESRCH. */
+MUST_USE struct error *find_process_by_name(const char *name, pid_t *out);
+
+/* Checks that `id` is a live, native process whose memory map may be read. A thread's id stands
+ * for its process. */
+MUST_USE struct error *find_process_by_id(pid_t id, pid_t *out);
+
+/* The error for a refused ptrace attach, with its cause and remedy. */
+MUST_USE struct error *explain_ptrace_refusal(pid_t pid, int errnum);

@@ -1,0 +1,12 @@
+/* Another process's memory. Both need the right to trace it, but neither needs it stopped. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Returns how many bytes came before the first unreadable page. */
+size_t target_read(pid_t tid, uint64_t address, void *buffer, size_t size);
+/* Writes only where the target itself could. */
+bool target_write(pid_t tid, uint64_t address, const void *bytes, size_t size);

@@ -1,0 +1,67 @@
+/* What /proc says of a process or thread. The parsers do no I/O. */
+#pragma once
+
+#include "base/vector.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { THREAD_NAME_SIZE = 16, SYSCALL_ARGUMENT_COUNT = 6 };
+
+struct pid_list {
+    pid_t *items;
+    size_t count, capacity;
+};
+
+/* Opens or reads /proc/ID/NAME; a thread's id works too. Failure is -1 or NULL, with errno set. */
+int proc_open(pid_t id, const char *name, int flags);
+char *proc_read(pid_t id, const char *name);
+/* The executable's path, without " (deleted)". */
+char *proc_executable(pid_t pid);
+
+/* Each appends to `out`. */
+void proc_list_processes(struct pid_list *out);
+void proc_list_threads(pid_t pid, struct pid_list *out);
+void proc_list_children(pid_t pid, struct pid_list *out);
+
+struct proc_status {
+    char name[THREAD_NAME_SIZE];
+    char state; /* R, S, D, T, t, Z, ... */
+    pid_t pid;  /* of the process */
+    pid_t parent, tracer;
+    pid_t inner_pid; /* in the process's own PID namespace */
+    uid_t uid, effective_uid;
+    bool is_kernel_thread, has_seccomp;
+    /* Signal N is bit N-1. `pending` includes those sent to the whole process. */
+    uint64_t pending, blocked, ignored, caught;
+};
+
+bool proc_parse_status(const char *text, struct proc_status *out);
+bool proc_read_status(pid_t id, struct proc_status *out);
+
+/* In ns since 1970; 0 if unknown. */
+int64_t proc_start_time(pid_t pid);
+
+struct proc_mapping {
+    uint64_t start, end, file_offset;
+    uint64_t device, inode;
+    bool is_readable, is_writable, is_executable, is_shared, is_deleted;
+    const char *path; /* a file without " (deleted)", a name such as "[heap]", or "" */
+};
+
+/* Parses the line of /proc/PID/maps at `*text` in place and moves on. False at the end. */
+bool proc_next_mapping(char **text, struct proc_mapping *out);
+
+/* A thread that is off the CPU and not waiting for one. */
+struct proc_syscall {
+    int64_t number; /* -1 if it is not in a system call */
+    uint64_t arguments[SYSCALL_ARGUMENT_COUNT];
+    uint64_t sp, pc;
+};
+
+/* False for "running". */
+bool proc_parse_syscall(const char *text, struct proc_syscall *out);
+
+/* The number in a file such as /proc/sys/kernel/perf_event_paranoid, or `otherwise`. */
+long proc_setting(const char *path, long otherwise);

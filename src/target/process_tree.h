@@ -1,0 +1,61 @@
+/* The processes and threads under observation. Whoever learns of a change reports it here. */
+#pragma once
+
+#include "target/address_space.h"
+
+struct process {
+    pid_t pid, parent;
+    uint64_t instance; /* unique in the tree; new after each exec */
+    char name[THREAD_NAME_SIZE];
+    struct address_space space;
+    VECTOR(struct thread *) threads;
+    void *source_data; /* the sample source's */
+    void *data;        /* the collector's */
+};
+
+struct thread {
+    pid_t tid;
+    uint32_t ordinal; /* from 0, in order of creation across the tree */
+    char name[THREAD_NAME_SIZE];
+    struct process *process;
+    size_t index;      /* in its process's `threads` */
+    void *source_data; /* the sample source's */
+    void *data;        /* the collector's */
+};
+
+/* Each may be NULL. An ending thread or process is freed when its hook returns. */
+struct process_hooks {
+    void *context;
+    void (*thread_started)(void *context, struct thread *thread);
+    void (*thread_ending)(void *context, struct thread *thread);
+    void (*process_ending)(void *context, struct process *process);
+};
+
+/* All zeroes is an empty tree. */
+struct process_tree {
+    struct map processes, threads; /* by id */
+    struct file_cache files;
+    struct process_hooks hooks;
+    uint32_t next_ordinal;
+    uint64_t last_instance;
+};
+
+/* NULL if unknown. */
+struct process *process_tree_process(const struct process_tree *tree, pid_t pid);
+struct thread *process_tree_thread(const struct process_tree *tree, pid_t tid);
+
+/* Reads a running process and its threads from /proc; for a known one, adds the threads that are
+ * new. NULL if it has gone. */
+struct process *process_tree_adopt(struct process_tree *tree, pid_t pid);
+/* Adds thread `tid` of process `pid`, or returns it if known. It takes its name from `creator`
+ * (which may be NULL), and a new process also takes the creator's mappings. */
+struct thread *process_tree_add_thread(struct process_tree *tree, pid_t pid, pid_t tid,
+                                       const struct thread *creator);
+/* Empties the address space, for the new program's mappings to follow. */
+void process_tree_exec(struct process_tree *tree, struct process *process, const char *name);
+void process_tree_rename(struct thread *thread, const char *name);
+/* A process ends with its last thread. */
+void process_tree_remove_thread(struct process_tree *tree, struct thread *thread);
+/* Ends all threads, through the hooks. Open files stay. */
+void process_tree_clear(struct process_tree *tree);
+void process_tree_deinit(struct process_tree *tree);

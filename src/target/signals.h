@@ -1,0 +1,27 @@
+/* profkit's own signals during a run. They are held and read from a descriptor, so that a run
+ * always ends in order, and a launched command still gets the state that profkit was given. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Holds SIGINT, SIGTERM, SIGHUP and SIGCHLD, ignores SIGPIPE and SIGXFSZ, and raises the limit on
+ * descriptors. Returns a descriptor that is readable while a held signal waits. Call it before
+ * making threads; later calls just return the descriptor. */
+int signals_hold(void);
+/* Holds one more. */
+void signals_hold_also(int signal);
+
+/* Reads all that wait, without blocking. Returns whether a signal has asked for the end of the
+ * run, now or earlier. */
+bool signals_poll(void);
+/* The same answer, without reading. */
+bool signals_end_requested(void);
+/* How often a signal of `signals_hold_also` was read since the last call. */
+unsigned signals_take_count(int signal);
+/* Sends `pid` the ending signals read so far that did not come from the terminal, which has
+ * already sent those to the whole job. */
+void signals_forward(pid_t pid);
+
+/* In a child before exec: puts back the mask, dispositions and limit. */
+void signals_restore(void);
