@@ -1,0 +1,28 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import Kit
+from programs import PROFKIT
+
+
+@pytest.fixture(scope="session")
+def cache():
+    """Holds profkit and the compiled targets where an unprivileged user can run them."""
+    with tempfile.TemporaryDirectory(prefix="profkit-test-") as name:
+        directory = Path(name)
+        directory.chmod(0o755)
+        shutil.copy(PROFKIT, directory / "profkit")
+        yield directory
+
+
+@pytest.fixture
+def kit(cache):
+    directory = Path(tempfile.mkdtemp(dir=cache))
+    directory.chmod(0o777)
+    result = Kit(cache / "profkit", cache, directory)
+    yield result
+    result.close()
+    shutil.rmtree(directory)

@@ -1,0 +1,90 @@
+"""Runs profkit and its targets in end-to-end tests."""
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from programs import ROOT, compile_program
+
+NOBODY = 65534
+
+
+def require(*programs):
+    """Skips the test, by name, if a program is not installed."""
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def require_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def wait_until(condition, what, seconds=30):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.005)
+    return value
+
+
+class Kit:
+    """One test's profkit, scratch directory (also its cwd and TMPDIR) and processes."""
+
+    def __init__(self, profkit, cache, directory):
+        self.profkit = profkit
+        self.cache = cache
+        self.dir = directory
+        self._started = []
+
+    def build(self, source, *flags, **options):
+        """See programs.compile_program."""
+        return compile_program(self.cache, source, *flags, **options)
+
+    def spawn(self, *command, unprivileged=False, deny=(), env=None, **options):
+        """Starts any command with pipes; it is killed when the test ends.
+
+        `unprivileged` drops root; `deny` names the system calls that a seccomp filter fails.
+        """
+        if deny:
+            command = (self.build(str(ROOT / "tests/support/deny.c")), ",".join(deny), *command)
+        if unprivileged and os.geteuid() == 0:
+            options.update(user=NOBODY, group=NOBODY, extra_groups=[])
+        defaults = dict(cwd=self.dir, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                        stderr=subprocess.PIPE)
+        if options.get("text", True):
+            defaults.update(encoding="utf-8", errors="surrogateescape")
+        environment = {**os.environ, "TMPDIR": str(self.dir), "DEBUGINFOD_URLS": "", **(env or {})}
+        process = subprocess.Popen([str(word) for word in command], env=environment,
+                                   **{**defaults, **options})
+        self._started.append(process)
+        return process
+
+    def execute(self, *command, status=0, input=None, timeout=120, **options):
+        """Runs any command to its end and checks its exit status (None: any)."""
+        process = self.spawn(*command, **options)
+        stdout, stderr = process.communicate(input, timeout=timeout)
+        assert status in (None, process.returncode), f"exit {process.returncode}: {stderr}"
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def start(self, *arguments, **options):
+        """Starts `profkit ARGUMENTS`, as `spawn`."""
+        return self.spawn(self.profkit, *arguments, **options)
+
+    def run(self, *arguments, **options):
+        """Runs `profkit ARGUMENTS`, as `execute`."""
+        return self.execute(self.profkit, *arguments, **options)
+
+    def close(self):
+        for process in self._started:
+            process.kill()
+            process.wait()
+            for stream in (process.stdin, process.stdout, process.stderr):
+                try:
+                    stream and stream.close()
+                except BrokenPipeError:
+                    pass

@@ -1,0 +1,34 @@
+"""Builds the programs of tests/targets, for tests and benchmarks alike."""
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGETS = ROOT / "tests" / "targets"
+PROFKIT = Path(os.environ.get("PROFKIT", ROOT / "build" / "profkit"))
+COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".rs": "/usr/bin/rustc", ".go": "/usr/bin/go"}
+
+
+def compile_program(cache: Path, source: str, *flags: object, cc: str = "", name: str = "") -> Path:
+    """Compiles `source` (under tests/targets) once for each set of flags; later flags win.
+
+    The result is named after the source, or `name`, in a directory of its own under `cache`.
+    """
+    path = TARGETS / source
+    compiler = cc or COMPILERS[path.suffix]
+    words = [str(flag) for flag in flags]
+    key = hashlib.sha1(repr((source, words, compiler, name)).encode()).hexdigest()[:12]
+    output = cache / key / (name or path.stem)
+    if output.exists():
+        return output
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".go":
+        command = [compiler, "build", "-o", str(output), *words, str(path)]
+    elif path.suffix == ".rs":
+        command = [compiler, "-O", "-g", "-o", str(output), str(path), *words]
+    else:
+        command = [compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", f"-I{TARGETS}",
+                   "-o", str(output), str(path), *words]
+    subprocess.run(command, check=True)
+    return output
