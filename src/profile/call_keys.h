@@ -1,0 +1,39 @@
+/* The names in a profile of probed calls. They are part of the saved format.
+ *
+ * A sample is one calling context. It has only the value types that were measured, and its times
+ * are self times, so that sums over stacks are right. */
+#pragma once
+
+#include "profile/keys.h"
+
+/* Values of PROPERTY_TOOL. */
+#define TOOL_DAPPPROF "dappprof"
+#define TOOL_PERFCNT "perfcnt"
+
+/* Value types, with VALUE_CPU. */
+#define VALUE_CALLS "calls"     /* unit "count" */
+#define VALUE_ELAPSED "elapsed" /* unit "nanoseconds" */
+
+/* Labels. */
+#define LABEL_FROM "from"       /* perfcnt: the base name of the calling object */
+#define LABEL_TO "to"           /* perfcnt: that of the called one */
+#define LABEL_UNTIMED "untimed" /* 1: these calls were counted, and their time is their caller's */
+
+/* Properties that choose the report's layout; each is 1 or absent. */
+#define PROPERTY_SHOW_COUNTS "show_counts"
+#define PROPERTY_SHOW_ELAPSED "show_elapsed"
+#define PROPERTY_SHOW_CPU "show_cpu"
+#define PROPERTY_SHOW_TOTALS "show_totals"
+#define PROPERTY_SHOW_MODULES "show_modules"
+#define PROPERTY_SHOW_SELF "show_self"
+#define PROPERTY_BY_CALLER "by_caller"
+
+/* How many functions (for perfcnt, call sites) got which probe. */
+#define PROPERTY_PROBES_TIMED "probes.timed"
+#define PROPERTY_PROBES_COUNTED "probes.counted"
+#define PROPERTY_PROBES_SKIPPED "probes.skipped"
+/* + a cause in words = how many of those that are not timed it accounts for */
+#define PROPERTY_PROBES_CAUSE_PREFIX "probes.because."
+
+/* The caller of the calls whose own context found no room in the tree. */
+#define MARKER_OTHER_CALLERS "[other callers]"
