@@ -1,0 +1,70 @@
+#include "base/number.h"
+#include "base/text.h"
+#include "profile/keys.h"
+#include "profile/merge.h"
+
+#include <inttypes.h>
+
+static void append_property(struct profile *into, const struct profile_property *property)
+{
+    vector_push(&into->properties,
+                {profile_string(into, property->key), profile_string(into, property->value)});
+}
+
+void profile_copy_header(struct profile *into, const struct profile *from)
+{
+    into->time_ns = from->time_ns;
+    into->duration_ns = from->duration_ns;
+    into->period = from->period;
+    into->period_type = (struct profile_value_type){profile_string(into, from->period_type.name),
+                                                    profile_string(into, from->period_type.unit)};
+    into->default_value = from->default_value;
+    if (from->default_value < from->value_types.count)
+        profile_find_value_type(into, from->value_types.items[from->default_value].name,
+                                &into->default_value);
+    vector_for_each (property, &from->properties)
+        append_property(into, property);
+}
+
+static bool is_count(const char *key)
+{
+    return text_equal(key, PROPERTY_STOPS) || text_starts_with(key, PROPERTY_LOST_PREFIX);
+}
+
+static uint64_t runs_of(const struct profile *profile)
+{
+    return profile_property_number(profile, PROPERTY_RUNS) ?: 1;
+}
+
+static void merge_properties(struct profile *into, const struct profile *from)
+{
+    struct map first_of_key = {0}; /* positions from 1 */
+    for (size_t i = into->properties.count; i > 0; i--)
+        map_insert(&first_of_key, (uintptr_t)into->properties.items[i - 1].key)->value = i;
+    vector_for_each (property, &from->properties) {
+        const struct map_entry *const known =
+            map_find(&first_of_key, (uintptr_t)profile_string(into, property->key));
+        uint64_t old = 0, added = 0;
+        if (text_equal(property->key, PROPERTY_WARNING)) {
+            profile_warn(into, "%s", property->value);
+        } else if (!known) {
+            append_property(into, property);
+        } else if (is_count(property->key) && number_parse(property->value, &added) &&
+                   number_parse(into->properties.items[known->value - 1].value, &old)) {
+            AUTO_FREE char *sum = string_format("%" PRIu64, old + added);
+            into->properties.items[known->value - 1].value = profile_string(into, sum);
+        }
+    }
+    map_deinit(&first_of_key);
+}
+
+void profile_merge_header(struct profile *into, const struct profile *from)
+{
+    if (from->time_ns && (!into->time_ns || from->time_ns < into->time_ns))
+        into->time_ns = from->time_ns;
+    if (__builtin_add_overflow(into->duration_ns, from->duration_ns, &into->duration_ns))
+        into->duration_ns = INT64_MAX;
+    const uint64_t runs = runs_of(into) + runs_of(from);
+    merge_properties(into, from);
+    profile_set_property(into, PROPERTY_RUNS, "%" PRIu64, runs);
+}

@@ -1,0 +1,28 @@
+#include "base/text.h"
+#include "profile/keys.h"
+#include "report/report.h"
+
+#pragma weak report_sample
+#pragma weak report_dappprof
+#pragma weak report_perfcnt
+#pragma weak report_dprof
+#pragma weak report_dcpid
+
+static const struct {
+    const char *tool;
+    void (*write)(const struct profile *profile, FILE *stream);
+} layouts[] = {
+    {"sample", report_sample}, {"dappprof", report_dappprof}, {"perfcnt", report_perfcnt},
+    {"dprof", report_dprof},   {"dcpid", report_dcpid},
+};
+
+void report_text(const struct profile *profile, FILE *stream)
+{
+    const char *const tool = profile_property(profile, PROPERTY_TOOL) ?: "";
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        if (text_equal(tool, layouts[i].tool) && layouts[i].write) {
+            layouts[i].write(profile, stream);
+            return;
+        }
+    }
+}
