@@ -65,5 +65,13 @@ bool image_bias(const struct image *image, uint64_t start, uint64_t file_offset,
 /* A stable hash of the file in lower-case hex, for images without a build id. */
 const char *image_content_hash(struct image *image);
 
-/* Frees whatever was loaded on demand. Symbols and lines handed out before are then invalid. */
+/* False once the file has been truncated or overwritten in place. Reading it is still safe, but
+ * what is read is no longer this image. */
+bool image_is_intact(const struct image *image);
+/* Copies a file of at most `size_limit` bytes to memory, so that it stays intact. Returns the bytes
+ * that this took. */
+size_t image_preserve(struct image *image, size_t size_limit);
+
+/* Frees the symbols and lines that were loaded on demand; those handed out before are then invalid.
+ * libelf's and libdw's handles stay. */
 void image_trim(struct image *image);

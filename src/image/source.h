@@ -15,7 +15,9 @@ struct source_frame {
  * number, 0 without debug information. `*out` is valid until the next call on this image. */
 size_t image_source_frames(struct image *image, uint64_t address, const struct source_frame **out);
 
-/* NULL if the image has no debug information. */
+/* Whether the image or its debug file has a section such as ".debug_frame". This is cheap. */
+bool image_has_debug_section(struct image *image, const char *name);
+/* NULL if the image has no debug information. This is dear: libdw inflates every section. */
 Dwarf *image_dwarf(struct image *image);
 /* The separate debug file, or NULL. */
 Elf *image_debug_elf(struct image *image);

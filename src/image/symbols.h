@@ -7,6 +7,7 @@ struct image_symbol {
     uint64_t address, size;
     const char *name; /* as linked, without a version; NULL if only the unwind table knows it */
     bool is_local, is_indirect; /* the second: an IFUNC resolver */
+    bool is_outdated;           /* of a version that new programs do not link to */
 };
 
 struct image_symbols {
@@ -14,7 +15,7 @@ struct image_symbols {
     size_t count;
 };
 
-/* Every named function, aliases included. */
+/* Every named function, aliases included. One written in assembly may have no size. */
 struct image_symbols image_functions(struct image *image);
 struct image_symbols image_variables(struct image *image);
 /* Their addresses are offsets into the image's thread-local block. */
@@ -22,7 +23,7 @@ struct image_symbols image_thread_variables(struct image *image);
 /* The ranges that the unwind table describes, none with a name. */
 struct image_symbols image_unwind_ranges(struct image *image);
 
-/* The function that holds `address`: never just the nearest one. */
+/* The function or PLT entry (`puts@plt`) that holds `address`: never just the nearest one. */
 bool image_function_at(struct image *image, uint64_t address, struct image_symbol *out);
 bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out);
 

@@ -1,0 +1,205 @@
+#include "image/symbols.h"
+
+#include "base/text.h"
+#include "image/image_state.h"
+#include "image/range_index.h"
+#include "image/symbol_reader.h"
+
+enum table_name { FUNCTIONS, LABELS, VARIABLES, THREAD_VARIABLES, UNWIND_RANGES, PLT, TABLE_COUNT };
+
+struct symbol_table {
+    bool is_loaded, is_indexed;
+    struct symbol_list list;
+    struct range_index index; /* valued by position in `list`, so the innermost symbol wins */
+};
+
+struct symbol_tables {
+    struct symbol_table tables[TABLE_COUNT];
+    struct arena names;
+};
+
+void symbol_tables_destroy(struct symbol_tables *tables)
+{
+    if (!tables)
+        return;
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        vector_deinit(&tables->tables[i].list);
+        range_index_deinit(&tables->tables[i].index);
+    }
+    arena_deinit(&tables->names);
+    free(tables);
+}
+
+/* Puts `free` before `cfree`, `__libc_free` and `__GI___libc_free`. */
+static int compare_aliases(const void *left, const void *right)
+{
+    const struct image_symbol *const a = left, *const b = right;
+    return COMPARE(!a->size, !b->size)                             ?:
+           COMPARE(a->is_local, b->is_local)                       ?:
+           COMPARE(a->is_outdated, b->is_outdated)                 ?:
+           COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))     ?:
+           COMPARE(strlen(a->name), strlen(b->name))               ?: strcmp(a->name, b->name);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct image_symbol *const a = left, *const b = right;
+    return strcmp(a->name, b->name) ?: compare_aliases(a, b);
+}
+
+/* Moves the aliases of one address to `to`, each name once, and returns their number. */
+static size_t order_aliases(struct image_symbol *to, struct image_symbol *aliases, size_t count)
+{
+    qsort(aliases, count, sizeof *aliases, compare_names);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!kept || !text_equal(aliases[i].name, to[kept - 1].name))
+            to[kept++] = aliases[i];
+    qsort(to, kept, sizeof *to, compare_aliases);
+    return kept;
+}
+
+static void read_named(struct image *image, enum symbol_kind kind, struct symbol_list *list)
+{
+    struct arena *const names = &image->symbols->names;
+    struct elf_file *const debug_file = image_debug_file(image);
+    const bool has_debug_symbols =
+        elf_file_section(debug_file, ".symtab") && elf_file_is_intact(debug_file);
+    if (has_debug_symbols)
+        symbols_read_elf(debug_file, kind, names, list);
+    if (image_is_intact(image)) {
+        symbols_read_elf(image->file, kind, names, list);
+        struct elf_file *const mini =
+            has_debug_symbols || kind == SYMBOL_LABEL ? NULL : image_unpack_mini_debug_info(image);
+        if (mini)
+            symbols_read_elf(mini, kind, names, list);
+        elf_file_destroy(mini);
+    }
+    vector_sort_by_address(list);
+    size_t kept = 0;
+    for (size_t first = 0, end = 0; first < list->count; first = end) {
+        while (end < list->count && list->items[end].address == list->items[first].address)
+            end++;
+        kept += order_aliases(list->items + kept, list->items + first, end - first);
+    }
+    list->count = kept;
+}
+
+static struct symbol_table *load(struct image *image, enum table_name name)
+{
+    static const enum symbol_kind kinds[] = {
+        [FUNCTIONS] = SYMBOL_FUNCTION,
+        [LABELS] = SYMBOL_LABEL,
+        [VARIABLES] = SYMBOL_VARIABLE,
+        [THREAD_VARIABLES] = SYMBOL_THREAD_VARIABLE,
+    };
+    if (!image->symbols)
+        image->symbols = memory_zeroed(1, sizeof *image->symbols);
+    struct symbol_table *const table = &image->symbols->tables[name];
+    if (table->is_loaded)
+        return table;
+    table->is_loaded = true;
+    if (name < COUNT_OF(kinds))
+        read_named(image, kinds[name], &table->list);
+    else if (name == UNWIND_RANGES && image_is_intact(image))
+        symbols_read_unwind_table(image->file, &table->list);
+    else if (name == PLT && image->info.is_native && image_is_intact(image))
+        symbols_read_plt(image->file, &load(image, FUNCTIONS)->list, &image->symbols->names,
+                         &table->list);
+    vector_sort_by_address(&table->list);
+    return table;
+}
+
+static struct image_symbols list_of(struct image *image, enum table_name name)
+{
+    const struct symbol_list *const list = &load(image, name)->list;
+    return (struct image_symbols){list->items, list->count};
+}
+
+struct image_symbols image_functions(struct image *image)
+{
+    return list_of(image, FUNCTIONS);
+}
+
+struct image_symbols image_variables(struct image *image)
+{
+    return list_of(image, VARIABLES);
+}
+
+struct image_symbols image_thread_variables(struct image *image)
+{
+    return list_of(image, THREAD_VARIABLES);
+}
+
+struct image_symbols image_unwind_ranges(struct image *image)
+{
+    return list_of(image, UNWIND_RANGES);
+}
+
+static bool find(struct image *image, enum table_name name, uint64_t address,
+                 struct image_symbol *out)
+{
+    struct symbol_table *const table = load(image, name);
+    const struct image_symbol *const symbols = table->list.items;
+    if (!table->is_indexed) {
+        table->is_indexed = true;
+        vector_reserve(&table->index.ranges, table->list.count);
+        for (uint32_t i = 0; i < table->list.count; i++)
+            if (i == 0 || symbols[i].address != symbols[i - 1].address)
+                range_index_add(&table->index, symbols[i].address,
+                                symbols[i].address + symbols[i].size, i);
+        range_index_seal(&table->index);
+    }
+    const struct indexed_range *const range = range_index_find(&table->index, address);
+    if (range)
+        *out = symbols[range->value];
+    return range;
+}
+
+/* Ends `symbol` where the next entry of another table starts. */
+static void cut_at_next(struct image *image, enum table_name name, struct image_symbol *symbol)
+{
+    const struct symbol_list *const list = &load(image, name)->list;
+    const size_t next = vector_address_rank(list, symbol->address);
+    if (next < list->count)
+        symbol->size = MIN(symbol->size, list->items[next].address - symbol->address);
+}
+
+/* Assembly often gives no size. In a full symbol table the next symbol ends such a function. */
+static bool find_label(struct image *image, uint64_t address, struct image_symbol *out)
+{
+    struct image_symbol label;
+    if (!find(image, LABELS, address, &label))
+        return false;
+    cut_at_next(image, LABELS, &label);
+    cut_at_next(image, FUNCTIONS, &label);
+    cut_at_next(image, UNWIND_RANGES, &label);
+    if (address - label.address >= label.size)
+        return false;
+    *out = label;
+    return true;
+}
+
+/* The best name of a symbol that starts exactly at `address`, or NULL. */
+static const char *name_at(struct image *image, enum table_name name, uint64_t address)
+{
+    const struct symbol_list *const list = &load(image, name)->list;
+    const size_t first = vector_address_rank(list, address - 1);
+    return first < list->count && list->items[first].address == address ? list->items[first].name
+                                                                        : NULL;
+}
+
+bool image_function_at(struct image *image, uint64_t address, struct image_symbol *out)
+{
+    if (find(image, PLT, address, out) || find(image, FUNCTIONS, address, out))
+        return true;
+    if (!find(image, UNWIND_RANGES, address, out))
+        return find_label(image, address, out);
+    out->name = name_at(image, FUNCTIONS, out->address) ?: name_at(image, LABELS, out->address);
+    return true;
+}
+
+bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out)
+{
+    return find(image, VARIABLES, address, out);
+}
