@@ -20,6 +20,8 @@ bool perf_event_by_name(const char *name, struct perf_event_kind *out);
 /* Close-on-exec. Returns -1 with errno set. */
 int perf_event_open(struct perf_event_attr *attributes, pid_t pid, int cpu, unsigned long flags);
 
+#define PERF_PARANOID_PATH "/proc/sys/kernel/perf_event_paranoid"
+
 struct perf_access {
     int errnum;       /* why not even user code of one's own processes can be sampled, or 0 */
     bool sees_kernel; /* samples that land in the kernel are delivered */

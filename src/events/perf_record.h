@@ -24,7 +24,7 @@ struct perf_origin perf_record_origin(const struct perf_event_header *record);
 
 struct perf_sample {
     struct perf_origin origin;
-    bool in_kernel;
+    bool in_kernel, is_32_bit;
     uint64_t ip, address, period, cgroup;
     const uint64_t *kernel_frames; /* innermost first, without perf's context marks */
     size_t kernel_frame_count;

@@ -22,6 +22,7 @@
 #define PROPERTY_SOURCE "source"               /* "perf" or "ptrace" */
 #define PROPERTY_SOURCE_NOTE "source_note"     /* why it is not perf, or what perf may not see */
 #define PROPERTY_STOPS "stops"                 /* times that a thread was stopped */
+#define PROPERTY_ESTIMATED "estimated"         /* ticks given to the nearest stack that was seen */
 #define PROPERTY_LOST_PREFIX "lost."           /* + a cause in words = a number of samples */
 #define PROPERTY_RUNS "runs"                   /* launches added up, if more than one */
 #define PROPERTY_MERGE_THREADS "merge_threads" /* 1: reports show one tree for all threads */

@@ -14,5 +14,9 @@ MUST_USE struct error *find_process_by_name(const char *name, pid_t *out);
  * for its process. */
 MUST_USE struct error *find_process_by_id(pid_t id, pid_t *out);
 
+#define YAMA_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
+
+/* Whether a seccomp filter denies profkit the ptrace call itself. */
+bool ptrace_is_filtered(void);
 /* The error for a refused ptrace attach, with its cause and remedy. */
 MUST_USE struct error *explain_ptrace_refusal(pid_t pid, int errnum);

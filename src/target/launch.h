@@ -17,7 +17,7 @@ struct launch {
     pid_t pid;
     char *path; /* the file that is executed */
     int gate;   /* a socket: one byte lets the child exec, and a failure's errno comes back */
-    bool has_ended;
+    bool is_released, has_ended;
     int exit_status; /* as a shell gives it: 128+N for signal N */
 };
 

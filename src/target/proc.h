@@ -17,6 +17,8 @@ struct pid_list {
 /* Opens or reads /proc/ID/NAME; a thread's id works too. Failure is -1 or NULL, with errno set. */
 int proc_open(pid_t id, const char *name, int flags);
 char *proc_read(pid_t id, const char *name);
+/* The same for /proc/ID/task/ID/NAME, which speaks of that thread alone. */
+int proc_open_thread(pid_t tid, const char *name);
 /* The executable's path, without " (deleted)". */
 char *proc_executable(pid_t pid);
 
@@ -40,6 +42,10 @@ struct proc_status {
 bool proc_parse_status(const char *text, struct proc_status *out);
 bool proc_read_status(pid_t id, struct proc_status *out);
 
+/* A thread of `pid` that has not exited, or 0. /proc says little of a process whose main thread
+ * has gone, except through its other threads. */
+pid_t proc_live_thread(pid_t pid);
+
 /* In ns since 1970; 0 if unknown. */
 int64_t proc_start_time(pid_t pid);
 
@@ -53,6 +59,9 @@ struct proc_mapping {
 /* Parses the line of /proc/PID/maps at `*text` in place and moves on. False at the end. */
 bool proc_next_mapping(char **text, struct proc_mapping *out);
 
+/* Takes " (deleted)" off a path that the kernel gave, and tells whether it was there. */
+bool proc_strip_deleted(char *path);
+
 /* A thread that is off the CPU and not waiting for one. */
 struct proc_syscall {
     int64_t number; /* -1 if it is not in a system call */
@@ -62,6 +71,15 @@ struct proc_syscall {
 
 /* False for "running". */
 bool proc_parse_syscall(const char *text, struct proc_syscall *out);
+
+/* A thread's `schedstat`. The times lag while it is on a CPU or waiting for one. */
+struct proc_schedule {
+    uint64_t running_ns, waiting_ns;
+    uint64_t runs; /* times that it was put on a CPU */
+};
+
+/* False if the kernel keeps no such counts, or the thread has yet to run. */
+bool proc_parse_schedule(const char *text, struct proc_schedule *out);
 
 /* The number in a file such as /proc/sys/kernel/perf_event_paranoid, or `otherwise`. */
 long proc_setting(const char *path, long otherwise);

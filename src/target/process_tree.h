@@ -47,6 +47,9 @@ struct thread *process_tree_thread(const struct process_tree *tree, pid_t tid);
 /* Reads a running process and its threads from /proc; for a known one, adds the threads that are
  * new. NULL if it has gone. */
 struct process *process_tree_adopt(struct process_tree *tree, pid_t pid);
+/* The same for one thread, whose status the caller has read. NULL if it has exited. */
+struct thread *process_tree_adopt_thread(struct process_tree *tree, pid_t tid,
+                                         const struct proc_status *status);
 /* Adds thread `tid` of process `pid`, or returns it if known. It takes its name from `creator`
  * (which may be NULL), and a new process also takes the creator's mappings. */
 struct thread *process_tree_add_thread(struct process_tree *tree, pid_t pid, pid_t tid,

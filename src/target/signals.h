@@ -11,6 +11,8 @@
 int signals_hold(void);
 /* Holds one more. */
 void signals_hold_also(int signal);
+/* Lets such a signal act again. */
+void signals_release(int signal);
 
 /* Reads all that wait, without blocking. Returns whether a signal has asked for the end of the
  * run, now or earlier. */

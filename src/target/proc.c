@@ -1,0 +1,161 @@
+#include "target/proc.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+enum { PROC_PATH_SIZE = 128, LARGEST_PROC_FILE = 1 << 30, START_TIME_FIELD = 22 };
+
+int proc_open(pid_t id, const char *name, int flags)
+{
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/%s", id, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+int proc_open_thread(pid_t tid, const char *name)
+{
+    char path[PROC_PATH_SIZE / 2];
+    snprintf(path, sizeof path, "task/%d/%s", tid, name);
+    return proc_open(tid, path, O_RDONLY);
+}
+
+/* Closes `fd`. */
+static char *read_all(int fd)
+{
+    if (fd < 0)
+        return NULL;
+    char *text = NULL;
+    struct error *const error = file_read_fd(fd, LARGEST_PROC_FILE, &text, NULL);
+    const int errnum = error ? error->errnum : 0;
+    error_destroy(error);
+    close(fd);
+    errno = errnum;
+    return text;
+}
+
+char *proc_read(pid_t id, const char *name)
+{
+    return read_all(proc_open(id, name, O_RDONLY));
+}
+
+static char *executable_of_thread(pid_t tid)
+{
+    char link[PROC_PATH_SIZE];
+    char path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", tid);
+    const ssize_t length = readlink(link, path, sizeof path - 1);
+    if (length < 0)
+        return NULL;
+    path[length] = '\0';
+    proc_strip_deleted(path);
+    return string_copy(path);
+}
+
+char *proc_executable(pid_t pid)
+{
+    char *const path = executable_of_thread(pid);
+    return path || errno != ENOENT ? path : executable_of_thread(proc_live_thread(pid));
+}
+
+static void list_numbered_entries(const char *path, struct pid_list *out)
+{
+    DIR *const directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            vector_push(out, id);
+    }
+    closedir(directory);
+}
+
+void proc_list_processes(struct pid_list *out)
+{
+    list_numbered_entries("/proc", out);
+}
+
+void proc_list_threads(pid_t pid, struct pid_list *out)
+{
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    list_numbered_entries(path, out);
+}
+
+static void list_children_by_search(pid_t pid, struct pid_list *out)
+{
+    AUTO_FREE struct pid_list all = {0};
+    proc_list_processes(&all);
+    struct proc_status status;
+    vector_for_each (other, &all)
+        if (proc_read_status(*other, &status) && status.parent == pid)
+            vector_push(out, *other);
+}
+
+void proc_list_children(pid_t pid, struct pid_list *out)
+{
+    if (access("/proc/thread-self/children", R_OK) != 0) {
+        list_children_by_search(pid, out);
+        return;
+    }
+    AUTO_FREE struct pid_list threads = {0};
+    proc_list_threads(pid, &threads);
+    vector_for_each (tid, &threads) {
+        AUTO_FREE char *text = read_all(proc_open_thread(*tid, "children"));
+        char *at = text;
+        for (long child = 0; at && (child = strtol(at, &at, 10)) > 0;)
+            vector_push(out, (pid_t)child);
+    }
+}
+
+bool proc_read_status(pid_t id, struct proc_status *out)
+{
+    AUTO_FREE char *text = proc_read(id, "status");
+    return text && proc_parse_status(text, out);
+}
+
+static bool is_live(pid_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) && status.state != 'Z' && status.state != 'X';
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+    if (is_live(pid))
+        return pid;
+    AUTO_FREE struct pid_list threads = {0};
+    proc_list_threads(pid, &threads);
+    vector_for_each (tid, &threads)
+        if (is_live(*tid))
+            return *tid;
+    return 0;
+}
+
+int64_t proc_start_time(pid_t pid)
+{
+    AUTO_FREE char *text = proc_read(pid, "stat");
+    /* The second field is the name, which may hold anything. */
+    const char *at = text ? strrchr(text, ')') : NULL;
+    for (int field = 2; at && field < START_TIME_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    if (!at)
+        return 0;
+    const uint64_t since_boot =
+        strtoull(at, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) + since_boot);
+}
+
+long proc_setting(const char *path, long otherwise)
+{
+    AUTO_FREE char *text = read_all(open(path, O_RDONLY | O_CLOEXEC));
+    char *end = text;
+    const long value = text ? strtol(text, &end, 10) : 0;
+    return end == text ? otherwise : value;
+}
