@@ -27,3 +27,16 @@ size_t image_source_frames(struct image *image, uint64_t address, const struct s
     *out = &image->source->frame;
     return 1;
 }
+
+uint64_t image_source_unit(struct image *image, uint64_t address)
+{
+    Dwarf_Die unit;
+    return image_dwarf(image) && dwarf_addrdie(image->dwarf, address, &unit)
+               ? dwarf_dieoffset(&unit)
+               : 0;
+}
+
+void image_source_trim(struct image *image)
+{
+    source_tables_destroy(TAKE(image->source));
+}

@@ -203,3 +203,11 @@ bool image_variable_at(struct image *image, uint64_t address, struct image_symbo
 {
     return find(image, VARIABLES, address, out);
 }
+
+void image_load_functions(struct image *image)
+{
+    load(image, FUNCTIONS);
+    load(image, LABELS);
+    load(image, UNWIND_RANGES);
+    load(image, PLT);
+}

@@ -4,8 +4,7 @@
 
 #include "image/image.h"
 #include "profile/profile.h"
-
-#include <sys/types.h>
+#include "symbolize/jit_map.h"
 
 /* Take the symbols of `old`, a path or base name, from the file `new`. */
 struct substitution {
@@ -39,9 +38,10 @@ uint32_t symbolizer_unreadable(struct symbolizer *symbolizer, const char *path, 
                                const char *reason);
 /* The kernel and its modules. */
 uint32_t symbolizer_kernel(struct symbolizer *symbolizer);
-/* The code without a file in process `pid`, named by its perf map. Call it while the process
- * lives. `instance` tells apart processes that had the same id. */
-uint32_t symbolizer_jit(struct symbolizer *symbolizer, pid_t pid, uint64_t instance);
+/* The code without a file in a process, named by its perf map. Call it while the process lives.
+ * `instance` tells apart processes that had the same id. */
+uint32_t symbolizer_jit(struct symbolizer *symbolizer, const struct jit_process *process,
+                        uint64_t instance);
 
 /* The location of `address`: a file address in an image, a run-time address otherwise.
  * With `code` 0 it is an address in no mapping. */

@@ -1,0 +1,87 @@
+#include "symbolize/jit_map.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "symbolize/hex_field.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+    LARGEST_MAP = 1 << 30,
+    CLOCK_SLACK_SECONDS = 2, /* start times are coarse */
+};
+
+static void parse_line(struct jit_map *map, char *line)
+{
+    uint64_t start, size;
+    if (hex_field_read(&line, &start) && hex_field_read(&line, &size) && *line)
+        range_index_add(&map->index, start, start + size, (uint32_t)(line - map->text));
+}
+
+void jit_map_parse(struct jit_map *map, char *text, size_t size)
+{
+    *map = (struct jit_map){.text = text};
+    for (char *line = text, *end; (end = memchr(line, '\n', size - (size_t)(line - text)));
+         line = end + 1) {
+        end[end > line && end[-1] == '\r' ? -1 : 0] = '\0';
+        parse_line(map, line);
+    }
+    range_index_seal(&map->index);
+}
+
+int jit_map_open_directory(pid_t pid)
+{
+    AUTO_FREE char *path = string_format("/proc/%d/root/tmp", pid);
+    const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+    const int directory = open(path, flags);
+    return directory >= 0 ? directory : open("/tmp", flags);
+}
+
+/* Anybody may write to /tmp, and process ids are used again. */
+static struct error *check_origin(int fd, const char *name, const struct jit_process *process)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return error_new("/tmp/%s is not a regular file", name);
+    if (status.st_uid != process->uid && status.st_uid != 0)
+        return error_new("/tmp/%s belongs to another user", name);
+    if (status.st_mtime < process->start_time_ns / (int64_t)NS_PER_SECOND - CLOCK_SLACK_SECONDS)
+        return error_new("/tmp/%s is older than the process", name);
+    return NULL;
+}
+
+struct error *jit_map_read(struct jit_map *map, int directory, const struct jit_process *process)
+{
+    AUTO_FREE char *name = string_format("perf-%d.map", process->inner_pid ?: process->pid);
+    AUTO_CLOSE int fd =
+        openat(directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 && errno == ENOENT)
+        return error_new("there is no /tmp/%s", name);
+    if (fd < 0 && errno == ELOOP)
+        return error_new("/tmp/%s is a symbolic link", name);
+    if (fd < 0)
+        return error_errno(errno, "cannot read /tmp/%s", name);
+    TRY(check_origin(fd, name, process));
+    char *text;
+    size_t size;
+    TRY(error_wrap(file_read_fd(fd, LARGEST_MAP, &text, &size), "cannot read /tmp/%s", name));
+    jit_map_parse(map, text, size);
+    return NULL;
+}
+
+bool jit_map_find(const struct jit_map *map, uint64_t address, struct image_symbol *out)
+{
+    const struct indexed_range *const range = range_index_find(&map->index, address);
+    if (range)
+        *out = (struct image_symbol){range->start, range->end - range->start,
+                                     map->text + range->value};
+    return range;
+}
+
+void jit_map_deinit(struct jit_map *map)
+{
+    free(TAKE(map->text));
+    range_index_deinit(&map->index);
+}
