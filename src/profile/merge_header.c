@@ -1,6 +1,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/keys.h"
+#include "profile/meaning.h"
 #include "profile/merge.h"
 
 #include <inttypes.h>
@@ -31,11 +32,6 @@ static bool is_count(const char *key)
     return text_equal(key, PROPERTY_STOPS) || text_starts_with(key, PROPERTY_LOST_PREFIX);
 }
 
-static uint64_t runs_of(const struct profile *profile)
-{
-    return profile_property_number(profile, PROPERTY_RUNS) ?: 1;
-}
-
 static void merge_properties(struct profile *into, const struct profile *from)
 {
     struct map first_of_key = {0}; /* positions from 1 */
@@ -64,7 +60,7 @@ void profile_merge_header(struct profile *into, const struct profile *from)
         into->time_ns = from->time_ns;
     if (__builtin_add_overflow(into->duration_ns, from->duration_ns, &into->duration_ns))
         into->duration_ns = INT64_MAX;
-    const uint64_t runs = runs_of(into) + runs_of(from);
+    const uint64_t runs = profile_runs(into) + profile_runs(from);
     merge_properties(into, from);
     profile_set_property(into, PROPERTY_RUNS, "%" PRIu64, runs);
 }

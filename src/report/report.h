@@ -17,3 +17,12 @@ void report_dcpid(const struct profile *profile, FILE *stream);
 
 /* The ten heaviest functions of a `sample` profile, running and waiting apart. */
 void report_sample_summary(const struct profile *profile, FILE *stream);
+
+/* Layouts for any profile, another profiler's too. */
+enum { REPORT_USUAL_ROWS = 30 };
+/* The functions by their own value: `most_rows` of them, or all if that is 0. */
+void report_top(const struct profile *profile, size_t column, size_t most_rows, FILE *stream);
+/* "thread;outer;...;leaf COUNT", a line for each stack. */
+void report_folded(const struct profile *profile, size_t column, FILE *stream);
+/* Everything but addresses; docs/report.md gives the fields. */
+void report_json(const struct profile *profile, FILE *stream);

@@ -1,8 +1,7 @@
 #include "base/text.h"
-#include "profile/keys.h"
+#include "profile/meaning.h"
 #include "report/report.h"
 
-#pragma weak report_sample
 #pragma weak report_dappprof
 #pragma weak report_perfcnt
 #pragma weak report_dprof
@@ -18,11 +17,12 @@ static const struct {
 
 void report_text(const struct profile *profile, FILE *stream)
 {
-    const char *const tool = profile_property(profile, PROPERTY_TOOL) ?: "";
+    const char *const tool = profile_tool(profile);
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         if (text_equal(tool, layouts[i].tool) && layouts[i].write) {
             layouts[i].write(profile, stream);
             return;
         }
     }
+    report_top(profile, profile->default_value, REPORT_USUAL_ROWS, stream);
 }

@@ -1,0 +1,35 @@
+/* What a profile's columns and labels mean, whichever tool wrote it. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* "" for another profiler's file. */
+const char *profile_tool(const struct profile *profile);
+/* The launches that the profile adds up. */
+uint64_t profile_runs(const struct profile *profile);
+
+/* Finds the column that counts the samples behind `column`. False if its values were not sampled.
+ */
+bool profile_count_column(const struct profile *profile, size_t column, size_t *out);
+/* Finds the column `name`; the error lists those that there are. */
+MUST_USE struct error *profile_require_column(const struct profile *profile, const char *name,
+                                              size_t *out);
+
+/* Blocked, or waiting for a CPU. */
+bool profile_is_waiting(const struct profile *profile, uint32_t labels);
+/* The thread's name, else the process's, else "". */
+const char *profile_thread_name(const struct profile *profile, uint32_t labels);
+
+struct profile_thread {
+    int64_t pid, tid;
+    const char *name; /* the one that it had for most of its samples */
+};
+
+struct profile_threads {
+    VECTOR(struct profile_thread) list;
+    uint32_t *of_labels; /* for each label set that a sample has, an index into `list` */
+};
+
+/* Without thread ids, each name is a thread. */
+void profile_threads_init(struct profile_threads *threads, const struct profile *profile);
+void profile_threads_deinit(struct profile_threads *threads);

@@ -1,0 +1,25 @@
+/* What a reader must know of how a profile was taken and of what it lacks, in words. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct fact {
+    const char *label;
+    char *text; /* not yet escaped */
+    bool is_caveat;
+};
+
+struct facts {
+    struct fact *items;
+    size_t count, capacity;
+};
+
+/* Appends the duration, runs, source, stops, losses, incomplete stacks, filter and warnings. */
+void facts_collect(struct facts *facts, const struct profile *profile);
+void facts_deinit(struct facts *facts);
+
+/* "2026-05-19 17:24:03.120 +0100", in the time zone of the profiled machine. The caller frees it.
+ */
+NEVER_NULL char *facts_time(const struct profile *profile, int64_t time_ns);
+/* What was profiled: the process, else the host, else the executable. */
+const char *facts_subject(const struct profile *profile);

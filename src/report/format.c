@@ -1,0 +1,51 @@
+#include "report/format.h"
+
+#include "base/text.h"
+#include "profile/keys.h"
+
+#include <math.h>
+
+static struct formatted scaled(double value, double step, const char *const units[4])
+{
+    size_t index = 0;
+    for (; index < 3 && fabs(value) >= step - 0.5; index++)
+        value /= step;
+    const int decimals = !index || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    struct formatted result;
+    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, units[index]);
+    return result;
+}
+
+struct formatted format_value(double value, const char *unit)
+{
+    if (value != 0 && text_equal(unit, UNIT_NANOSECONDS))
+        return scaled(value, 1000, (const char *const[]){"ns", "us", "ms", "s"});
+    if (value != 0 && text_equal(unit, "bytes"))
+        return scaled(value, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB"});
+    struct formatted result;
+    snprintf(result.text, sizeof result.text, "%.*f",
+             value != round(value) && fabs(value) < 100 ? 1 : 0, value);
+    return result;
+}
+
+void format_function(const struct named_function *function, FILE *stream)
+{
+    text_write_escaped(stream, function->name, NULL);
+    if (!*function->image && !text_equal(function->name, UNKNOWN_FUNCTION))
+        return;
+    fputs("  (in ", stream);
+    text_write_escaped(stream, *function->image ? function->image : "<unknown binary>", NULL);
+    fputc(')', stream);
+}
+
+void format_field(FILE *stream, const char *label, const char *format, ...)
+{
+    enum { LABEL_WIDTH = 16 };
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = string_vformat(format, arguments);
+    va_end(arguments);
+    fprintf(stream, "%s:%*s", label, MAX(LABEL_WIDTH - (int)strlen(label), 1), "");
+    text_write_escaped(stream, text, NULL);
+    fputc('\n', stream);
+}
