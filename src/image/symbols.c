@@ -1,6 +1,7 @@
 #include "image/symbols.h"
 
 #include "base/text.h"
+#include "image/go_table.h"
 #include "image/image_state.h"
 #include "image/range_index.h"
 #include "image/symbol_reader.h"
@@ -74,6 +75,10 @@ static void read_named(struct image *image, enum symbol_kind kind, struct symbol
         if (mini)
             symbols_read_elf(mini, kind, names, list);
         elf_file_destroy(mini);
+        struct go_table go_table;
+        if (kind == SYMBOL_FUNCTION && !image_has_debug_section(image, ".symtab") &&
+            go_table_init(&go_table, image->file))
+            go_table_functions(&go_table, names, list);
     }
     vector_sort_by_address(list);
     size_t kept = 0;
