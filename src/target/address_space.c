@@ -1,6 +1,24 @@
 #include "target/address_space.h"
 
 #include "base/text.h"
+#include "target/memory.h"
+
+enum { BUILD_ID_BYTES_COMPARED = 16, CODE_BYTES_COMPARED = 512 };
+
+bool module_is_still_mapped(const struct module *module, pid_t tid)
+{
+    const struct image *const image = module->file ? module->file->image : NULL;
+    if (!image || !module->file->inode)
+        return true;
+    const struct image_info *const info = image_info(image);
+    const uint64_t address = info->build_id_address ?: info->text_start;
+    size_t size = 0;
+    const uint8_t *const expected = image_bytes_at(image, address, &size);
+    size = MIN(size, info->build_id_address ? BUILD_ID_BYTES_COMPARED : CODE_BYTES_COMPARED);
+    uint8_t found[CODE_BYTES_COMPARED];
+    return !expected || (target_read(tid, address + module->bias, found, size) == size &&
+                         memcmp(found, expected, size) == 0);
+}
 
 /* The index of the first module that ends after `address`. */
 static size_t first_ending_after(const struct address_space *space, uint64_t address)
@@ -94,7 +112,7 @@ static struct mapped_file *unchanged_file(const struct address_space *space,
 bool address_space_load(struct address_space *space, struct file_cache *files, pid_t id)
 {
     AUTO_FREE char *maps = proc_read(id, "maps");
-    struct address_space loaded = {0};
+    struct address_space loaded = {.is_polled = space->is_polled};
     struct proc_mapping mapping;
     for (char *at = maps; at && proc_next_mapping(&at, &mapping);)
         if (mapping.is_executable)

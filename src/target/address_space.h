@@ -34,7 +34,11 @@ struct module {
 
 struct address_space {
     VECTOR(struct module) modules; /* rising, without overlap */
+    bool is_polled; /* nothing reports its changes, so whoever finds it out of date reloads it */
 };
+
+/* Compares the module's build id, or failing that its first code, with the process's memory. */
+bool module_is_still_mapped(const struct module *module, pid_t tid);
 
 /* Valid until the space changes. NULL if no code is mapped there. */
 const struct module *address_space_find(const struct address_space *space, uint64_t address);

@@ -1,0 +1,108 @@
+/* The short, fixed pieces of code that frame.h recognises. */
+#include "arch/x86_64/decoder.h"
+#include "arch/x86_64/frame.h"
+
+#include <ucontext.h>
+
+enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 8, SIGRETURN_NUMBER = 15 };
+
+/* Decodes at the place and steps over the instruction, if it has that mnemonic. */
+static bool take(struct code_position *code, ZydisMnemonic mnemonic, struct decoded *out)
+{
+    if (code->at >= code->size ||
+        !decoder_decode(code->bytes + code->at, code->size - code->at, out) ||
+        out->info.mnemonic != mnemonic)
+        return false;
+    code->at += out->info.length;
+    return true;
+}
+
+static bool ends_here(struct code_position code, size_t length, ZydisMnemonic mnemonic)
+{
+    ZydisDecodedInstruction head;
+    return length <= code.at && code.at <= code.size &&
+           decoder_decode_head(code.bytes + code.at - length, length, &head) &&
+           head.length == length && head.mnemonic == mnemonic;
+}
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister whole)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           decoder_whole_register(operand->reg.value) == whole;
+}
+
+bool code_follows_call(struct code_position code)
+{
+    for (size_t length = 2; length <= LONGEST_CALL; length++)
+        if (ends_here(code, length, ZYDIS_MNEMONIC_CALL))
+            return true;
+    return false;
+}
+
+bool code_follows_syscall(struct code_position code)
+{
+    return ends_here(code, SYSCALL_LENGTH, ZYDIS_MNEMONIC_SYSCALL);
+}
+
+static bool starts_signal_return(struct code_position code, size_t *length)
+{
+    const size_t start = code.at;
+    struct decoded move, call;
+    const bool matches = take(&code, ZYDIS_MNEMONIC_MOV, &move) &&
+                         is_register(&move.operands[0], ZYDIS_REGISTER_RAX) &&
+                         move.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+                         move.operands[1].imm.value.u == SIGRETURN_NUMBER &&
+                         take(&code, ZYDIS_MNEMONIC_SYSCALL, &call);
+    *length = code.at - start;
+    return matches;
+}
+
+bool code_is_signal_return(struct code_position code)
+{
+    /* The place may be at the move, at the system call or after it; the move has 5 or 7 bytes. */
+    static const uint8_t distances[] = {0, 5, 7};
+    for (size_t i = 0; i < sizeof distances && distances[i] <= code.at; i++) {
+        const struct code_position start = {code.bytes, code.size, code.at - distances[i]};
+        const size_t near_end = start.at + 5;
+        /* Most code has no system call nearby: look for its first byte before decoding. */
+        if (near_end + 3 >= code.size ||
+            (code.bytes[near_end] != 0x0f && code.bytes[near_end + 2] != 0x0f))
+            continue;
+        size_t length = 0;
+        if (starts_signal_return(start, &length) && distances[i] <= length)
+            return true;
+    }
+    return false;
+}
+
+bool code_is_coroutine_base(struct code_position code)
+{
+    struct decoded move;
+    const struct code_position place = code;
+    take(&code, ZYDIS_MNEMONIC_ENDBR64, &move);
+    return take(&code, ZYDIS_MNEMONIC_MOV, &move) &&
+           is_register(&move.operands[0], ZYDIS_REGISTER_RSP) &&
+           is_register(&move.operands[1], ZYDIS_REGISTER_RBX) && !code_follows_call(place);
+}
+
+bool code_passes_result_on(struct code_position code, int64_t *distance)
+{
+    const size_t place = code.at;
+    struct decoded move, call;
+    if (!take(&code, ZYDIS_MNEMONIC_MOV, &move) ||
+        !is_register(&move.operands[0], ZYDIS_REGISTER_RDI) ||
+        !is_register(&move.operands[1], ZYDIS_REGISTER_RAX) ||
+        !take(&code, ZYDIS_MNEMONIC_CALL, &call) ||
+        call.operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return false;
+    *distance = (int64_t)(code.at - place) + call.operands[0].imm.value.s;
+    return true;
+}
+
+size_t signal_frame_offset(unsigned id)
+{
+    static const uint8_t slots[DWARF_REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    return offsetof(ucontext_t, uc_mcontext.gregs) + slots[id] * sizeof(greg_t);
+}

@@ -1,0 +1,214 @@
+/* Chooses the rule for an address: what the code plainly is, then the unwind table, then what the
+ * code does. Frame pointers are trusted only where the compiler is known to keep them. */
+#include "base/text.h"
+#include "image/symbols.h"
+#include "unwind/rules.h"
+
+#include <dwarf.h>
+
+/* Start-up code is this short, and often has no unwind table. */
+enum { ENTRY_CODE_SIZE = 64 };
+
+struct site {
+    struct rule_table *table;
+    uint64_t address;
+    uint64_t inside; /* an address in the same function, even if it ends in a call */
+    bool is_return;
+    struct code_position code; /* the whole segment */
+};
+
+static struct code_position segment_code(const struct image *image, uint64_t address,
+                                         uint64_t inside)
+{
+    const struct image_info *const info = image_info(image);
+    for (size_t i = 0; i < info->segment_count; i++) {
+        const struct image_segment *const segment = &info->segments[i];
+        if (inside - segment->address >= segment->file_size)
+            continue;
+        struct code_position code = {.at = address - segment->address};
+        code.bytes = image_bytes_at(image, segment->address, &code.size);
+        if (code.bytes && code.at <= code.size)
+            return code;
+    }
+    return (struct code_position){0};
+}
+
+static bool is_register_plus_offset(struct cfi_expression cfa)
+{
+    return cfa.count == 1 && cfa.operations[0].atom == DW_OP_bregx &&
+           cfa.operations[0].number < DWARF_REGISTER_COUNT &&
+           (int64_t)cfa.operations[0].number2 == (int32_t)cfa.operations[0].number2;
+}
+
+static bool layout_of_row(const struct cfi_row *row, struct frame_layout *out)
+{
+    const struct cfi_register *const return_address = &row->registers[row->return_register];
+    if (row->is_signal_frame || !is_register_plus_offset(row->cfa) ||
+        return_address->recovery != CFI_AT_OFFSET ||
+        return_address->offset != RETURN_ADDRESS_OFFSET)
+        return false;
+    *out = (struct frame_layout){(int32_t)row->cfa.operations[0].number2,
+                                 (uint8_t)row->cfa.operations[0].number};
+    /* libdw's default for the stack pointer is two operations: the CFA, as a value. */
+    const struct cfi_register *const sp = &row->registers[REGISTER_SP];
+    if (sp->recovery == CFI_AT_OFFSET ||
+        (sp->recovery == CFI_EXPRESSION &&
+         (sp->expression.count != 2 || sp->expression.operations[0].atom != DW_OP_call_frame_cfa)))
+        return false;
+    for (size_t i = 0; i < CALLEE_SAVED_COUNT; i++) {
+        const struct cfi_register *const saved = &row->registers[CALLEE_SAVED[i]];
+        if (saved->recovery == CFI_EXPRESSION || saved->offset != (int16_t)saved->offset)
+            return false;
+        if (saved->recovery == CFI_AT_OFFSET) {
+            out->saved |= (uint8_t)(1U << i);
+            out->saved_at[i] = (int16_t)saved->offset;
+        }
+    }
+    return true;
+}
+
+static bool from_table(const struct site *site, struct rule *out)
+{
+    struct rule_table *const table = site->table;
+    struct cfi_row row;
+    if (!cfi_reader_row(&table->cfi, site->inside, DWARF_REGISTER_COUNT, &row))
+        return false;
+    if (row.registers[row.return_register].recovery == CFI_UNDEFINED) {
+        out->kind = RULE_OUTERMOST;
+    } else if (layout_of_row(&row, &out->layout)) {
+        out->kind = RULE_LAYOUT;
+    } else {
+        out->kind = RULE_ROW;
+        out->row = (uint32_t)table->rows.count;
+        vector_push(&table->rows, cfi_row_keep(&row, DWARF_REGISTER_COUNT, &table->arena));
+    }
+    return true;
+}
+
+static bool from_entry(const struct site *site, const struct image_symbol *function,
+                       struct frame_layout *out)
+{
+    const uint64_t distance = site->address - function->address;
+    if (distance > site->code.at || distance > function->size)
+        return false;
+    const size_t start = site->code.at - distance;
+    const struct code_position code = {site->code.bytes + start,
+                                       MIN(function->size, site->code.size - start), distance};
+    return frame_layout_from_entry(code, out);
+}
+
+static bool is_one_of(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; name && i < count; i++) {
+        /* Go marks its assembly functions so. */
+        if (text_starts_with(name, names[i]) &&
+            (!name[strlen(names[i])] || text_equal(name + strlen(names[i]), ".abi0")))
+            return true;
+    }
+    return false;
+}
+
+static bool is_start_up_code(const struct site *site, const struct image_symbol *function)
+{
+    struct image *const image = site->table->image;
+    const uint64_t entry = image_info(image)->entry;
+    if (entry && (function ? function->address == entry : site->inside - entry < ENTRY_CODE_SIZE))
+        return true;
+    /* A C library without unwind tables ends each thread with `exit(main())` or the like. */
+    static const char *const endings[] = {"exit", "pthread_exit", "__pthread_exit", "thrd_exit"};
+    int64_t distance = 0;
+    struct image_symbol callee;
+    return site->is_return && code_passes_result_on(site->code, &distance) &&
+           image_function_at(image, site->address + (uint64_t)distance, &callee) &&
+           is_one_of(callee.name, endings, COUNT_OF(endings));
+}
+
+/* Go's runtime changes stacks in a few functions, which its unwind table does not describe. */
+static bool from_go_runtime(const struct site *site, const char *name, struct rule *out)
+{
+    /* Below the last two the scheduler runs on the thread's own stack, for no goroutine. */
+    static const char *const outermost[] = {"runtime.goexit", "runtime.mstart",    "runtime.rt0_go",
+                                            "runtime.clone",  "runtime.morestack", "runtime.mcall"};
+    static const char *const switching[] = {"runtime.systemstack", "runtime.asmcgocall",
+                                            "runtime.nanotime1", "runtime.walltime", "time.now"};
+    const bool is_switch_only =
+        text_starts_with(name, "runtime.mcall") || text_starts_with(name, "runtime.morestack");
+    if (is_one_of(name, outermost, COUNT_OF(outermost)) && (site->is_return || !is_switch_only))
+        out->kind = RULE_OUTERMOST;
+    else if (is_one_of(name, switching, COUNT_OF(switching)) && site->is_return)
+        out->kind = RULE_FRAME_POINTER;
+    return out->kind != RULE_NONE;
+}
+
+static bool is_go_function(const struct site *site, const struct image_symbol *function)
+{
+    return site->table->is_go && function && function->name && strchr(function->name, '.');
+}
+
+static struct rule from_code(const struct site *site, const struct image_symbol *function)
+{
+    struct rule rule = {0};
+    const bool is_go = is_go_function(site, function);
+    if (is_go && from_go_runtime(site, function->name, &rule))
+        return rule;
+    if (is_start_up_code(site, function))
+        return (struct rule){.kind = RULE_OUTERMOST};
+    /* V8's built-in code, which shares its frames with JavaScript. */
+    const bool is_v8 = function && function->name && text_starts_with(function->name, "Builtins_");
+    rule.keeps_frame_pointer = is_go || is_v8;
+    if (is_v8 && site->is_return)
+        rule.kind = RULE_FRAME_POINTER;
+    else if ((function && from_entry(site, function, &rule.layout)) ||
+             (!is_v8 && frame_layout_from_return(site->code, site->is_return, &rule.layout)))
+        rule.kind = RULE_DERIVED;
+    else
+        rule.kind = rule.keeps_frame_pointer ? RULE_FRAME_POINTER : RULE_NONE;
+    return rule;
+}
+
+static struct rule for_any_registers(const struct site *site)
+{
+    if (code_is_signal_return(site->code))
+        return (struct rule){.kind = RULE_SIGNAL, .is_artificial = true};
+    struct rule rule = {0};
+    struct image_symbol symbol;
+    struct image *const image = site->table->image;
+    /* Go's table does not tell where the frame pointer is saved, so its code says more. */
+    const bool is_go = site->table->is_go && image_function_at(image, site->inside, &symbol) &&
+                       is_go_function(site, &symbol);
+    const bool is_in_table = !is_go && from_table(site, &rule);
+    if (site->is_return && code_is_coroutine_base(site->code))
+        return (struct rule){.kind = RULE_OUTERMOST, .is_artificial = true};
+    if (is_in_table)
+        return rule;
+    return from_code(site, image_function_at(image, site->inside, &symbol) ? &symbol : NULL);
+}
+
+static struct rule for_stack_pointer_only(const struct site *site)
+{
+    struct image_symbol function;
+    struct rule rule = {0};
+    if (image_function_at(site->table->image, site->inside, &function) &&
+        from_entry(site, &function, &rule.layout) && rule.layout.cfa_register == REGISTER_SP)
+        rule.kind = RULE_DERIVED;
+    return rule;
+}
+
+struct rule rule_derive(struct rule_table *table, uint64_t address, enum rule_question question)
+{
+    const bool is_sampled =
+        question == RULE_QUESTION_SAMPLED || question == RULE_QUESTION_SAMPLED_BY_SP;
+    struct site site = {table, address, address - !is_sampled, !is_sampled};
+    site.code = segment_code(table->image, address, site.inside);
+    if (!site.code.bytes || !image_info(table->image)->is_native)
+        return (struct rule){0};
+    switch (question) {
+    case RULE_QUESTION_SAMPLED:
+    case RULE_QUESTION_RETURN:
+        return for_any_registers(&site);
+    case RULE_QUESTION_CALLER:
+        return (struct rule){.follows_call = code_follows_call(site.code)};
+    default:
+        return for_stack_pointer_only(&site);
+    }
+}

@@ -1,0 +1,57 @@
+/* The registers of one frame while unwinding. A saved one is fetched only if it is needed. */
+#pragma once
+
+#include "unwind/unwind.h"
+
+struct frame_state {
+    uint64_t value[DWARF_REGISTER_COUNT];
+    uint32_t known;     /* a REGISTER_BIT each */
+    uint32_t in_memory; /* of those, the ones whose `value` is the address where they are saved */
+    struct unwind_memory *memory;
+    enum unwind_end failure; /* why the latest call returned false */
+};
+
+static inline bool frame_state_fail(struct frame_state *state, enum unwind_end failure)
+{
+    state->failure = failure;
+    return false;
+}
+
+static inline bool unwind_memory_holds(const struct unwind_memory *memory, uint64_t address)
+{
+    return memory->size >= sizeof address &&
+           address - memory->address <= memory->size - sizeof address;
+}
+
+static inline bool frame_state_read(struct frame_state *state, uint64_t address, uint64_t *out)
+{
+    struct unwind_memory *const memory = state->memory;
+    if (__builtin_expect(!unwind_memory_holds(memory, address), 0)) {
+        if (memory->move)
+            memory->move(memory, address);
+        if (!unwind_memory_holds(memory, address))
+            return frame_state_fail(state, UNWIND_NO_MEMORY);
+    }
+    memcpy(out, memory->bytes + (address - memory->address), sizeof *out);
+    return true;
+}
+
+static inline bool frame_state_register(struct frame_state *state, uint64_t id, uint64_t *out)
+{
+    if (id >= DWARF_REGISTER_COUNT || !(state->known & REGISTER_BIT(id)))
+        return frame_state_fail(state, UNWIND_NO_REGISTER);
+    *out = state->value[id];
+    return !(state->in_memory & REGISTER_BIT(id)) || frame_state_read(state, *out, out);
+}
+
+static inline void frame_state_set(struct frame_state *state, unsigned id, uint64_t value,
+                                   bool in_memory)
+{
+    state->value[id] = value;
+    state->known |= REGISTER_BIT(id);
+    state->in_memory = (state->in_memory & ~REGISTER_BIT(id)) | (uint32_t)in_memory << id;
+}
+
+/* Evaluates a DWARF expression of the unwind table. `*is_value` tells a value from an address. */
+bool frame_state_evaluate(struct frame_state *state, struct cfi_expression expression, uint64_t cfa,
+                          uint64_t *out, bool *is_value);

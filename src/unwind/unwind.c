@@ -1,0 +1,221 @@
+#include "unwind/unwind.h"
+
+#include "unwind/state.h"
+
+enum { REMEMBERED_MODULES = 4 };
+
+#define BITS_KEPT_BY_CALL \
+    (CALLEE_SAVED_BITS | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC))
+
+struct walk {
+    const struct unwind_target *target;
+    struct frame_state state;
+    bool is_return;       /* of the current frame's address */
+    uint64_t lowest_live; /* saved registers below this address have been restored already */
+    struct unwind_module modules[REMEMBERED_MODULES];
+    size_t next_module;
+};
+
+static const struct unwind_module *module_at(struct walk *walk, uint64_t address)
+{
+    for (size_t i = 0; i < REMEMBERED_MODULES; i++)
+        if (address - walk->modules[i].start < walk->modules[i].end - walk->modules[i].start)
+            return &walk->modules[i];
+    struct unwind_module found;
+    if (!walk->target->find_module(walk->target->context, address, &found))
+        return NULL;
+    struct unwind_module *const kept = &walk->modules[walk->next_module++ % REMEMBERED_MODULES];
+    *kept = found;
+    return kept;
+}
+
+static inline bool step_by_layout(struct walk *walk, const struct frame_layout *layout)
+{
+    struct frame_state *const state = &walk->state;
+    uint64_t cfa = 0;
+    uint64_t return_address = 0;
+    if (!frame_state_register(state, layout->cfa_register, &cfa))
+        return false;
+    cfa += (uint64_t)(int64_t)layout->cfa_offset;
+    if (!frame_state_read(state, cfa + (uint64_t)RETURN_ADDRESS_OFFSET, &return_address))
+        return false;
+    state->known &= BITS_KEPT_BY_CALL;
+    for (unsigned bits = layout->lost; bits; bits &= bits - 1)
+        state->known &= ~REGISTER_BIT(CALLEE_SAVED[__builtin_ctz(bits)]);
+    for (unsigned bits = layout->saved; bits; bits &= bits - 1) {
+        const int i = __builtin_ctz(bits);
+        const uint64_t slot = cfa + (uint64_t)(int64_t)layout->saved_at[i];
+        /* In an epilogue the table still names the slot of a register that has been popped. */
+        if (slot >= walk->lowest_live)
+            frame_state_set(state, CALLEE_SAVED[i], slot, true);
+    }
+    state->value[REGISTER_SP] = cfa;
+    state->value[REGISTER_PC] = return_address;
+    walk->is_return = true;
+    return true;
+}
+
+/* Takes `caller` as the state, with its stack pointer and address fetched. */
+static bool enter(struct walk *walk, struct frame_state *caller, unsigned return_register)
+{
+    uint64_t sp = 0;
+    uint64_t pc = 0;
+    if (!frame_state_register(caller, REGISTER_SP, &sp) ||
+        !frame_state_register(caller, return_register, &pc))
+        return frame_state_fail(&walk->state, caller->failure);
+    if (sp == walk->state.value[REGISTER_SP] && pc == walk->state.value[REGISTER_PC])
+        return frame_state_fail(&walk->state, UNWIND_NO_RULE);
+    frame_state_set(caller, REGISTER_SP, sp, false);
+    frame_state_set(caller, REGISTER_PC, pc, false);
+    walk->state = *caller;
+    return true;
+}
+
+static bool step_by_row(struct walk *walk, const struct cfi_row *row)
+{
+    struct frame_state *const state = &walk->state;
+    uint64_t cfa = 0;
+    bool is_value = false;
+    if (!frame_state_evaluate(state, row->cfa, 0, &cfa, &is_value))
+        return false;
+    struct frame_state caller = *state;
+    caller.known &= CALLEE_SAVED_BITS;
+    frame_state_set(&caller, REGISTER_SP, cfa, false);
+    for (unsigned id = 0; id < DWARF_REGISTER_COUNT; id++) {
+        const struct cfi_register *const rule = &row->registers[id];
+        uint64_t value = cfa + (uint64_t)rule->offset;
+        is_value = false;
+        if (rule->recovery == CFI_EXPRESSION &&
+            !frame_state_evaluate(state, rule->expression, cfa, &value, &is_value))
+            caller.known &= ~REGISTER_BIT(id);
+        else if (rule->recovery == CFI_AT_OFFSET || rule->recovery == CFI_EXPRESSION)
+            frame_state_set(&caller, id, value, !is_value);
+    }
+    walk->is_return = !row->is_signal_frame;
+    return enter(walk, &caller, row->return_register);
+}
+
+static bool step_out_of_signal(struct walk *walk)
+{
+    struct frame_state interrupted = walk->state;
+    for (unsigned id = 0; id < DWARF_REGISTER_COUNT; id++)
+        frame_state_set(&interrupted, id, walk->state.value[REGISTER_SP] + signal_frame_offset(id),
+                        true);
+    walk->is_return = false;
+    return enter(walk, &interrupted, REGISTER_PC);
+}
+
+static bool can_be_returned_to(struct walk *walk, uint64_t address, bool must_follow_call)
+{
+    const struct unwind_module *const module = module_at(walk, address - 1);
+    if (!module || !module->rules || !must_follow_call)
+        return module != NULL;
+    address -= module->bias;
+    if (rule_table_find(module->rules, address, RULE_QUESTION_CALLER)->follows_call)
+        return true;
+    const uint8_t kind = rule_table_find(module->rules, address, RULE_QUESTION_RETURN)->kind;
+    return kind == RULE_SIGNAL || kind == RULE_OUTERMOST;
+}
+
+/* For a layout that no table vouches for: it holds only if it leads to a return address. */
+static bool step_checked(struct walk *walk, struct frame_layout layout, bool must_follow_call)
+{
+    const struct frame_state before = walk->state;
+    const bool was_return = walk->is_return;
+    if (!step_by_layout(walk, &layout))
+        return false;
+    const uint64_t address = walk->state.value[REGISTER_PC];
+    if (can_be_returned_to(walk, address, must_follow_call))
+        return true;
+    walk->state = before;
+    walk->is_return = was_return;
+    return frame_state_fail(&walk->state,
+                            module_at(walk, address) ? UNWIND_NO_RULE : UNWIND_NO_MODULE);
+}
+
+static bool step_by_frame_pointer(struct walk *walk)
+{
+    uint64_t frame_pointer = 0;
+    if (!frame_state_register(&walk->state, REGISTER_FP, &frame_pointer))
+        return false;
+    if (!frame_pointer || frame_pointer % sizeof frame_pointer)
+        return frame_state_fail(&walk->state, UNWIND_NO_RULE);
+    walk->lowest_live = 0; /* the chain may lead to another stack */
+    return step_checked(walk, FRAME_POINTER_LAYOUT, false);
+}
+
+static bool step_by_rule(struct walk *walk, const struct rule_table *table, const struct rule *rule)
+{
+    switch (rule->kind) {
+    case RULE_LAYOUT:
+        return step_by_layout(walk, &rule->layout);
+    case RULE_ROW:
+        return step_by_row(walk, table->rows.items[rule->row]);
+    case RULE_DERIVED: {
+        /* The check may move the rule. Runtimes with frame pointers also fake calls. */
+        const bool has_chain = rule->keeps_frame_pointer;
+        return step_checked(walk, rule->layout, !has_chain) ||
+               (has_chain && step_by_frame_pointer(walk));
+    }
+    case RULE_FRAME_POINTER:
+        return step_by_frame_pointer(walk);
+    case RULE_SIGNAL:
+        return step_out_of_signal(walk);
+    default:
+        return frame_state_fail(&walk->state,
+                                rule->kind == RULE_OUTERMOST ? UNWIND_COMPLETE : UNWIND_NO_RULE);
+    }
+}
+
+/* Of a sleeping thread little more than the stack pointer is known. */
+static bool step_without_registers(struct walk *walk, struct rule_table *table, uint64_t address)
+{
+    const struct rule *const rule = rule_table_find(
+        table, address, walk->is_return ? RULE_QUESTION_RETURN_BY_SP : RULE_QUESTION_SAMPLED_BY_SP);
+    return (rule->kind == RULE_DERIVED && step_checked(walk, rule->layout, true)) ||
+           frame_state_fail(&walk->state, UNWIND_NO_REGISTER);
+}
+
+static bool step(struct walk *walk, const struct unwind_module *module, struct unwind_frame *frame)
+{
+    struct rule_table *const table = module->rules;
+    if (!table)
+        return module->is_generated ? step_by_frame_pointer(walk)
+                                    : frame_state_fail(&walk->state, UNWIND_NO_RULE);
+    const uint64_t address = frame->address - module->bias;
+    const struct rule *const rule = rule_table_find(
+        table, address, walk->is_return ? RULE_QUESTION_RETURN : RULE_QUESTION_SAMPLED);
+    frame->is_return &= !rule->is_artificial;
+    if (step_by_rule(walk, table, rule))
+        return true;
+    return walk->state.failure == UNWIND_NO_REGISTER &&
+           step_without_registers(walk, table, address);
+}
+
+enum unwind_end unwind(const struct unwind_target *target, const struct registers *registers,
+                       struct unwind_frame *frames, size_t *count)
+{
+    struct walk walk = {.target = target};
+    walk.state.memory = target->memory;
+    walk.state.known = registers->known & (REGISTER_BIT(DWARF_REGISTER_COUNT) - 1);
+    memcpy(walk.state.value, registers->value, sizeof walk.state.value);
+    *count = 0;
+    if (!registers_has(registers, REGISTER_PC) || !registers_has(registers, REGISTER_SP))
+        return UNWIND_NO_REGISTER;
+
+    while (*count < UNWIND_MOST_FRAMES) {
+        const uint64_t address = walk.state.value[REGISTER_PC];
+        const struct unwind_module *const module = module_at(&walk, address - walk.is_return);
+        if (!module && *count)
+            return UNWIND_NO_MODULE;
+        struct unwind_frame *const frame = &frames[(*count)++];
+        *frame = (struct unwind_frame){address, module ? module->tag : NULL, walk.is_return};
+        if (!module)
+            return UNWIND_NO_MODULE;
+        /* A copy lacks the red zone, where a leaf may save registers; live memory has it. */
+        walk.lowest_live = target->memory->move || *count > 1 ? 0 : walk.state.value[REGISTER_SP];
+        if (!step(&walk, module, frame))
+            return walk.state.failure;
+    }
+    return UNWIND_TOO_DEEP;
+}

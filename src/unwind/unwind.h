@@ -1,0 +1,49 @@
+/* From registers and stack bytes to the addresses of a call stack. There is no I/O here, and no
+ * guessing: a stack either reaches the place where its thread began, or says why it did not. */
+#pragma once
+
+#include "unwind/rules.h"
+
+enum { UNWIND_MOST_FRAMES = 16384 };
+
+/* The part of the target's memory that is at hand. */
+struct unwind_memory {
+    uint64_t address;
+    const uint8_t *bytes;
+    size_t size;
+    /* Moves the window over `address`, if that can be read. NULL for a fixed copy. */
+    void (*move)(struct unwind_memory *memory, uint64_t address);
+};
+
+struct unwind_module {
+    uint64_t start, end, bias;
+    struct rule_table *rules; /* NULL without an image */
+    bool is_generated;        /* a JIT's code, which is taken to keep frame pointers */
+    const void *tag;          /* the caller's own */
+};
+
+struct unwind_target {
+    struct unwind_memory *memory;
+    /* False if no code is mapped at `address`. */
+    bool (*find_module)(void *context, uint64_t address, struct unwind_module *out);
+    void *context;
+};
+
+struct unwind_frame {
+    uint64_t address;
+    const void *tag; /* of its module; NULL for a first frame in none */
+    bool is_return;
+};
+
+enum unwind_end {
+    UNWIND_COMPLETE,
+    UNWIND_NO_MEMORY,   /* the stack goes on beyond the bytes at hand */
+    UNWIND_NO_REGISTER, /* a frame rests on a register whose value is not known */
+    UNWIND_NO_MODULE,   /* the next address is in no known code */
+    UNWIND_NO_RULE,
+    UNWIND_TOO_DEEP,
+};
+
+/* Fills `frames`, which has room for UNWIND_MOST_FRAMES, innermost first. */
+enum unwind_end unwind(const struct unwind_target *target, const struct registers *registers,
+                       struct unwind_frame *frames, size_t *count);
