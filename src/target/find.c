@@ -155,6 +155,19 @@ bool ptrace_is_filtered(void)
     return ptrace(PTRACE_SEIZE, 0, 0, 0) != 0 && errno != ESRCH;
 }
 
+int ptrace_refusal(pid_t pid)
+{
+    struct proc_status status;
+    const pid_t live = proc_live_thread(pid);
+    if (!proc_read_status(live, &status))
+        return ESRCH;
+    if (ptrace_is_filtered() || status.tracer)
+        return EPERM;
+    /* The kernel makes the same checks for this file as for attaching. */
+    AUTO_CLOSE int memory = proc_open(live, "mem", O_RDONLY);
+    return memory < 0 ? errno : 0;
+}
+
 struct error *explain_ptrace_refusal(pid_t pid, int errnum)
 {
     struct proc_status status;

@@ -18,5 +18,7 @@ MUST_USE struct error *find_process_by_id(pid_t id, pid_t *out);
 
 /* Whether a seccomp filter denies profkit the ptrace call itself. */
 bool ptrace_is_filtered(void);
+/* The errno with which tracing `pid` would be refused, or 0. It does not touch the process. */
+int ptrace_refusal(pid_t pid);
 /* The error for a refused ptrace attach, with its cause and remedy. */
 MUST_USE struct error *explain_ptrace_refusal(pid_t pid, int errnum);

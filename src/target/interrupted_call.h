@@ -21,3 +21,8 @@ enum call_repair {
  * `saved` holds its registers, and gets the changes that are also written to the thread. Call it
  * last before the thread is resumed or detached. */
 enum call_repair interrupted_call_repair(pid_t tid, struct user_regs_struct *saved);
+
+/* The time-out of the wait that the thread is in, and the call's result when it runs out. False if
+ * it has none. A tracer that restarts one wait again and again must end it itself. */
+bool interrupted_call_time_out(pid_t tid, const struct user_regs_struct *saved, uint64_t *ns,
+                               int64_t *result);

@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 
 enum { PROC_PATH_SIZE = 128, LARGEST_PROC_FILE = 1 << 30, START_TIME_FIELD = 22 };
 
@@ -118,6 +120,22 @@ bool proc_read_status(pid_t id, struct proc_status *out)
 {
     AUTO_FREE char *text = proc_read(id, "status");
     return text && proc_parse_status(text, out);
+}
+
+bool proc_handler_is_due(pid_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) && (status.pending & ~status.blocked & status.caught);
+}
+
+bool proc_socket_option(pid_t tid, int fd, int option, void *value, size_t size)
+{
+    struct proc_status status;
+    if (!proc_read_status(tid, &status))
+        return false;
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, status.pid, 0);
+    AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    return getsockopt(copy, SOL_SOCKET, option, value, &(socklen_t){(socklen_t)size}) == 0;
 }
 
 static bool is_live(pid_t tid)

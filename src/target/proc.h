@@ -42,6 +42,11 @@ struct proc_status {
 bool proc_parse_status(const char *text, struct proc_status *out);
 bool proc_read_status(pid_t id, struct proc_status *out);
 
+/* Whether a signal that the thread has a handler for is about to be delivered to it. */
+bool proc_handler_is_due(pid_t tid);
+/* `getsockopt` at SOL_SOCKET on a descriptor of the thread's process. */
+bool proc_socket_option(pid_t tid, int fd, int option, void *value, size_t size);
+
 /* A thread of `pid` that has not exited, or 0. /proc says little of a process whose main thread
  * has gone, except through its other threads. */
 pid_t proc_live_thread(pid_t pid);

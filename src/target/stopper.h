@@ -1,0 +1,54 @@
+/* Stops single threads for a moment, and leaves as little trace of it as the kernel allows.
+ *
+ * A lone thread is traced only from the request to the end of its stop. In a process with several
+ * threads all are traced from the first request on: while one is traced, signals that the process
+ * ignores are queued all the same, and may wake any of the others. Tracing them is the only way to
+ * hide that.
+ *
+ * A stopper belongs to the thread that made it. Whatever is still traced when that thread ends is
+ * let go by the kernel, so there is nothing to undo if profkit is killed. */
+#pragma once
+
+#include "arch/x86_64/registers.h"
+#include "target/launch.h"
+#include "target/process_tree.h"
+
+struct stopped_thread {
+    pid_t tid;
+    struct registers registers; /* none are known in 32-bit code */
+    bool in_kernel;
+    int64_t syscall; /* or -1 */
+};
+
+struct stopper_options {
+    void *context;
+    /* The answer to a request. The thread goes on when this returns. */
+    void (*stopped)(void *context, const struct stopped_thread *thread);
+    void (*signal_intercepted)(void *context);
+    int intercepted_signal; /* or 0 */
+    struct launch *launch;  /* whose end may be seen here; or NULL */
+};
+
+struct stopper;
+
+struct stopper *stopper_create(const struct stopper_options *options);
+/* Sees the outstanding stops through, as far as they come within a moment. */
+void stopper_destroy(struct stopper *stopper);
+
+/* Asks for a stop, which comes when the thread next leaves the kernel. Returns 0 or an errno. */
+int stopper_request(struct stopper *stopper, const struct thread *thread);
+/* Traces all threads of the process from now on, for `intercepted_signal`. Returns 0 or an errno.
+ */
+int stopper_intercept(struct stopper *stopper, const struct process *process);
+/* Deals with every thread that has stopped, without blocking. Call it after a request and on
+ * SIGCHLD. */
+void stopper_collect(struct stopper *stopper);
+/* Ends the restarted waits whose time is up. Returns when to call it again, or UINT64_MAX. */
+uint64_t stopper_expire(struct stopper *stopper, uint64_t now_ns);
+void stopper_forget(struct stopper *stopper, const struct thread *thread);
+
+/* The requests that have not been answered. */
+size_t stopper_outstanding(const struct stopper *stopper);
+/* Whether the thread is still in the call of its latest stop, and must not be stopped again. */
+bool stopper_is_following(const struct stopper *stopper, pid_t tid);
+uint64_t stopper_calls_cut_short(const struct stopper *stopper);
