@@ -19,7 +19,6 @@ libraries = [
   dependency('zlib'),
   dependency('libdeflate'),
   dependency('liblzma'),
-  dependency('libprotobuf-c'),
   dependency('numa'),
   cc.find_library('Zydis'),
   cc.find_library('iberty'),

@@ -5,6 +5,8 @@
 #include "target/memory.h"
 #include "unwind/unwind.h"
 
+#include <unistd.h>
+
 enum { PAGE = 4096, FIRST_WINDOW = 2 * PAGE, LARGEST_WINDOW = 64 * PAGE };
 
 /* Between two readings of a memory map that did not explain an address. */
@@ -39,6 +41,7 @@ struct stack_walker {
     struct profile *profile;
     struct symbolizer *symbolizer;
     uint32_t generation;
+    struct map jit_codes; /* a process's instance -> the symbolizer's id */
     uint64_t captures;
     uint64_t no_reload_until_ns;
     struct live_memory live;
@@ -71,6 +74,7 @@ void stack_walker_destroy(struct stack_walker *walker)
 {
     if (!walker)
         return;
+    map_deinit(&walker->jit_codes);
     vector_deinit(&walker->previous);
     free(walker->live.buffer);
     free(walker->frames);
@@ -83,6 +87,7 @@ void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,
     walker->profile = profile;
     walker->symbolizer = symbolizer;
     walker->generation++;
+    map_deinit(&walker->jit_codes);
     walker->previous.count = 0;
 }
 
@@ -93,6 +98,19 @@ static struct file_state *state_of(struct mapped_file *file)
     return file->data;
 }
 
+static uint32_t jit_code(struct stack_walker *walker, const struct process *process)
+{
+    struct map_entry *const known = map_insert(&walker->jit_codes, process->instance);
+    if (!known->value) {
+        struct proc_status status = {.inner_pid = process->pid, .effective_uid = geteuid()};
+        proc_read_status(process->pid, &status);
+        const struct jit_process jit = {process->pid, status.inner_pid, status.effective_uid,
+                                        proc_start_time(process->pid)};
+        known->value = symbolizer_jit(walker->symbolizer, &jit, process->instance);
+    }
+    return (uint32_t)known->value;
+}
+
 static uint32_t locate_in(struct stack_walker *walker, const struct process *process,
                           const struct module *module, uint64_t address, enum address_kind kind)
 {
@@ -100,8 +118,7 @@ static uint32_t locate_in(struct stack_walker *walker, const struct process *pro
     if (!module)
         return symbolizer_locate(symbolizer, 0, address, kind);
     if (!module->file)
-        return symbolizer_locate(
-            symbolizer, symbolizer_jit(symbolizer, process->pid, process->instance), address, kind);
+        return symbolizer_locate(symbolizer, jit_code(walker, process), address, kind);
     struct mapped_file *const file = module->file;
     struct file_state *const state = state_of(file);
     if (state->generation != walker->generation) {

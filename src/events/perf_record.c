@@ -150,26 +150,41 @@ static void track_name(bool is_exec, struct cursor *cursor, struct process_tree 
         process_tree_rename(thread, name);
 }
 
-static void track_mapping(struct cursor *cursor, struct process_tree *tree)
+char *perf_record_parse_mapping(const struct perf_event_header *record, struct proc_mapping *out)
 {
-    const pid_t pid = take_id(cursor);
-    const pid_t tid = take_id(cursor);
-    struct proc_mapping mapping = {.start = cursor_u64(cursor)};
-    mapping.end = mapping.start + cursor_u64(cursor);
-    mapping.file_offset = cursor_u64(cursor);
-    const uint32_t major = cursor_u32(cursor);
-    mapping.device = makedev(major, cursor_u32(cursor));
-    mapping.inode = cursor_u64(cursor);
-    cursor_u64(cursor); /* the inode's generation */
-    mapping.is_executable = cursor_u32(cursor) & PROT_EXEC;
-    cursor_u32(cursor); /* flags */
-    AUTO_FREE char *path = string_copy(cursor_string(cursor));
-    if (cursor->failed || pid <= 0 || tid <= 0 || !mapping.is_executable)
+    struct cursor cursor = body_of(record);
+    cursor_u64(&cursor); /* the process and thread */
+    *out = (struct proc_mapping){.start = cursor_u64(&cursor)};
+    out->end = out->start + cursor_u64(&cursor);
+    out->file_offset = cursor_u64(&cursor);
+    const uint32_t major = cursor_u32(&cursor);
+    out->device = makedev(major, cursor_u32(&cursor));
+    out->inode = cursor_u64(&cursor);
+    cursor_u64(&cursor); /* the inode's generation */
+    const uint32_t protection = cursor_u32(&cursor);
+    out->is_readable = protection & PROT_READ;
+    out->is_writable = protection & PROT_WRITE;
+    out->is_executable = protection & PROT_EXEC;
+    out->is_shared = cursor_u32(&cursor) & MAP_SHARED;
+    const char *const name = cursor_string(&cursor);
+    if (cursor.failed)
+        return NULL;
+    char *const path = string_copy(strcmp(name, "//anon") == 0 ? "" : name);
+    out->is_deleted = proc_strip_deleted(path);
+    out->path = path;
+    return path;
+}
+
+static void track_mapping(const struct perf_event_header *record, struct process_tree *tree)
+{
+    const struct perf_origin origin = perf_record_origin(record);
+    struct proc_mapping mapping;
+    AUTO_FREE char *path = perf_record_parse_mapping(record, &mapping);
+    if (!path || origin.pid <= 0 || origin.tid <= 0 || !mapping.is_executable)
         return;
-    mapping.is_deleted = proc_strip_deleted(path);
-    mapping.path = path;
-    struct process *const process = process_tree_add_thread(tree, pid, tid, NULL)->process;
-    address_space_map(&process->space, &tree->files, tid, &mapping);
+    struct process *const process =
+        process_tree_add_thread(tree, origin.pid, origin.tid, NULL)->process;
+    address_space_map(&process->space, &tree->files, origin.tid, &mapping);
 }
 
 void perf_record_track(const struct perf_event_header *record, struct process_tree *tree)
@@ -180,5 +195,5 @@ void perf_record_track(const struct perf_event_header *record, struct process_tr
     else if (record->type == PERF_RECORD_COMM)
         track_name(record->misc & PERF_RECORD_MISC_COMM_EXEC, &cursor, tree);
     else if (record->type == PERF_RECORD_MMAP2)
-        track_mapping(&cursor, tree);
+        track_mapping(record, tree);
 }

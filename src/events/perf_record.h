@@ -37,5 +37,7 @@ bool perf_record_parse_sample(const struct perf_event_header *record, uint64_t s
                               struct perf_sample *out);
 /* How many records a PERF_RECORD_LOST stands for. */
 uint64_t perf_record_lost_count(const struct perf_event_header *record);
+/* Of a PERF_RECORD_MMAP2. Returns the mapping's path, which the caller frees, or NULL. */
+char *perf_record_parse_mapping(const struct perf_event_header *record, struct proc_mapping *out);
 /* Applies a fork, exit, comm or mmap2 record to the tree. Others are ignored. */
 void perf_record_track(const struct perf_event_header *record, struct process_tree *tree);

@@ -77,6 +77,15 @@ static void on_loss(struct sampler *sampler, size_t stream, uint64_t count)
     source->tracking_was_lost |= stream == STREAM_TRACKING;
 }
 
+static void on_mapping(struct sampler *sampler, pid_t pid, const struct perf_event_header *record)
+{
+    struct process *const process = process_tree_process(sampler->tree, pid);
+    struct proc_mapping mapping;
+    AUTO_FREE char *path = perf_record_parse_mapping(record, &mapping);
+    if (process && path && !mapping.is_executable)
+        sampler->sink->data_mapped(sampler->sink->context, process, &mapping);
+}
+
 static enum phase phase_after_switch(const struct perf_event_header *record)
 {
     if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
@@ -99,6 +108,8 @@ static void on_record(void *context, size_t ring, const struct perf_event_header
         on_loss(sampler, ring / cpu_count, 1);
     else
         perf_record_track(record, sampler->tree);
+    if (record->type == PERF_RECORD_MMAP2 && sampler->sink->data_mapped)
+        on_mapping(sampler, origin.pid, record);
 
     const bool is_exec =
         record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC);
@@ -182,8 +193,9 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     catch_up(sampler, now_ns);
     if (source->tracking_was_lost)
         read_target_again(sampler, now_ns);
+    const uint64_t longest_sleep_ns = sampler->options->most_delay_ns ?: LONGEST_SLEEP_NS;
     if (source_counts_samples_only(sampler->options))
-        return now_ns + LONGEST_SLEEP_NS;
+        return now_ns + longest_sleep_ns;
     limit_switch_samples(source, now_ns);
 
     bool is_looking = false;
@@ -196,7 +208,7 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     }
     const bool is_watchful =
         sampler_ticks_between(sampler, listener->needed_ns, now_ns) < WATCHFUL_TICKS;
-    const int64_t most_ticks = (int64_t)(LONGEST_SLEEP_NS / sampler->options->interval_ns);
+    const int64_t most_ticks = (int64_t)(longest_sleep_ns / sampler->options->interval_ns);
     const int64_t ticks =
         is_looking || is_watchful ? 1 : MIN(listener_allowance(listener, now_ns), most_ticks);
     return sampler_tick_after(sampler, now_ns, (uint64_t)MAX(ticks, 1));
@@ -287,6 +299,7 @@ static struct error *open_and_begin(struct sampler *sampler)
 {
     struct perf_source *const source = source_of(sampler);
     TRY(perf_set_init(&source->set, sampler->options, sampler->launch));
+    source->set.attributes[STREAM_TRACKING].mmap_data = sampler->sink->data_mapped != NULL;
     if (!sampler->launch)
         return attach(sampler);
     TRY(perf_set_add_thread(&source->set, sampler->pid));

@@ -53,6 +53,8 @@ struct sample_sink {
     /* Asked when `source_options.intercepted_signal` is about to reach the target, which never
      * sees it. */
     void (*signal_intercepted)(void *context);
+    /* A new mapping that is not executable, in order with the samples. Only perf reports them. */
+    void (*data_mapped)(void *context, struct process *process, const struct proc_mapping *mapping);
 };
 
 enum source_kind { SOURCE_AUTOMATIC, SOURCE_PERF, SOURCE_PTRACE };
@@ -70,6 +72,7 @@ struct source_options {
     /* With `cpu_only` and perf: sample every `event_period` of these events in place of time. */
     const struct perf_event_kind *event;
     uint64_t event_period;
+    uint64_t most_delay_ns; /* from a perf sample to its capture; 0 for the default */
 };
 
 enum { SOURCE_MOST_STACK_BYTES = 63 * 1024 };

@@ -119,7 +119,11 @@ void proc_list_children(pid_t pid, struct pid_list *out)
 bool proc_read_status(pid_t id, struct proc_status *out)
 {
     AUTO_FREE char *text = proc_read(id, "status");
-    return text && proc_parse_status(text, out);
+    struct proc_status status;
+    if (!text || !proc_parse_status(text, &status))
+        return false;
+    *out = status;
+    return true;
 }
 
 bool proc_handler_is_due(pid_t tid)
