@@ -18,6 +18,9 @@
 #define LABEL_EPOCH "epoch"   /* only in a profile loaded from a database; names sort by time */
 #define LABEL_HOST "host"     /* likewise */
 
+/* The LABEL_PROCESS of the kernel's last work for a process, after it has reported its end. */
+#define PROCESS_ENDED "[ended]"
+
 /* Properties of a file in the database. */
 #define PROPERTY_DATABASE_VERSION "database_version"
 #define PROPERTY_EPOCH "epoch"
@@ -30,3 +33,5 @@
 /* Properties of a profile loaded from a database. */
 #define PROPERTY_EPOCH_SPAN "epoch_span" /* repeats, oldest first: "NAME START_NS DURATION_NS" */
 #define PROPERTY_DAMAGED "damaged_files" /* how many were skipped; a warning names each */
+#define DAMAGE_WARNING_PREFIX "Skipped " /* + the file and the cause */
+#define LOOSE_EPOCH_PREFIX "file" /* + a number: the epoch of a profile from outside a database */

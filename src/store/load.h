@@ -34,3 +34,8 @@ struct store_selection {
  * epoch is an error; selecting no sample is not. The caller destroys `*out`. */
 MUST_USE struct error *store_load(const char *database, const struct store_selection *selection,
                                   struct profile **out);
+/* The same for saved profiles of any tool, in full detail. A file that belongs to no epoch counts
+ * as one of its own. */
+MUST_USE struct error *store_load_files(const char *const *paths, size_t count,
+                                        const struct store_selection *selection,
+                                        struct profile **out);

@@ -1,0 +1,9 @@
+/* Cuts a part out of a profile, at a cost that depends on the part's size. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* A new profile of these samples, with the same header. `values` has the layout of the profile's
+ * own, and is used in their place. The caller destroys the result. */
+NEVER_NULL struct profile *profile_extract(const struct profile *profile, const int64_t *values,
+                                           const uint32_t *samples, size_t count);

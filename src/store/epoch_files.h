@@ -1,0 +1,16 @@
+/* An epoch's profile as the files of a database: one for each image and label. */
+#pragma once
+
+#include "store/writer.h"
+
+/* Adds to `batch` the files in which something differs from `flushed`, which holds the values of
+ * the profile's first `flushed_count` samples as they were last written. */
+void epoch_files_encode(const struct profile *profile, const int64_t *flushed, size_t flushed_count,
+                        struct batch *batch);
+/* Reads one, and checks it. The error does not name the file. */
+MUST_USE struct error *epoch_file_read(int directory, const char *name, struct profile **out);
+/* Each file has its epoch's header as of the flush that wrote it. Replaces `*header` (which may be
+ * NULL) by a copy of the file's, without samples, if that is newer. */
+void epoch_file_keep_newer_header(struct profile **header, const struct profile *file);
+/* With gzip. The caller frees the result. */
+char *epoch_file_compress(const uint8_t *bytes, size_t size, size_t *compressed_size);

@@ -1,0 +1,90 @@
+#include "store/retention.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { EPOCHS_ALWAYS_KEPT = 3 };
+enum action { MEASURE, REMOVE };
+
+/* These two return the size of dcpid's files. */
+static uint64_t visit_host(int epoch, const char *host, enum action action)
+{
+    AUTO_CLOSE int directory = directory_open(epoch, host);
+    AUTO_LISTING struct directory_listing files = {0};
+    directory_list(directory, S_IFREG, &files);
+    uint64_t size = 0;
+    vector_for_each (file, &files)
+        if (database_owns_file(file->name) &&
+            (action == MEASURE || unlinkat(directory, file->name, 0) == 0))
+            size += file->disk_size;
+    /* A directory that held nothing of ours is somebody else's, even if it is empty. */
+    if (action == REMOVE && size)
+        unlinkat(epoch, host, AT_REMOVEDIR);
+    return size;
+}
+
+static uint64_t visit_epoch(int database, const struct epoch *epoch, enum action action)
+{
+    AUTO_CLOSE int directory = directory_open(database, epoch->name);
+    AUTO_LISTING struct directory_listing hosts = {0};
+    directory_list(directory, S_IFDIR, &hosts);
+    uint64_t size = 0;
+    vector_for_each (host, &hosts)
+        size += visit_host(directory, host->name, action);
+    if (action == REMOVE) {
+        /* As a daemon that was killed before its first flush leaves it. */
+        AUTO_FREE char *own_host = database_host_name();
+        unlinkat(directory, own_host, AT_REMOVEDIR);
+        unlinkat(database, epoch->name, AT_REMOVEDIR);
+    }
+    return size;
+}
+
+static uint64_t key_of(const struct epoch *epoch)
+{
+    return map_pair((uint32_t)(epoch->start / 60), epoch->serial);
+}
+
+static uint64_t size_of(struct retention *retention, int database, const struct epoch *epoch,
+                        const struct epoch *open)
+{
+    if (!retention->max_size)
+        return 0;
+    if (epoch_compare(epoch, open) == 0)
+        return visit_epoch(database, epoch, MEASURE);
+    struct map_entry *const known = map_insert(&retention->sizes, key_of(epoch));
+    if (!known->value)
+        known->value = visit_epoch(database, epoch, MEASURE);
+    return known->value;
+}
+
+size_t retention_apply(struct retention *retention, const char *database,
+                       const struct epoch *open_epoch, int64_t now)
+{
+    AUTO_FREE struct epoch_list epochs = {0};
+    error_destroy(database_list_epochs(database, &epochs));
+    AUTO_CLOSE int root = open(database, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    uint64_t size = 0;
+    vector_for_each (epoch, &epochs)
+        size += size_of(retention, root, epoch, open_epoch);
+
+    size_t removed = 0;
+    for (size_t i = 0; i < epochs.count; i++) {
+        const struct epoch *const epoch = &epochs.items[i];
+        const bool is_too_old =
+            i + EPOCHS_ALWAYS_KEPT < epochs.count && now - epoch->start > retention->max_age;
+        if (epoch_compare(epoch, open_epoch) == 0 || (!is_too_old && size <= retention->max_size))
+            continue;
+        size -= size_of(retention, root, epoch, open_epoch);
+        removed += visit_epoch(root, epoch, REMOVE) > 0;
+        map_remove(&retention->sizes, key_of(epoch));
+    }
+    return removed;
+}
+
+void retention_deinit(struct retention *retention)
+{
+    map_deinit(&retention->sizes);
+}

@@ -1,0 +1,176 @@
+#include "store/summary_sum.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/epoch_keys.h"
+#include "profile/events.h"
+#include "profile/pprof.h"
+
+#define NOT_SELECTED UINT32_MAX
+
+/* What a block's own numbers stand for in the sum. */
+struct translation {
+    const struct profile_mapping *image;
+    uint32_t mapping; /* 0 until a sample needs it */
+    size_t columns[PPROF_MOST_VALUE_TYPES], width;
+    VECTOR(uint32_t) label_sets;
+};
+
+static struct error *malformed(void)
+{
+    return error_new("it is malformed");
+}
+
+static uint32_t intern_image(struct summary_sum *sum, const struct profile_mapping *image)
+{
+    if (!*image->path)
+        return 0;
+    const uint64_t hash = hash_bytes(image->path, strlen(image->path));
+    id_table_for_each (id, &sum->images, hash) {
+        const struct profile_mapping *const known = &sum->profile->mappings.items[id];
+        if (text_equal(known->path, image->path) &&
+            text_equal(profile_image_id(known), profile_image_id(image)))
+            return id;
+    }
+    const uint32_t id = profile_add_mapping(sum->profile, image);
+    id_table_add(&sum->images, hash, id);
+    return id;
+}
+
+static uint32_t add_procedure(struct profile *profile, uint32_t mapping, const char *name,
+                              uint64_t start)
+{
+    const struct profile_mapping *const image = &profile->mappings.items[mapping];
+    const uint32_t location =
+        profile_add_location(profile, mapping, start ? start + image->bias : image->start);
+    if (*name) {
+        const struct profile_function function = {
+            .name = name, .system_name = name, .mapping = mapping, .start = start};
+        profile_set_lines(profile, location,
+                          &(struct profile_line){profile_intern_function(profile, &function), 0},
+                          1);
+    }
+    return profile_intern_stack(profile, 0, location);
+}
+
+static uint32_t intern_procedure(struct summary_sum *sum, uint32_t mapping, const char *name,
+                                 uint64_t start)
+{
+    struct profile *const profile = sum->profile;
+    start = *name ? start : 0;
+    const uint64_t hash =
+        hash_combine(hash_combine(hash_bytes(name, strlen(name)), start), mapping);
+    id_table_for_each (stack, &sum->procedures, hash) {
+        const struct profile_location *const location =
+            &profile->locations.items[profile->stacks.items[stack].location];
+        const struct profile_function *const known = profile_procedure(profile, location);
+        if (location->mapping == mapping && known->start == start && text_equal(known->name, name))
+            return stack;
+    }
+    const uint32_t stack = add_procedure(profile, mapping, name, start);
+    id_table_add(&sum->procedures, hash, stack);
+    return stack;
+}
+
+static struct error *add_column(struct summary_sum *sum, const char *name, const char *unit)
+{
+    AUTO_PROFILE struct profile *empty = profile_create();
+    profile_add_value_type(empty, name, unit);
+    return profile_merger_add(sum->merger, empty, NULL);
+}
+
+static struct error *read_columns(struct summary_sum *sum, struct cursor *counts,
+                                  struct translation *translation)
+{
+    translation->width = cursor_uleb(counts);
+    if (translation->width > COUNT_OF(translation->columns))
+        return malformed();
+    for (size_t i = 0; i < translation->width; i++) {
+        const char *const name = cursor_string(counts);
+        const char *const unit = cursor_string(counts);
+        if (counts->failed || sum->profile->value_types.count > PPROF_MOST_VALUE_TYPES)
+            return malformed();
+        if (!profile_find_value_type(sum->profile, name, &translation->columns[i])) {
+            TRY(add_column(sum, name, unit));
+            translation->columns[i] = sum->profile->value_types.count - 1;
+        }
+    }
+    return NULL;
+}
+
+static uint32_t read_label_set(struct summary_sum *sum, struct cursor *counts, const char *epoch,
+                               const char *host)
+{
+    struct profile_label labels[2 + PPROF_MOST_LABELS];
+    labels[0] = (struct profile_label){LABEL_EPOCH, epoch};
+    labels[1] = (struct profile_label){LABEL_HOST, host};
+    const uint64_t count = cursor_uleb(counts);
+    counts->failed |= count > PPROF_MOST_LABELS;
+    for (size_t i = 0; i < count && !counts->failed; i++) {
+        labels[2 + i].key = cursor_string(counts);
+        labels[2 + i].text = cursor_string(counts);
+    }
+    if (counts->failed || !filter_takes_labels(sum->filter, labels + 2, count))
+        return NOT_SELECTED;
+    const enum store_labels kept = sum->filter->selection->labels;
+    return profile_intern_labels(sum->profile, labels,
+                                 kept == STORE_ALL_LABELS ? 2 + count : kept == STORE_EPOCH_LABEL);
+}
+
+static void read_procedure(struct summary_sum *sum, struct cursor *counts,
+                           struct translation *translation)
+{
+    const char *const name = cursor_string(counts);
+    const uint64_t start = cursor_uleb(counts);
+    uint32_t stack = 0;
+    for (uint64_t rows = cursor_uleb(counts); rows && !counts->failed; rows--) {
+        const uint64_t set = cursor_uleb(counts);
+        counts->failed |= set >= translation->label_sets.count;
+        const uint32_t labels = counts->failed ? NOT_SELECTED : translation->label_sets.items[set];
+        int64_t *sums = NULL;
+        if (labels != NOT_SELECTED) {
+            translation->mapping = translation->mapping ?: intern_image(sum, translation->image);
+            stack = stack ?: intern_procedure(sum, translation->mapping, name, start);
+            sums = profile_intern_sample(sum->profile, stack, labels);
+        }
+        for (size_t i = 0; i < translation->width; i++) {
+            const uint64_t value = cursor_uleb(counts);
+            counts->failed |= value > (uint64_t)(INT64_MAX - sum->magnitude);
+            if (sums && !counts->failed) {
+                sums[translation->columns[i]] += (int64_t)value;
+                sum->magnitude += (int64_t)value;
+            }
+        }
+    }
+}
+
+static struct error *add_block(struct summary_sum *sum, struct summary_block *block,
+                               const char *epoch, const char *host)
+{
+    struct cursor *const counts = &block->counts;
+    struct translation translation = {.image = &block->image};
+    TRY(read_columns(sum, counts, &translation));
+    if (!filter_takes_image(sum->filter, &block->image))
+        return NULL;
+    for (uint64_t sets = cursor_uleb(counts); sets && !counts->failed; sets--)
+        vector_push(&translation.label_sets, read_label_set(sum, counts, epoch, host));
+    while (counts->left && !counts->failed)
+        read_procedure(sum, counts, &translation);
+    vector_deinit(&translation.label_sets);
+    return counts->failed ? malformed() : NULL;
+}
+
+struct error *summary_sum_add(struct summary_sum *sum, const struct summary *summary,
+                              const char *epoch, const char *host)
+{
+    struct cursor blocks = summary->blocks;
+    for (struct summary_block block; summary_next_block(&blocks, &block);)
+        TRY(add_block(sum, &block, epoch, host));
+    return blocks.failed ? malformed() : NULL;
+}
+
+void summary_sum_deinit(struct summary_sum *sum)
+{
+    id_table_deinit(&sum->images);
+    id_table_deinit(&sum->procedures);
+}
