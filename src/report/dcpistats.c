@@ -1,0 +1,247 @@
+/* Sets of epochs side by side, as rates: a set's amount of an event over its seconds.
+ *
+ * A rate is uncertain for two reasons: it rests on a finite number of samples, and it differs from
+ * epoch to epoch. The greater of the two gives its standard error, and a change counts as real when
+ * it is beyond three standard errors of the difference. */
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/epoch_keys.h"
+#include "report/dcpi_tally.h"
+
+#include <math.h>
+
+#define STANDARD_ERRORS 3.0
+
+struct cell {
+    double amount, samples;
+    double squares; /* the sum over epochs of amount^2 / seconds */
+};
+
+struct row {
+    const char *procedure, *image; /* interned in the comparison */
+    struct cell *cells;            /* one a set */
+    double weight;
+};
+
+struct set {
+    double seconds, period;
+    size_t epochs;
+};
+
+struct comparison {
+    enum ranking_key key;
+    size_t set_count;
+    struct set *sets;
+    const char *event;
+    bool is_time;
+    VECTOR(struct row) rows; /* the first is the total */
+    struct id_table index;
+    struct string_pool names;
+    struct arena arena;
+};
+
+static void comparison_deinit(struct comparison *comparison)
+{
+    vector_deinit(&comparison->rows);
+    id_table_deinit(&comparison->index);
+    string_pool_deinit(&comparison->names);
+    arena_deinit(&comparison->arena);
+}
+
+static uint32_t intern_row(struct comparison *comparison, const char *procedure, const char *image)
+{
+    procedure = string_pool_intern(&comparison->names, procedure);
+    image = string_pool_intern(&comparison->names, image);
+    const uint64_t hash = hash_combine(hash_word((uintptr_t)procedure), (uintptr_t)image);
+    id_table_for_each (id, &comparison->index, hash)
+        if (comparison->rows.items[id - 1].procedure == procedure &&
+            comparison->rows.items[id - 1].image == image)
+            return id - 1;
+    struct cell *const cells =
+        arena_allocate(&comparison->arena, comparison->set_count * sizeof *cells);
+    vector_push(&comparison->rows, {procedure, image, cells});
+    id_table_add(&comparison->index, hash, (uint32_t)comparison->rows.count);
+    return (uint32_t)comparison->rows.count - 1;
+}
+
+/* By base name, since a new release often lives in a new directory. */
+static uint32_t row_of(struct comparison *comparison, const struct profile *profile,
+                       const struct profile_location *leaf)
+{
+    return intern_row(comparison,
+                      comparison->key == BY_IMAGE ? "" : dcpi_procedure_name(profile, leaf),
+                      text_base_name(profile_image_path(&profile->mappings.items[leaf->mapping])));
+}
+
+/* For each label set, the index of its epoch's span. The caller frees the result. */
+static uint32_t *index_epochs(const struct profile *profile, const struct epoch_spans *spans)
+{
+    uint32_t *const epochs = memory_zeroed(profile->label_sets.count, sizeof *epochs);
+    for (uint32_t labels = 0; labels < profile->label_sets.count; labels++) {
+        const char *const name = profile_label_text(profile, labels, LABEL_EPOCH);
+        while (epochs[labels] + 1 < spans->count &&
+               !text_equal(spans->items[epochs[labels]].name, name))
+            epochs[labels]++;
+    }
+    return epochs;
+}
+
+static void add_samples(struct comparison *comparison, size_t set, const struct profile *profile,
+                        const struct profile_event *event, const struct epoch_spans *spans)
+{
+    const double scale = (comparison->is_time ? 1e-6 : 1) * ALWAYS_COUNTED / MAX(event->counted, 1);
+    comparison->sets[set].period = (double)event->period * scale;
+    AUTO_FREE uint32_t *epochs = index_epochs(profile, spans);
+    AUTO_FREE uint32_t *rows = memory_zeroed(profile->locations.count, sizeof *rows);
+    CLEANUP(map_deinit) struct map amounts = {0}; /* by row and epoch */
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_location *const leaf = profile_leaf(profile, i);
+        uint32_t *const row = &rows[leaf - profile->locations.items];
+        *row = *row ?: row_of(comparison, profile, leaf);
+        const int64_t *const values = profile_sample_values(profile, i);
+        const uint32_t targets[] = {0, *row};
+        for (size_t j = 0; j < COUNT_OF(targets); j++) {
+            map_insert(&amounts, map_pair(targets[j], epochs[profile->samples.items[i].labels]))
+                ->value += (uint64_t)values[event->amount_column];
+            comparison->rows.items[targets[j]].cells[set].samples +=
+                (double)values[event->samples_column];
+        }
+    }
+    map_for_each (entry, &amounts) {
+        struct cell *const cell = &comparison->rows.items[entry->key >> 32].cells[set];
+        const double amount = (double)(int64_t)entry->value * scale;
+        cell->amount += amount;
+        cell->squares += amount * amount /
+                         ((double)MAX(spans->items[(uint32_t)entry->key].duration_ns, 1) / 1e9);
+    }
+}
+
+static struct error *add_set(struct comparison *comparison, size_t set,
+                             const struct profile *profile)
+{
+    AUTO_FREE struct profile_events events = profile_events(profile);
+    AUTO_FREE struct epoch_spans spans = dcpi_spans(profile);
+    size_t index = 0;
+    TRY(profile_events_find(&events, comparison->event, &index));
+    if (!spans.count || profile->duration_ns <= 0)
+        return error_new("it does not say how long it ran");
+    comparison->event = events.items[index].name;
+    comparison->is_time = text_equal(events.items[index].unit, "nanoseconds");
+    comparison->sets[set] = (struct set){(double)profile->duration_ns / 1e9, 0, spans.count};
+    add_samples(comparison, set, profile, &events.items[index], &spans);
+    return NULL;
+}
+
+static double rate_of(const struct cell *cell, const struct set *set)
+{
+    return cell->amount / set->seconds;
+}
+
+/* The standard deviation of the epochs' rates, with long epochs weighing more. */
+static double deviation_of(const struct cell *cell, const struct set *set)
+{
+    const double variance = cell->squares / set->seconds - pow(rate_of(cell, set), 2);
+    const double epochs = (double)set->epochs;
+    return set->epochs > 1 && variance > 0 ? sqrt(variance * epochs / (epochs - 1)) : 0;
+}
+
+static double error_of(const struct cell *cell, const struct set *set)
+{
+    const double period = cell->samples > 0 ? cell->amount / cell->samples : set->period;
+    return fmax(sqrt(fmax(cell->samples, 1)) * period / set->seconds,
+                deviation_of(cell, set) / sqrt((double)set->epochs));
+}
+
+static double change_of(const struct comparison *comparison, const struct row *row)
+{
+    const size_t last = comparison->set_count - 1;
+    return rate_of(&row->cells[last], &comparison->sets[last]) -
+           rate_of(&row->cells[0], &comparison->sets[0]);
+}
+
+static void write_change(const struct comparison *comparison, const struct row *row, FILE *stream)
+{
+    const size_t last = comparison->set_count - 1;
+    const double change = change_of(comparison, row);
+    const double noise =
+        STANDARD_ERRORS * hypot(error_of(&row->cells[0], &comparison->sets[0]),
+                                error_of(&row->cells[last], &comparison->sets[last]));
+    const double old = rate_of(&row->cells[0], &comparison->sets[0]);
+    fprintf(stream, "%+12.2f ", change);
+    if (old > 0)
+        fprintf(stream, "%+8.1f%% ", 100 * change / old);
+    else
+        fprintf(stream, "%9s ", change > 0 ? "new" : "-");
+    fprintf(stream, "%10.2f %-7s ", noise,
+            fabs(change) <= noise ? "-"
+            : change > 0          ? "more"
+                                  : "less");
+}
+
+static void write_row(const struct comparison *comparison, const struct row *row, FILE *stream)
+{
+    for (size_t i = 0; i < comparison->set_count; i++) {
+        const struct set *const set = &comparison->sets[i];
+        fprintf(stream, "%12.2f ", rate_of(&row->cells[i], set));
+        if (set->epochs > 1)
+            fprintf(stream, "%10.2f ", deviation_of(&row->cells[i], set));
+    }
+    if (comparison->set_count > 1)
+        write_change(comparison, row, stream);
+    fputc(' ', stream);
+    if (*row->procedure) {
+        dcpi_write_padded(stream, row->procedure, *row->image ? 24 : 0);
+        fputs(*row->image ? "  " : "", stream);
+    }
+    text_write_escaped(stream, row->image, NULL);
+    fputc('\n', stream);
+}
+
+static void write_heading(const struct comparison *comparison, const struct profile *const *sets,
+                          FILE *stream)
+{
+    for (size_t i = 0; i < comparison->set_count; i++) {
+        fprintf(stream, "set%zu: ", i + 1);
+        dcpi_write_coverage(sets[i], stream);
+        fprintf(stream, ", %.0f samples\n", comparison->rows.items[0].cells[i].samples);
+    }
+    text_write_escaped(stream, comparison->event, NULL);
+    fprintf(stream, ", in %s a second\n\n", comparison->is_time ? "ms" : "events");
+    for (size_t i = 0; i < comparison->set_count; i++) {
+        AUTO_FREE char *name = string_format("set%zu", i + 1);
+        fprintf(stream, "%12s %s", name, comparison->sets[i].epochs > 1 ? "   std-dev " : "");
+    }
+    if (comparison->set_count > 1)
+        fprintf(stream, "%12s %9s %10s %-7s ", "change", "change%", "noise", "verdict");
+    fputs(comparison->key == BY_IMAGE ? " image\n" : " procedure                 image\n", stream);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *const a = left;
+    const struct row *const b = right;
+    return COMPARE(b->weight, a->weight) ?: strcmp(a->image, b->image) ?: strcmp(a->procedure, b->procedure);
+}
+
+struct error *report_set_statistics(const struct profile *const *sets, size_t count,
+                                    const struct ranking_options *options, FILE *stream)
+{
+    AUTO_FREE struct set *figures = memory_zeroed(count, sizeof *figures);
+    CLEANUP(comparison_deinit)
+    struct comparison comparison = {options->key, count, figures, options->event};
+    intern_row(&comparison, "TOTAL", "");
+    for (size_t i = 0; i < count; i++)
+        TRY(error_wrap(add_set(&comparison, i, sets[i]), "set %zu", i + 1));
+    vector_for_each (row, &comparison.rows)
+        row->weight = count > 1               ? fabs(change_of(&comparison, row))
+                      : figures[0].epochs > 1 ? deviation_of(&row->cells[0], &figures[0])
+                                              : row->cells[0].amount;
+    comparison.rows.items[0].weight = INFINITY;
+    vector_sort(&comparison.rows, compare_rows);
+    write_heading(&comparison, sets, stream);
+    for (size_t i = 0; i < comparison.rows.count && i <= options->most_rows; i++)
+        write_row(&comparison, &comparison.rows.items[i], stream);
+    for (size_t i = 0; i < count; i++)
+        dcpi_write_notes(sets[i], stream);
+    return NULL;
+}
