@@ -26,15 +26,14 @@ struct search {
 };
 
 /* A container's absolute links point into the container. */
-static int open_in_root(const char *root, const char *path)
+static int open_in_root(const char *root, const char *path, int flags)
 {
-    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
     if (!root)
         return open(path, flags);
     AUTO_CLOSE int directory = open(root, O_PATH | O_CLOEXEC | O_DIRECTORY);
     if (directory < 0)
         return -1;
-    const struct open_how how = {.flags = flags, .resolve = RESOLVE_IN_ROOT};
+    const struct open_how how = {.flags = (uint64_t)flags, .resolve = RESOLVE_IN_ROOT};
     const int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
     if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
         return fd;
@@ -44,7 +43,13 @@ static int open_in_root(const char *root, const char *path)
 /* Returns whether there is a file; `*out` stays NULL if it is not ELF. */
 static bool open_elf(const char *root, const char *path, struct elf_file **out)
 {
-    AUTO_CLOSE int fd = open_in_root(root, path);
+    /* The path comes from the target's files, and merely opening a device can set it going. */
+    AUTO_CLOSE int place = open_in_root(root, path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    AUTO_FREE char *same = string_format("/proc/self/fd/%d", place);
+    AUTO_CLOSE int fd = open(same, O_RDONLY | O_CLOEXEC);
     if (fd >= 0)
         error_destroy(elf_file_open(fd, path, out));
     return fd >= 0;

@@ -1,0 +1,43 @@
+/* A saved profile: whatever is accepted can be reported, merged, saved and read again. */
+#include "fuzz.h"
+#include "profile/merge.h"
+#include "profile/pprof.h"
+#include "report/report.h"
+
+static void report_all(const struct profile *profile)
+{
+    static FILE *nowhere;
+    nowhere = nowhere ?: fopen("/dev/null", "w");
+    report_text(profile, nowhere);
+    report_top(profile, profile->default_value, REPORT_USUAL_ROWS, nowhere);
+    report_folded(profile, profile->default_value, nowhere);
+    report_json(profile, nowhere);
+}
+
+static void check_round_trip(const struct profile *profile)
+{
+    AUTO_FREE uint8_t *bytes = NULL;
+    size_t size;
+    pprof_encode(profile, &bytes, &size);
+    AUTO_PROFILE struct profile *again = NULL;
+    REQUIRE(fuzz_succeeded(pprof_decode(bytes, size, &again)));
+    REQUIRE(again->value_types.count == profile->value_types.count);
+    for (size_t column = 0; column < profile->value_types.count; column++)
+        REQUIRE(profile_total(again, column) == profile_total(profile, column));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_PROFILE struct profile *profile = NULL;
+    if (!fuzz_succeeded(pprof_decode(data, size, &profile)))
+        return 0;
+    report_all(profile);
+    check_round_trip(profile);
+    AUTO_PROFILE struct profile *sum = profile_create();
+    CLEANUP(profile_merger_cleanup) struct profile_merger *merger = profile_merger_create(sum);
+    profile_copy_header(sum, profile);
+    profile_merge_header(sum, profile);
+    for (int i = 0; i < 2; i++)
+        fuzz_succeeded(profile_merger_add(merger, profile, NULL));
+    return 0;
+}
