@@ -33,7 +33,7 @@ static int open_in_root(const char *root, const char *path, int flags)
     AUTO_CLOSE int directory = open(root, O_PATH | O_CLOEXEC | O_DIRECTORY);
     if (directory < 0)
         return -1;
-    const struct open_how how = {.flags = (uint64_t)flags, .resolve = RESOLVE_IN_ROOT};
+    const struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_IN_ROOT};
     const int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
     if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
         return fd;

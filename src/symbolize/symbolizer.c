@@ -26,7 +26,7 @@ struct temporary_directory {
 
 struct symbolizer {
     struct profile *profile;
-    bool read_at_once, skip_lines;
+    bool read_at_once, skip_lines, trim_as_it_goes;
     VECTOR(struct substitute) substitutes;
     VECTOR(struct code) codes; /* the first is for addresses in no mapping */
     struct map by_key;         /* an interned description -> code */
@@ -41,7 +41,8 @@ struct error *symbolizer_create(struct profile *profile, const struct symbolizer
                                 struct symbolizer **out)
 {
     struct symbolizer *const symbolizer = memory_zeroed(1, sizeof *symbolizer);
-    *symbolizer = (struct symbolizer){profile, options->read_at_once, options->skip_lines};
+    *symbolizer = (struct symbolizer){profile, options->read_at_once, options->skip_lines,
+                                      options->trim_as_it_goes};
     vector_push(&symbolizer->codes, {CODE_UNMAPPED});
     for (size_t i = 0; i < options->substitution_count; i++) {
         const struct substitution *const given = &options->substitutions[i];
@@ -127,7 +128,8 @@ static struct image *choose_names(struct symbolizer *symbolizer, struct image *i
 static void secure_names(struct symbolizer *symbolizer, struct image *image)
 {
     const char *const path = image_info(image)->path;
-    if (!text_starts_with(path, "/usr/") && !text_starts_with(path, "/lib"))
+    if (!symbolizer->trim_as_it_goes && !text_starts_with(path, "/usr/") &&
+        !text_starts_with(path, "/lib"))
         symbolizer->preserved_bytes += image_preserve(
             image, MIN(LARGEST_PRESERVED_FILE, PRESERVED_BYTES - symbolizer->preserved_bytes));
     if (symbolizer->read_at_once)
@@ -238,6 +240,8 @@ static void resolve_image(struct symbolizer *symbolizer, struct code *code)
         debug_server_complete(&symbolizer->server, code->image, symbolizer->profile);
     code->has_asked_server = true;
     code_name_in_image(symbolizer->profile, code, symbolizer->skip_lines);
+    if (symbolizer->trim_as_it_goes)
+        image_trim(code->image);
 }
 
 static void resolve_code(struct symbolizer *symbolizer, struct code *code)

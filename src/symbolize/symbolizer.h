@@ -14,8 +14,9 @@ struct substitution {
 struct symbolizer_options {
     const struct substitution *substitutions;
     size_t substitution_count;
-    bool read_at_once; /* load an image's symbols as soon as it is seen */
-    bool skip_lines;   /* function names only: no DWARF */
+    bool read_at_once;    /* load an image's symbols as soon as it is seen */
+    bool skip_lines;      /* function names only: no DWARF */
+    bool trim_as_it_goes; /* for a daemon: keep nothing of an image once its addresses are named */
 };
 
 /* A return address is named by the call before it. */
