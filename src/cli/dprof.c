@@ -1,0 +1,290 @@
+#include "base/clock.h"
+#include "base/notice.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/dprof_trigger.h"
+#include "cli/options.h"
+#include "cli/outputs.h"
+#include "cli/source_option.h"
+#include "collect/data_addresses.h"
+#include "place/placement.h"
+#include "profile/memory_view.h"
+#include "target/find.h"
+#include "target/signals.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+enum {
+    PAGE_BUCKET = 16384,
+    LARGEST_BUCKET = 1 << 30,
+    USUAL_THREADS_PER_MEMORY = 2,
+    SHORTEST_INTERVAL_NS = 50 * NS_PER_US,
+    FEW_SAMPLES = 20,
+};
+
+struct dprof_settings {
+    struct trigger_settings trigger;
+    struct address_bounds instructions, data;
+    uint64_t bucket_size;
+    const char *bucket_option;
+    const char *out, *placement;
+    uint64_t threads_per_memory, pid;
+    bool sigusr, verbose;
+    struct source_options source;
+    struct output_settings outputs;
+};
+
+static struct error *parse_interval(const struct option *option, const char *value, void *settings)
+{
+    (void)option;
+    uint64_t *const interval = &((struct dprof_settings *)settings)->trigger.interval_ns;
+    TRY(options_parse_time("-ms", value, NS_PER_MS, interval));
+    return *interval < SHORTEST_INTERVAL_NS
+               ? error_usage("-ms must be at least 0.05, not %s", value)
+               : NULL;
+}
+
+/* The named sizes keep theirs in `least`. */
+static struct error *parse_bucket(const struct option *option, const char *value, void *context)
+{
+    struct dprof_settings *const settings = context;
+    uint64_t size = option->least;
+    if (value &&
+        (!number_parse(value, &size) || !size || size > LARGEST_BUCKET || (size & (size - 1))))
+        return error_usage("--bucket takes a power of two from 1 to %d, not '%s'", LARGEST_BUCKET,
+                           value);
+    if (settings->bucket_size && settings->bucket_size != size)
+        return error_usage("-%s and -%s cannot be combined: they ask for buckets of %" PRIu64
+                           " and %" PRIu64 " bytes",
+                           settings->bucket_option, option->name, settings->bucket_size, size);
+    settings->bucket_size = size;
+    settings->bucket_option = option->name;
+    return NULL;
+}
+
+#define AT(field) offsetof(struct dprof_settings, field)
+#define BUCKET(word, bytes, text) \
+    { \
+        .name = (word), .type = OPTION_CUSTOM, .help = (text), .least = (bytes), \
+        .parse = parse_bucket \
+    }
+
+static const struct option OPTIONS[] = {
+    {"itimer", 0, OPTION_FLAG, AT(trigger.itimer), NULL, "sample by CPU time, every 100 ms"},
+    {"ms", 0, OPTION_CUSTOM, 0, "N", "sample every N ms of CPU time (with no trigger named, 1)",
+     .parse = parse_interval},
+    {"hwpc", 0, OPTION_FLAG, AT(trigger.hwpc), NULL, "sample when a counter overflows"},
+    {"cntr", 0, OPTION_TEXT, AT(trigger.counter), "EVENT",
+     "a perf event or an R10000 counter number (default cycles)"},
+    {"ovfl", 0, OPTION_NUMBER, AT(trigger.overflow), "N", "events per sample (default 10000)", 1,
+     INT64_MAX},
+    {"pcmin", 0, OPTION_TEXT, AT(instructions.least.text), "A",
+     "drop accesses by instructions below this address or symbol"},
+    {"pcmax", 0, OPTION_TEXT, AT(instructions.most.text), "A",
+     "drop those by instructions above it"},
+    {"damin", 0, OPTION_TEXT, AT(data.least.text), "A",
+     "drop accesses to data below this address or symbol"},
+    {"damax", 0, OPTION_TEXT, AT(data.most.text), "A", "drop those to data above it"},
+    BUCKET("page", PAGE_BUCKET, "buckets of 16 KiB (the default)"),
+    BUCKET("line", 128, "buckets of 128 bytes"),
+    BUCKET("hex", 64, "buckets of 64 bytes"),
+    BUCKET("oct", 32, "buckets of 32 bytes"),
+    BUCKET("quad", 16, "buckets of 16 bytes"),
+    BUCKET("double", 8, "buckets of 8 bytes"),
+    BUCKET("int", 4, "buckets of 4 bytes"),
+    {"bucket", 0, OPTION_CUSTOM, 0, "BYTES", "buckets of any power of two", .parse = parse_bucket},
+    {"sigusr", 0, OPTION_FLAG, AT(sigusr), NULL,
+     "start paused; each SIGUSR1 switches sampling on or off"},
+    {"out", 0, OPTION_TEXT, AT(out), "FILE", "write the histogram here, not to standard output"},
+    {"pout", 0, OPTION_TEXT, AT(placement), "FILE", "also write a placement for dplace"},
+    {"threadspermem", 0, OPTION_NUMBER, AT(threads_per_memory), "N",
+     "threads to a memory in the placement (default 2)", 1, INT32_MAX},
+    {"threads_per_mem", 0, OPTION_NUMBER, AT(threads_per_memory), "N", NULL, 1, INT32_MAX},
+    {"verbose", 0, OPTION_FLAG, AT(verbose), NULL, "tell the trigger, the threads and the losses"},
+    {NULL, 'p', OPTION_NUMBER, AT(pid), "PID", "attach to a running process", 1, INT32_MAX},
+    {"duration", 0, OPTION_SECONDS, AT(source.duration_ns), "SECONDS",
+     "stop sampling after this long"},
+    SOURCE_OPTIONS(AT(source)),
+    OUTPUT_OPTIONS(AT(outputs)),
+    {0},
+};
+
+static struct error *check_settings(struct dprof_settings *settings,
+                                    const struct arguments *arguments)
+{
+    if (settings->pid && arguments->command)
+        return error_usage("-p and a command cannot be combined");
+    if (!settings->pid && !arguments->command)
+        return error_usage("give a command to run, or -p PID");
+    if (settings->sigusr && settings->source.no_stop)
+        return error_usage("-sigusr and --no-stop cannot be combined: keeping a signal from a "
+                           "thread stops it for a moment");
+    if (settings->source.kind == SOURCE_PTRACE && settings->source.no_stop)
+        return error_usage(
+            "--source ptrace and --no-stop cannot be combined: only a stop gives the registers");
+    const char *const others[] = {settings->out ?: "-", settings->outputs.save,
+                                  settings->outputs.html};
+    for (size_t i = 0; settings->placement && i < COUNT_OF(others); i++)
+        if (others[i] && text_equal(others[i], settings->placement))
+            return error_usage("-pout and another output cannot both go to '%s'", others[i]);
+    if (settings->threads_per_memory && !settings->placement)
+        notice("-threadspermem has no effect without -pout");
+    settings->instructions.least.option = "-pcmin";
+    settings->instructions.most.option = "-pcmax";
+    settings->data.least.option = "-damin";
+    settings->data.most.option = "-damax";
+    TRY(address_bounds_parse(&settings->instructions));
+    return address_bounds_parse(&settings->data);
+}
+
+static void tell_toggle(bool is_on)
+{
+    notice("sampling is %s", is_on ? "on" : "paused");
+}
+
+static void tell_results(const struct profile *profile, bool is_verbose)
+{
+    CLEANUP(memory_view_deinit) struct memory_view view;
+    memory_view_init(&view, profile);
+    if (view.samples < FEW_SAMPLES)
+        notice("only %" PRId64 " sample%s: let the program run for longer, or sample more often",
+               view.samples, text_plural((size_t)view.samples));
+    if (!is_verbose)
+        return;
+    notice("source: %s, with %" PRIu64 " stops", profile_property(profile, PROPERTY_SOURCE),
+           profile_property_number(profile, PROPERTY_STOPS));
+    if (profile_property(profile, PROPERTY_SOURCE_NOTE))
+        notice("%s", profile_property(profile, PROPERTY_SOURCE_NOTE));
+    notice("threads: %" PRIu64 ", of which %zu were sampled",
+           profile_property_number(profile, PROPERTY_THREAD_COUNT), view.threads.count);
+    vector_for_each (thread, &view.threads)
+        notice("thread %" PRIu32 " (%s): %" PRId64 " samples", thread->number, thread->name,
+               thread->samples);
+    notice("lost: %" PRId64 " of %" PRId64 " samples", view.lost, view.samples);
+    vector_for_each (outcome, &view.outcomes)
+        if (outcome->is_lost)
+            notice("%" PRId64 " %s", outcome->samples, outcome->found);
+}
+
+static struct error *write_placement(const struct profile *profile, uint64_t threads_per_memory,
+                                     struct output_file *file)
+{
+    if (!file->stream)
+        return NULL;
+    CLEANUP(placement_deinit) struct placement placement;
+    placement_plan(profile, threads_per_memory ?: USUAL_THREADS_PER_MEMORY, &placement);
+    placement_write(&placement, file->stream);
+    return output_file_commit(file);
+}
+
+/* Everything that is settled before the target is touched. */
+struct plan {
+    const struct dprof_settings *settings;
+    struct trigger trigger;
+    struct outputs outputs;
+    struct output_file placement;
+};
+
+static struct error *profile_and_report(struct plan *plan, pid_t pid, struct launch *launch,
+                                        const char *program)
+{
+    const struct dprof_settings *const settings = plan->settings;
+    TRY(address_bounds_check(&settings->instructions, program));
+    TRY(address_bounds_check(&settings->data, program));
+    AUTO_PROFILE struct profile *profile = profile_create();
+    struct data_options options = {
+        .source = settings->source,
+        .bucket_size = settings->bucket_size ?: PAGE_BUCKET,
+        .instructions = &settings->instructions,
+        .data = &settings->data,
+        .toggled = settings->verbose ? tell_toggle : NULL,
+    };
+    options.source.intercepted_signal = settings->sigusr ? SIGUSR1 : 0;
+    trigger_apply(&plan->trigger, &options.source, profile);
+    if (settings->verbose || !launch)
+        notice("sampling %d %s%s", pid, profile_property(profile, PROPERTY_TRIGGER),
+               launch || settings->source.duration_ns ? "" : "; Ctrl-C ends it");
+    TRY(data_addresses_collect(&options, pid, launch, profile));
+    tell_results(profile, settings->verbose);
+
+    struct error *const text_error = outputs_write(&plan->outputs, profile);
+    struct error *const placement_error =
+        write_placement(profile, settings->threads_per_memory, &plan->placement);
+    if (text_error)
+        notice_error(placement_error);
+    return text_error ?: placement_error;
+}
+
+static struct error *attach(struct plan *plan)
+{
+    pid_t pid = 0;
+    TRY(find_process_by_id((pid_t)plan->settings->pid, &pid));
+    AUTO_FREE char *program = string_format("/proc/%d/exe", pid);
+    return profile_and_report(plan, pid, NULL, program);
+}
+
+static struct error *launch_command(struct plan *plan, char *const *command, int *status)
+{
+    struct launch launch;
+    TRY(launch_prepare(&(struct launch_options){.argv = command, .fixed_addresses = true},
+                       &launch));
+    struct error *const error = profile_and_report(plan, launch.pid, &launch, launch.path);
+    if (!error)
+        *status = launch_wait(&launch);
+    launch_deinit(&launch);
+    return error;
+}
+
+static struct error *prepare(struct dprof_settings *settings, const struct arguments *arguments,
+                             struct plan *plan)
+{
+    TRY(check_settings(settings, arguments));
+    TRY(trigger_choose(&settings->trigger, &plan->trigger));
+    if (plan->trigger.event_name && settings->source.kind == SOURCE_PTRACE)
+        return error_usage(
+            "a counter and --source ptrace cannot be combined: only perf counts events");
+    signals_hold();
+    if (settings->sigusr)
+        signals_hold_also(SIGUSR1);
+    TRY(outputs_open(&settings->outputs, settings->out ?: "-", 0666, &plan->outputs));
+    return settings->placement ? output_file_open(settings->placement, 0666, &plan->placement)
+                               : NULL;
+}
+
+static struct error *run(void *context, const struct arguments *arguments, int *status)
+{
+    struct dprof_settings *const settings = context;
+    struct plan plan = {.settings = settings};
+    struct error *error = prepare(settings, arguments, &plan);
+    if (!error)
+        error = settings->pid ? attach(&plan) : launch_command(&plan, arguments->command, status);
+    outputs_discard(&plan.outputs);
+    output_file_discard(&plan.placement);
+    address_bounds_deinit(&settings->instructions);
+    address_bounds_deinit(&settings->data);
+    return error;
+}
+
+const struct command dprof_command = {
+    .name = "dprof",
+    .is_tool = true,
+    .summary = "Show which memory each thread spends its time on, and false sharing",
+    .usage = "dprof [options] COMMAND [ARG...]\ndprof [options] -p PID",
+    .description =
+        "Finds the memory access behind each sample; no hardware counters are needed. Counts are\n"
+        "shares of time, not numbers of accesses. A bound is a run-time address, a symbol of the\n"
+        "program, or IMAGE:SYMBOL; both ends are inclusive.",
+    .examples = "# the heaviest objects, their fields, and any false sharing\n"
+                "dprof ./server | grep '^#'\n"
+                "# one array, by cache line\n"
+                "dprof -hex -damin table -damax table -out histogram ./solver\n"
+                "# who first touches each page\n"
+                "dprof -cntr page-faults -ovfl 1 ./solver\n"
+                "# run again with each thread next to its data\n"
+                "dprof -pout plan -out histogram ./solver && dplace -place plan ./solver",
+    .options = OPTIONS,
+    .operand_style = OPERANDS_COMMAND,
+    .settings_size = sizeof(struct dprof_settings),
+    .run = run,
+};
