@@ -7,13 +7,10 @@
 #include "profile/meaning.h"
 #include "profile/pprof.h"
 #include "report/report.h"
-#include "store/load.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-
-#pragma weak store_load
 
 static struct error *read_standard_input(struct profile **out)
 {
@@ -28,29 +25,32 @@ static bool is_epoch_name(const char *name)
     return strspn(name, "0123456789") >= strlen("YYYYMMDDhhmm");
 }
 
-static struct error *read_directory(const char *path, const struct text_list *epochs,
+static struct error *read_directory(const char *path, const struct selection_settings *within,
                                     struct profile **out)
 {
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real)
         return error_errno(errno, "cannot read %s", path);
     const char *const name = text_base_name(real);
-    if (is_epoch_name(name) && !(epochs && epochs->count)) {
-        AUTO_FREE char *database = string_format("%.*s", (int)(name - real), real);
-        return store_load(database, &(struct store_selection){&name, 1}, out);
-    }
-    const struct store_selection selection = {epochs ? epochs->items : NULL,
-                                              epochs ? epochs->count : 0};
-    return store_load(path, &selection, out);
+    struct store_selection selection = selection_from(within);
+    if (!is_epoch_name(name) || selection.epoch_count)
+        return store_load(path, &selection, out);
+    AUTO_FREE char *database = string_format("%.*s", (int)(name - real), real);
+    selection.epochs = &name;
+    selection.epoch_count = 1;
+    return store_load(database, &selection, out);
 }
 
-struct error *inputs_read(const char *path, const struct text_list *epochs, struct profile **out)
+struct error *inputs_read(const char *path, const struct selection_settings *within,
+                          struct profile **out)
 {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return read_directory(path, epochs, out);
-    if (epochs && epochs->count)
-        return error_usage("--epoch needs a database, and %s is not one", path);
+        return read_directory(path, within, out);
+    if (within->epochs.count || within->label || within->process || within->cgroup || within->host)
+        return error_usage("--epoch, --label, --process, --cgroup and --host select from a "
+                           "database, and %s is not one",
+                           path);
     if (text_equal(path, "-"))
         return error_wrap(read_standard_input(out), "cannot read standard input");
     return pprof_read(path, out);
@@ -79,14 +79,6 @@ struct error *inputs_choose_metric(const struct profile *profile, const char *me
         return NULL;
     }
     return profile_require_column(profile, metric, column);
-}
-
-void inputs_list(const struct arguments *arguments, struct text_list *out)
-{
-    for (size_t i = 0; i < arguments->operands.count; i++)
-        vector_push(out, arguments->operands.items[i]);
-    for (char *const *word = arguments->command; word && *word; word++)
-        vector_push(out, *word);
 }
 
 struct error *inputs_parse_limit(const char *text, uint64_t *rows)

@@ -56,6 +56,10 @@ struct error *outputs_write(struct outputs *outputs, const struct profile *profi
         pprof_write(profile, outputs->save.stream);
         commit(&outputs->save, &failure);
     }
+    if (outputs->html.stream) {
+        report_html(profile, !outputs->settings.no_source, outputs->html.stream);
+        commit(&outputs->html, &failure);
+    }
     if (outputs->text.stream) {
         report_text(profile, outputs->text.stream);
         commit(&outputs->text, &failure);

@@ -11,12 +11,18 @@ struct output_settings {
 };
 
 /* Entries for an option table; `base` is the offset of a struct output_settings in the settings. */
-#define OUTPUT_OPTIONS(base) \
+#define OUTPUT_OPTION(base, spelling, kind, field, value, text) \
     { \
-        .name = "save", .type = OPTION_TEXT, \
-        .offset = (base) + offsetof(struct output_settings, save), .value_name = "FILE", \
-        .help = "also save the profile, as pprof" \
+        .name = (spelling), .type = (kind), \
+        .offset = (base) + offsetof(struct output_settings, field), .value_name = (value), \
+        .help = (text) \
     }
+#define OUTPUT_OPTIONS(base) \
+    OUTPUT_OPTION(base, "save", OPTION_TEXT, save, "FILE", "also save the profile, as pprof"), \
+        OUTPUT_OPTION(base, "html", OPTION_TEXT, html, "FILE", \
+                      "also write a page to explore in a browser"), \
+        OUTPUT_OPTION(base, "no-source", OPTION_FLAG, no_source, NULL, \
+                      "leave source code out of that page")
 
 struct outputs {
     struct output_settings settings;

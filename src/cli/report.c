@@ -18,7 +18,7 @@ static const char *const format_names[] = {"text", "top", "folded", "json", "htm
 struct settings {
     const char *format, *out, *metric, *limit;
     struct profile_filter filter;
-    struct text_list epochs;
+    struct selection_settings within;
     bool merge_threads, no_source;
 };
 
@@ -28,11 +28,10 @@ static const struct option options[] = {
     {"format", 0, OPTION_TEXT, FIELD(format), "FORMAT",
      "text, top, folded, json, html or pprof (default: by --out's ending, else text)"},
     {"out", 'o', OPTION_TEXT, FIELD(out), "FILE", "write here, not to standard output"},
-    FILTER_OPTIONS(FIELD(filter)),
+    SAMPLE_FILTER_OPTIONS(FIELD(filter)),
     {"metric", 0, OPTION_TEXT, FIELD(metric), "NAME", "the value that top, folded and html show"},
     {"limit", 'n', OPTION_TEXT, FIELD(limit), "N", "rows of top (default 30; 0 for all)"},
-    {"epoch", 0, OPTION_TEXT_LIST, FIELD(epochs), "EPOCH",
-     "of a database: NAME, latest or FROM..TO (default all; may repeat)"},
+    SELECTION_OPTIONS(FIELD(within)),
     {"merge-threads", 0, OPTION_FLAG, FIELD(merge_threads), NULL, "one tree for all threads"},
     {"no-source", 0, OPTION_FLAG, FIELD(no_source), NULL, "leave source code out of html"},
     {0},
@@ -83,25 +82,25 @@ static struct error *check_alike(const struct profile *sum, const struct profile
 }
 
 static struct error *add_file(struct profile *sum, struct profile_merger *merger, const char *path,
-                              const struct text_list *epochs)
+                              const struct selection_settings *within)
 {
     AUTO_PROFILE struct profile *next = NULL;
-    TRY(inputs_read(path, epochs, &next));
+    TRY(inputs_read(path, within, &next));
     TRY(error_wrap(check_alike(sum, next) ?: profile_merger_add(merger, next, NULL),
                    "cannot add %s", path));
     profile_merge_header(sum, next);
     return NULL;
 }
 
-static struct error *read_all(const struct text_list *paths, const struct text_list *epochs,
-                              struct profile **out)
+static struct error *read_all(const struct text_list *paths,
+                              const struct selection_settings *within, struct profile **out)
 {
-    TRY(inputs_read(paths->items[0], epochs, out));
+    TRY(inputs_read(paths->items[0], within, out));
     if (paths->count == 1)
         return NULL;
     CLEANUP(profile_merger_cleanup) struct profile_merger *merger = profile_merger_create(*out);
     for (size_t i = 1; i < paths->count; i++)
-        TRY(add_file(*out, merger, paths->items[i], epochs));
+        TRY(add_file(*out, merger, paths->items[i], within));
     return NULL;
 }
 
@@ -122,8 +121,10 @@ static void write_report(const struct settings *settings, enum format format, si
         report_folded(profile, column, stream);
         break;
     case FORMAT_JSON:
-    case FORMAT_HTML:
         report_json(profile, stream);
+        break;
+    case FORMAT_HTML:
+        report_html(profile, !settings->no_source, stream);
         break;
     case FORMAT_PPROF:
         pprof_write(profile, stream);
@@ -150,8 +151,7 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
 {
     (void)status;
     struct settings *const settings = untyped;
-    AUTO_FREE struct text_list paths = {0};
-    inputs_list(arguments, &paths);
+    AUTO_FREE struct text_list paths = selection_words(arguments);
     if (!paths.count)
         return error_usage("name a saved profile or a database");
     enum format format = FORMAT_TEXT;
@@ -165,7 +165,7 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     TRY(output_file_open(settings->out ?: "-", 0666, &out));
 
     AUTO_PROFILE struct profile *profile = NULL;
-    TRY(read_all(&paths, &settings->epochs, &profile));
+    TRY(read_all(&paths, &settings->within, &profile));
     TRY(prepare(settings, &profile));
     if (format == FORMAT_TEXT && !*profile_tool(profile))
         format = FORMAT_TOP;
@@ -180,7 +180,8 @@ const struct command report_command = {
     .usage = "report [options] FILE...\nreport [options] DATABASE",
     .description =
         "FILE is a profile from --save, a pprof file from any other profiler, or - for standard\n"
-        "input. Several are added up. The text format is the report of the tool that wrote it.",
+        "input. Several are added up. The text format is the report of the tool that wrote it.\n"
+        "All epochs of a DATABASE are read, unless --epoch selects some.",
     .examples = "# a page to explore in a browser\n"
                 "profkit report run.pb.gz --out run.html\n"
                 "# the heaviest functions on the way through parse\n"

@@ -70,7 +70,7 @@ static struct error *match_stacks(const struct profile *profile, const char *pat
 static bool is_thread(const struct profile *profile, uint32_t labels, const char *wanted)
 {
     const char *const name = profile_thread_name(profile, labels);
-    const struct profile_label *const tid = profile_find_label(profile, labels, LABEL_TID);
+    const struct profile_label *const tid = profile_thread_id(profile, labels);
     uint64_t number = 0;
     return text_equal(name, wanted) || fnmatch(wanted, name, 0) == 0 ||
            (tid && number_parse(wanted, &number) && number == (uint64_t)tid->number);

@@ -42,19 +42,24 @@ static void name_functions(struct function_tree *tree, const struct profile *pro
 {
     for (size_t id = 0; id < profile->functions.count; id++) {
         const struct profile_function *const function = &profile->functions.items[id];
-        const char *const image = text_base_name(profile->mappings.items[function->mapping].path);
-        AUTO_FREE char *renamed = rename ? rename(function->name, image, context) : NULL;
-        const char *const name = renamed ?: function->name;
-        tree->of_function[id] =
-            intern_function(tree, (struct named_function){*name ? name : UNKNOWN_FUNCTION, image,
-                                                          function->file, function->start_line});
+        struct named_function named = {
+            *function->name ? function->name : UNKNOWN_FUNCTION,
+            text_base_name(profile->mappings.items[function->mapping].path), function->file,
+            function->start_line};
+        named.is_kernel = profile->mappings.items[function->mapping].kind == MAPPING_KERNEL;
+        if (rename)
+            rename(&named, &tree->strings, context);
+        tree->of_function[id] = intern_function(tree, named);
     }
     vector_for_each (location, &profile->locations) {
         if (location->line_count || tree->of_unknown[location->mapping])
             continue;
-        const char *const image = text_base_name(profile->mappings.items[location->mapping].path);
-        tree->of_unknown[location->mapping] =
-            intern_function(tree, (struct named_function){UNKNOWN_FUNCTION, image});
+        struct named_function named = {
+            UNKNOWN_FUNCTION, text_base_name(profile->mappings.items[location->mapping].path)};
+        named.is_kernel = profile->mappings.items[location->mapping].kind == MAPPING_KERNEL;
+        if (rename)
+            rename(&named, &tree->strings, context);
+        tree->of_unknown[location->mapping] = intern_function(tree, named);
     }
 }
 

@@ -10,6 +10,7 @@ struct named_function {
     const char *image; /* "" for a marker or an address in no image */
     const char *file;  /* "" if unknown */
     uint32_t line;     /* where it starts */
+    bool is_kernel;
 };
 
 struct function_node {
@@ -31,8 +32,9 @@ struct function_tree {
     struct id_table function_index, node_index;
 };
 
-/* Returns another name for a function, which the tree frees, or NULL to keep it. */
-typedef char *function_renamer(const char *name, const char *image, void *context);
+/* May change the name and image of `function`, to strings that it puts in `pool`. */
+typedef void function_renamer(struct named_function *function, struct string_pool *pool,
+                              void *context);
 
 /* Several profiles may share one tree. `rename` may be NULL. */
 void function_tree_add(struct function_tree *tree, const struct profile *profile,

@@ -17,6 +17,8 @@ MUST_USE struct error *profile_require_column(const struct profile *profile, con
 
 /* Blocked, or waiting for a CPU. */
 bool profile_is_waiting(const struct profile *profile, uint32_t labels);
+/* The label with the thread's id or, from dprof, its number; NULL if there is neither. */
+const struct profile_label *profile_thread_id(const struct profile *profile, uint32_t labels);
 /* The thread's name, else the process's, else "". */
 const char *profile_thread_name(const struct profile *profile, uint32_t labels);
 
@@ -33,3 +35,18 @@ struct profile_threads {
 /* Without thread ids, each name is a thread. */
 void profile_threads_init(struct profile_threads *threads, const struct profile *profile);
 void profile_threads_deinit(struct profile_threads *threads);
+
+struct profile_epoch {
+    const char *name; /* not NUL-terminated */
+    size_t name_length;
+    int64_t start_ns, duration_ns;
+};
+
+/* The epochs of a profile that was loaded from a database; other profiles have none. */
+struct profile_epochs {
+    VECTOR(struct profile_epoch) list; /* oldest first */
+    uint32_t *of_labels;               /* for each label set, an index into `list` */
+};
+
+void profile_epochs_init(struct profile_epochs *epochs, const struct profile *profile);
+void profile_epochs_deinit(struct profile_epochs *epochs);

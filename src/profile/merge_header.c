@@ -1,7 +1,8 @@
 #include "base/number.h"
 #include "base/text.h"
-#include "profile/keys.h"
+#include "profile/epoch_keys.h"
 #include "profile/meaning.h"
+#include "profile/memory_keys.h"
 #include "profile/merge.h"
 
 #include <inttypes.h>
@@ -29,7 +30,8 @@ void profile_copy_header(struct profile *into, const struct profile *from)
 
 static bool is_count(const char *key)
 {
-    return text_equal(key, PROPERTY_STOPS) || text_starts_with(key, PROPERTY_LOST_PREFIX);
+    return text_equal(key, PROPERTY_STOPS) || text_equal(key, PROPERTY_DAMAGED) ||
+           text_equal(key, PROPERTY_NEARBY_SAMPLES) || text_starts_with(key, PROPERTY_LOST_PREFIX);
 }
 
 static void merge_properties(struct profile *into, const struct profile *from)
@@ -43,7 +45,7 @@ static void merge_properties(struct profile *into, const struct profile *from)
         uint64_t old = 0, added = 0;
         if (text_equal(property->key, PROPERTY_WARNING)) {
             profile_warn(into, "%s", property->value);
-        } else if (!known) {
+        } else if (!known || text_equal(property->key, PROPERTY_EPOCH_SPAN)) {
             append_property(into, property);
         } else if (is_count(property->key) && number_parse(property->value, &added) &&
                    number_parse(into->properties.items[known->value - 1].value, &old)) {

@@ -26,3 +26,6 @@ void report_top(const struct profile *profile, size_t column, size_t most_rows, 
 void report_folded(const struct profile *profile, size_t column, FILE *stream);
 /* Everything but addresses; docs/report.md gives the fields. */
 void report_json(const struct profile *profile, FILE *stream);
+/* One page that needs no other file. `with_source` reads the source files that the profile names.
+ */
+void report_html(const struct profile *profile, bool with_source, FILE *stream);

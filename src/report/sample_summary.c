@@ -16,6 +16,18 @@ struct part {
     size_t leaf_count;
 };
 
+/* In the kernel every wait ends in the scheduler, so it is counted where the program entered it. */
+static void leave_kernel(const struct function_tree *tree, int64_t *counts)
+{
+    for (size_t id = tree->nodes.count - 1; id > 0; id--) {
+        const struct function_node node = tree->nodes.items[id];
+        if (node.parent && tree->functions.items[node.function].is_kernel) {
+            counts[node.parent] += counts[id];
+            counts[id] = 0;
+        }
+    }
+}
+
 static void part_init(struct part *part, const struct function_tree *tree,
                       const struct profile *profile, bool is_waiting)
 {
@@ -30,6 +42,8 @@ static void part_init(struct part *part, const struct function_tree *tree,
             profile_sample_values(profile, i)[column];
         part->total += profile_sample_values(profile, i)[column];
     }
+    if (is_waiting)
+        leave_kernel(tree, part->counts);
     part->values = function_tree_sum(tree, part->counts);
     part->order = function_tree_rank(tree, part->values);
     while (part->values[part->order[part->leaf_count]].self)

@@ -1,0 +1,64 @@
+/* Compares two sets of profiles by function, and tells change from noise.
+ *
+ * Each file is a run, as is each epoch of a database. A side's value is its mean for a launch, or
+ * for a second. The variance of that mean is the larger of two: what counting samples gives
+ * (Poisson), and what the runs show among themselves. A change is real when Welch's t test finds
+ * it, at a level that is shared out over the total and all functions above 1% (Bonferroni), so
+ * that unchanged programs raise an alarm at most once in a hundred comparisons. */
+#pragma once
+
+#include "profile/function_tree.h"
+
+enum side { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
+
+struct compare_input {
+    const struct profile *profile;
+    size_t column;
+    enum side side;
+};
+
+struct change {
+    uint32_t function;        /* of the tree; 0 for the total */
+    double self[SIDE_COUNT];  /* means */
+    double total[SIDE_COUNT]; /* with callees */
+    double noise;             /* a difference in `self` up to this is not to be believed */
+};
+
+struct compared_side {
+    size_t runs;
+    double weight;       /* launches or seconds: divides sums into means */
+    double sample_count; /* 0 if the values were not sampled */
+    double sample_size;  /* the mean value of a sample */
+    VECTOR(int64_t) node_sums;
+};
+
+struct comparison {
+    struct profile_value_type metric;
+    bool is_per_second;
+    bool is_exact; /* counts of calls: no noise */
+    bool is_sampled;
+    struct function_tree tree;
+    struct compared_side sides[SIDE_COUNT];
+    struct change total;
+    VECTOR(struct change) changes; /* the largest difference first */
+};
+
+/* Each side needs an input. The first input's profile outlives `out`, which starts as zeroes and
+ * needs `comparison_deinit` whatever the result. */
+MUST_USE struct error *comparison_init(struct comparison *out, const struct compare_input *inputs,
+                                       size_t count, bool per_second);
+void comparison_deinit(struct comparison *comparison);
+
+static inline double change_difference(const struct change *change)
+{
+    return change->self[SIDE_NEW] - change->self[SIDE_OLD];
+}
+
+bool change_is_real(const struct change *change);
+/* Whether it is the total or a function above 1%, and grew by over `percent`, beyond noise. */
+bool change_fails(const struct comparison *comparison, const struct change *change, double percent);
+
+/* The values are exit statuses. */
+enum verdict { VERDICT_PASS = 0, VERDICT_GROWN = 3, VERDICT_UNSURE = 4 };
+
+enum verdict comparison_judge(const struct comparison *comparison, double percent);

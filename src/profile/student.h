@@ -1,0 +1,6 @@
+/* Student's t distribution. */
+#pragma once
+
+/* The value that t exceeds with the chance `tail`, which is below a half. `freedom` is at least 1.
+ */
+double student_quantile(double tail, unsigned freedom);

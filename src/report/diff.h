@@ -1,0 +1,24 @@
+/* Renders a comparison. */
+#pragma once
+
+#include "profile/compare.h"
+#include "report/facts.h"
+
+#include <stdio.h>
+
+struct diff_report {
+    const struct comparison *comparison;
+    const char *titles[SIDE_COUNT];
+    const struct facts *caveats; /* of the profiles themselves */
+    bool has_limit;
+    double limit; /* percent */
+};
+
+/* What was compared and how, and the caveats. */
+void diff_collect_facts(const struct diff_report *report, struct facts *facts);
+/* One sentence. The caller frees it. */
+NEVER_NULL char *diff_conclusion(const struct diff_report *report);
+
+/* The largest changes: `most_rows` of them, or all if that is 0, and any that fails the limit. */
+void report_diff(const struct diff_report *report, size_t most_rows, FILE *stream);
+void report_diff_html(const struct diff_report *report, FILE *stream);

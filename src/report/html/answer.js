@@ -1,0 +1,140 @@
+'use strict';
+// What the page opens on: the warnings, and the heaviest functions as cards.
+
+const CARDS = 5;
+
+/**
+ * @param {number} fn
+ * @param {Child} headline
+ * @param {string} note
+ * @param {number} share
+ */
+function card(fn, headline, note, share) {
+  const [name, image] = data.functions[fn];
+  return h('button.card', {title: name, 'aria-pressed': fn === state.selected,
+    'data-key': `card:${fn}:${note}`, onclick: () => change({selected: fn})},
+  h('span.headline', {}, h('b', {}, headline), h('span.dim', {}, note)),
+  h('span.name', {}, name), h('span.dim', {}, image || '\u00a0'), bar(share, imageColour(image)));
+}
+
+/**
+ * @param {string} title
+ * @param {HTMLElement[]} cards
+ */
+function cardGroup(title, cards) {
+  return cards.length > 0 && h('section', {'aria-label': title, style: `flex:${cards.length}`},
+    h('h2', {}, title), h('div.cards', {}, cards));
+}
+
+const kernelImages = new Set((data.images || []).filter(image => image.kind === 'kernel')
+  .map(image => image.name));
+
+/**
+ * Every wait ends in the scheduler, under the same few library functions. What tells waits apart is
+ * the function that called into that library.
+ * @param {number} leaf
+ */
+function waiterAt(leaf) {
+  /** @param {number} node */
+  const imageOf = node => data.functions[tree.fn[node]][1];
+  let inner = leaf;
+  while (tree.parent[inner] && kernelImages.has(imageOf(inner))) inner = tree.parent[inner];
+  if (!imageOf(inner).includes('.so')) return tree.fn[inner];
+  let outer = inner;
+  while (outer && imageOf(outer) === imageOf(inner)) outer = tree.parent[outer];
+  return tree.fn[outer && imageOf(outer) ? outer : inner];
+}
+
+/** Each function's own value while running, and that of the waits that it began. */
+const valuesByState = cached(metric => {
+  const running = new Float64Array(data.functions.length), waiting = running.slice();
+  forEachSample(i => {
+    const value = data.samples.values[metric][i];
+    if (facets.state && waitingGroups.includes(facets.state.of[i]))
+      waiting[waiterAt(tree.nodeOfFrame[data.samples.frame[i]])] += value;
+    else running[leafFunction(i)] += value;
+  });
+  return {running, waiting};
+});
+
+/**
+ * @param {Float64Array} values
+ * @param {number} count
+ */
+function shareCards(values, count) {
+  const whole = values.reduce((sum, value) => sum + value, 0);
+  return heaviest(values, count).map(fn =>
+    card(fn, formatShare(values[fn], whole), formatMetric(values[fn]), values[fn] / whole));
+}
+
+/** @param {DiffData} diff */
+function realChanges(diff) {
+  return diff.changes.filter(entry => entry.isReal).map(entry => entry.fn);
+}
+
+function answerGroups() {
+  if (data.diff) {
+    const order = realChanges(data.diff).slice(0, CARDS), old = sums(0).self, now = sums(1).self;
+    return [cardGroup('Largest changes beyond the noise', order.map(fn =>
+      card(fn, growthBadge(fn), formatSigned(now[fn] - old[fn], data.metrics[0].unit),
+        (now[fn] - old[fn]) / (now[order[0]] - old[order[0]]))))];
+  }
+  const {running, waiting} = valuesByState(state.metric);
+  if (!facets.state) return [cardGroup('Heaviest functions', shareCards(running, CARDS))];
+  const waits = shareCards(waiting, running.some(Boolean) ? 2 : CARDS);
+  const runs = shareCards(running, waits.length ? CARDS - 1 : CARDS);
+  return [cardGroup('Heaviest while running', runs), cardGroup('Waiting, by caller', waits)];
+}
+
+/** The function to open on. */
+function firstSelection() {
+  if (data.diff) return realChanges(data.diff)[0] || heaviest(sums(state.metric).self, 1)[0] || 0;
+  const {running, waiting} = valuesByState(state.metric);
+  return heaviest(running, 1)[0] || heaviest(waiting, 1)[0] || 0;
+}
+
+function notices() {
+  const mostShown = 3;
+  const texts = data.facts.filter(fact => fact.isCaveat).map(fact => [fact.label, fact.text]);
+  const {memory, diff} = data;
+  for (const outcome of memory ? memory.outcomes.filter(one => one.isLost) : [])
+    texts.push(['Lost', `${plural(outcome.samples, 'sample')} with no address, ${outcome.found}`]);
+  if (!data.samples.frame.length) texts.push(['Empty', 'This profile has no samples.']);
+  const lines = texts.map(([label, text]) => h('p.note', {}, h('b', {}, label), ' ', text));
+  const shared = memory ? memory.sharedLines : [];
+  return h('div.notices', {},
+    diff && h('p.finding', {}, diff.conclusion),
+    shared.length > 0 && h('p.finding', {}, h('b', {}, 'False sharing'),
+      ` on ${plural(shared.length, 'cache line')}, the worst in ${sharedObjects(shared[0])}. `,
+      h('button.plain', {onclick: () => change({tab: 'False sharing'})}, 'Show')),
+    lines.slice(0, mostShown),
+    lines.length > mostShown && h('details', {},
+      h('summary', {}, `${lines.length - mostShown} more`), lines.slice(mostShown)));
+}
+
+/** @returns {View} */
+function answerView() {
+  const element = h('div.answer');
+  return {element, update: () => fill(element, answerGroups())};
+}
+
+/** @returns {View} */
+function aboutView() {
+  /**
+   * @param {string} title
+   * @param {string[][]} pairs
+   */
+  const list = (title, pairs) => pairs.length > 0 && h('section', {}, h('h3', {}, title),
+    h('dl', {}, pairs.flatMap(([label, text]) => [h('dt', {}, label), h('dd', {}, text)])));
+  const outcomes = data.memory ? data.memory.outcomes : [];
+  return {update() {}, element: h('div.scrolls.about', {tabindex: 0},
+    list('This profile', data.facts.map(fact => [fact.label, fact.text])),
+    list('Totals', data.metrics.map(({name, total, unit}) => [name, formatValue(total, unit)])),
+    list('How addresses were found',
+      outcomes.map(one => [plural(one.samples, 'sample'), one.found])),
+    list('Keys', [['/', 'search, by text or regular expression'], ['1 to 9', 'choose a view'],
+      ['i', 'invert the flame graph'], ['t', 'light or dark'],
+      ['Arrows', 'move in the flame graph, tables and maps'], ['Enter', 'zoom in, or select'],
+      ['Escape', 'zoom out, or clear the search']]),
+    list('Images', (data.images || []).map(one => [one.name, `${one.path} ${one.buildId}`])))};
+}

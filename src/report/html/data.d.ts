@@ -1,0 +1,107 @@
+// The data that html*.c put in the page. Index 0 of functions, sites, frames and files is blank.
+
+interface PageData {
+  tool: string;
+  subject: string;
+  facts: {label: string, text: string, isCaveat: boolean}[];
+  metrics: {name: string, unit: string, total: number}[];
+  metric: number;
+  /** For each metric, the one that counts its samples, or -1. */
+  countMetrics?: number[];
+  /** Name and image. */
+  functions: [string, string][];
+  /** Source lines of functions. */
+  sites: {fn: number[], file: number[], line: number[]};
+  /** The tree of stacks: frame i is called by frame i - back[i]. */
+  frames: {back: number[], site: number[]};
+  /** `values` has an array for each metric. */
+  samples: {frame: number[], values: number[][], untimed?: number[]};
+  facets?: {[key: string]: Facet};
+  images?: {name: string, path: string, buildId: string, kind: string}[];
+  files?: {path: string, isNewer?: boolean, lines?: {[line: number]: string}}[];
+  memory?: MemoryData;
+  diff?: DiffData;
+}
+
+/** Sample i is in group of[i]. */
+interface Facet {
+  of: number[];
+  names: string[];
+  ids?: number[];
+  durations?: number[];
+}
+
+interface MemoryCounts {
+  samples: number;
+  reads: number;
+  writes: number;
+}
+
+interface MemoryRow extends MemoryCounts {
+  address: string;
+  thread: number;
+  object: string;
+  offset: number;
+}
+
+interface MemoryPart extends MemoryCounts {
+  field: string;
+  site: number;
+}
+
+interface MemoryObject extends MemoryCounts {
+  name: string;
+  fields: MemoryPart[];
+  sources: MemoryPart[];
+}
+
+interface LineUse {
+  thread: number;
+  offset: number;
+  size: number;
+  reads: boolean;
+  writes: boolean;
+  samples: number;
+  object: string;
+  place: string;
+  field: string;
+  site: number;
+}
+
+interface SharedLine {
+  address: string;
+  samples: number;
+  interleavings: number;
+  uses: LineUse[];
+}
+
+interface MemoryData {
+  bucketSize: number;
+  lineSize: number;
+  outcomes: {found: string, hasAddress: boolean, isLost: boolean, samples: number}[];
+  rows: MemoryRow[];
+  objects: MemoryObject[];
+  sharedLines: SharedLine[];
+}
+
+interface DiffChange {
+  fn: number;
+  noise: number;
+  isReal: boolean;
+  fails: boolean;
+}
+
+interface DiffData {
+  conclusion: string;
+  /** What one sample adds to the old and to the new side's mean. */
+  sampleSizes: number[];
+  changes: DiffChange[];
+}
+
+/** A part of the page. `update` brings it in line with the state, and is called only if it shows. */
+interface View {
+  element: HTMLElement;
+  update(): void;
+}
+
+type Child = Node | string | false | undefined;

@@ -1,0 +1,125 @@
+'use strict';
+// The panel about the selected function: its values, callers, callees and source.
+
+const NEIGHBOURS_AT_ONCE = 6;
+
+/**
+ * What passes between a function and each of its callers and callees. A stack counts once for each
+ * pair, however often recursion repeats it.
+ * @param {number} fn
+ * @param {number} metric
+ */
+function neighbours(fn, metric) {
+  const {nodeTotal, nodeSelf} = sums(metric), count = data.functions.length;
+  const callers = new Float64Array(count), callees = new Float64Array(count);
+  const isRepeat = metric === callsMetric ? null : repeatedPairs();
+  for (let node = 1; node < tree.count; node++) {
+    const callee = tree.fn[node], caller = tree.fn[tree.parent[node]];
+    if ((callee !== fn && caller !== fn) || !caller || (isRepeat && isRepeat[node])) continue;
+    const value = isRepeat ? nodeTotal[node] : nodeSelf[node];
+    if (callee === fn) callers[caller] += value;
+    if (caller === fn) callees[callee] += value;
+  }
+  return {callers, callees};
+}
+
+/** @type {Uint8Array | undefined} */
+let knownRepeats;
+
+/** Marks the nodes whose pair of caller and function also stands further out. */
+function repeatedPairs() {
+  if (!knownRepeats) {
+    // Only functions that recurse somewhere can repeat; all others share the key 0.
+    const recurses = new Uint8Array(data.functions.length), keys = new Int32Array(tree.count);
+    for (let node = 1; node < tree.count; node++) recurses[tree.fn[node]] |= tree.isRecursive[node];
+    /** @type {Map<number, number>} */
+    const pairs = new Map();
+    for (let node = 1; node < tree.count; node++) {
+      const caller = tree.fn[tree.parent[node]];
+      if (!recurses[caller] || !recurses[tree.fn[node]]) continue;
+      const pair = caller * recurses.length + tree.fn[node];
+      keys[node] = pairs.get(pair) || pairs.size + 1;
+      pairs.set(pair, keys[node]);
+    }
+    knownRepeats = markRecursion(tree.parent, keys, pairs.size + 1);
+    for (let node = 1; node < tree.count; node++) if (!keys[node]) knownRepeats[node] = 0;
+  }
+  return knownRepeats;
+}
+
+/**
+ * @param {string} label
+ * @param {string | Node} value
+ * @param {string} [note]
+ */
+function figure(label, value, note) {
+  return h('div.figure', {}, h('span.dim', {}, label), h('b', {}, value), h('span.dim', {}, note));
+}
+
+/** @param {number} fn */
+function figures(fn) {
+  const {self, total, whole} = sums(state.metric);
+  if (data.diff) {
+    return [figure('Old, self', formatMetric(sums(0).self[fn])),
+      figure('New, self', formatMetric(sums(1).self[fn])), figure('Change', growthBadge(fn))];
+  }
+  const calls = callsMetric >= 0 && figure('Calls', formatValue(sums(callsMetric).self[fn]));
+  if (state.metric === callsMetric) return [calls];
+  return [figure('Self', formatMetric(self[fn]), formatShare(self[fn], whole)),
+    figure('Total', formatMetric(total[fn]), formatShare(total[fn], whole)), calls];
+}
+
+class DetailsView {
+  constructor() {
+    this.element = h('aside', {'aria-label': 'Selected function'});
+    this.shown = '';
+    this.expanded = '';
+  }
+
+  update() {
+    const fn = state.selected;
+    const wanted = [fn, state.generation, state.metric, isDark(), this.expanded].join();
+    if (this.shown === wanted) return;
+    this.shown = wanted;
+    const [name, image] = data.functions[fn];
+    if (!fn) return fill(this.element, h('p.empty', {}, 'Select a function.'));
+    const values = neighbours(fn, state.metric);
+    const second = data.diff ? 1 - state.metric : state.metric === callsMetric ? -1 : callsMetric;
+    const others = second >= 0 ? neighbours(fn, second) : undefined;
+    const hadFocus = this.element.contains(document.activeElement);
+    const title = h('h2', {tabindex: -1}, name);
+    const widen = () => this.element.classList.toggle('wide');
+    fill(this.element, h('button.plain', {title: 'Widen or narrow', onclick: widen}, '⇔'), title,
+      image && h('p.dim', {}, swatch(imageColour(image)), image),
+      h('div.figures', {}, figures(fn)),
+      this.list('Callers', values.callers, others && others.callers),
+      this.list('Callees', values.callees, others && others.callees), sourceListings(fn));
+    if (hadFocus && !this.element.contains(document.activeElement)) title.focus();
+  }
+
+  /**
+   * @param {string} title
+   * @param {Float64Array} values
+   * @param {Float64Array} [others]
+   */
+  list(title, values, others) {
+    const key = title + state.selected;
+    const order = heaviest(others ? values.map((value, fn) => value || others[fn] / 1e18) : values);
+    const limit = this.expanded === key ? Infinity : NEIGHBOURS_AT_ONCE;
+    /**
+     * @param {number} value
+     * @param {number} other
+     */
+    const note = (value, other) => !data.diff ? plural(other, 'call') :
+      state.metric ? formatGrowth(other, value) : formatGrowth(value, other);
+    return order.length > 0 && h('section', {'aria-label': title}, h('h3', {}, title),
+      order.slice(0, limit).map(fn => h('div.entry', {}, functionLink(fn, title),
+        others && h('span.dim', {}, note(values[fn], others[fn])),
+        h('span.value', {}, formatMetric(values[fn])),
+        bar(values[fn] / values[order[0]], imageColour(data.functions[fn][1])))),
+      order.length > limit && h('button.more', {onclick: () => {
+        this.expanded = key;
+        this.update();
+      }}, `${order.length - limit} more`));
+  }
+}

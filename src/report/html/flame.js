@@ -1,0 +1,133 @@
+'use strict';
+
+/** Rows that are laid out beyond those in sight, so that there is always more to scroll to. */
+const ROWS_AHEAD = 60;
+
+/** The canvas is as large as its window and stays in place; a spacer makes the scroll bar. */
+class FlameView {
+  constructor() {
+    this.isInverted = false;
+    this.builtFor = '';
+    this.zoomed = new Box(null, 0);
+    /** @type {Box | null} */
+    this.cursor = null;
+    /** @type {Placed[][]} */
+    this.rows = [];
+    this.canvas = /** @type {HTMLCanvasElement} */ (h('canvas', {
+      tabindex: 0, role: 'application',
+      'aria-label': 'Flame graph. Arrows move, Enter zooms in, Escape zooms out.',
+      onmousemove: event => this.hover(event), onmouseleave: hideTooltip,
+      onclick: event => this.zoom(this.boxAt(event)), onkeydown: event => this.press(event),
+    }));
+    this.spacer = h('div', {}, this.canvas);
+    this.window = h('div.flame-window', {onscroll: () => this.draw()}, this.spacer);
+    this.controls = h('div.controls');
+    this.status = h('div.status', {'aria-live': 'polite'});
+    this.element = h('div.flame', {}, this.controls, this.window, this.status);
+    new ResizeObserver(() => this.draw()).observe(this.window);
+  }
+
+  update() {
+    const wanted = `${state.generation} ${state.metric} ${this.isInverted}`;
+    if (this.builtFor !== wanted) {
+      this.builtFor = wanted;
+      this.zoomed = Box.root(this.isInverted).follow(this.zoomed);
+      this.cursor = null;
+    }
+    const matched = state.search ? matchedValue() : 0;
+    fill(this.controls,
+      segments('Direction', [[false, 'Top down'], [true, 'Inverted']], this.isInverted,
+        isInverted => this.invert(isInverted)),
+      this.zoomed.depth > 0 &&
+        h('button.plain', {onclick: () => this.zoom(this.zoomed.path()[0])}, 'Reset zoom'),
+      state.search && h('span.matched', {},
+        `Matches: ${formatMetric(matched)} (${formatShare(matched, sums(state.metric).whole)})`),
+      this.legend());
+    this.draw();
+  }
+
+  legend() {
+    if (data.diff) {
+      return h('span.legend', {}, [[-0.8, 'less'], [0, 'within noise'], [0.8, 'more']].map(
+        ([strength, text]) => h('span', {}, swatch(changeColour(Number(strength))), String(text))));
+    }
+    return h('span.legend', {}, [...imageHues.keys()].slice(0, 5).map(image =>
+      h('span', {}, swatch(imageColour(image)), image)));
+  }
+
+  /** @param {boolean} isInverted */
+  invert(isInverted) {
+    this.isInverted = isInverted;
+    this.zoomed = new Box(null, 0);
+    this.window.scrollTop = 0;
+    this.update();
+  }
+
+  draw() {
+    const {clientWidth: width, clientHeight: height, scrollTop} = this.window;
+    if (!width || !this.builtFor) return;
+    const deepest = Math.max((scrollTop + height) / ROW_HEIGHT, (this.cursor || this.zoomed).depth);
+    this.rows = layOut(this.zoomed, width, 2 * deepest + ROWS_AHEAD);
+    this.spacer.style.height = `${Math.max(this.rows.length * ROW_HEIGHT, height)}px`;
+    this.canvas.style.cssText = `width:${width}px;height:${height}px`;
+    const pixels = [width, height].map(size => Math.round(size * devicePixelRatio));
+    if (this.canvas.width !== pixels[0] || this.canvas.height !== pixels[1])
+      [this.canvas.width, this.canvas.height] = pixels;
+    paintFlame(this.canvas, this.rows, this.window.scrollTop, this.zoomed, this.cursor);
+    const [name, ...facts] = describeBox(this.cursor || this.zoomed);
+    fill(this.status, h('b', {}, name), facts.map(fact => fact && h('span', {}, fact)));
+  }
+
+  /** @param {MouseEvent} event */
+  boxAt(event) {
+    const row = this.rows[Math.floor((event.offsetY + this.window.scrollTop) / ROW_HEIGHT)] || [];
+    const placed = row.find(({x, width}) => event.offsetX >= x && event.offsetX < x + width);
+    return placed && placed.box;
+  }
+
+  /** @param {MouseEvent} event */
+  hover(event) {
+    const box = this.boxAt(event);
+    this.canvas.style.cursor = box ? 'pointer' : '';
+    if (box) showTooltip(event.clientX, event.clientY, describeBox(box));
+    else hideTooltip();
+  }
+
+  /** @param {Box | undefined} box */
+  zoom(box) {
+    if (!box) return;
+    this.zoomed = box;
+    this.cursor = null;
+    change({selected: box.fn || state.selected});
+    this.reveal(box);
+  }
+
+  /** @param {Box} box */
+  reveal(box) {
+    const top = box.depth * ROW_HEIGHT, {scrollTop, clientHeight} = this.window;
+    if (top < scrollTop || top + 3 * ROW_HEIGHT > scrollTop + clientHeight)
+      this.window.scrollTop = top - clientHeight / 3;
+  }
+
+  /** @param {KeyboardEvent} event */
+  press(event) {
+    const from = this.cursor || this.zoomed;
+    const row = (this.rows[from.depth] || []).map(placed => placed.box);
+    const below = (this.rows[from.depth + 1] || []).find(placed => placed.box.parent === from);
+    /** @type {{[key: string]: Box | null | undefined}} */
+    const moves = {ArrowUp: from.parent, ArrowDown: below && below.box,
+      ArrowLeft: row[row.indexOf(from) - 1], ArrowRight: row[row.indexOf(from) + 1]};
+    if (event.key === 'Enter' || event.key === ' ') {
+      this.zoom(from);
+    } else if (event.key === 'Escape') {
+      this.zoom(from.path()[0]);
+    } else if (event.key in moves) {
+      this.cursor = moves[event.key] || from;
+      this.reveal(this.cursor);
+      this.draw();
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+}

@@ -1,0 +1,102 @@
+'use strict';
+
+const ROW_HEIGHT = 21;
+const FLAME_FONT = '12px ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace';
+
+/**
+ * From -1 (gone) to 1 (doubled); 0 within what counting samples explains.
+ * @param {Box} box
+ */
+function changeStrength(box) {
+  const deviations = 3;
+  const old = box.valueIn(0), now = box.valueIn(1);
+  const [oldSize, newSize] = /** @type {DiffData} */ (data.diff).sampleSizes;
+  if (Math.abs(now - old) <= deviations * Math.sqrt(old * oldSize + now * newSize)) return 0;
+  return old ? Math.max(-1, Math.min(1, (now - old) / Math.min(old, now))) : 1;
+}
+
+/** @param {Box} box */
+function boxName(box) {
+  return box.parent ? data.functions[box.fn][0] : 'all';
+}
+
+/**
+ * @param {Box} box
+ * @returns {string[]} a title, then facts
+ */
+function describeBox(box) {
+  const {whole, nodeSelf} = sums(state.metric);
+  const image = data.functions[box.fn][1];
+  const lines = [boxName(box), image && `in ${image}`];
+  if (data.diff) {
+    const old = box.valueIn(0), now = box.valueIn(1);
+    return [...lines, `${formatMetric(old)} → ${formatMetric(now)} (${formatGrowth(old, now)})`];
+  }
+  lines.push(`${formatMetric(box.value)} (${formatShare(box.value, whole)})`);
+  if (!box.leaves && nodeSelf[box.cursors[0]])
+    lines.push(`own ${formatMetric(nodeSelf[box.cursors[0]])}`);
+  const counts = data.countMetrics ? data.countMetrics[state.metric] : -1;
+  if (counts >= 0 && counts !== state.metric) lines.push(plural(box.valueIn(counts), 'sample'));
+  if (callsMetric >= 0 && !box.leaves && box.parent)
+    lines.push(plural(sums(callsMetric).nodeSelf[box.cursors[0]], 'call'));
+  return lines;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Placed} placed
+ * @param {number} y
+ * @param {number} letterWidth
+ */
+function paintLabel(context, {box, x, width}, y, letterWidth) {
+  const padding = 4;
+  const room = Math.floor((width - 2 * padding) / letterWidth);
+  if (room < 3) return;
+  const name = boxName(box);
+  const baseline = y + ROW_HEIGHT / 2 + 0.5;
+  context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + padding, baseline,
+    width - 2 * padding);
+  const note = data.diff ? formatGrowth(box.valueIn(0), box.valueIn(1)) : formatMetric(box.value);
+  if (name.length + note.length + 3 > room) return;
+  context.globalAlpha *= 0.68;
+  context.fillText(note, x + width - padding - note.length * letterWidth, baseline);
+}
+
+/**
+ * Paints the rows that show at `scroll` pixels from the top.
+ * @param {HTMLCanvasElement} canvas
+ * @param {Placed[][]} rows
+ * @param {number} scroll
+ * @param {Box} zoomed
+ * @param {Box | null} cursor
+ */
+function paintFlame(canvas, rows, scroll, zoomed, cursor) {
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  const ink = getComputedStyle(canvas).color, matches = searchMatches();
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.clearRect(0, 0, canvas.width, canvas.height);
+  context.font = FLAME_FONT;
+  context.textBaseline = 'middle';
+  context.strokeStyle = ink;
+  const letterWidth = context.measureText('m').width;
+  const first = Math.floor(scroll / ROW_HEIGHT);
+  const last = Math.min(rows.length, Math.ceil((scroll + canvas.clientHeight) / ROW_HEIGHT));
+  for (let depth = first; depth < last; depth++) {
+    const y = depth * ROW_HEIGHT - scroll;
+    for (const placed of rows[depth]) {
+      const {box, x, width} = placed;
+      const isFaded = state.search ? !matches[box.fn] : depth < zoomed.depth;
+      const painted = width > 3 ? width - 1 : width * 0.75;
+      context.globalAlpha = isFaded ? 0.28 : 1;
+      context.fillStyle = data.diff ? changeColour(changeStrength(box)) : functionColour(box.fn);
+      context.fillRect(x, y, painted, ROW_HEIGHT - 1);
+      context.globalAlpha = isFaded ? 0.6 : 1;
+      context.fillStyle = ink;
+      if (box === cursor || (box.fn && box.fn === state.selected && width > 4)) {
+        context.lineWidth = box === cursor ? 2 : 1;
+        context.strokeRect(x + 0.5, y + 0.5, painted - 1, ROW_HEIGHT - 2);
+      }
+      paintLabel(context, placed, y, letterWidth);
+    }
+  }
+}

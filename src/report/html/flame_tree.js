@@ -1,0 +1,153 @@
+'use strict';
+// The flame graph's boxes. A box finds its children when first asked, so only what is wide enough
+// to see is ever built. Inverted, a box stands for the stacks that end in its path: it keeps, for
+// each, the node that it ends in (`leaves`) and the node reached on the way out (`cursors`).
+
+class Box {
+  /**
+   * @param {Box | null} parent
+   * @param {number} fn
+   */
+  constructor(parent, fn) {
+    this.parent = parent;
+    this.fn = fn;
+    /** @type {number} */
+    this.depth = parent ? parent.depth + 1 : 0;
+    this.value = 0;
+    /** @type {number[]} */
+    this.cursors = [];
+    /** @type {number[] | null} */
+    this.leaves = null;
+    /** @type {Box[] | null} */
+    this.found = null;
+  }
+
+  /** @param {boolean} isInverted */
+  static root(isInverted) {
+    const root = new Box(null, 0);
+    root.cursors = [0];
+    if (isInverted) {
+      const {nodeSelf} = sums(state.metric);
+      const other = data.diff ? sums(1 - state.metric).nodeSelf : nodeSelf;
+      root.leaves = [];
+      for (let node = 1; node < tree.count; node++)
+        if (nodeSelf[node] || other[node]) root.leaves.push(node);
+    }
+    root.value = sums(state.metric).whole;
+    return root;
+  }
+
+  /** @param {number} metric */
+  valueIn(metric) {
+    const {nodeSelf, nodeTotal} = sums(metric);
+    if (!this.leaves) return nodeTotal[this.cursors[0]];
+    let sum = 0;
+    for (const leaf of this.leaves) sum += nodeSelf[leaf];
+    return sum;
+  }
+
+  /** Heaviest first. */
+  children() {
+    if (!this.found) {
+      const boxes = this.leaves ? this.callers(this.leaves) : this.callees();
+      for (const box of boxes) box.value = box.valueIn(state.metric);
+      this.found = boxes.filter(box => box.value > 0).sort((a, b) => b.value - a.value);
+    }
+    return this.found;
+  }
+
+  /** @returns {Box[]} */
+  callees() {
+    const boxes = [];
+    for (let node = tree.first[this.cursors[0]]; node; node = tree.next[node]) {
+      const box = new Box(this, tree.fn[node]);
+      box.cursors = [node];
+      boxes.push(box);
+    }
+    return boxes;
+  }
+
+  /**
+   * @param {number[]} leaves
+   * @returns {Box[]}
+   */
+  callers(leaves) {
+    /** @type {Map<number, Box>} */
+    const boxes = new Map();
+    for (let i = 0; i < leaves.length; i++) {
+      const node = this.parent ? tree.parent[this.cursors[i]] : leaves[i];
+      if (!node) continue;
+      let box = boxes.get(tree.fn[node]);
+      if (!box) {
+        box = new Box(this, tree.fn[node]);
+        boxes.set(box.fn, box);
+      }
+      box.cursors.push(node);
+      (box.leaves || (box.leaves = [])).push(leaves[i]);
+    }
+    return [...boxes.values()];
+  }
+
+  /** The boxes from the root to this one. */
+  path() {
+    const boxes = [];
+    for (let box = /** @type {Box | null} */ (this); box; box = box.parent) boxes.push(box);
+    return boxes.reverse();
+  }
+
+  /**
+   * The deepest box below this one along the functions of another tree's box.
+   * @param {Box} like
+   */
+  follow(like) {
+    let box = /** @type {Box} */ (this);
+    for (const step of like.path().slice(1)) {
+      const child = box.children().find(candidate => candidate.fn === step.fn);
+      if (!child) break;
+      box = child;
+    }
+    return box;
+  }
+}
+
+/** @typedef {{box: Box, x: number, width: number}} Placed */
+
+const NARROWEST_BOX = 1;
+
+/**
+ * The rows of boxes that show when `zoomed` fills `width` pixels, down to row `lastRow`.
+ * @param {Box} zoomed
+ * @param {number} width
+ * @param {number} lastRow
+ */
+function layOut(zoomed, width, lastRow) {
+  /** @type {Placed[][]} */
+  const rows = zoomed.path().map(box => [{box, x: 0, width}]);
+  while (rows.length <= lastRow) {
+    const row = [];
+    for (const parent of rows[rows.length - 1]) {
+      let x = parent.x;
+      for (const box of parent.box.children()) {
+        const wide = Math.min(box.value / zoomed.value * width, parent.x + parent.width - x);
+        if (!(wide >= NARROWEST_BOX)) break;
+        row.push({box, x, width: wide});
+        x += wide;
+      }
+    }
+    if (!row.length) break;
+    rows.push(row);
+  }
+  return rows;
+}
+
+/** The value of the stacks that hold a function that the search finds. */
+function matchedValue() {
+  const matches = searchMatches(), {nodeSelf} = sums(state.metric);
+  const isUnder = new Uint8Array(tree.count);
+  let value = 0;
+  for (let node = 1; node < tree.count; node++) {
+    isUnder[node] = matches[tree.fn[node]] | isUnder[tree.parent[node]];
+    if (isUnder[node]) value += nodeSelf[node];
+  }
+  return value;
+}

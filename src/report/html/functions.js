@@ -1,0 +1,119 @@
+'use strict';
+// The table of functions. Its columns depend on what was measured.
+
+/**
+ * @param {string} title
+ * @param {Float64Array} values
+ * @returns {Column<number>}
+ */
+function valueColumn(title, values, metric = state.metric, hint = '') {
+  return {title, hint, value: fn => values[fn], cell: fn => formatMetric(values[fn], metric)};
+}
+
+/**
+ * @param {string} title
+ * @param {Float64Array} values
+ * @returns {Column<number>}
+ */
+function shareColumn(title, values) {
+  const {whole} = sums(state.metric);
+  return {title, value: fn => values[fn], cell: fn =>
+    [formatShare(values[fn], whole), bar(values[fn] / whole, imageColour(data.functions[fn][1]))]};
+}
+
+function sampledColumns() {
+  const {self, total} = sums(state.metric);
+  const counts = data.countMetrics ? data.countMetrics[state.metric] : -1;
+  return [
+    valueColumn('Self', self, state.metric, 'In the function itself'), shareColumn('Self %', self),
+    valueColumn('Total', total, state.metric, 'With what it calls'), shareColumn('Total %', total),
+    ...counts >= 0 && counts !== state.metric ?
+      [valueColumn('Samples', sums(counts).self, counts, 'In the function itself')] : [],
+  ];
+}
+
+/** For each function, whether any of its calls went untimed. */
+const untimedFunctions = cached(() => {
+  const marks = new Uint8Array(data.functions.length), untimed = data.samples.untimed || [];
+  forEachSample(i => marks[leafFunction(i)] |= untimed[i]);
+  return marks;
+});
+
+/**
+ * @param {number} metric
+ * @returns {Column<number>[]}
+ */
+function timeColumns(metric) {
+  const {self, total} = sums(metric), {name} = data.metrics[metric];
+  const title = name === 'cpu' ? 'CPU' : 'Elapsed';
+  const column = valueColumn(title, total, metric, 'With what it calls');
+  /** @param {number} fn */
+  const cell = fn => !total[fn] && untimedFunctions(0)[fn] ?
+    h('span.dim', {title: 'Its time is counted in its callers'}, 'untimed') : column.cell(fn);
+  return [{...column, cell}, valueColumn(`Self ${name}`, self, metric, 'In the function itself')];
+}
+
+function callColumns() {
+  const times = data.metrics.map((_, metric) => metric).filter(metric => metric !== callsMetric);
+  const columns = times.flatMap(timeColumns);
+  if (callsMetric >= 0) {
+    const calls = sums(callsMetric).self;
+    const time = times.includes(state.metric) ? state.metric : times[0];
+    columns.unshift(valueColumn('Calls', calls, callsMetric));
+    if (times.length) {
+      const means = sums(time).total.map((total, fn) => calls[fn] ? total / calls[fn] : 0);
+      columns.push(valueColumn('Per call', means, time, `Mean ${data.metrics[time].name} time`));
+    }
+  }
+  return [...columns, shareColumn('Self %', sums(state.metric).self)];
+}
+
+/** @type {Map<number, DiffChange>} */
+const diffChanges = new Map(data.diff ? data.diff.changes.map(entry => [entry.fn, entry]) : []);
+
+/**
+ * A change of a function's own value, coloured if it is real.
+ * @param {number} fn
+ */
+function growthBadge(fn) {
+  const old = sums(0).self[fn], now = sums(1).self[fn], entry = diffChanges.get(fn);
+  const kind = !entry || !entry.isReal ? 'same' : now > old ? 'worse' : 'better';
+  return h(`span.badge.${kind}`, {title: kind === 'same' ? 'Within the noise' : undefined},
+    kind === 'same' && '~ ', formatGrowth(old, now), entry && entry.fails && ' FAIL');
+}
+
+/** @returns {Column<number>[]} */
+function diffColumns() {
+  const old = sums(0), now = sums(1), {unit} = data.metrics[0];
+  const noise = new Float64Array(data.functions.length);
+  diffChanges.forEach(entry => noise[entry.fn] = entry.noise);
+  return [
+    valueColumn('Old', old.self), valueColumn('New', now.self),
+    {title: 'Change', value: fn => Math.abs(now.self[fn] - old.self[fn]),
+      cell: fn => formatSigned(now.self[fn] - old.self[fn], unit)},
+    {title: 'Percent', value: fn => now.self[fn] / old.self[fn] || 0, cell: growthBadge},
+    valueColumn('Noise', noise, 0, 'A change up to this size is not to be believed'),
+    {title: 'With callees', value: fn => Math.abs(now.total[fn] - old.total[fn]),
+      cell: fn => formatSigned(now.total[fn] - old.total[fn], unit)},
+  ];
+}
+
+/** @returns {View} */
+function functionsView() {
+  /** @type {SortableTable<number>} */
+  const table = new SortableTable('Functions');
+  const update = () => {
+    const matches = searchMatches();
+    const shown = (data.diff || isCalls ? data.metrics.map((_, i) => i) : [state.metric]).map(sums);
+    const rows = data.functions.map((_, fn) => fn).filter(fn =>
+      shown.some(({self, total}) => self[fn] || total[fn]) && (!state.search || matches[fn]));
+    table.show([
+      {title: 'Function', isText: true, value: fn => data.functions[fn][0],
+        cell: fn => functionLink(fn)},
+      {title: 'Image', isText: true, value: fn => data.functions[fn][1],
+        cell: fn => h('span.dim', {}, data.functions[fn][1])},
+      ...data.diff ? diffColumns() : isCalls ? callColumns() : sampledColumns(),
+    ], rows, data.diff ? 'Change' : 'Self %', fn => fn === state.selected);
+  };
+  return {element: h('div.scrolls', {}, table.element), update};
+}

@@ -1,0 +1,201 @@
+'use strict';
+// The profile, the reader's choices, and the sums that follow from both.
+// Frames (source lines) come from the data; nodes are the same tree by function alone.
+
+/** @type {PageData} */
+const data = JSON.parse(/** @type {HTMLElement} */ (document.getElementById('data')).innerText);
+const facets = data.facets || {};
+const callsMetric = data.samples.untimed ? data.metrics.findIndex(m => m.name === 'calls') : -1;
+const isCalls = Boolean(data.samples.untimed);
+
+const state = {
+  tab: '',
+  metric: data.metric,
+  /** @type {{[facet: string]: number[] | undefined}} the groups that pass, where not all do */
+  filters: {},
+  search: '',
+  selected: 0,
+  /** Counts the changes of `filters`, so that views know when their sums are stale. */
+  generation: 0,
+  onChange() {},
+};
+
+/** @param {Partial<typeof state>} changes */
+function change(changes) {
+  Object.assign(state, changes);
+  hideTooltip();
+  state.onChange();
+}
+
+/** @param {{[facet: string]: number[] | undefined}} filters */
+function changeFilters(filters) {
+  change({filters: {...state.filters, ...filters}, generation: state.generation + 1});
+}
+
+/**
+ * Remembers the result for each argument until the filters change.
+ * @template T
+ * @param {(key: number) => T} compute
+ * @returns {(key: number) => T}
+ */
+function cached(compute) {
+  /** @type {Map<number, T>} */
+  const results = new Map();
+  let generation = -1;
+  return key => {
+    if (generation !== state.generation) results.clear();
+    generation = state.generation;
+    if (!results.has(key)) results.set(key, compute(key));
+    return /** @type {T} */ (results.get(key));
+  };
+}
+
+/**
+ * Each node's children, as lists.
+ * @param {Int32Array} parent
+ */
+function linkChildren(parent) {
+  const first = new Int32Array(parent.length), next = new Int32Array(parent.length);
+  for (let id = parent.length - 1; id > 0; id--) {
+    next[id] = first[parent[id]];
+    first[parent[id]] = id;
+  }
+  return {first, next};
+}
+
+/**
+ * Marks the nodes whose key also stands further out.
+ * @param {Int32Array} parent
+ * @param {ArrayLike<number>} key
+ * @param {number} keyCount
+ */
+function markRecursion(parent, key, keyCount) {
+  const {first, next} = linkChildren(parent);
+  const onPath = new Int32Array(keyCount), marks = new Uint8Array(parent.length);
+  for (let at = 0; at || first[0];) {
+    const child = first[at];
+    if (child) {
+      first[at] = next[child];
+      marks[child] = onPath[key[child]]++ ? 1 : 0;
+      at = child;
+    } else {
+      onPath[key[at]]--;
+      at = parent[at];
+    }
+  }
+  return marks;
+}
+
+/** Merges the frames of one function under one caller. A Map would take several times as long. */
+function buildTree() {
+  const {back, site} = data.frames;
+  const frameParent = new Int32Array(back.length), nodeOfFrame = new Int32Array(back.length);
+  const parents = new Int32Array(back.length), fns = new Int32Array(back.length);
+  const bits = Math.ceil(Math.log2(back.length)) + 1, slots = new Int32Array(1 << bits);
+  let count = 1;
+  for (let frame = 1; frame < back.length; frame++) {
+    frameParent[frame] = frame - back[frame];
+    const parent = nodeOfFrame[frameParent[frame]], fn = data.sites.fn[site[frame]];
+    let slot = Math.imul(Math.imul(parent, 0x2545f491) + fn, 0x9e3779b1) >>> (32 - bits);
+    while (slots[slot] && (parents[slots[slot]] !== parent || fns[slots[slot]] !== fn))
+      slot = (slot + 1) & (slots.length - 1);
+    if (!slots[slot]) {
+      parents[count] = parent;
+      fns[count] = fn;
+      slots[slot] = count++;
+    }
+    nodeOfFrame[frame] = slots[slot];
+  }
+  const parent = parents.subarray(0, count), fn = fns.subarray(0, count);
+  return {count, parent, fn, frameParent, nodeOfFrame, ...linkChildren(parent),
+    isRecursive: markRecursion(parent, fn, data.functions.length)};
+}
+
+const tree = buildTree();
+
+/**
+ * Calls `visit` for each sample that passes the filters, but those of the facets `except`.
+ * @param {(sample: number) => void} visit
+ * @param {string[]} except
+ */
+function forEachSample(visit, ...except) {
+  const tests = Object.entries(state.filters).flatMap(([key, groups]) => {
+    if (!groups || except.includes(key)) return [];
+    const passes = new Uint8Array(facets[key].names.length);
+    for (const group of groups) passes[group] = 1;
+    return [{of: facets[key].of, passes}];
+  });
+  for (let i = 0; i < data.samples.frame.length; i++)
+    if (!tests.length || tests.every(test => test.passes[test.of[i]])) visit(i);
+}
+
+/** @param {number} sample */
+function leafFunction(sample) {
+  return data.sites.fn[data.frames.site[data.samples.frame[sample]]];
+}
+
+/** For a metric: own and inclusive values of each node and of each function. */
+const sums = cached(metric => {
+  const values = data.samples.values[metric];
+  const nodeSelf = new Float64Array(tree.count);
+  forEachSample(i => nodeSelf[tree.nodeOfFrame[data.samples.frame[i]]] += values[i]);
+  const nodeTotal = nodeSelf.slice();
+  const self = new Float64Array(data.functions.length), total = self.slice();
+  for (let node = tree.count - 1; node > 0; node--) {
+    nodeTotal[tree.parent[node]] += nodeTotal[node];
+    self[tree.fn[node]] += nodeSelf[node];
+    if (!tree.isRecursive[node]) total[tree.fn[node]] += nodeTotal[node];
+  }
+  return {nodeSelf, nodeTotal, self, total, whole: nodeTotal[0]};
+});
+
+/** @param {number} value */
+function formatMetric(value, metric = state.metric) {
+  return formatValue(value, data.metrics[metric].unit);
+}
+
+/**
+ * The indexes of the largest of `values` above 0.
+ * @param {ArrayLike<number>} values
+ */
+function heaviest(values, count = Infinity) {
+  const indexes = [];
+  for (let i = 0; i < values.length; i++) if (values[i] > 0) indexes.push(i);
+  return indexes.sort((a, b) => values[b] - values[a]).slice(0, count);
+}
+
+let lastSearch = {text: '', matches: new Uint8Array(data.functions.length)};
+
+/** Marks the functions whose name or image holds the search text, or matches it as a pattern. */
+function searchMatches() {
+  if (lastSearch.text !== state.search) {
+    const text = state.search.toLowerCase();
+    let pattern = /$^/;
+    try {
+      pattern = new RegExp(state.search, 'i');
+    } catch (error) {
+      // Half-typed, or a name such as "operator[": it still matches as plain text.
+    }
+    const matches = Uint8Array.from(data.functions, ([name, image]) => Number(text !== '' &&
+      name !== '' &&
+      (name.toLowerCase().includes(text) || pattern.test(name) || image.toLowerCase() === text)));
+    lastSearch = {text: state.search, matches};
+  }
+  return lastSearch.matches;
+}
+
+/** @param {string[]} names */
+function stateGroups(...names) {
+  const known = facets.state ? facets.state.names : [];
+  return names.map(name => known.indexOf(name)).filter(group => group >= 0);
+}
+
+const waitingGroups = stateGroups('blocked', 'runnable');
+const runningGroups = stateGroups('running', 'kernel');
+
+/** @param {number} group */
+function threadName(group) {
+  const id = (facets.thread.ids || [])[group];
+  const name = facets.thread.names[group];
+  return id || data.memory ? `${name || 'thread'} (${id})` : name || 'unnamed';
+}

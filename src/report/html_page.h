@@ -1,0 +1,53 @@
+/* The parts of the HTML report. The page is a style, a script and the data as JSON, which
+ * html/data.d.ts describes; all that a reader sees is built from that data, as text nodes. */
+#pragma once
+
+#include "profile/function_tree.h"
+#include "report/facts.h"
+#include "report/json_writer.h"
+
+/* Writes up to the inside of the data's object. */
+void html_begin(struct json *json, const char *tool, const char *subject,
+                const struct facts *facts);
+void html_end(struct json *json);
+void html_write_functions(struct json *json, const struct function_tree *tree);
+
+/* A source line of a function. */
+struct html_site {
+    uint32_t function; /* of the function tree */
+    uint32_t file;     /* an index into `files` */
+    uint32_t line;
+};
+
+struct html_file {
+    const char *path;
+    int64_t built; /* when the image that it went into was written, in seconds; 0 if unknown */
+};
+
+/* The stacks by source line: finer than functions, for the listings, and coarser than addresses. */
+struct html_frames {
+    struct function_tree names;
+    VECTOR(struct html_file) files;      /* 0 is "unknown" */
+    VECTOR(struct html_site) sites;      /* 0 is blank */
+    VECTOR(struct profile_stack) frames; /* with a site in place of the location; 0 is the root */
+    uint32_t *site_of_location;          /* the innermost */
+    uint32_t *frame_of_stack;
+};
+
+void html_frames_init(struct html_frames *frames, const struct profile *profile);
+void html_frames_deinit(struct html_frames *frames);
+void html_write_frames(struct json *json, const struct html_frames *frames);
+
+/* The files' paths and, `with_source`, the text around each site. */
+void html_write_files(struct json *json, const struct html_frames *frames, bool with_source);
+void html_write_memory(struct json *json, const struct profile *profile,
+                       const struct html_frames *frames);
+
+/* An array of `value` for `i` from `first` up to `count`. */
+#define json_integers(json, key, first, count, value) \
+    do { \
+        json_open(json, key, '['); \
+        for (size_t i = (first); i < (count); i++) \
+            json_integer(json, NULL, (int64_t)(value)); \
+        json_close(json, ']'); \
+    } while (0)

@@ -1,0 +1,15 @@
+# The HTML report's assets, built in. The scripts share one scope and run in this order.
+embed = find_program('../../scripts/embed')
+assets = {
+  'html_style': files('html/style.css'),
+  'html_script': files(
+    'html/dom.js', 'html/format.js', 'html/model.js', 'html/colours.js',
+    'html/table.js', 'html/flame_tree.js',
+    'html/flame_paint.js', 'html/flame.js', 'html/functions.js', 'html/source.js', 'html/details.js',
+    'html/libraries.js', 'html/memory.js', 'html/sharing.js', 'html/epochs.js', 'html/answer.js',
+    'html/toolbar.js', 'html/main.js'),
+}
+foreach name, inputs : assets
+  sources += custom_target(name, input: inputs, output: name + '.c', capture: true,
+    command: [embed, name, '@INPUT@'])
+endforeach
