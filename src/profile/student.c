@@ -6,8 +6,9 @@
  * which Simpson's rule integrates well. */
 static double tail_beyond(double angle, double freedom)
 {
-    enum { STEPS = 200 };
-    const double step = (M_PI_2 - angle) / STEPS;
+    enum { STEPS = 48 };
+    const double negligible = angle + 6 / sqrt(freedom);
+    const double step = (fmin(negligible, M_PI_2) - angle) / STEPS;
     double sum = 0;
     for (int i = 0; i <= STEPS; i++) {
         const double weight = i == 0 || i == STEPS ? 1 : i % 2 ? 4 : 2;
@@ -18,7 +19,7 @@ static double tail_beyond(double angle, double freedom)
 
 double student_quantile(double tail, unsigned freedom)
 {
-    enum { HALVINGS = 28 };
+    enum { HALVINGS = 26 };
     double low = 0, high = M_PI_2;
     for (int i = 0; i < HALVINGS; i++) {
         const double middle = (low + high) / 2;

@@ -92,7 +92,8 @@ static void write_part(const struct function_tree *tree, const struct part *part
         fprintf(stream, "  %5.1f%% %8" PRId64 "  ",
                 format_percent((double)count, (double)part->total), count);
         format_function(&tree->functions.items[id], stream);
-        const uint32_t caller = is_waiting ? usual_caller(tree, part, id) : 0;
+        const bool is_in_library = strstr(tree->functions.items[id].image, ".so") != NULL;
+        const uint32_t caller = is_waiting && is_in_library ? usual_caller(tree, part, id) : 0;
         if (caller) {
             fputs("  mostly from ", stream);
             format_function(&tree->functions.items[caller], stream);

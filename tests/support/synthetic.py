@@ -1,0 +1,128 @@
+"""Writes pprof files with known contents, without any of profkit's code."""
+import gzip
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable, Sequence, Union
+
+MILLISECOND = 1_000_000
+
+
+@dataclass(frozen=True)
+class Image:
+    path: str
+    start: int
+    size: int = 0x5000
+    build_id: str = "ab12"
+
+
+DEMO = Image("/usr/bin/demo", 0x55d0c0a00000)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A function that starts at `start` in its image; without a name, an unknown address."""
+    name: str
+    start: int = 0x1000
+    offset: int = 0
+    line: int = 0
+    file: str = ""
+    image: Image = DEMO
+    inlined: tuple[tuple[str, int], ...] = ()  # names and lines, the outermost first
+
+
+def varint(value: int) -> bytes:
+    value &= 2**64 - 1
+    out = bytearray()
+    while value >= 0x80:
+        out.append(value & 0x7f | 0x80)
+        value >>= 7
+    return bytes(out) + bytes([value])
+
+
+def field(number: int, value: Union[int, bytes]) -> bytes:
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def message(*values: Union[int, bytes]) -> bytes:
+    """Numbers the fields from 1."""
+    return b"".join(field(number, value) for number, value in enumerate(values, 1))
+
+
+class Profile:
+    """With a `tool` it is in profkit's format; without, as another profiler writes it."""
+
+    def __init__(self, tool: str = "sample", period: int = MILLISECOND, duration: int = 10**9,
+                 types: Sequence[tuple[str, str]] = (("samples", "count"), ("wall", "nanoseconds")),
+                 **properties: object) -> None:
+        self.properties = {"tool": tool, **properties} if tool else {}
+        self.period, self.duration, self.types = period, duration, types
+        self.strings = {"": 0}
+        self.images: dict[Image, int] = {}
+        self.functions: dict[tuple[str, str, Image, int], int] = {}
+        self.locations: dict[Union[Frame, str], bytes] = {}
+        self.records: list[bytes] = []
+
+    def add(self, stack: Iterable[Union[Frame, str]], *values: int, **labels: Union[str, int]) -> None:
+        """`stack` starts outermost. A lone count also gives the time that it stands for."""
+        if len(values) < len(self.types):
+            values = (values[0], values[0] * self.period)
+        ids = [self.locations.get(frame) or self._locate(frame) for frame in stack]
+        sample = message(b"".join(reversed(ids)), b"".join(map(varint, values)))
+        for key, value in labels.items():
+            content = field(2, self._text(value)) if isinstance(value, str) else field(3, value)
+            sample += field(3, field(1, self._text(key)) + content)
+        self.records.append(field(2, sample))
+
+    def _text(self, text: str) -> int:
+        return self.strings.setdefault(text, len(self.strings))
+
+    def _locate(self, key: Union[Frame, str]) -> bytes:
+        number = len(self.locations) + 1
+        frame = Frame(key, 0x10 * number) if isinstance(key, str) else key
+        is_marker = frame.name.startswith("[")
+        image = self.images.setdefault(frame.image, len(self.images) + 1)
+        address = frame.image.start + frame.start + frame.offset
+        record = message(number) if is_marker else message(number, image, address)
+        lines = [(frame.name, frame.line, frame.start)] if frame.name else []
+        for name, line, start in reversed(lines + [(*call, 0) for call in frame.inlined]):
+            function = self.functions.setdefault((name, frame.file, frame.image, start),
+                                                 len(self.functions) + 1)
+            record += field(4, message(function, line))
+        self.records.append(field(4, record))
+        self.locations[key] = varint(number)
+        return self.locations[key]
+
+    def _comments(self) -> list[str]:
+        names = [image.path for image in self.images] + [key[0] for key in self.functions]
+        checksum = zlib.crc32(b"".join(encode(name) + b"\0" for name in names))
+        starts = "".join("0 0 " if name.startswith("[") else f"{self.images[image]:x} {start:x} "
+                         for name, _, image, start in self.functions)
+        return ["profkit.format=1", *(f"{key}={value}" for key, value in self.properties.items()),
+                *(f"#profkit.mapping={number:x} {int('.so' not in image.path)} {image.start:x} 0 0 0 "
+                  for image, number in self.images.items()),
+                f"#profkit.records={checksum:x}", f"#profkit.functions={starts}"]
+
+    def encode(self) -> bytes:
+        text = self._text
+        parts = [field(1, message(text(name), text(unit))) for name, unit in self.types]
+        parts += [field(9, 1779211443120 * MILLISECOND), field(10, self.duration),
+                  field(12, self.period), *self.records]
+        parts += [field(3, message(number, image.start, image.start + image.size, 0,
+                                   text(image.path), text(image.build_id), 1))
+                  for image, number in self.images.items()]
+        parts += [field(5, message(number, text(name), text(name), text(file)))
+                  for (name, file, _, _), number in self.functions.items()]
+        if self.properties:
+            parts += [field(13, text(comment)) for comment in self._comments()]
+        return b"".join(parts + [field(6, encode(string)) for string in self.strings])
+
+    def save(self, path: Path) -> Path:
+        path.write_bytes(gzip.compress(self.encode(), 1))
+        return path
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
