@@ -31,12 +31,14 @@ void jit_map_parse(struct jit_map *map, char *text, size_t size)
     range_index_seal(&map->index);
 }
 
-int jit_map_open_directory(pid_t pid)
+int jit_map_open_directory(const struct jit_process *process)
 {
-    AUTO_FREE char *path = string_format("/proc/%d/root/tmp", pid);
+    AUTO_FREE char *path = string_format("/proc/%d/root/tmp", process->pid);
     const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
     const int directory = open(path, flags);
-    return directory >= 0 ? directory : open("/tmp", flags);
+    /* The id that it has in a container is another process's here. */
+    const bool is_contained = process->inner_pid && process->inner_pid != process->pid;
+    return directory >= 0 || is_contained ? directory : open("/tmp", flags);
 }
 
 /* Anybody may write to /tmp, and process ids are used again. */
@@ -55,6 +57,8 @@ static struct error *check_origin(int fd, const char *name, const struct jit_pro
 struct error *jit_map_read(struct jit_map *map, int directory, const struct jit_process *process)
 {
     AUTO_FREE char *name = string_format("perf-%d.map", process->inner_pid ?: process->pid);
+    if (directory < 0)
+        return error_new("the /tmp of process %d cannot be opened", process->pid);
     AUTO_CLOSE int fd =
         openat(directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     if (fd < 0 && errno == ENOENT)

@@ -24,7 +24,7 @@ struct jit_map {
  * are skipped, and so is a last line that is still being written. */
 void jit_map_parse(struct jit_map *map, char *text, size_t size);
 /* The process's own /tmp, as a descriptor that outlives the process; -1 on failure. */
-int jit_map_open_directory(pid_t pid);
+int jit_map_open_directory(const struct jit_process *process);
 /* The error says why the map is absent or not to be trusted. */
 MUST_USE struct error *jit_map_read(struct jit_map *map, int directory,
                                     const struct jit_process *process);

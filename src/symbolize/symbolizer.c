@@ -193,9 +193,9 @@ uint32_t symbolizer_kernel(struct symbolizer *symbolizer)
 }
 
 /* Processes that see the same /tmp share one descriptor. */
-static int temporary_directory_of(struct symbolizer *symbolizer, pid_t pid)
+static int temporary_directory_of(struct symbolizer *symbolizer, const struct jit_process *process)
 {
-    AUTO_CLOSE int fd = jit_map_open_directory(pid);
+    AUTO_CLOSE int fd = jit_map_open_directory(process);
     struct stat status;
     if (fstat(fd, &status) != 0)
         return -1;
@@ -214,7 +214,7 @@ uint32_t symbolizer_jit(struct symbolizer *symbolizer, const struct jit_process 
     if (!*id)
         *id = add_code(symbolizer,
                        (struct code){CODE_JIT, .process = *process,
-                                     .directory = temporary_directory_of(symbolizer, process->pid)},
+                                     .directory = temporary_directory_of(symbolizer, process)},
                        &(struct profile_mapping){MAPPING_JIT, "[jit]"});
     return (uint32_t)*id;
 }

@@ -1,0 +1,29 @@
+/* Spins in the PLT entry of getppid, by pointing that entry's slot back at the entry.
+ * Link it with -z norelro. */
+#include <dlfcn.h>
+#include <link.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+extern void *_end[];
+
+static void leave(int number)
+{
+    _exit(number != SIGVTALRM);
+}
+
+int main(void)
+{
+    void *entry;
+    __asm__("lea getppid@PLT(%%rip), %0" : "=r"(entry));
+    getppid();
+    void *const real = dlsym(RTLD_NEXT, "getppid");
+    for (void *volatile *slot = (void **)_DYNAMIC; slot < _end; slot++)
+        if (*slot == real)
+            *slot = entry;
+    signal(SIGVTALRM, leave);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 50000}, NULL);
+    getppid();
+    return 1;
+}
