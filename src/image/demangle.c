@@ -21,7 +21,8 @@ static void append(const char *text, size_t length, void *context)
     struct demangled *const name = context;
     if (length > LONGEST_NAME - name->length)
         longjmp(name->too_long, 1);
-    memcpy(name->text + name->length, text, length);
+    if (length)
+        memcpy(name->text + name->length, text, length);
     name->length += length;
 }
 

@@ -1,23 +1,26 @@
 """debuginfod: elfutils' own server on loopback, and ports there that refuse or stay silent."""
 import os
 import pty
+import re
+import select
 import shutil
 import signal
 import socket
+import tempfile
 import time
-import urllib.request
 
 import pytest
 
 from harness import require, wait_until
 from naming import CHAIN, Named, build_id, chain, nameless_chain, sample, split_off_debug_file
 
+PORT = 8002
+
 
 @pytest.fixture
 def listener():
     """A port on loopback that takes connections and never answers."""
     with socket.create_server(("127.0.0.1", 0)) as server:
-        server.setblocking(False)
         yield server
 
 
@@ -27,26 +30,26 @@ def debuginfod_settings(kit, port, **more):
 
 
 def serve(kit, directory):
-    """Starts elfutils' server, and returns it and its port once it has scanned the files."""
-    require("debuginfod")
-    with socket.create_server(("127.0.0.1", 0)) as placeholder:
-        port = placeholder.getsockname()[1]
-    with (kit.dir / "server.log").open("w") as log:
-        server = kit.spawn("debuginfod", "-p", port, "-d", ":memory:", "-c", 1, "-F", directory,
-                           stdout=log, stderr=log)
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    urls = [f"http://127.0.0.1:{port}/buildid/{build_id(kit, path)}/debuginfo"
-            for path in directory.iterdir()]
+    """Starts elfutils' server and waits for its scan. It listens on every interface, so it gets a
+    network of its own, with only loopback. Returns it and the command that enters that network."""
+    require("debuginfod", "debuginfod-find", "unshare", "nsenter", "ip")
+    is_root = os.geteuid() == 0
+    unshare = ["unshare", "--net", *([] if is_root else ["--map-root-user"])]
+    if kit.execute(*unshare, "true", status=None).returncode:
+        pytest.skip("a network namespace cannot be made here")
+    server = kit.spawn(*unshare, "sh", "-ec", "ip link set lo up; echo; exec debuginfod "
+                       f"-p {PORT} -d :memory: -c 1 -F {directory} >server.log 2>&1")
+    assert server.stdout.readline(), server.stderr.read()
+    enter = ["nsenter", "-t", server.pid, "-n", *([] if is_root else ["-U", "--preserve-credentials"])]
 
-    def has_scanned():
+    def is_served(path):
         assert server.poll() is None, (kit.dir / "server.log").read_text()
-        try:
-            return all(opener.open(url).read() for url in urls)
-        except OSError:
-            return False
+        settings = debuginfod_settings(kit, PORT, DEBUGINFOD_CACHE_PATH=tempfile.mkdtemp(dir=kit.dir))
+        return kit.execute(*enter, "debuginfod-find", "debuginfo", build_id(kit, path),
+                           env=settings, status=None).returncode == 0
 
-    wait_until(has_scanned, "debuginfod to scan its files")
-    return server, port
+    wait_until(lambda: all(map(is_served, directory.iterdir())), "debuginfod to scan its files")
+    return server, enter
 
 
 def test_debuginfod_supplies_the_debug_file_and_the_shared_one(kit):
@@ -56,14 +59,14 @@ def test_debuginfod_supplies_the_debug_file_and_the_shared_one(kit):
     shutil.copy(program, kit.dir / "twin")
     kit.execute("dwz", "-m", served / "shared.debug", "-M", "/nonexistent/shared", "chain", "twin")
     split_off_debug_file(kit, program, served / "chain.debug")
-    server, port = serve(kit, served)
-    settings = debuginfod_settings(kit, port)
-    assert nameless_chain(kit) in sample(kit, program).names("chain")
-    assert CHAIN in sample(kit, program, env=settings).places("chain")
+    server, enter = serve(kit, served)
+    settings = debuginfod_settings(kit, PORT)
+    assert nameless_chain(kit) in sample(kit, program, wrapper=enter).names("chain")
+    assert CHAIN in sample(kit, program, env=settings, wrapper=enter).places("chain")
 
-    server.kill()
-    server.wait()
-    assert CHAIN in sample(kit, program, env=settings).places("chain"), "from the cache"
+    server.send_signal(signal.SIGSTOP)
+    settings["DEBUGINFOD_TIMEOUT"] = "1"
+    assert CHAIN in sample(kit, program, env=settings, wrapper=enter).places("chain"), "cached"
 
 
 def test_a_silent_server_is_given_up_once(kit, listener):
@@ -74,9 +77,11 @@ def test_a_silent_server_is_given_up_once(kit, listener):
     assert time.monotonic() - started < 30
     assert nameless_chain(kit) in report.names("chain")
     assert any("debuginfod sent nothing for 1 s" in warning for warning in report.warnings)
-    listener.accept()[0].close()
-    with pytest.raises(BlockingIOError):
-        listener.accept()
+    requests = set()
+    while select.select([listener], [], [], 0)[0]:
+        with listener.accept()[0] as connection:
+            requests |= set(re.findall(rb"GET (\S+)", connection.recv(4096)))
+    assert len(requests) == 1
 
 
 def test_the_wait_for_a_server_shows_progress_and_ctrl_c_ends_it(kit, listener):

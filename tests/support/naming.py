@@ -7,7 +7,8 @@ from programs import TARGETS
 
 Frame = namedtuple("Frame", "name image place")
 NODE = re.compile(r"    ([ +!:|]*)(\d+) (.*)")
-FRAME = re.compile(r"(.*?)(?:  \(in (.*)\))?(?: \+ [\d,.]+)?(?:  \[0x[^]]*\](?:  (.*:\d+))?)?")
+FRAME = re.compile(r"(.*?)(?:  \(in (.*)\))?(?:  load address \w+)?(?: \+ [\w,.]+)?"
+                   r"(?:  \[0x[^]]*\](?:  (.*:\d+))?)?")
 
 
 class Named:
@@ -46,10 +47,11 @@ class Named:
         return [[(frame.name, frame.place) for frame in stack] for stack in self.within(*images)]
 
 
-def sample(kit, *command, options=(), **process):
+def sample(kit, *command, options=(), wrapper=(), **process):
     report = kit.dir / "report.txt"
     report.unlink(missing_ok=True)
-    result = kit.run("sample", "-file", report, *options, "--", *command, **process)
+    result = kit.execute(*wrapper, kit.profkit, "sample", "-file", report, *options, "--", *command,
+                         **process)
     named = Named(report.read_text())
     named.stdout, named.stderr = result.stdout, result.stderr
     return named
