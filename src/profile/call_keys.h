@@ -14,6 +14,11 @@
 #define VALUE_CALLS "calls"     /* unit "count" */
 #define VALUE_ELAPSED "elapsed" /* unit "nanoseconds" */
 
+/* Present only if some contexts found no room in the tree, which then cannot give the times with
+ * callees. Each function's is on the sample whose stack is that function alone. */
+#define VALUE_ELAPSED_INCLUSIVE "elapsed_inclusive"
+#define VALUE_CPU_INCLUSIVE "cpu_inclusive"
+
 /* Labels. */
 #define LABEL_FROM "from"       /* perfcnt: the base name of the calling object */
 #define LABEL_TO "to"           /* perfcnt: that of the called one */
@@ -34,6 +39,9 @@
 #define PROPERTY_PROBES_SKIPPED "probes.skipped"
 /* + a cause in words = how many of those that are not timed it accounts for */
 #define PROPERTY_PROBES_CAUSE_PREFIX "probes.because."
+
+/* Repeats, if asked for: "NAME (in MODULE): what it lacks, and why". */
+#define PROPERTY_PROBES_DETAIL "probes.detail"
 
 /* The caller of the calls whose own context found no room in the tree. */
 #define MARKER_OTHER_CALLERS "[other callers]"

@@ -1,0 +1,64 @@
+/* An instruction, as far as moving it and following the flow of control are concerned. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum instruction_flow {
+    FLOW_NEXT,
+    FLOW_SYSTEM_CALL,
+    FLOW_HALT, /* ud2 or hlt */
+    FLOW_RETURN,
+    FLOW_BRANCH, /* to `target`, or to the next instruction */
+    FLOW_JUMP,
+    FLOW_JUMP_SLOT, /* to the address that is stored at `target` */
+    FLOW_JUMP_COMPUTED,
+    FLOW_CALL,
+    FLOW_CALL_SLOT,
+    FLOW_CALL_COMPUTED,
+};
+
+enum instruction_role {
+    ROLE_OTHER,
+    ROLE_FILLER,   /* what assemblers and linkers pad with */
+    ROLE_PUSH,     /* of a register */
+    ROLE_PROLOGUE, /* any other part of one */
+    ROLE_EPILOGUE,
+    ROLE_SUM,     /* of two registers, as a jump table's base and entry are */
+    ROLE_ADDRESS, /* takes the address `target` */
+};
+
+enum { NO_REGISTER = 16 };
+
+struct instruction {
+    uint64_t target;    /* of a branch, or of an operand that is relative to the PC; else 0 */
+    uint64_t immediate; /* or 0 */
+    enum instruction_flow flow;
+    enum instruction_role role;
+    uint8_t length;
+    uint8_t displacement_offset; /* of an operand that is relative to the PC; else 0 */
+    uint8_t condition;           /* of a branch */
+    uint8_t operand; /* the register that a move or sum writes, or a computed jump reads */
+    bool is_movable; /* it does the same at another address */
+    bool uses_gs;
+};
+
+bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                        struct instruction *out);
+
+static inline bool flow_is_call(enum instruction_flow flow)
+{
+    return flow >= FLOW_CALL;
+}
+
+/* Whether control never goes on to the next instruction. */
+static inline bool flow_stops(enum instruction_flow flow)
+{
+    return flow >= FLOW_HALT && flow <= FLOW_JUMP_COMPUTED && flow != FLOW_BRANCH;
+}
+
+static inline bool flow_is_direct(enum instruction_flow flow)
+{
+    return flow == FLOW_BRANCH || flow == FLOW_JUMP || flow == FLOW_CALL;
+}

@@ -1,0 +1,55 @@
+#include "cli/probing.h"
+
+#include "collect/describe.h"
+#include "target/find.h"
+#include "target/signals.h"
+
+#include <signal.h>
+
+static void announce_tracing(void)
+{
+    fputs("Tracing... Hit Ctrl-C to end...\n", stderr);
+}
+
+static struct error *find_target(const struct probing_settings *settings, char *const *command,
+                                 struct launch *launch, struct probe_options *out)
+{
+    *out = (struct probe_options){.duration_ns = settings->duration_ns,
+                                  .trusts_seccomp = settings->trusts_seccomp,
+                                  .on_attached = announce_tracing};
+    if (!command)
+        return find_process_by_id((pid_t)settings->pid, &out->pid);
+    TRY(launch_prepare(&(struct launch_options){command}, launch));
+    out->launch = launch;
+    out->pid = launch->pid;
+    return NULL;
+}
+
+struct error *probing_run(const struct probing_tool *tool, const void *tool_settings,
+                          const struct probing_settings *settings, char *const *command, int *status)
+{
+    if (!command == !settings->pid)
+        return error_usage(command ? "give either -p or a command, not both"
+                                   : "name a command to run, or a process with -p");
+    CLEANUP(outputs_discard) struct outputs outputs = {0};
+    TRY(outputs_open(&settings->outputs, settings->out ?: tool->default_out, 0666, &outputs));
+    CLEANUP(launch_deinit) struct launch launch = {0};
+    struct probe_options options;
+    TRY(find_target(settings, command, &launch, &options));
+    signals_hold();
+    AUTO_PROFILE struct profile *profile = profile_create();
+    describe_run(profile, tool->name);
+    describe_process(profile, options.pid, options.launch);
+    struct error *const error = tool->collect(tool_settings, options, profile) ?: outputs_write(&outputs, profile);
+    if (launch.is_released) {
+        signals_release(SIGTSTP);
+        *status = launch_wait(&launch);
+    }
+    return error;
+}
+
+void probing_show(struct profile *profile, const char *key, bool is_shown)
+{
+    if (is_shown)
+        profile_set_property(profile, key, "1");
+}

@@ -1,0 +1,42 @@
+/* What the command lines of dappprof and perfcnt share. */
+#pragma once
+
+#include "cli/outputs.h"
+#include "probe/engine.h"
+
+#include <limits.h>
+
+struct probing_settings {
+    uint64_t pid, duration_ns;
+    const char *out;
+    bool trusts_seccomp;
+    struct output_settings outputs;
+};
+
+#define PROBING_FIELD(base, field) ((base) + offsetof(struct probing_settings, field))
+
+/* Entries for an option table; `base` is the offset of a struct probing_settings. */
+/* clang-format off */
+#define PROBING_OPTIONS(base) \
+    {"pid", 'p', OPTION_NUMBER, PROBING_FIELD(base, pid), "PID", \
+     "attach to a running process until Ctrl-C", 1, INT_MAX}, \
+    {"duration", 0, OPTION_SECONDS, PROBING_FIELD(base, duration_ns), "SECONDS", \
+     "take the probes out after this long"}, \
+    {"trust-seccomp", 0, OPTION_FLAG, PROBING_FIELD(base, trusts_seccomp), NULL, \
+     "probe a process that has a seccomp filter of its own"}, \
+    {"out", 0, OPTION_TEXT, PROBING_FIELD(base, out), "FILE", "write the report there"}, \
+    OUTPUT_OPTIONS(PROBING_FIELD(base, outputs))
+/* clang-format on */
+
+struct probing_tool {
+    const char *name;
+    const char *default_out;
+    /* `options` has the target, and nothing yet about what to measure. */
+    struct error *(*collect)(const void *settings, struct probe_options options, struct profile *profile);
+};
+
+/* Finds or launches the target, collects, reports, and waits for a launched command. */
+MUST_USE struct error *probing_run(const struct probing_tool *tool, const void *tool_settings,
+                                   const struct probing_settings *settings, char *const *command, int *status);
+/* Sets a property that chooses the report's layout. */
+void probing_show(struct profile *profile, const char *key, bool is_shown);

@@ -1,0 +1,41 @@
+/* The calls of all threads added up, in nanoseconds. Its size is bounded. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+
+enum { CALL_TREE_LIMIT = 1 << 18 };
+
+struct call_totals {
+    uint64_t calls;
+    int64_t elapsed_ns, off_cpu_ns; /* self times; the probes' cost may leave them just below 0 */
+};
+
+struct call_context {
+    uint32_t parent; /* 1 + the index of an earlier context; 0 for an outermost call */
+    uint32_t counter;
+    struct call_totals totals;
+};
+
+/* What a counter has apart from its contexts. */
+struct call_record {
+    struct call_totals unplaced; /* calls whose context found no room */
+    uint64_t untimed;
+    int64_t inclusive_ns, inclusive_off_cpu_ns; /* of all its timed calls, a recursion once */
+};
+
+/* All zeroes is an empty tree. */
+struct call_tree {
+    VECTOR(struct call_context) contexts;
+    VECTOR(struct call_record) records; /* by counter; may be short */
+    struct map index;                   /* (parent, counter) -> 1 + index */
+    bool has_unplaced;
+};
+
+#define CONTEXT_UNPLACED UINT32_MAX
+
+/* Adds to the child of `parent`. Returns it as a parent: CONTEXT_UNPLACED if there is no room. */
+uint32_t call_tree_add(struct call_tree *tree, uint32_t parent, uint32_t counter,
+                       struct call_totals totals);
+struct call_record *call_tree_record(struct call_tree *tree, uint32_t counter);
+void call_tree_deinit(struct call_tree *tree);

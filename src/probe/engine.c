@@ -1,0 +1,235 @@
+/* What happens to the probes when threads start and end, programs change and libraries load. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "probe/engine_state.h"
+#include "probe/refusal.h"
+#include "probe/runtime/runtime.h"
+
+#include <inttypes.h>
+
+enum { MOST_WARNINGS = 100, ABOVE_FIRST_FRAME = 256 };
+
+void engine_warn(struct probe_engine *engine, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = string_vformat(format, arguments);
+    va_end(arguments);
+    vector_for_each (warning, &engine->result.warnings)
+        if (text_equal(*warning, text))
+            return;
+    if (engine->result.warnings.count < MOST_WARNINGS)
+        vector_push(&engine->result.warnings, TAKE(text));
+}
+
+struct error *engine_blame(struct error *error, pid_t pid)
+{
+    AUTO_FREE char *path = error ? proc_executable(pid) : NULL;
+    return path ? error_wrap(error, "cannot probe %s", path)
+                : error_wrap(error, "cannot probe process %d", pid);
+}
+
+void engine_give_block(struct probe_engine *engine, struct tracee *thread)
+{
+    struct probed_thread *const probed = thread->data;
+    if (!probed || !probed->process || !probed->process->counters)
+        return;
+    probed->block = counters_assign(probed->process->counters, thread, probed->stack_top);
+    probed->has_block = true;
+    engine->spilled_threads += probed->block == SPILL_BLOCK;
+}
+
+static uint64_t top_of_new_stack(const struct tracee *thread)
+{
+    struct user_regs_struct registers = {0};
+    tracee_read_registers(thread, &registers);
+    return registers.rsp + ABOVE_FIRST_FRAME;
+}
+
+static void on_created(void *context, struct tracee *child, const struct tracee *creator)
+{
+    (void)context;
+    const struct probed_thread *const parent = creator->data;
+    if (!parent)
+        return;
+    struct probed_thread *const probed = child->data = memory_zeroed(1, sizeof *probed);
+    probed->stack_top = parent->stack_top;
+    probed->process = child->shares_memory ? parent->process : process_copy(parent->process);
+    probed->process->users += child->shares_memory;
+}
+
+static void on_started(void *context, struct tracee *thread)
+{
+    if (thread->data && thread->tid != thread->pid)
+        ((struct probed_thread *)thread->data)->stack_top = top_of_new_stack(thread);
+    engine_give_block(context, thread);
+}
+
+static void harvest(struct probe_engine *engine, const struct tracee *thread, uint64_t now)
+{
+    struct probed_thread *const probed = thread->data;
+    if (!probed || !probed->has_block)
+        return;
+    counters_harvest(probed->process->counters, probed->block, thread->tid, now,
+                     engine->counter_count, &engine->result.tree);
+    probed->has_block = false;
+}
+
+static void on_ending(void *context, struct tracee *thread)
+{
+    harvest(context, thread, runtime_ticks());
+    if (thread->data)
+        process_release(((struct probed_thread *)thread->data)->process);
+    free(TAKE(thread->data));
+}
+
+static struct error *install(struct probe_engine *engine, struct tracee *thread,
+                             const struct process_work *work)
+{
+    struct probed_process *const process = ((struct probed_thread *)thread->data)->process;
+    if (work->has_probes && !engine->options.trusts_seccomp)
+        TRY(refuse_sandbox(thread->tid));
+    CLEANUP(injector_close) struct injector injector;
+    TRY(injector_open(&engine->tracer, thread, &injector));
+    CLEANUP(memory_layout_deinit) struct memory_layout layout = {0};
+    if (work->has_probes)
+        memory_layout_read(thread->tid, &layout);
+    if (work->has_probes && !process->counters) {
+        TRY(process_share_counters(engine, process, &injector, &layout));
+        engine_give_block(engine, thread);
+        memory_layout_read(thread->tid, &layout);
+    }
+    return process_install(engine, process, &injector, &layout, &(struct position_list){0}, work);
+}
+
+static struct error *probe_new_objects(struct probe_engine *engine, struct tracee *thread,
+                                       enum process_moment moment)
+{
+    struct probed_process *const process = ((struct probed_thread *)thread->data)->process;
+    struct process_work work = {0};
+    struct error *error = engine_blame(process_survey(engine, process, thread->tid, moment, &work), thread->pid);
+    if (!error && !engine->has_first_program)
+        error = engine->client.approve(engine->client.context, &work.executable, false);
+    error = error ?: engine_blame(install(engine, thread, &work), thread->pid);
+    vector_deinit(&work.objects);
+    return error;
+}
+
+/* The first program is not worth running without probes. Later ones run on without. */
+static void note_failure(struct probe_engine *engine, const struct tracee *thread, struct error *error)
+{
+    if (error && !engine->has_first_program) {
+        engine->failure = error;
+        kill(thread->pid, SIGKILL);
+        return;
+    }
+    if (error && thread->is_held)
+        engine_warn(engine, "Calls are missing: %s.%s%s", error->message, error->remedy ? " " : "",
+                    error->remedy ?: "");
+    error_destroy(error);
+}
+
+static void on_executed(void *context, struct tracee *thread)
+{
+    struct probe_engine *const engine = context;
+    if (engine->tracer.is_holding)
+        return;
+    struct probed_thread *const probed = thread->data = memory_zeroed(1, sizeof *probed);
+    *probed = (struct probed_thread){process_create(), top_of_new_stack(thread)};
+    note_failure(engine, thread,
+                 engine_blame(refuse_lost_privileges(thread->pid), thread->pid)
+                     ?: probe_new_objects(engine, thread, MOMENT_EXEC));
+    engine->has_first_program = true;
+}
+
+static bool on_signalled(void *context, struct tracee *thread, int signal)
+{
+    struct probe_engine *const engine = context;
+    const struct probed_thread *const probed = thread->data;
+    struct user_regs_struct registers;
+    if (signal != RUNTIME_NOTIFY_SIGNAL || !probed || !tracee_read_registers(thread, &registers) ||
+        registers.rip != probed->process->notified_at)
+        return false;
+    const uint64_t stopped = runtime_ticks();
+    if (!engine->tracer.is_holding)
+        note_failure(engine, thread, probe_new_objects(engine, thread, MOMENT_LOADED));
+    if (probed->has_block)
+        counters_forgive(probed->process->counters, probed->block, runtime_ticks() - stopped);
+    return true;
+}
+
+struct probe_engine *probe_engine_create(const struct probe_options *options, const struct probe_client *client)
+{
+    struct probe_engine *const engine = memory_zeroed(1, sizeof *engine);
+    *engine = (struct probe_engine){
+        *options, *client,
+        .settings = {.measures_time = options->measures_time, .measures_cpu = options->measures_cpu},
+        .tracer.hooks = {engine, on_created, on_started, on_executed, on_signalled, on_ending},
+        .files.release_data = plans_release};
+    return engine;
+}
+
+static struct error *start(struct probe_engine *engine)
+{
+    const struct probe_options *const options = &engine->options;
+    if (options->measures_time)
+        TRY(calibration_measure(&engine->settings.calibration));
+    if (options->launch) {
+        TRY(tracer_follow_launch(&engine->tracer, options->launch));
+        launch_release(options->launch);
+        return NULL;
+    }
+    TRY(attach_and_install(engine));
+    if (options->on_attached)
+        options->on_attached();
+    return NULL;
+}
+
+static void finish(struct probe_engine *engine)
+{
+    struct tracer *const tracer = &engine->tracer;
+    tracer_hold_all(tracer);
+    const uint64_t now = runtime_ticks();
+    map_for_each (entry, &tracer->threads)
+        harvest(engine, entry->pointer, now);
+    remove_all_probes(engine);
+    map_for_each (entry, &tracer->threads)
+        on_ending(engine, entry->pointer);
+    tracer_detach(tracer);
+    if (engine->spilled_threads)
+        engine_warn(engine, "The calls of %" PRIu64 " thread%s are missing: too many ran at once.",
+                    engine->spilled_threads, text_plural(engine->spilled_threads));
+    if (tracer->calls_cut_short)
+        engine_warn(engine, "A stop made %" PRIu64 " system call%s return early, as Ctrl-Z can.",
+                    tracer->calls_cut_short, text_plural(tracer->calls_cut_short));
+}
+
+struct error *probe_engine_run(struct probe_engine *engine)
+{
+    struct error *const error = start(engine);
+    const uint64_t started = clock_now_ns(), duration = engine->options.duration_ns;
+    if (!error)
+        tracer_run(&engine->tracer, duration ? started + duration : 0);
+    engine->result.elapsed_ns = clock_now_ns() - started;
+    finish(engine);
+    if (error || engine->failure)
+        return error ?: TAKE(engine->failure);
+    return engine->has_first_program ? NULL : launch_confirm(engine->options.launch);
+}
+
+const struct probe_result *probe_engine_result(const struct probe_engine *engine)
+{
+    return &engine->result;
+}
+
+void probe_engine_destroy(struct probe_engine *engine)
+{
+    if (!engine)
+        return;
+    call_tree_deinit(&engine->result.tree);
+    vector_for_each (warning, &engine->result.warnings)
+        free(*warning);
+    vector_deinit(&engine->result.warnings);
+    file_cache_deinit(&engine->files);
+    free(engine);
+}

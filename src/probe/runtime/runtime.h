@@ -1,0 +1,30 @@
+/* The code that runs in the target. It stands in one section of profkit, from where it is copied
+ * to the head of each group of stubs. It works at any address. */
+#pragma once
+
+#include "probe/runtime/block.h"
+
+#include <signal.h>
+
+/* What `runtime_notify` sends its own thread. It is ignored by default, and handlers must expect
+ * it at any time, so it does no harm once profkit is gone. */
+enum { RUNTIME_NOTIFY_SIGNAL = SIGURG };
+
+extern const uint8_t runtime_start[] __asm__("__start_profkit_runtime");
+extern const uint8_t runtime_end[] __asm__("__stop_profkit_runtime");
+
+/* The routines that stubs call, and where a thread stands when its notification arrives. */
+extern const uint8_t runtime_enter[], runtime_leave[], runtime_notify[], runtime_notified[];
+
+/* Calls a probed, empty function `count` times, under the calling thread's own GS. */
+void runtime_exercise(uint64_t count);
+
+static inline uint64_t runtime_offset(const uint8_t *label)
+{
+    return (uintptr_t)label - (uintptr_t)runtime_start;
+}
+
+static inline __attribute__((always_inline)) uint64_t runtime_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}

@@ -1,0 +1,72 @@
+/* What the probes do rarely. The time that it takes is kept out of the thread's clock. */
+#include "probe/runtime/runtime.h"
+
+#include <sys/syscall.h>
+#include <time.h>
+
+#define IN_RUNTIME __attribute__((section("profkit_runtime"), visibility("hidden")))
+#define INLINE static inline __attribute__((always_inline))
+#define IN_BLOCK(type, offset) ((volatile type __seg_gs *)(uintptr_t)(offset))
+#define STATE IN_BLOCK(struct block_state, offsetof(struct block_head, state))
+#define NODE(offset) IN_BLOCK(struct block_node, offset)
+
+/* Asking the kernel the time never takes this long, unless it gives the CPU to another thread. */
+enum { LONGEST_QUESTION_NS = 20000 };
+
+IN_RUNTIME uint32_t runtime_add_context(uint32_t record, uint32_t parent);
+IN_RUNTIME uint64_t runtime_weigh_gap(uint64_t gap, uint32_t context);
+
+uint32_t runtime_add_context(uint32_t record, uint32_t parent)
+{
+    const uint32_t index = STATE->context_count;
+    if (index >= CONTEXT_LIMIT)
+        return record;
+    const uint32_t context = BLOCK_CONTEXTS + index * NODE_SIZE;
+    const uint32_t hash = (parent * CONTEXT_HASH_PARENT + record) * CONTEXT_HASH_MIX;
+    volatile uint32_t __seg_gs *const bucket =
+        IN_BLOCK(uint32_t, BLOCK_BUCKETS) + (hash >> (32 - BUCKET_BITS));
+    NODE(context)->record = record;
+    NODE(context)->parent = parent;
+    NODE(context)->depth = NODE(parent)->depth + 1;
+    NODE(context)->next = *bucket;
+    STATE->context_count = index + 1;
+    *bucket = context;
+    NODE(record)->next = 0; /* takes the page fault now */
+    STATE->last = runtime_ticks();
+    return context;
+}
+
+/* 0 if the call is denied. */
+INLINE uint64_t thread_cpu_ns(void)
+{
+    struct timespec time;
+    long result = SYS_clock_gettime;
+    __asm__ volatile("syscall"
+                     : "+a"(result), "=m"(time)
+                     : "D"(CLOCK_THREAD_CPUTIME_ID), "S"(&time)
+                     : "rcx", "r11");
+    return result ? 0 : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* Finds how much of a long gap was off the CPU. Returns the gap's length. */
+uint64_t runtime_weigh_gap(uint64_t gap, uint32_t context)
+{
+    const uint64_t rate = STATE->ticks_per_ns;
+    if ((int64_t)gap < 0) /* another CPU's counter is behind */
+        return 0;
+    const uint64_t cpu_ns = rate ? thread_cpu_ns() : 0;
+    if (!cpu_ns)
+        return gap;
+    const uint64_t asked = STATE->last, answered = runtime_ticks();
+    int64_t off =
+        block_time_off_cpu(asked - STATE->synced_at, cpu_ns - STATE->synced_cpu_ns, rate, gap);
+    if ((int64_t)(answered - asked) > (int64_t)(LONGEST_QUESTION_NS * rate >> 32)) {
+        gap += answered - asked;
+        off += (int64_t)(answered - asked);
+    }
+    NODE(context)->off += off;
+    STATE->off += off;
+    STATE->synced_cpu_ns = cpu_ns;
+    STATE->synced_at = STATE->last = answered;
+    return gap;
+}
