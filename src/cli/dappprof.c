@@ -16,12 +16,14 @@ static const struct option options[] = {
     {NULL, 'e', OPTION_FLAG, FIELD(elapsed), NULL, "elapsed time, in ns (the default)"},
     {NULL, 'o', OPTION_FLAG, FIELD(cpu), NULL, "on-CPU time, in ns"},
     {NULL, 'T', OPTION_FLAG, FIELD(totals), NULL, "add a total to each table"},
-    {NULL, 'u', OPTION_TEXT_LIST, FIELD(libraries), "LIB", "probe this library instead of the executable"},
+    {NULL, 'u', OPTION_TEXT_LIST, FIELD(libraries), "LIB",
+     "probe this library instead of the executable"},
     {NULL, 'U', OPTION_FLAG, FIELD(all_objects), NULL, "probe the executable and all libraries"},
     {"only", 0, OPTION_TEXT_LIST, FIELD(only), "GLOB", "probe only the functions that match"},
     {"skip", 0, OPTION_TEXT_LIST, FIELD(skip), "GLOB", "leave out the functions that match"},
     {"self", 0, OPTION_FLAG, FIELD(self), NULL, "times without the probed callees"},
-    {"why", 0, OPTION_FLAG, FIELD(explains), NULL, "list the functions that are not fully probed, and why"},
+    {"why", 0, OPTION_FLAG, FIELD(explains), NULL,
+     "list the functions that are not fully probed, and why"},
     PROBING_OPTIONS(FIELD(probing)),
     {0},
 };
@@ -42,8 +44,13 @@ static struct error *collect(const void *data, struct probe_options probes, stru
     probing_show(profile, PROPERTY_SHOW_TOTALS, settings->totals);
     probing_show(profile, PROPERTY_SHOW_MODULES, settings->all_objects);
     probing_show(profile, PROPERTY_SHOW_SELF, settings->self);
-    const struct function_request request = {probes, settings->elapsed, settings->all_objects,
-        names_of(&settings->libraries), names_of(&settings->only), names_of(&settings->skip), settings->explains};
+    const struct function_request request = {probes,
+                                             settings->elapsed,
+                                             settings->all_objects,
+                                             names_of(&settings->libraries),
+                                             names_of(&settings->only),
+                                             names_of(&settings->skip),
+                                             settings->explains};
     return collect_functions(&request, profile);
 }
 
@@ -52,7 +59,8 @@ static struct error *run(void *data, const struct arguments *arguments, int *sta
     static const struct probing_tool tool = {TOOL_DAPPPROF, "/dev/stderr", collect};
     struct settings *const settings = data;
     if (settings->all)
-        settings->all_objects = settings->counts = settings->elapsed = settings->cpu = settings->totals = true;
+        settings->all_objects = settings->counts = settings->elapsed = settings->cpu =
+            settings->totals = true;
     settings->elapsed |= !settings->counts && !settings->cpu;
     return probing_run(&tool, settings, &settings->probing, arguments->command, status);
 }
@@ -63,9 +71,10 @@ const struct command dappprof_command = {
     .summary = "count and time every call of every function",
     .usage = "dappprof [-aceoTU] [-u LIB] [OPTION...] COMMAND [ARG...]\n"
              "dappprof [-aceoTU] [-u LIB] [OPTION...] -p PID",
-    .description = "Patches probes into the program as it is, without a rebuild, and takes them out again. "
-                   "Counts are exact. Times include callees, count a recursion once, and have the probes' "
-                   "own cost taken off. The report goes to standard error.",
+    .description =
+        "Patches probes into the program as it is, without a rebuild, and takes them out again. "
+        "Counts are exact. Times include callees, count a recursion once, and have the probes' "
+        "own cost taken off. The report goes to standard error.",
     .examples = "# the time of each function of a program\n"
                 "dappprof ./server --once\n"
                 "# how often a running process calls into libc, for five seconds\n"

@@ -26,7 +26,8 @@ static struct error *find_target(const struct probing_settings *settings, char *
 }
 
 struct error *probing_run(const struct probing_tool *tool, const void *tool_settings,
-                          const struct probing_settings *settings, char *const *command, int *status)
+                          const struct probing_settings *settings, char *const *command,
+                          int *status)
 {
     if (!command == !settings->pid)
         return error_usage(command ? "give either -p or a command, not both"
@@ -40,7 +41,8 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
     AUTO_PROFILE struct profile *profile = profile_create();
     describe_run(profile, tool->name);
     describe_process(profile, options.pid, options.launch);
-    struct error *const error = tool->collect(tool_settings, options, profile) ?: outputs_write(&outputs, profile);
+    struct error *const error =
+        tool->collect(tool_settings, options, profile) ?: outputs_write(&outputs, profile);
     if (launch.is_released) {
         signals_release(SIGTSTP);
         *status = launch_wait(&launch);

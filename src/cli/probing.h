@@ -32,11 +32,13 @@ struct probing_tool {
     const char *name;
     const char *default_out;
     /* `options` has the target, and nothing yet about what to measure. */
-    struct error *(*collect)(const void *settings, struct probe_options options, struct profile *profile);
+    struct error *(*collect)(const void *settings, struct probe_options options,
+                             struct profile *profile);
 };
 
 /* Finds or launches the target, collects, reports, and waits for a launched command. */
 MUST_USE struct error *probing_run(const struct probing_tool *tool, const void *tool_settings,
-                                   const struct probing_settings *settings, char *const *command, int *status);
+                                   const struct probing_settings *settings, char *const *command,
+                                   int *status);
 /* Sets a property that chooses the report's layout. */
 void probing_show(struct profile *profile, const char *key, bool is_shown);

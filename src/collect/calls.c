@@ -68,7 +68,8 @@ char *probe_outcome_phrase(enum probe_outcome outcome)
 static void write_census(struct profile *profile, const struct probe_census *census, bool is_timed)
 {
     uint64_t counted = 0, skipped = 0;
-    for (enum probe_outcome outcome = PROBE_COMPLETE + 1; outcome < PROBE_OUTCOME_COUNT; outcome++) {
+    for (enum probe_outcome outcome = PROBE_COMPLETE + 1; outcome < PROBE_OUTCOME_COUNT;
+         outcome++) {
         const uint64_t count = census->outcomes[outcome];
         *(probe_is_counted(outcome) ? &counted : &skipped) += count;
         AUTO_FREE char *phrase = probe_outcome_phrase(outcome);
@@ -78,7 +79,8 @@ static void write_census(struct profile *profile, const struct probe_census *cen
     }
     const uint64_t complete = census->outcomes[PROBE_COMPLETE];
     profile_set_property(profile, PROPERTY_PROBES_TIMED, "%" PRIu64, is_timed ? complete : 0);
-    profile_set_property(profile, PROPERTY_PROBES_COUNTED, "%" PRIu64, counted + (is_timed ? 0 : complete));
+    profile_set_property(profile, PROPERTY_PROBES_COUNTED, "%" PRIu64,
+                         counted + (is_timed ? 0 : complete));
     profile_set_property(profile, PROPERTY_PROBES_SKIPPED, "%" PRIu64, skipped);
 }
 
@@ -101,16 +103,19 @@ static struct named_counter named(struct sample_writer *samples, uint32_t counte
     if (known->location)
         return *known;
     const struct counter_name name = writer->name(writer->context, counter);
-    const struct profile_label labels[] = {{LABEL_UNTIMED, NULL, 1}, {LABEL_FROM, name.from}, {LABEL_TO, name.to}};
+    const struct profile_label labels[] = {
+        {LABEL_UNTIMED, NULL, 1}, {LABEL_FROM, name.from}, {LABEL_TO, name.to}};
     const size_t count = name.from ? 2 : 0;
     known->location = name.location;
-    known->labels = known->untimed_labels = profile_intern_labels(writer->profile, labels + 1, count);
+    known->labels = known->untimed_labels =
+        profile_intern_labels(writer->profile, labels + 1, count);
     if (writer->options->measures_time)
         known->untimed_labels = profile_intern_labels(writer->profile, labels, count + 1);
     return *known;
 }
 
-static size_t add_time_columns(const struct calls_writer *writer, const char *elapsed, const char *cpu)
+static size_t add_time_columns(const struct calls_writer *writer, const char *elapsed,
+                               const char *cpu)
 {
     const size_t first = writer->profile->value_types.count;
     if (writer->has_elapsed)
@@ -120,7 +125,8 @@ static size_t add_time_columns(const struct calls_writer *writer, const char *el
     return first;
 }
 
-static void add_times(const struct calls_writer *writer, int64_t *values, int64_t elapsed, int64_t off_cpu)
+static void add_times(const struct calls_writer *writer, int64_t *values, int64_t elapsed,
+                      int64_t off_cpu)
 {
     if (writer->has_elapsed)
         *values++ += MAX(elapsed, 0);
@@ -137,17 +143,21 @@ static uint32_t add_totals(struct sample_writer *samples, uint32_t caller, uint3
     const uint32_t stack = profile_intern_stack(profile, caller, name.location);
     int64_t *const values = profile_intern_sample(profile, stack, name.labels);
     values[0] += (int64_t)totals->calls;
-    add_times(samples->writer, values + samples->self_columns, totals->elapsed_ns, totals->off_cpu_ns);
+    add_times(samples->writer, values + samples->self_columns, totals->elapsed_ns,
+              totals->off_cpu_ns);
     return stack;
 }
 
-static void add_record(struct sample_writer *samples, uint32_t counter, const struct call_record *record)
+static void add_record(struct sample_writer *samples, uint32_t counter,
+                       const struct call_record *record)
 {
     struct profile *const profile = samples->writer->profile;
     const bool has_inclusive = samples->inclusive_columns && record->inclusive_ns > 0;
     if (record->unplaced.calls)
-        add_totals(samples, profile_intern_stack(profile, 0, profile_intern_marker(profile, MARKER_OTHER_CALLERS)),
-                   counter, &record->unplaced);
+        add_totals(
+            samples,
+            profile_intern_stack(profile, 0, profile_intern_marker(profile, MARKER_OTHER_CALLERS)),
+            counter, &record->unplaced);
     if (!record->untimed && !has_inclusive)
         return;
     const struct named_counter name = named(samples, counter);
@@ -155,7 +165,8 @@ static void add_record(struct sample_writer *samples, uint32_t counter, const st
     if (record->untimed)
         profile_intern_sample(profile, stack, name.untimed_labels)[0] += (int64_t)record->untimed;
     if (has_inclusive)
-        add_times(samples->writer, profile_intern_sample(profile, stack, name.labels) + samples->inclusive_columns,
+        add_times(samples->writer,
+                  profile_intern_sample(profile, stack, name.labels) + samples->inclusive_columns,
                   record->inclusive_ns, record->inclusive_off_cpu_ns);
 }
 
@@ -166,11 +177,13 @@ static void write_samples(const struct calls_writer *writer, const struct call_t
     samples.self_columns = add_time_columns(writer, VALUE_ELAPSED, VALUE_CPU);
     writer->profile->default_value = writer->options->measures_time ? samples.self_columns : 0;
     if (tree->has_unplaced)
-        samples.inclusive_columns = add_time_columns(writer, VALUE_ELAPSED_INCLUSIVE, VALUE_CPU_INCLUSIVE);
+        samples.inclusive_columns =
+            add_time_columns(writer, VALUE_ELAPSED_INCLUSIVE, VALUE_CPU_INCLUSIVE);
     AUTO_FREE uint32_t *stacks = memory_zeroed(tree->contexts.count + 1, sizeof *stacks);
     for (size_t i = 0; i < tree->contexts.count; i++) {
         const struct call_context *const context = &tree->contexts.items[i];
-        stacks[i + 1] = add_totals(&samples, stacks[context->parent], context->counter, &context->totals);
+        stacks[i + 1] =
+            add_totals(&samples, stacks[context->parent], context->counter, &context->totals);
     }
     for (uint32_t counter = 0; counter < tree->records.count; counter++)
         add_record(&samples, counter, &tree->records.items[counter]);

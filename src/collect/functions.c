@@ -22,14 +22,16 @@ struct collector {
     bool *has_only_matched; /* for each glob */
 };
 
-static uint64_t choose(void *context, const struct probe_scene *scene, const struct probe_object *object)
+static uint64_t choose(void *context, const struct probe_scene *scene,
+                       const struct probe_object *object)
 {
     (void)scene;
     struct collector *const collector = context;
     if (collector->request->all_objects)
         return true;
-    return collector->libraries.count ? object_patterns_match(&collector->libraries, object->file->image)
-                                      : object->is_executable;
+    return collector->libraries.count
+               ? object_patterns_match(&collector->libraries, object->file->image)
+               : object->is_executable;
 }
 
 static struct image_symbol symbol_of(const struct code_range *function, uint32_t alias)
@@ -46,15 +48,16 @@ static bool glob_matches(const char *glob, const char *name)
 }
 
 /* By any alias, as linked or as shown. `matched` may be NULL. */
-static bool is_named_by(struct name_list globs, struct image *image, const struct code_range *function,
-                        bool *matched)
+static bool is_named_by(struct name_list globs, struct image *image,
+                        const struct code_range *function, bool *matched)
 {
     bool is_named = false;
     for (uint32_t alias = 0; globs.count && alias < MAX(function->name_count, 1U); alias++) {
         const struct image_symbol symbol = symbol_of(function, alias);
         AUTO_FREE char *shown = image_symbol_display_name(image, &symbol);
         for (size_t i = 0; i < globs.count; i++) {
-            if (!glob_matches(globs.items[i], shown) && !(symbol.name && glob_matches(globs.items[i], symbol.name)))
+            if (!glob_matches(globs.items[i], shown) &&
+                !(symbol.name && glob_matches(globs.items[i], symbol.name)))
                 continue;
             is_named = true;
             if (matched)
@@ -64,10 +67,12 @@ static bool is_named_by(struct name_list globs, struct image *image, const struc
     return is_named;
 }
 
-static bool is_wanted(const struct collector *collector, struct image *image, const struct code_range *function)
+static bool is_wanted(const struct collector *collector, struct image *image,
+                      const struct code_range *function)
 {
     const struct function_request *const request = collector->request;
-    return (!request->only.count || is_named_by(request->only, image, function, collector->has_only_matched)) &&
+    return (!request->only.count ||
+            is_named_by(request->only, image, function, collector->has_only_matched)) &&
            !is_named_by(request->skip, image, function, NULL);
 }
 
@@ -147,7 +152,8 @@ static struct counter_name name_counter(void *context, uint32_t counter)
     const struct collector *const collector = context;
     const struct probed_function *const function = &collector->functions.items[counter];
     const uint32_t code = symbolizer_image(collector->symbolizer, function->image, function->bias);
-    return (struct counter_name){symbolizer_locate(collector->symbolizer, code, function->address, ADDRESS_SAMPLED)};
+    return (struct counter_name){
+        symbolizer_locate(collector->symbolizer, code, function->address, ADDRESS_SAMPLED)};
 }
 
 static void warn_of_unmatched(const struct collector *collector)
@@ -179,11 +185,12 @@ struct error *collect_functions(const struct function_request *request, struct p
 {
     AUTO_FREE bool *has_only_matched = memory_zeroed(request->only.count + 1, sizeof(bool));
     struct collector collector = {request, profile, .has_only_matched = has_only_matched};
-    TRY(symbolizer_create(profile, &(struct symbolizer_options){.skip_lines = true}, &collector.symbolizer));
+    TRY(symbolizer_create(profile, &(struct symbolizer_options){.skip_lines = true},
+                          &collector.symbolizer));
     for (size_t i = 0; i < request->libraries.count && !request->all_objects; i++)
         object_patterns_add(&collector.libraries, request->libraries.items[i]);
-    const struct probe_client client = {&collector, request->all_objects || request->libraries.count,
-                                        false, choose, fill, approve};
+    const struct probe_client client = {
+        &collector, request->all_objects || request->libraries.count, false, choose, fill, approve};
     struct probe_engine *const engine = probe_engine_create(&request->probes, &client);
     struct error *const error = run(&collector, engine);
     symbolizer_destroy(collector.symbolizer);

@@ -19,4 +19,5 @@ struct function_request {
 };
 
 /* If nothing was chosen in the whole run, that is an error. */
-MUST_USE struct error *collect_functions(const struct function_request *request, struct profile *profile);
+MUST_USE struct error *collect_functions(const struct function_request *request,
+                                         struct profile *profile);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "image/image_state.h"
 
-enum { VERSION_HIDDEN = 0x8000, MOST_VERSIONS = 0x8000 };
+enum { MOST_VERSIONS = 0x8000 };
 
 struct dynamic_symbols {
     struct cursor symbols, strings, version_indexes;
@@ -87,10 +87,9 @@ static bool symbol_at(const struct dynamic_symbols *table, uint64_t index, Elf64
     if (!read_record(advanced(table->symbols, index * sizeof *symbol), symbol, sizeof *symbol))
         return false;
     struct cursor entry = advanced(table->version_indexes, index * sizeof(Elf64_Half));
-    const size_t tagged = cursor_u16(&entry), version = tagged % VERSION_HIDDEN;
+    const size_t version = cursor_u16(&entry) % MOST_VERSIONS; /* the top bit means hidden */
     const char *const name = version < table->versions.count ? table->versions.items[version] : "";
-    *out = (struct image_export){string_at(table->strings, symbol->st_name), name ?: "",
-                                 symbol->st_value, tagged >= VERSION_HIDDEN};
+    *out = (struct image_export){string_at(table->strings, symbol->st_name), name ?: ""};
     return true;
 }
 

@@ -24,8 +24,6 @@ struct import_list {
 struct image_export {
     const char *name;
     const char *version; /* "" if it has none */
-    uint64_t address;
-    bool is_hidden; /* only a reference to this very version finds it */
 };
 
 struct export_list {

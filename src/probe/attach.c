@@ -83,7 +83,8 @@ static struct error *hold_outside_stubs(struct tracer *tracer, struct held_proce
     return error_new("a thread stays inside the probes of an earlier run");
 }
 
-static struct error *check_threads(const struct probe_engine *engine, const struct held_process *held)
+static struct error *check_threads(const struct probe_engine *engine,
+                                   const struct held_process *held)
 {
     const struct address_span old = held->layout.old_counters;
     vector_for_each (position, &held->positions) {

@@ -20,7 +20,8 @@ static struct reading read_clocks(void)
     struct reading best = {0};
     uint64_t shortest = UINT64_MAX;
     for (int i = 0; i < READING_ATTEMPTS; i++) {
-        const uint64_t before = runtime_ticks(), ns = clock_now_ns(), taken = runtime_ticks() - before;
+        const uint64_t before = runtime_ticks(), ns = clock_now_ns(),
+                       taken = runtime_ticks() - before;
         if (taken < shortest) {
             shortest = taken;
             best = (struct reading){before + taken / 2, ns};
@@ -52,7 +53,8 @@ struct error *calibration_measure(struct calibration *out)
     *out = (struct calibration){0, INT64_MAX, INT64_MAX};
     runtime_exercise(1);
     const struct reading start = read_clocks();
-    for (int rounds = 0; rounds < READING_ATTEMPTS || clock_now_ns() - start.ns < DURATION_NS; rounds++)
+    for (int rounds = 0; rounds < READING_ATTEMPTS || clock_now_ns() - start.ns < DURATION_NS;
+         rounds++)
         measure_round(block, out);
     const struct reading end = read_clocks();
     out->ticks_per_ns = (double)(end.ticks - start.ticks) / (double)(end.ns - start.ns);

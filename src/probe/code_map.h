@@ -45,7 +45,10 @@ struct code_range {
     const uint8_t *bytes;
     const struct image_symbol *names; /* its aliases, best first */
     uint32_t name_count;
-    uint32_t first_transfer, transfer_count;
+    struct {
+        const struct transfer *items;
+        size_t count;
+    } transfers;        /* its part of the map's */
     uint32_t owner;     /* the function of which it is part; itself for a function; or NO_RANGE */
     uint32_t next_part; /* of the same function, or NO_RANGE */
     enum range_kind kind;
@@ -98,8 +101,3 @@ struct cursor code_map_bytes(const struct code_map *map, uint64_t address);
 bool code_map_decode(const struct code_map *map, uint64_t address, struct instruction *out);
 /* The slot through which a transfer goes, at once or by way of a PLT entry; else 0. */
 uint64_t code_map_slot_of(const struct code_map *map, const struct transfer *transfer);
-
-#define range_for_each_transfer(each, map, range) \
-    for (const struct transfer *(each) = (map)->transfers.items + (range)->first_transfer, \
-                               *each##_end = (each) + (range)->transfer_count; \
-         (each) < each##_end; (each)++)

@@ -38,12 +38,13 @@ static struct error *share(const struct injector *injector, uint64_t remote_fd, 
         return error_errno(errno, "cannot share memory with it");
     const struct system_call map = {SYS_mmap,
                                     {file->address, size, PROT_READ | PROT_WRITE,
-                                     MAP_SHARED | MAP_NORESERVE | (replaces ? MAP_FIXED : 0), remote_fd}};
+                                     MAP_SHARED | MAP_NORESERVE | (replaces ? MAP_FIXED : 0),
+                                     remote_fd}};
     TRY(injector_call(injector, "mmap", map, NULL, &file->address));
     uint64_t ignored = 0;
-    error_destroy(injector_call(injector, "madvise",
-                                (struct system_call){SYS_madvise, {file->address, size, MADV_DONTDUMP}},
-                                NULL, &ignored));
+    error_destroy(injector_call(
+        injector, "madvise",
+        (struct system_call){SYS_madvise, {file->address, size, MADV_DONTDUMP}}, NULL, &ignored));
     return NULL;
 }
 
@@ -52,15 +53,20 @@ struct error *counters_create(const struct injector *injector,
                               uint64_t old_size, struct counter_file **out)
 {
     uint64_t remote_fd = 0, ignored = 0;
-    TRY(injector_call(injector, "memfd_create", (struct system_call){SYS_memfd_create, {0, MFD_CLOEXEC}},
-                      COUNTERS_FILE_NAME, &remote_fd));
+    TRY(injector_call(injector, "memfd_create",
+                      (struct system_call){SYS_memfd_create, {0, MFD_CLOEXEC}}, COUNTERS_FILE_NAME,
+                      &remote_fd));
     const uint64_t size = old_size ?: affordable_size(injector->thread->pid);
     struct counter_file *const file = memory_zeroed(1, sizeof *file);
-    *file = (struct counter_file){1, -1, old_size || address < size ? address : address - size,
-                                  (uint32_t)(size / BLOCK_SIZE), 1, .settings = settings};
+    *file = (struct counter_file){1,
+                                  -1,
+                                  old_size || address < size ? address : address - size,
+                                  (uint32_t)(size / BLOCK_SIZE),
+                                  1,
+                                  .settings = settings};
     struct error *const error = share(injector, remote_fd, old_size, file);
-    error_destroy(
-        injector_call(injector, "close", (struct system_call){SYS_close, {remote_fd}}, NULL, &ignored));
+    error_destroy(injector_call(injector, "close", (struct system_call){SYS_close, {remote_fd}},
+                                NULL, &ignored));
     if (error)
         counters_release(file);
     else
@@ -150,7 +156,8 @@ struct harvest {
 static int64_t to_ns(const struct harvest *harvest, int64_t ticks)
 {
     const struct counter_settings *const settings = harvest->file->settings;
-    return settings->measures_time ? llround((double)ticks / settings->calibration.ticks_per_ns) : 0;
+    return settings->measures_time ? llround((double)ticks / settings->calibration.ticks_per_ns)
+                                   : 0;
 }
 
 static struct call_totals totals_of(const struct harvest *harvest, const struct block_node *node)
@@ -188,8 +195,9 @@ static void charge_final_gap(struct harvest *harvest, uint32_t context, pid_t ti
 {
     struct block_state *const state = &harvest->state;
     const int64_t gap = MAX((int64_t)(now - state->last), 0);
-    const struct block_node last = {
-        gap, harvest->file->settings->measures_cpu ? final_time_off_cpu(state, tid, (uint64_t)gap) : 0};
+    const struct block_node last = {gap, harvest->file->settings->measures_cpu
+                                             ? final_time_off_cpu(state, tid, (uint64_t)gap)
+                                             : 0};
     state->clock += last.self;
     state->off += last.off;
     if (context_at(harvest, context) != UINT32_MAX) {
@@ -201,7 +209,8 @@ static void charge_final_gap(struct harvest *harvest, uint32_t context, pid_t ti
     }
 }
 
-static void add_inclusive(const struct harvest *harvest, uint32_t counter, int64_t ticks, int64_t off)
+static void add_inclusive(const struct harvest *harvest, uint32_t counter, int64_t ticks,
+                          int64_t off)
 {
     struct call_record *const record = call_tree_record(harvest->tree, counter);
     record->inclusive_ns += to_ns(harvest, ticks);
@@ -215,7 +224,8 @@ static void end_open_calls(struct harvest *harvest, pid_t tid, uint64_t now)
     if (!count)
         return;
     AUTO_FREE struct block_frame *frames = memory_zeroed(count, sizeof *frames);
-    read_block(harvest->file, harvest->block, BLOCK_FRAMES + FRAME_SIZE, frames, count * FRAME_SIZE);
+    read_block(harvest->file, harvest->block, BLOCK_FRAMES + FRAME_SIZE, frames,
+               count * FRAME_SIZE);
     charge_final_gap(harvest, frames[count - 1].context, tid, now);
     for (const struct block_frame *frame = frames; frame < frames + count; frame++) {
         const uint32_t counter = counter_at(harvest, frame->record);
@@ -237,7 +247,8 @@ static void add_contexts(const struct harvest *harvest)
     }
 }
 
-static void add_record(const struct harvest *harvest, uint32_t counter, const struct block_node *node)
+static void add_record(const struct harvest *harvest, uint32_t counter,
+                       const struct block_node *node)
 {
     if (node->calls)
         call_tree_add(harvest->tree, CONTEXT_UNPLACED, counter, totals_of(harvest, node));
@@ -269,14 +280,17 @@ void counters_harvest(struct counter_file *file, uint32_t block, pid_t tid, uint
     if (block == SPILL_BLOCK)
         return;
     struct harvest harvest = {file, block, counter_count, tree};
-    read_block(file, block, offsetof(struct block_head, state), &harvest.state, sizeof harvest.state);
-    const size_t count = harvest.state.context_count = MIN(harvest.state.context_count, CONTEXT_LIMIT);
+    read_block(file, block, offsetof(struct block_head, state), &harvest.state,
+               sizeof harvest.state);
+    const size_t count = harvest.state.context_count =
+        MIN(harvest.state.context_count, CONTEXT_LIMIT);
     AUTO_FREE struct block_node *contexts = harvest.contexts = memory_zeroed(count + 1, NODE_SIZE);
     read_block(file, block, BLOCK_CONTEXTS, contexts, count * NODE_SIZE);
     end_open_calls(&harvest, tid, now);
     add_contexts(&harvest);
     add_records(&harvest);
     map_deinit(&harvest.ended);
-    if (fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, place_in(block, 0), BLOCK_SIZE) == 0)
+    if (fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, place_in(block, 0),
+                  BLOCK_SIZE) == 0)
         vector_push(&file->unused_blocks, block);
 }

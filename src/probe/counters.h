@@ -34,7 +34,8 @@ MUST_USE struct error *counters_create(const struct injector *injector,
 void counters_release(struct counter_file *file);
 
 /* Gives a held thread a fresh block. Its calls are made below `stack_top`. */
-uint32_t counters_assign(struct counter_file *file, const struct tracee *thread, uint64_t stack_top);
+uint32_t counters_assign(struct counter_file *file, const struct tracee *thread,
+                         uint64_t stack_top);
 /* Takes the ticks for which profkit has held a thread out of its times. */
 void counters_forgive(const struct counter_file *file, uint32_t block, uint64_t ticks);
 /* Ends the open calls of a stopped or dead thread at the tick `now`, adds its block to the tree

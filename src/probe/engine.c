@@ -107,7 +107,8 @@ static struct error *probe_new_objects(struct probe_engine *engine, struct trace
 {
     struct probed_process *const process = ((struct probed_thread *)thread->data)->process;
     struct process_work work = {0};
-    struct error *error = engine_blame(process_survey(engine, process, thread->tid, moment, &work), thread->pid);
+    struct error *error =
+        engine_blame(process_survey(engine, process, thread->tid, moment, &work), thread->pid);
     if (!error && !engine->has_first_program)
         error = engine->client.approve(engine->client.context, &work.executable, false);
     error = error ?: engine_blame(install(engine, thread, &work), thread->pid);
@@ -116,7 +117,8 @@ static struct error *probe_new_objects(struct probe_engine *engine, struct trace
 }
 
 /* The first program is not worth running without probes. Later ones run on without. */
-static void note_failure(struct probe_engine *engine, const struct tracee *thread, struct error *error)
+static void note_failure(struct probe_engine *engine, const struct tracee *thread,
+                         struct error *error)
 {
     if (error && !engine->has_first_program) {
         engine->failure = error;
@@ -158,12 +160,14 @@ static bool on_signalled(void *context, struct tracee *thread, int signal)
     return true;
 }
 
-struct probe_engine *probe_engine_create(const struct probe_options *options, const struct probe_client *client)
+struct probe_engine *probe_engine_create(const struct probe_options *options,
+                                         const struct probe_client *client)
 {
     struct probe_engine *const engine = memory_zeroed(1, sizeof *engine);
     *engine = (struct probe_engine){
         *options, *client,
-        .settings = {.measures_time = options->measures_time, .measures_cpu = options->measures_cpu},
+        .settings = {.measures_time = options->measures_time,
+                     .measures_cpu = options->measures_cpu},
         .tracer.hooks = {engine, on_created, on_started, on_executed, on_signalled, on_ending},
         .files.release_data = plans_release};
     return engine;

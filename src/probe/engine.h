@@ -27,12 +27,14 @@ struct probe_client {
     bool wants_libraries;
     bool waits_for_libraries; /* it chooses nothing until the loader has loaded the first ones */
     /* 0 if the object needs no probes. Equal values for one file must mean equal plans. */
-    uint64_t (*choose)(void *context, const struct probe_scene *scene, const struct probe_object *object);
+    uint64_t (*choose)(void *context, const struct probe_scene *scene,
+                       const struct probe_object *object);
     /* Comes straight after the first `choose` that gave a value. */
     void (*fill)(void *context, const struct probe_object *object, struct plan *plan);
     /* Before anything is changed: may refuse the first program. `is_complete` if no later library
      * or program is to be waited for, and every object has then been through `choose`. */
-    struct error *(*approve)(void *context, const struct probe_object *executable, bool is_complete);
+    struct error *(*approve)(void *context, const struct probe_object *executable,
+                             bool is_complete);
 };
 
 struct probe_options {
@@ -52,7 +54,8 @@ struct probe_result {
 
 struct probe_engine;
 
-struct probe_engine *probe_engine_create(const struct probe_options *options, const struct probe_client *client);
+struct probe_engine *probe_engine_create(const struct probe_options *options,
+                                         const struct probe_client *client);
 /* After an error the target is as it was; a launched one has not run. */
 MUST_USE struct error *probe_engine_run(struct probe_engine *engine);
 const struct probe_result *probe_engine_result(const struct probe_engine *engine);

@@ -54,7 +54,7 @@ void engine_give_block(struct probe_engine *engine, struct tracee *thread);
 struct planned_object {
     struct probe_object object;
     const struct plan *plan; /* NULL if it gets no probes */
-    uint64_t room; /* the size of its region */
+    uint64_t room;           /* the size of its region */
 };
 
 /* plans.c */
@@ -82,14 +82,18 @@ struct probed_process *process_copy(const struct probed_process *parent);
 void process_release(struct probed_process *process);
 /* Reads the process and plans. It changes nothing in the process, which need not be stopped. */
 MUST_USE struct error *process_survey(struct probe_engine *engine, struct probed_process *process,
-                                      pid_t tid, enum process_moment moment, struct process_work *out);
+                                      pid_t tid, enum process_moment moment,
+                                      struct process_work *out);
 /* Maps the counters, over those of an earlier run if `layout` shows any. */
-MUST_USE struct error *process_share_counters(struct probe_engine *engine, struct probed_process *process,
-                                              struct injector *injector, const struct memory_layout *layout);
+MUST_USE struct error *process_share_counters(struct probe_engine *engine,
+                                              struct probed_process *process,
+                                              struct injector *injector,
+                                              const struct memory_layout *layout);
 /* A library that fails costs a warning; the executable, an error. */
 MUST_USE struct error *process_install(struct probe_engine *engine, struct probed_process *process,
                                        struct injector *injector, struct memory_layout *layout,
-                                       struct position_list *positions, const struct process_work *work);
+                                       struct position_list *positions,
+                                       const struct process_work *work);
 
 /* attach.c */
 MUST_USE struct error *attach_and_install(struct probe_engine *engine);

@@ -19,16 +19,17 @@ struct builder {
 
 static void write_action(struct builder *builder, const struct action *action, int32_t pushed)
 {
-    static const uint8_t *const routines[] = {
-        [ACTION_ENTER] = runtime_enter, [ACTION_LEAVE] = runtime_leave, [ACTION_NOTIFY] = runtime_notify};
+    static const uint8_t *const routines[] = {[ACTION_ENTER] = runtime_enter,
+                                              [ACTION_LEAVE] = runtime_leave,
+                                              [ACTION_NOTIFY] = runtime_notify};
     struct stub_writer *const stubs = &builder->patch->stubs;
     const uint32_t record = block_record_offset(action->counter);
     if (action->kind == ACTION_COUNT)
         stub_write_count(stubs, record + NODE_UNTIMED);
     else
-        stub_write_probe_call(
-            stubs, stubs->address + runtime_offset(routines[action->kind]),
-            action->kind == ACTION_ENTER ? record : 0, action->stack_offset + pushed);
+        stub_write_probe_call(stubs, stubs->address + runtime_offset(routines[action->kind]),
+                              action->kind == ACTION_ENTER ? record : 0,
+                              action->stack_offset + pushed);
 }
 
 static bool has_action(const struct builder *builder, uint64_t address, enum action_time time)
@@ -60,7 +61,8 @@ static void write_taken_jump(struct builder *builder, uint64_t address, uint64_t
         vector_push(&builder->loops, {stub_here(stubs), target});
 }
 
-static void write_branch(struct builder *builder, uint64_t address, const struct instruction *branch)
+static void write_branch(struct builder *builder, uint64_t address,
+                         const struct instruction *branch)
 {
     struct stub_writer *const stubs = &builder->patch->stubs;
     const bool has_actions = has_action(builder, address, ON_TAKING);
@@ -133,9 +135,9 @@ static struct stub_writer *open_site(struct builder *builder, uint64_t address)
 
 static void close_site(struct builder *builder, enum patch_step step, uint64_t stub)
 {
-    struct patch_write write = {builder->site.address,
-                                .stub = (uint32_t)(stub - builder->patch->stubs.address),
-                                .size = (uint16_t)builder->site.bytes.count, .step = (uint16_t)step};
+    struct patch_write write = {
+        builder->site.address, .stub = (uint32_t)(stub - builder->patch->stubs.address),
+        .size = (uint16_t)builder->site.bytes.count, .step = (uint16_t)step};
     size_t size = 0;
     const uint8_t *const before =
         image_bytes_at(builder->plan->map->image, write.address - builder->bias, &size);
@@ -180,12 +182,14 @@ void patch_build(const struct plan *plan, uint64_t bias, uint64_t stubs_address,
 {
     *out = (struct patch){.stubs.address = stubs_address};
     struct builder builder = {plan, bias, out, plan->actions.items,
-                              plan->actions.count ? &vector_last(&plan->actions) + 1 : plan->actions.items};
+                              plan->actions.count ? &vector_last(&plan->actions) + 1
+                                                  : plan->actions.items};
     stub_write_bytes(&out->stubs, runtime_start, runtime_offset(runtime_end));
     vector_for_each (window, &plan->windows)
         write_window(&builder, window);
     vector_for_each (loop, &builder.loops)
-        stub_aim(&out->stubs, loop->jump_end, map_find(&builder.after_arrival, loop->function)->value);
+        stub_aim(&out->stubs, loop->jump_end,
+                 map_find(&builder.after_arrival, loop->function)->value);
     vector_sort(&out->writes, compare_writes);
     out->stubs.is_out_of_reach |= builder.site.is_out_of_reach;
     map_deinit(&builder.after_arrival);
@@ -204,6 +208,7 @@ uint64_t diversion_find(const struct diversion_list *list, uint64_t address)
 {
     const struct diversion key = {address};
     const struct diversion *const found =
-        list->count ? bsearch(&key, list->items, list->count, sizeof key, compare_diversions) : NULL;
+        list->count ? bsearch(&key, list->items, list->count, sizeof key, compare_diversions)
+                    : NULL;
     return found ? found->to : 0;
 }

@@ -32,9 +32,9 @@ struct diversion_list {
 };
 
 struct patch {
-    struct stub_writer stubs;          /* the runtime comes first */
-    struct write_list writes; /* rising */
-    struct diversion_list diversions;  /* from inside windows; rising */
+    struct stub_writer stubs;         /* the runtime comes first */
+    struct write_list writes;         /* rising */
+    struct diversion_list diversions; /* from inside windows; rising */
 };
 
 /* `stubs.is_out_of_reach` tells whether it failed. The stubs' size depends on the plan alone. */

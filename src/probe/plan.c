@@ -69,7 +69,8 @@ static bool is_free(const struct plan *plan, uint64_t address)
 static uint64_t end_of_run(const struct plan *plan, uint64_t start, uint64_t goal, bool use_padding)
 {
     uint64_t end = start;
-    while (end < goal && can_move(plan, end) && (end == start || !has_mark(plan, end, MARK_ENTERED)))
+    while (end < goal && can_move(plan, end) &&
+           (end == start || !has_mark(plan, end, MARK_ENTERED)))
         end = end_of_instruction(plan, end);
     for (uint64_t at = end; at < goal; at++)
         if (!use_padding || end == start || !has_mark(plan, at, MARK_SPARE) || !is_free(plan, at))
@@ -116,7 +117,8 @@ static bool grow_to(struct plan *plan, uint64_t address, uint64_t reach)
 static bool find_window(const struct plan *plan, uint64_t address, uint64_t size, bool use_padding,
                         struct window *out)
 {
-    for (uint64_t start = address; start && address - start < FURTHEST_BACK && can_move(plan, start);
+    for (uint64_t start = address;
+         start && address - start < FURTHEST_BACK && can_move(plan, start);
          start = only_predecessor(plan, start)) {
         const uint64_t end = end_of_run(plan, start, MAX(start + size, address + 1), use_padding);
         if (end) {
@@ -164,8 +166,9 @@ static uint64_t make_slot(struct plan *plan, const struct window *hop)
     }
     for (uint64_t at = first; at != first + HOP_REACH_BACK + HOP_REACH_FORWARD; at++) {
         const bool is_clear = at < hop->start || at >= hop->end;
-        const uint64_t slot =
-            is_clear && may_donate(plan, at) && grow_to(plan, at, 0) ? find_slot(plan, hop->start) : 0;
+        const uint64_t slot = is_clear && may_donate(plan, at) && grow_to(plan, at, 0)
+                                  ? find_slot(plan, hop->start)
+                                  : 0;
         if (slot)
             return slot;
     }
@@ -189,8 +192,8 @@ static bool add_hop(struct plan *plan, uint64_t address)
 static bool add_call(struct plan *plan, uint64_t address)
 {
     struct instruction call;
-    if (!code_map_decode(plan->map, address, &call) || call.length < JUMP_SIZE || call.length > LONGEST_PATCH ||
-        (call.flow != FLOW_CALL && call.flow != FLOW_CALL_SLOT))
+    if (!code_map_decode(plan->map, address, &call) || call.length < JUMP_SIZE ||
+        call.length > LONGEST_PATCH || (call.flow != FLOW_CALL && call.flow != FLOW_CALL_SLOT))
         return false;
     add_window(plan, (struct window){address, address + call.length, .form = WINDOW_CALL});
     return true;

@@ -22,7 +22,7 @@ enum action_kind {
 enum action_time {
     ON_ARRIVAL, /* a function's own loops pass these by */
     ON_REACHING,
-    ON_TAKING, /* a branch, jump or call; the last has pushed its return address */
+    ON_TAKING,  /* a branch, jump or call; the last has pushed its return address */
     ON_PASSING, /* on the way to the next instruction */
 };
 

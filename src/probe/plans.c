@@ -39,7 +39,8 @@ static struct error *open_plans(struct mapped_file *file, struct file_plans **ou
         plans->map = code_map_create(file->image);
     }
     *out = file->data;
-    return (*out)->map->uses_gs ? error_new("it uses the GS register, which the probes need") : NULL;
+    return (*out)->map->uses_gs ? error_new("it uses the GS register, which the probes need")
+                                : NULL;
 }
 
 static void make_plan(struct probe_engine *engine, const struct probe_object *object,

@@ -14,8 +14,8 @@ struct position_list {
     size_t count, capacity;
 };
 
-void positions_collect(const struct memory_layout *layout,
-                       struct tracee *thread, struct position_list *out);
+void positions_collect(const struct memory_layout *layout, struct tracee *thread,
+                       struct position_list *out);
 /* Moves those that the list names. */
 void positions_divert(const struct injector *injector, struct position_list *positions,
                       const struct diversion_list *diversions);

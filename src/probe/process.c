@@ -110,7 +110,8 @@ static struct error *excuse(struct probe_engine *engine, const struct probe_obje
     return NULL;
 }
 
-static struct error *plan_new_objects(struct probe_engine *engine, const struct probed_process *process,
+static struct error *plan_new_objects(struct probe_engine *engine,
+                                      const struct probed_process *process,
                                       const struct probe_scene *scene, bool only_loader,
                                       struct process_work *work)
 {
@@ -161,13 +162,15 @@ struct error *process_share_counters(struct probe_engine *engine, struct probed_
 }
 
 static struct error *patch_object(const struct injector *injector, const struct region *region,
-                                  struct position_list *positions, const struct planned_object *planned)
+                                  struct position_list *positions,
+                                  const struct planned_object *planned)
 {
     CLEANUP(patch_deinit) struct patch patch;
     patch_build(planned->plan, planned->object.bias, region_stubs(region), &patch);
     TRY(region_fill(injector, region, &patch));
     positions_divert(injector, positions, &patch.diversions);
-    return writes_apply(injector, &patch.writes) ? NULL : error_errno(errno, "cannot write to its code");
+    return writes_apply(injector, &patch.writes) ? NULL
+                                                 : error_errno(errno, "cannot write to its code");
 }
 
 static struct error *install_object(struct probed_process *process, struct injector *injector,
@@ -176,7 +179,8 @@ static struct error *install_object(struct probed_process *process, struct injec
 {
     const struct probe_object *const object = &planned->object;
     const struct image_info *const info = image_info(object->file->image);
-    const struct address_span *const text = memory_layout_find(layout, object->bias + info->text_start);
+    const struct address_span *const text =
+        memory_layout_find(layout, object->bias + info->text_start);
     if (!text || text->is_shared)
         return error_new("its code is in shared memory");
     size_t *const index = &vector_last(&process->objects).region;
@@ -194,7 +198,8 @@ static void forget_unloaded(struct probed_process *process, const struct injecto
 {
     size_t kept = 0;
     vector_for_each (known, &process->objects) {
-        const uint64_t text = known->object.bias + image_info(known->object.file->image)->text_start;
+        const uint64_t text =
+            known->object.bias + image_info(known->object.file->image)->text_start;
         const struct module *const module = address_space_find(&process->space, text);
         if (module && is_at(&known->object, module))
             process->objects.items[kept++] = *known;

@@ -82,6 +82,7 @@ struct error *refuse_lost_privileges(pid_t pid)
         !(file.st_mode & S_ISGID && file.st_gid != getegid()) &&
         getxattr(path, "security.capability", NULL, 0) <= 0)
         return NULL;
-    return error_remedy(error_new("it is set-uid or the like, and loses its privileges when traced"),
-                        "Run profkit with sudo.");
+    return error_remedy(
+        error_new("it is set-uid or the like, and loses its privileges when traced"),
+        "Run profkit with sudo.");
 }

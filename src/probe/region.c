@@ -60,7 +60,8 @@ const struct address_span *memory_layout_find(const struct memory_layout *layout
                    compare_with_span);
 }
 
-static bool read_header(const struct injector *injector, uint64_t address, struct region_header *out)
+static bool read_header(const struct injector *injector, uint64_t address,
+                        struct region_header *out)
 {
     return injector_read(injector, address, out, sizeof *out) &&
            memcmp(out->magic, REGION_MAGIC, sizeof out->magic) == 0 && out->size &&
@@ -81,7 +82,8 @@ void regions_find(const struct injector *injector, const struct memory_layout *l
     vector_for_each (start, &layout->anonymous_code) {
         const uint64_t end = memory_layout_find(layout, *start)->end;
         struct region_header header;
-        for (uint64_t at = *start; at < end && read_header(injector, at, &header); at += header.size)
+        for (uint64_t at = *start; at < end && read_header(injector, at, &header);
+             at += header.size)
             vector_push(out, {at, header.size, header.journal_count > 0});
     }
 }
@@ -110,14 +112,16 @@ uint64_t region_stubs(const struct region *region)
 /* The addresses that a region for the code in `near` may take. */
 static struct address_span reach_of(struct address_span near)
 {
-    return (struct address_span){
-        near.end > STUB_REACH + LOWEST_ADDRESS ? page_floor(near.end - STUB_REACH) + PAGE_SIZE : LOWEST_ADDRESS,
-        MIN(page_floor(near.start + STUB_REACH), HIGHEST_ADDRESS)};
+    return (struct address_span){near.end > STUB_REACH + LOWEST_ADDRESS
+                                     ? page_floor(near.end - STUB_REACH) + PAGE_SIZE
+                                     : LOWEST_ADDRESS,
+                                 MIN(page_floor(near.start + STUB_REACH), HIGHEST_ADDRESS)};
 }
 
 /* Just below the module if possible. Above it, as far as may be from where a heap or the stack
  * grows. 0 if there is no room. */
-static uint64_t choose_address(const struct memory_layout *layout, struct address_span near, uint64_t size)
+static uint64_t choose_address(const struct memory_layout *layout, struct address_span near,
+                               uint64_t size)
 {
     const struct address_span reach = reach_of(near);
     uint64_t chosen = 0, previous_end = 0;
@@ -148,9 +152,10 @@ static struct error *map_region(const struct injector *injector, struct memory_l
                                 struct address_span near, uint64_t size, uint64_t *address)
 {
     for (int attempt = 1;; attempt++) {
-        const struct system_call call = {SYS_mmap,
-                                         {choose_address(layout, near, size), size, PROT_READ | PROT_EXEC,
-                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX}};
+        const struct system_call call = {
+            SYS_mmap,
+            {choose_address(layout, near, size), size, PROT_READ | PROT_EXEC,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX}};
         if (!call.arguments[0])
             return error_new("there is no free memory within 2 GB of it");
         struct error *const error = injector_call(injector, "mmap", call, NULL, address);
@@ -198,7 +203,8 @@ void region_read_journal(const struct injector *injector, const struct region *r
                                   out->count * sizeof *out->items);
     uint64_t end = 0;
     vector_for_each (write, out) {
-        is_sound &= write->size <= LONGEST_PATCH && write->address >= end && write->address < HIGHEST_ADDRESS;
+        is_sound &= write->size <= LONGEST_PATCH && write->address >= end &&
+                    write->address < HIGHEST_ADDRESS;
         end = write->address + write->size;
     }
     if (!is_sound)
@@ -250,7 +256,8 @@ static bool pass_over(const struct injector *injector, const struct write_list *
     vector_for_each (write, writes) {
         if (pass != PASS_CHECK && write->step != step)
             continue;
-        if (first && (write->address - last->address > PAGE_SIZE || crosses_page(write) || crosses_page(last)))
+        if (first && (write->address - last->address > PAGE_SIZE || crosses_page(write) ||
+                      crosses_page(last)))
             is_done &= pass_over_run(injector, TAKE(first), last, pass, step);
         first = first ?: write;
         last = write;

@@ -10,6 +10,7 @@ const char *probe_outcome_text(enum probe_outcome outcome)
         [PROBE_NO_ROOM_AT_EXIT] = "no room for a jump at an exit",
         [PROBE_NO_ROOM_AT_RETURN] = "no room for a jump where the call returns",
         [PROBE_TAIL_JUMP] = "a tail jump, which does not come back",
+        [PROBE_WHOLE_PROGRAM] = "the call that runs the whole program",
         [PROBE_UNKNOWN_JUMPS] = "a computed jump with unknown targets",
         [PROBE_DATA_IN_CODE] = "data among the code",
         [PROBE_NO_ROOM_AT_ENTRY] = "no room for a jump at the entry",
@@ -21,7 +22,8 @@ const char *probe_outcome_text(enum probe_outcome outcome)
     return texts[outcome];
 }
 
-static const struct code_range *next_part(const struct code_map *map, const struct code_range *range)
+static const struct code_range *next_part(const struct code_map *map,
+                                          const struct code_range *range)
 {
     return range->next_part == NO_RANGE ? NULL : &map->ranges.items[range->next_part];
 }
@@ -47,7 +49,7 @@ static bool is_direct_jump(const struct transfer *transfer)
 static bool add_loops(struct plan *plan, const struct code_range *function, bool is_entry_in_place)
 {
     for (const struct code_range *part = function; part; part = next_part(plan->map, part))
-        range_for_each_transfer (transfer, plan->map, part)
+        vector_for_each (transfer, &part->transfers)
             if (is_direct_jump(transfer) && transfer->target == function->start &&
                 !(is_entry_in_place &&
                   plan_add(plan, (struct action){transfer->address, ON_TAKING, ACTION_LOOP})))
@@ -86,7 +88,7 @@ static bool add_on_ways_to(struct plan *plan, const struct code_range *range, st
     if (code_map_marks(map, goal) & (MARK_HIDDEN | MARK_RETURNED_TO))
         return false;
     action.time = ON_TAKING;
-    range_for_each_transfer (transfer, map, range) {
+    vector_for_each (transfer, &range->transfers) {
         action.address = transfer->address;
         if (is_direct_jump(transfer) && transfer->target == goal && !plan_add(plan, action))
             return false;
@@ -100,13 +102,14 @@ static bool add_on_ways_to(struct plan *plan, const struct code_range *range, st
 static bool add_exit(struct plan *plan, const struct code_range *part, const struct transfer *exit)
 {
     const struct action leave = {exit->address, ON_TAKING, ACTION_LEAVE};
-    return plan_add(plan, leave) || (exit->flow == FLOW_RETURN && add_on_ways_to(plan, part, leave));
+    return plan_add(plan, leave) ||
+           (exit->flow == FLOW_RETURN && add_on_ways_to(plan, part, leave));
 }
 
 static bool add_exits(struct plan *plan, const struct code_range *function)
 {
     for (const struct code_range *part = function; part; part = next_part(plan->map, part))
-        range_for_each_transfer (transfer, plan->map, part)
+        vector_for_each (transfer, &part->transfers)
             if (is_exit(plan->map, function, transfer) && !add_exit(plan, part, transfer))
                 return false;
     return true;
@@ -146,9 +149,9 @@ static bool add_recovery(struct plan *plan, uint64_t address)
 static bool never_returns(const char *name)
 {
     static const char *const names[] = {
-        "__assert_fail", "__cxa_rethrow",  "__cxa_throw", "__longjmp_chk", "__stack_chk_fail",
-        "_exit",         "_longjmp",       "_Unwind_Resume", "abort",      "exit",
-        "longjmp",       "pthread_exit",   "siglongjmp",  "_ZSt9terminatev"};
+        "__assert_fail", "__cxa_rethrow", "__cxa_throw",    "__longjmp_chk",  "__stack_chk_fail",
+        "_exit",         "_longjmp",      "_Unwind_Resume", "abort",          "exit",
+        "longjmp",       "pthread_exit",  "siglongjmp",     "_ZSt9terminatev"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_equal(name, names[i]))
             return true;
@@ -163,16 +166,16 @@ static bool add_return(struct plan *plan, const struct transfer *call, const cha
 }
 
 enum probe_outcome sites_add_binding(struct plan *plan, const struct transfer *transfer,
-                                     const char *name, uint32_t counter, bool is_timed)
+                                     const char *name, uint32_t counter)
 {
     const size_t entry = plan->actions.count;
     if (!plan_add(plan, (struct action){transfer->address, ON_TAKING, ACTION_COUNT, counter}))
         return code_map_marks(plan->map, transfer->address) & MARK_REACHED ? PROBE_NO_ROOM_AT_ENTRY
                                                                            : PROBE_UNCERTAIN_CODE;
-    if (!is_timed)
-        return PROBE_COMPLETE;
     if (!flow_is_call(transfer->flow))
         return PROBE_TAIL_JUMP;
+    if (text_equal(name, "__libc_start_main"))
+        return PROBE_WHOLE_PROGRAM;
     if (!add_return(plan, transfer, name))
         return PROBE_NO_ROOM_AT_RETURN;
     plan->actions.items[entry].kind = ACTION_ENTER;

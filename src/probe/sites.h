@@ -10,6 +10,7 @@ enum probe_outcome {
     PROBE_NO_ROOM_AT_EXIT,
     PROBE_NO_ROOM_AT_RETURN,
     PROBE_TAIL_JUMP,
+    PROBE_WHOLE_PROGRAM,
     PROBE_UNKNOWN_JUMPS,
     PROBE_DATA_IN_CODE,
     /* Not counted: */
@@ -33,7 +34,7 @@ enum probe_outcome sites_add_function(struct plan *plan, const struct code_range
                                       uint32_t counter, bool is_timed);
 /* `transfer` calls or jumps through the slot of the symbol `name`. */
 enum probe_outcome sites_add_binding(struct plan *plan, const struct transfer *transfer,
-                                     const char *name, uint32_t counter, bool is_timed);
+                                     const char *name, uint32_t counter);
 /* Ends the calls that an exception or a longjmp has left, where the program carries on. */
 void sites_add_recoveries(struct plan *plan);
 /* Stops each thread that calls `address`. */

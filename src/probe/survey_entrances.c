@@ -73,7 +73,7 @@ static void follow_references(struct survey *survey)
 
 static void follow_transfers(struct code_map *map, const struct code_range *from)
 {
-    range_for_each_transfer (transfer, map, from) {
+    vector_for_each (transfer, &from->transfers) {
         const bool is_call = transfer->flow == FLOW_CALL;
         const bool is_aligned = code_map_marks(map, transfer->target) & MARK_START;
         const bool is_inside = transfer->target >= from->start && transfer->target < from->end;

@@ -22,7 +22,7 @@ static void note_transfer(struct code_map *map, struct code_range *range, uint64
     range->has_summed_jump |= is_summed;
     vector_push(&map->transfers, {address, instruction->target, (uint8_t)instruction->flow,
                                   instruction->length, is_summed, recent->epilogue_left > 0});
-    range->transfer_count++;
+    range->transfers.count++;
 }
 
 static void remember(struct recent *recent, const struct instruction *instruction)
@@ -76,12 +76,17 @@ static void sweep(struct survey *survey, uint32_t index, bool is_fixed_address)
     struct code_map *const map = survey->map;
     struct code_range *const range = &map->ranges.items[index];
     struct recent recent = {0};
-    range->first_transfer = (uint32_t)map->transfers.count;
     for (uint64_t at = range->start, step; at < range->end; at += step) {
         struct instruction instruction;
         const bool is_valid = instruction_decode(range->bytes + (at - range->start),
                                                  range->end - at, at, &instruction);
         step = is_valid ? length_until_entered(map, at, instruction.length) : 1;
+        if (is_valid && step == 1 && instruction.is_locked) {
+            /* glibc jumps over the lock prefix while a process has one thread. */
+            survey_mark(map, at, MARK_START | MARK_FIXED);
+            survey_mark(map, at + 1, MARK_FIXED);
+            continue;
+        }
         if (!is_valid || step != instruction.length) {
             survey_doubt(range, DOUBT_DATA);
             continue;
@@ -94,7 +99,7 @@ static void sweep(struct survey *survey, uint32_t index, bool is_fixed_address)
             at - range->start < 16)
             survey_doubt(range, DOUBT_INSPECTED);
         map->uses_gs |= instruction.uses_gs && range->kind != RANGE_GAP && !range->doubt &&
-                        !range->transfer_count;
+                        !range->transfers.count;
         remember(&recent, &instruction);
     }
 }
@@ -104,4 +109,9 @@ void survey_instructions(struct survey *survey)
     const bool is_fixed_address = !image_info(survey->map->image)->is_position_independent;
     for (uint32_t i = 0; i < survey->map->ranges.count; i++)
         sweep(survey, i, is_fixed_address);
+    const struct transfer *next = survey->map->transfers.items;
+    vector_for_each (range, &survey->map->ranges) {
+        range->transfers.items = next;
+        next += range->transfers.count;
+    }
 }

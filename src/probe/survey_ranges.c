@@ -37,7 +37,8 @@ static bool is_name_of_part(const char *name)
     return (suffix && (suffix[5] == '\0' || suffix[5] == '.')) || strstr(name, ".__part.");
 }
 
-static struct code_range take_function(struct candidates *candidates, uint64_t start, uint64_t limit)
+static struct code_range take_function(struct candidates *candidates, uint64_t start,
+                                       uint64_t limit)
 {
     struct code_range range = {.start = start, .names = candidates->named.items};
     const size_t named_before = candidates->named.count;
@@ -94,7 +95,7 @@ static bool may_be_part(const struct code_range *range)
 /* Without a name or a frame, a part shows by the jumps that no call could stand in for. */
 static void find_frameless_parts(const struct code_map *map, struct code_range *range)
 {
-    range_for_each_transfer (transfer, map, range) {
+    vector_for_each (transfer, &range->transfers) {
         struct code_range *const other = jumped_to(map, range, transfer);
         if (!other)
             continue;
@@ -123,7 +124,7 @@ static void adopt(struct code_map *map, uint32_t owner, struct code_range *part)
 
 static void adopt_by_jumps(struct code_map *map, struct code_range *range)
 {
-    range_for_each_transfer (transfer, map, range) {
+    vector_for_each (transfer, &range->transfers) {
         struct code_range *const other = jumped_to(map, range, transfer);
         if (other)
             adopt(map, range->owner, other);

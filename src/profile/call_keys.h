@@ -20,9 +20,11 @@
 #define VALUE_CPU_INCLUSIVE "cpu_inclusive"
 
 /* Labels. */
-#define LABEL_FROM "from"       /* perfcnt: the base name of the calling object */
-#define LABEL_TO "to"           /* perfcnt: that of the called one */
-#define LABEL_UNTIMED "untimed" /* 1: these calls were counted, and their time is their caller's */
+#define LABEL_FROM "from" /* perfcnt: the base name of the calling object */
+#define LABEL_TO "to"     /* perfcnt: that of the called one */
+#define LABEL_UNTIMED \
+    "untimed" /* 1: these calls were counted, and their time is their caller's \
+               */
 
 /* Properties that choose the report's layout; each is 1 or absent. */
 #define PROPERTY_SHOW_COUNTS "show_counts"

@@ -56,14 +56,16 @@ static void gather_rows(struct table *table)
         struct row *const row = &all[probe_leaf_function(profile, sample->stack)];
         const int64_t calls = probe_sample_value(profile, i, VALUE_CALLS);
         row->calls += calls;
-        row->untimed_calls += profile_label_number(profile, sample->labels, LABEL_UNTIMED) ? calls : 0;
+        row->untimed_calls +=
+            profile_label_number(profile, sample->labels, LABEL_UNTIMED) ? calls : 0;
     }
     for (uint32_t i = 1; i < profile->functions.count; i++) {
         const struct profile_function *const function = &profile->functions.items[i];
         const char *const path = profile->mappings.items[function->mapping].path;
         if (all[i].calls)
-            vector_push(&table->rows, {text_escaped(text_base_name(path), NULL), text_escaped(function->name, NULL),
-                                       function->start, all[i].calls, all[i].untimed_calls, .function = i});
+            vector_push(&table->rows, {text_escaped(text_base_name(path), NULL),
+                                       text_escaped(function->name, NULL), function->start,
+                                       all[i].calls, all[i].untimed_calls, .function = i});
     }
     tell_namesakes_apart(table);
 }
@@ -84,7 +86,8 @@ static void add_inclusive(const struct profile *profile, size_t column, int64_t 
         uint32_t child, sibling;
     } *branches = memory_zeroed(profile->stacks.count, sizeof *branches);
     for (size_t i = 0; i < profile->samples.count; i++)
-        branches[profile->samples.items[i].stack].value += profile_sample_values(profile, i)[column];
+        branches[profile->samples.items[i].stack].value +=
+            profile_sample_values(profile, i)[column];
     for (uint32_t stack = (uint32_t)profile->stacks.count; --stack;) {
         const uint32_t caller = profile->stacks.items[stack].caller;
         branches[caller].value += branches[stack].value;
@@ -118,7 +121,8 @@ static void fill_values(struct table *table, size_t column, const char *inclusiv
     vector_sort(&table->rows, compare_values);
 }
 
-static void write_row(const struct table *table, const char *module, const char *name, const char *value)
+static void write_row(const struct table *table, const char *module, const char *name,
+                      const char *value)
 {
     if (profile_property_number(table->profile, PROPERTY_SHOW_MODULES))
         fprintf(table->stream, "%-16s %-32s %16s\n", module, name, value);
@@ -126,14 +130,16 @@ static void write_row(const struct table *table, const char *module, const char 
         fprintf(table->stream, "%-49s %16s\n", name, value);
 }
 
-static void write_number_row(const struct table *table, const char *module, const char *name, int64_t value)
+static void write_number_row(const struct table *table, const char *module, const char *name,
+                             int64_t value)
 {
     char text[24];
     snprintf(text, sizeof text, "%" PRId64, value);
     write_row(table, module, name, text);
 }
 
-static void write_table(struct table *table, const char *heading, const char *value_type, const char *inclusive)
+static void write_table(struct table *table, const char *heading, const char *value_type,
+                        const char *inclusive)
 {
     size_t column = 0;
     if (!profile_find_value_type(table->profile, value_type, &column))
@@ -161,7 +167,8 @@ static void write_untimed(const struct table *table)
         functions += row->untimed_calls > 0;
     }
     if (calls)
-        fprintf(table->stream, "Untimed: %" PRId64 " call%s of %zu function%s; the time is in their callers'\n",
+        fprintf(table->stream,
+                "Untimed: %" PRId64 " call%s of %zu function%s; the time is in their callers'\n",
                 calls, text_plural((size_t)calls), functions, text_plural(functions));
 }
 

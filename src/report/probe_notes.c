@@ -16,7 +16,9 @@ uint32_t probe_leaf_function(const struct profile *profile, uint32_t stack)
 int64_t probe_sample_value(const struct profile *profile, size_t sample, const char *name)
 {
     size_t column = 0;
-    return profile_find_value_type(profile, name, &column) ? profile_sample_values(profile, sample)[column] : 0;
+    return profile_find_value_type(profile, name, &column)
+               ? profile_sample_values(profile, sample)[column]
+               : 0;
 }
 
 static void write_line(FILE *stream, const char *first, const char *second)
@@ -31,7 +33,9 @@ void probe_notes_write(const struct profile *profile, const char *things, FILE *
     const uint64_t timed = profile_property_number(profile, PROPERTY_PROBES_TIMED);
     const uint64_t counted = profile_property_number(profile, PROPERTY_PROBES_COUNTED);
     const uint64_t skipped = profile_property_number(profile, PROPERTY_PROBES_SKIPPED);
-    fprintf(stream, "\nProbes: %" PRIu64 " %s, %" PRIu64 " timed, %" PRIu64 " only counted, %" PRIu64 " skipped\n",
+    fprintf(stream,
+            "\nProbes: %" PRIu64 " %s, %" PRIu64 " timed, %" PRIu64 " only counted, %" PRIu64
+            " skipped\n",
             timed + counted + skipped, things, timed, counted, skipped);
     vector_for_each (property, &profile->properties) {
         if (!text_starts_with(property->key, PROPERTY_PROBES_CAUSE_PREFIX))

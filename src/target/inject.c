@@ -108,9 +108,10 @@ static bool call_with_detour(const struct injector *injector, struct system_call
     stub_write_detour(&code, resume);
     const struct user_regs_struct detoured =
         thread_detour_registers(&saved, injector->detour, frame, &call);
-    const bool is_done = injector_write(injector, frame, &scratch, sizeof scratch) &&
-                         injector_write(injector, code.address, code.bytes.items, code.bytes.count) &&
-                         take_detour(injector, &saved, &detoured, mask, result);
+    const bool is_done =
+        injector_write(injector, frame, &scratch, sizeof scratch) &&
+        injector_write(injector, code.address, code.bytes.items, code.bytes.count) &&
+        take_detour(injector, &saved, &detoured, mask, result);
     vector_deinit(&code.bytes);
     return is_done;
 }
@@ -124,7 +125,8 @@ struct error *injector_call(const struct injector *injector, const char *what,
     if (!injector->thread->is_held ||
         !injector_read(injector, injector->detour, before, sizeof before) ||
         !call_with_detour(injector, call, text, result))
-        return error_errno(injector->thread->is_held ? errno : ESRCH, "cannot make it call %s", what);
+        return error_errno(injector->thread->is_held ? errno : ESRCH, "cannot make it call %s",
+                           what);
     injector_write(injector, injector->detour, before, sizeof before);
     if (-*result && -*result <= LARGEST_ERRNO)
         return error_errno((int)-*result, "%s failed in it", what);

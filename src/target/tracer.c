@@ -242,8 +242,8 @@ int tracer_await(struct tracer *tracer, const struct tracee *thread)
 {
     for (struct wait_event event; (event.tid = waitpid(-1, &event.status, __WALL)) > 0;) {
         const int kind = event_of(event.status);
-        const bool is_over = !WIFSTOPPED(event.status) || kind == PTRACE_EVENT_EXIT ||
-                             kind == PTRACE_EVENT_EXEC;
+        const bool is_over =
+            !WIFSTOPPED(event.status) || kind == PTRACE_EVENT_EXIT || kind == PTRACE_EVENT_EXEC;
         if (event.tid == thread->tid && !is_over)
             return event.status;
         /* The end of the awaited thread may not be reported before that of its siblings. */

@@ -12,13 +12,13 @@
 
 struct tracee {
     pid_t tid, pid;
-    bool is_held;          /* in a stop where its registers may be changed */
-    bool is_job_stopped;   /* by SIGSTOP or the like */
-    bool is_unannounced;   /* it stopped before its creator reported it */
-    bool is_new;           /* its first stop is yet to come */
-    bool is_vfork_child;   /* its creator sleeps until it execs or ends */
-    bool shares_memory;    /* with its creator */
-    void *data;            /* the hooks' */
+    bool is_held;        /* in a stop where its registers may be changed */
+    bool is_job_stopped; /* by SIGSTOP or the like */
+    bool is_unannounced; /* it stopped before its creator reported it */
+    bool is_new;         /* its first stop is yet to come */
+    bool is_vfork_child; /* its creator sleeps until it execs or ends */
+    bool shares_memory;  /* with its creator */
+    void *data;          /* the hooks' */
 };
 
 /* During `started`, `executed` and `signalled` the thread is held. */

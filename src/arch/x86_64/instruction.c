@@ -110,6 +110,7 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
     *out = (struct instruction){.length = info.length,
                                 .operand = NO_REGISTER,
                                 .is_movable = true,
+                                .is_locked = info.attributes & ZYDIS_ATTRIB_HAS_LOCK,
                                 .uses_gs = info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ||
                                            info.mnemonic == ZYDIS_MNEMONIC_WRGSBASE};
     if (info.raw.imm[0].is_relative) {

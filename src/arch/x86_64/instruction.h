@@ -41,6 +41,7 @@ struct instruction {
     uint8_t condition;           /* of a branch */
     uint8_t operand; /* the register that a move or sum writes, or a computed jump reads */
     bool is_movable; /* it does the same at another address */
+    bool is_locked;
     bool uses_gs;
 };
 

@@ -50,7 +50,8 @@ bool signal_frame_find(const uint64_t *words, size_t count, size_t *index, struc
         if (words[i] != USER_SEGMENTS)
             continue;
         const size_t first = i - REG_CSGSFS;
-        *out = (struct signal_frame){first + REG_RIP, words[first + REG_RIP], words[first + REG_RSP]};
+        *out =
+            (struct signal_frame){first + REG_RIP, words[first + REG_RIP], words[first + REG_RSP]};
         *index = i + 1;
         return true;
     }

@@ -27,7 +27,8 @@ struct signal_frame {
 
 /* Finds the first signal frame in `words` from `*index` on, and moves `*index` beyond it. A frame
  * that has been left but not overwritten is found too. */
-bool signal_frame_find(const uint64_t *words, size_t count, size_t *index, struct signal_frame *out);
+bool signal_frame_find(const uint64_t *words, size_t count, size_t *index,
+                       struct signal_frame *out);
 
 /* Points the calling thread's GS at `block`. */
 bool thread_set_own_block(const void *block);

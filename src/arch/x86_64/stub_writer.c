@@ -82,7 +82,8 @@ void stub_write_call(struct stub_writer *writer, uint64_t target, size_t length)
 void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
                       const struct instruction *instruction, uint64_t bias)
 {
-    const uint64_t field_end = stub_here(writer) + instruction->displacement_offset + sizeof(int32_t);
+    const uint64_t field_end =
+        stub_here(writer) + instruction->displacement_offset + sizeof(int32_t);
     stub_write_bytes(writer, bytes, instruction->length);
     if (instruction->displacement_offset)
         set_field(writer, field_end, (int64_t)(instruction->target + bias - stub_here(writer)));

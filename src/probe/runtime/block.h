@@ -95,7 +95,8 @@ struct block_head {
     struct block_state state;
 };
 
-#define BLOCK_CHECK(type, field, offset) _Static_assert(offsetof(struct type, field) == (offset), "")
+#define BLOCK_CHECK(type, field, offset) \
+    _Static_assert(offsetof(struct type, field) == (offset), "")
 BLOCK_CHECK(block_node, calls, NODE_CALLS);
 BLOCK_CHECK(block_node, depth, NODE_DEPTH);
 BLOCK_CHECK(block_node, inclusive_off, NODE_INCLUSIVE_OFF);
@@ -115,7 +116,8 @@ static inline uint32_t block_record_offset(uint32_t counter)
 static inline __attribute__((always_inline)) int64_t
 block_time_off_cpu(uint64_t since_sync, uint64_t cpu_ns, uint64_t ticks_per_ns, uint64_t gap)
 {
-    const int64_t off = (int64_t)(since_sync - (uint64_t)((__uint128_t)cpu_ns * ticks_per_ns >> 32));
+    const int64_t off =
+        (int64_t)(since_sync - (uint64_t)((__uint128_t)cpu_ns * ticks_per_ns >> 32));
     return off < 0 ? 0 : (uint64_t)off > gap ? (int64_t)gap : off;
 }
 
