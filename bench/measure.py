@@ -31,17 +31,19 @@ class Cost:
 
 def run(directory: Path, *command: object) -> Cost:
     """Runs `command` in `directory`, which also takes its temporary files. It must succeed."""
-    out, err = directory / "stdout", directory / "stderr"
+    out, err, peak = directory / "stdout", directory / "stderr", directory / "peak"
     with out.open("wb") as stdout, err.open("wb") as stderr:
         started = time.monotonic()
-        process = subprocess.Popen([str(word) for word in command], cwd=directory,
+        # A child of Python starts with Python's peak memory; one of `time` does not.
+        timed = ["/usr/bin/time", "-q", "-f", "%M", "-o", peak, *command]
+        process = subprocess.Popen([str(word) for word in timed], cwd=directory,
                                    stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
                                    env={**os.environ, "TMPDIR": str(directory)})
         _, status, usage = os.wait4(process.pid, 0)
         ended = time.monotonic()
     process.returncode = os.waitstatus_to_exitcode(status)
-    cost = Cost(ended - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, ended,
-                out.read_text(errors="replace"), err.read_text(errors="replace"))
+    cost = Cost(ended - started, usage.ru_utime + usage.ru_stime, int(peak.read_text()) / 1024,
+                ended, out.read_text(errors="replace"), err.read_text(errors="replace"))
     if process.returncode != 0:
         raise RuntimeError(f"{command} exited {process.returncode}: {cost.stderr}")
     return cost

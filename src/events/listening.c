@@ -79,12 +79,30 @@ static bool miss(struct listener *listener, struct watch *watch, uint64_t ticks,
     return listener_allowance(listener, time_ns) < 0 && !watch->stop_is_pending;
 }
 
+static bool is_brief(const struct listener *listener, uint64_t duration_ns)
+{
+    return duration_ns < (uint64_t)interval_of(listener) / 4;
+}
+
+/* These are added up, not met by ticks: profkit's own wake-ups always fall just after one. */
+static void count_brief_preemption(struct listener *listener, struct watch *watch,
+                                   uint64_t duration_ns)
+{
+    watch->listen.preempted_ns += watch->look.is_on ? 0 : (int64_t)duration_ns;
+    const struct sighting where =
+        watch->listen.sighting.token ? watch->listen.sighting : watch->last_busy;
+    if (watch->listen.preempted_ns >= interval_of(listener) && where.token) {
+        watch->listen.preempted_ns -= interval_of(listener);
+        sampler_count(listener->sampler, watch, sighting_in_state(where, THREAD_RUNNABLE), 1);
+    }
+}
+
 static void count_unseen_stretch(struct listener *listener, struct watch *watch, uint64_t ticks,
                                  uint64_t time_ns)
 {
     const enum thread_state state =
         watch->listen.phase == PHASE_ASLEEP ? THREAD_BLOCKED : THREAD_RUNNABLE;
-    const bool was_brief = time_ns - watch->listen.since_ns < (uint64_t)interval_of(listener) / 4;
+    const bool was_brief = is_brief(listener, time_ns - watch->listen.since_ns);
     if (state == THREAD_BLOCKED && was_brief && !watch->stop_is_pending) {
         /* No look through /proc can catch such a wait, and it need not be like the longer ones. */
         if (!watch->look.is_on)
@@ -112,6 +130,8 @@ static void advance(struct listener *listener, struct watch *watch, uint64_t tim
         watch->listen.explained_waiting_ns += time_ns - since_ns;
     if (watch->listen.phase == PHASE_ON_CPU)
         watch->listen.unsampled_ns += (int64_t)(time_ns - since_ns);
+    else if (watch->listen.phase == PHASE_PREEMPTED && is_brief(listener, time_ns - since_ns))
+        count_brief_preemption(listener, watch, time_ns - since_ns);
     else if (ticks && was_seen && !watch->look.is_on)
         count_seen_stretch(listener, watch, ticks);
     else if (ticks && !was_seen && !sampler->options->cpu_only)
@@ -236,6 +256,8 @@ void listening_stopped(struct listener *listener, struct watch *watch, struct si
     if (watch->listen.phase != PHASE_ON_CPU) {
         watch->listen.sighting = sighting;
         watch->listen.sighted_ns = watch->listen.since_ns;
+        /* perf reports the stop itself as sleep. */
+        watch->listen.phase = sighting.state == THREAD_BLOCKED ? PHASE_ASLEEP : PHASE_PREEMPTED;
     }
 }
 
@@ -361,7 +383,7 @@ void listening_end(struct listener *listener, struct watch *watch, uint64_t time
     if (watch->look.is_on) {
         looking_end(sampler, watch, time_ns);
     } else {
-        listener->leftover_ns += watch->listen.unsampled_ns;
+        listener->leftover_ns += watch->listen.unsampled_ns + watch->listen.preempted_ns;
         const int64_t ticks = MAX(listener->leftover_ns / interval_of(listener), 0);
         const struct sighting in_kernel = {.state = THREAD_IN_KERNEL};
         listener->leftover_ns -= ticks * interval_of(listener);

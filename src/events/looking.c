@@ -43,7 +43,8 @@ static void record(struct sampler *sampler, struct watch *watch, struct sighting
 {
     const uint64_t interval = sampler->options->interval_ns;
     const struct proc_schedule before = watch->look.schedule;
-    const bool has_times = schedule.runs && before.runs && schedule.runs >= before.runs;
+    const bool has_times = schedule.runs && (before.runs || watch->look.began_at_birth) &&
+                           schedule.runs >= before.runs;
     const uint64_t waited_ns = has_times ? schedule.waiting_ns - before.waiting_ns : 0;
     watch->look.waiting_ns += (int64_t)waited_ns;
 
@@ -62,7 +63,7 @@ static void record(struct sampler *sampler, struct watch *watch, struct sighting
                                                : late + seen;
         busy = MIN(busy - MIN(busy, is_blocked(sighting) ? 0 : seen), late);
         /* A thread that has never been seen asleep was held up by its stop. */
-        busy = watch->last_blocked.token || is_blocked(sighting) ? busy : late;
+        busy = is_blocked(watch->last_blocked) || is_blocked(sighting) ? busy : late;
         count_late(sampler, watch, watch->last_busy, sighting, busy);
         count_late(sampler, watch, sighting_in_state(watch->last_blocked, THREAD_BLOCKED), sighting,
                    late - busy);
@@ -72,10 +73,12 @@ static void record(struct sampler *sampler, struct watch *watch, struct sighting
     const int64_t slack = 2 * (int64_t)interval;
     if (sighting.state != THREAD_RUNNABLE)
         watch->look.waiting_ns = MIN(MAX(watch->look.waiting_ns, -slack), slack);
-    if (sighting.token && sighting.state != THREAD_RUNNABLE)
+    if (sighting.token ? sighting.state != THREAD_RUNNABLE
+                       : is_blocked(sighting) && !watch->last_blocked.token)
         *(is_blocked(sighting) ? &watch->last_blocked : &watch->last_busy) = sighting;
     watch->look.last = sighting;
     watch->look.schedule = schedule;
+    watch->look.began_at_birth = false;
     watch->look.counted_ns = watch->look.confirmed_ns = watch->look.ran_ns =
         MAX(now_ns, watch->look.asked_ns);
 }

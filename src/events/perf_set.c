@@ -53,7 +53,8 @@ static void describe_events(struct perf_set *set, const struct source_options *o
     struct perf_event_attr *const switches = &set->attributes[STREAM_SWITCH_SAMPLES];
     *switches = perf_record_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
     switches->sample_period = 1;
-    ask_for_stack(switches, MIN(options->stack_bytes, SWITCH_STACK_BYTES), kernel_frames);
+    /* With kernel frames every wait would end in `schedule`. */
+    ask_for_stack(switches, MIN(options->stack_bytes, SWITCH_STACK_BYTES), false);
 
     set->stream_count = sees_kernel && !options->cpu_only ? STREAM_COUNT : STREAM_SWITCH_SAMPLES;
     for (size_t i = 0; i < set->stream_count; i++) {

@@ -204,6 +204,7 @@ static void thread_started(struct sampler *sampler, struct watch *watch)
     if (!process->source_data)
         process->source_data = memory_zeroed(1, sizeof(struct ledger));
     looking_begin(sampler, watch, sampler->time_ns);
+    watch->look.began_at_birth = sampler->time_ns != sampler->start_ns;
 }
 
 static void thread_ending(struct sampler *sampler, struct watch *watch)

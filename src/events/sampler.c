@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "target/find.h"
+#include "target/privileged_exec.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -110,6 +111,10 @@ struct error *sampler_begin(struct sampler *sampler)
     sampler->origin_ns = sampler->start_ns - MIN(phase_ns, sampler->start_ns);
     if (!sampler->launch)
         return NULL;
+    if (program_is_privileged(sampler->launch->path))
+        sampler_note_limit(
+            sampler, "The command cannot be sampled",
+            error_remedy(error_new("it is set-uid, or gains other privileges"), "Run with sudo."));
     launch_release(sampler->launch);
     return launch_confirm(sampler->launch);
 }

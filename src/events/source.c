@@ -62,6 +62,13 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
         sampler->backend->thread_stopped(sampler, watch, sighting);
 }
 
+static void on_still_in_call(void *context, pid_t tid)
+{
+    struct watch *const watch = sampler_watch(context, tid);
+    if (watch && watch->look.is_on)
+        watch->look.confirmed_ns = clock_now_ns();
+}
+
 static void on_signal_intercepted(void *context)
 {
     struct sampler *const sampler = context;
@@ -160,7 +167,7 @@ static void *run_tracer(void *context)
     struct sampler *const sampler = context;
     ask_to_be_punctual();
     sampler->stopper = stopper_create(
-        &(struct stopper_options){sampler, on_stopped, on_signal_intercepted,
+        &(struct stopper_options){sampler, on_stopped, on_still_in_call, on_signal_intercepted,
                                   sampler->options->intercepted_signal, sampler->launch});
     const bool is_over = sample_until_interrupted(sampler);
     if (is_over)

@@ -70,6 +70,7 @@ static struct error *several_matches(const char *name, const struct pid_list *ma
 
 struct error *find_process_by_name(const char *name, pid_t *out)
 {
+    TRY(proc_check_mounted());
     AUTO_FREE struct pid_list all = {0};
     AUTO_FREE struct pid_list matches = {0};
     proc_list_processes(&all);
@@ -129,6 +130,7 @@ static struct error *no_such_process(pid_t id)
 
 struct error *find_process_by_id(pid_t id, pid_t *out)
 {
+    TRY(proc_check_mounted());
     struct proc_status status;
     if (!proc_read_status(id, &status))
         return no_such_process(id);
@@ -171,7 +173,7 @@ int ptrace_refusal(pid_t pid)
 struct error *explain_ptrace_refusal(pid_t pid, int errnum)
 {
     struct proc_status status;
-    if (!proc_read_status(pid, &status))
+    if (!proc_read_status(proc_live_thread(pid) ?: pid, &status))
         return no_such_process(pid);
     if (ptrace_is_filtered())
         return cannot_attach(&status, "a seccomp filter denies ptrace",

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/notice.h"
+#include "target/proc.h"
 #include "target/signals.h"
 
 #include <errno.h>
@@ -106,6 +107,7 @@ static int fix_addresses(void)
 struct error *launch_prepare(const struct launch_options *options, struct launch *out)
 {
     *out = (struct launch){.gate = -1};
+    TRY(proc_check_mounted());
     TRY(resolve_command(options->argv[0], &out->path));
     signals_hold();
     int gate[2];

@@ -4,6 +4,7 @@
 #include "base/file.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,6 +13,15 @@
 #include <sys/syscall.h>
 
 enum { PROC_PATH_SIZE = 128, LARGEST_PROC_FILE = 1 << 30, START_TIME_FIELD = 22 };
+
+struct error *proc_check_mounted(void)
+{
+    char self[PROC_PATH_SIZE] = {0};
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return NULL;
+    return error_remedy(error_new("/proc is not mounted, or belongs to another PID namespace"),
+                        "Mount it: 'mount -t proc proc /proc', or 'unshare --mount-proc'.");
+}
 
 int proc_open(pid_t id, const char *name, int flags)
 {
@@ -124,6 +134,17 @@ bool proc_read_status(pid_t id, struct proc_status *out)
         return false;
     *out = status;
     return true;
+}
+
+uint64_t proc_auxiliary_value(pid_t id, uint64_t type)
+{
+    AUTO_CLOSE int fd = proc_open(id, "auxv", O_RDONLY);
+    Elf64_auxv_t entries[64];
+    const ssize_t size = read(fd, entries, sizeof entries);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof entries[0]; i++)
+        if (entries[i].a_type == type)
+            return entries[i].a_un.a_val;
+    return 0;
 }
 
 bool proc_handler_is_due(pid_t tid)

@@ -14,6 +14,9 @@ struct pid_list {
     size_t count, capacity;
 };
 
+/* Fails if the ids in /proc are not the ones that profkit sees. */
+MUST_USE struct error *proc_check_mounted(void);
+
 /* Opens or reads /proc/ID/NAME; a thread's id works too. Failure is -1 or NULL, with errno set. */
 int proc_open(pid_t id, const char *name, int flags);
 char *proc_read(pid_t id, const char *name);
@@ -42,6 +45,8 @@ struct proc_status {
 bool proc_parse_status(const char *text, struct proc_status *out);
 bool proc_read_status(pid_t id, struct proc_status *out);
 
+/* An entry of the auxiliary vector, such as AT_ENTRY, or 0. */
+uint64_t proc_auxiliary_value(pid_t id, uint64_t type);
 /* Whether a signal that the thread has a handler for is about to be delivered to it. */
 bool proc_handler_is_due(pid_t tid);
 /* `getsockopt` at SOL_SOCKET on a descriptor of the thread's process. */

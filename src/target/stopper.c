@@ -1,6 +1,7 @@
 #include "target/stopper.h"
 
 #include "base/clock.h"
+#include "target/privileged_exec.h"
 #include "target/signals.h"
 #include "target/transfer.h"
 
@@ -145,7 +146,7 @@ static int trace_all(struct stopper *stopper, const struct process *process, lon
             allow_reaping(process);
         *up_to = MAX(*up_to, thread->ordinal + UINT64_C(1));
         const bool is_traced = map_find(&stopper->tracees, (uint32_t)thread->tid);
-        const int errnum = is_traced ? 0 : seize(thread->tid, options);
+        const int errnum = is_traced ? 0 : seize(thread->tid, PTRACE_O_TRACEEXEC | options);
         if (!errnum)
             tracee_of(stopper, thread->tid)->stays_traced = true;
         refusal = refusal ?: errnum;
@@ -288,6 +289,8 @@ static void on_stop(struct stopper *stopper, pid_t tid, int code)
     if (ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0)
         return; /* killed meanwhile */
 
+    if (tracee->following == FOLLOWING_TRANSFER && !tracee->is_requested)
+        stopper->options.still_in_call(stopper->options.context, tid);
     const struct user_regs_struct as_stopped = saved;
     const bool is_group_stop = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
     if (signal == SYSCALL_STOP && !tracee->is_inside_call) {
@@ -296,6 +299,15 @@ static void on_stop(struct stopper *stopper, pid_t tid, int code)
             interrupt(stopper, tid);
     } else if (signal == SYSCALL_STOP) {
         on_call_exit(stopper, tracee, &saved);
+    } else if (event == PTRACE_EVENT_EXEC) {
+        /* It is alone now, and is let go once it is out of the call. */
+        tracee->stays_traced = stopper->options.intercepted_signal;
+        follow(stopper, tracee, FOLLOWING_NONE);
+        interrupt(stopper, tid);
+        ptrace(PTRACE_CONT, tid, 0, 0);
+        return;
+    } else if (event == PTRACE_EVENT_STOP && privileged_exec_repeat(tid, &saved)) {
+        tracee->stays_traced = false;
     } else if (event == PTRACE_EVENT_STOP) {
         repair(stopper, tracee, &saved, !tracee->is_requested);
     } else if (!event) {

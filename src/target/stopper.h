@@ -24,6 +24,8 @@ struct stopper_options {
     void *context;
     /* The answer to a request. The thread goes on when this returns. */
     void (*stopped)(void *context, const struct stopped_thread *thread);
+    /* A followed thread has been in the call of its latest stop until now. */
+    void (*still_in_call)(void *context, pid_t tid);
     void (*signal_intercepted)(void *context);
     int intercepted_signal; /* or 0 */
     struct launch *launch;  /* whose end may be seen here; or NULL */

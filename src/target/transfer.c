@@ -1,15 +1,11 @@
 #include "target/transfer.h"
 
-#include "arch/x86_64/frame.h"
-#include "base/file.h"
+#include "target/call_stub.h"
 #include "target/memory.h"
 #include "target/proc.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/auxv.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,10 +13,8 @@
 #include <sys/uio.h>
 
 enum {
-    STUB_ROOM = 96,
     MEMORY_DEVICE_MAJOR = 1, /* /dev/zero, /dev/urandom */
     LARGEST_TRANSFER = 0x7ffff000,
-    STACK_ALIGNMENT = 16,
 };
 
 enum shape { SHAPE_BUFFER, SHAPE_VECTOR, SHAPE_MESSAGE, SHAPE_COUNT_ONLY };
@@ -136,8 +130,7 @@ static bool plan_arguments(pid_t tid, struct plan *plan)
                        : MIN(count, LARGEST_TRANSFER) - MIN(count, done);
     plan->size = has_vector ? offsetof(struct remainder, vector) + count * sizeof rest->vector[0]
                             : sizeof rest->frame;
-    plan->place =
-        (stopped_sp(next) - RED_ZONE_SIZE - plan->size) / STACK_ALIGNMENT * STACK_ALIGNMENT;
+    plan->place = call_stub_frame_place(next, plan->size);
     const uint64_t vector = plan->place + offsetof(struct remainder, vector);
     if (call->shape == SHAPE_MESSAGE) {
         /* Descriptors that travel with the message went with its first part. */
@@ -167,43 +160,6 @@ static bool plan_remainder(pid_t tid, const struct user_regs_struct *saved, stru
     return plan_arguments(tid, plan);
 }
 
-static uint64_t vdso_of(pid_t tid)
-{
-    AUTO_CLOSE int fd = proc_open(tid, "auxv", O_RDONLY);
-    Elf64_auxv_t entries[64];
-    const ssize_t size = read(fd, entries, sizeof entries);
-    for (ssize_t i = 0; i < size / (ssize_t)sizeof entries[0]; i++)
-        if (entries[i].a_type == AT_SYSINFO_EHDR)
-            return entries[i].a_un.a_val;
-    return 0;
-}
-
-/* The stub lives in the unused end of the vDSO's last page: the target need make no call for it.
- * Returns its address, or 0. */
-static uint64_t install_stub(pid_t tid)
-{
-    const uint64_t vdso = vdso_of(tid);
-    Elf64_Ehdr header;
-    if (!vdso || target_read(tid, vdso, &header, sizeof header) != sizeof header ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return 0;
-    const uint64_t page = (uint64_t)getpagesize();
-    const uint64_t used = header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
-    const uint64_t offset = (used + page - 1) / page * page - STUB_ROOM;
-    uint64_t wanted[STUB_ROOM / sizeof(uint64_t)] = {0};
-    uint64_t found[COUNT_OF(wanted)];
-    memcpy(wanted, transfer_stub_start,
-           (uintptr_t)transfer_stub_end - (uintptr_t)transfer_stub_start);
-    if (offset < used || target_read(tid, vdso + offset, found, sizeof found) != sizeof found)
-        return 0;
-    for (size_t i = 0; i < COUNT_OF(wanted); i++)
-        if (found[i] != wanted[i] &&
-            (found[i] ||
-             ptrace(PTRACE_POKETEXT, tid, vdso + offset + i * sizeof wanted[0], wanted[i])))
-            return 0;
-    return vdso + offset;
-}
-
 enum call_repair transfer_continue(pid_t tid, struct user_regs_struct *saved)
 {
     struct plan plan;
@@ -211,10 +167,10 @@ enum call_repair transfer_continue(pid_t tid, struct user_regs_struct *saved)
     if (!plan_remainder(tid, saved, &plan) || !would_finish(tid, plan.call, saved) ||
         proc_handler_is_due(tid))
         return CALL_UNHARMED;
-    const uint64_t stub = install_stub(tid);
+    const uint64_t stub = call_stub_install(tid);
     if (!stub || !target_write(tid, plan.place, &plan.rest, plan.size))
         return CALL_CUT_SHORT;
-    transfer_stub_enter(&plan.next, stub, plan.place);
+    transfer_stub_enter(&plan.next, plan.call->number, stub, plan.place);
     *saved = plan.next;
     return CALL_CONTINUED;
 }

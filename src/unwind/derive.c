@@ -156,6 +156,7 @@ static struct rule from_code(const struct site *site, const struct image_symbol 
     /* V8's built-in code, which shares its frames with JavaScript. */
     const bool is_v8 = function && function->name && text_starts_with(function->name, "Builtins_");
     rule.keeps_frame_pointer = is_go || is_v8;
+    rule.may_start_thread = !site->is_return && code_tests_syscall_result(site->code);
     if (is_v8 && site->is_return)
         rule.kind = RULE_FRAME_POINTER;
     else if ((function && from_entry(site, function, &rule.layout)) ||

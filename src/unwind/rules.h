@@ -23,9 +23,10 @@ struct rule {
         uint32_t row; /* an index into the table's `rows` */
     };
     uint8_t kind;
-    bool keeps_frame_pointer; /* so the chain serves if a derived layout fails its check */
-    bool is_artificial;       /* returned to without a call, so it is named by its own address */
-    bool follows_call;        /* known only for RULE_QUESTION_CALLER */
+    bool keeps_frame_pointer : 1; /* so the chain serves if a derived layout fails its check */
+    bool is_artificial : 1;    /* returned to without a call, so it is named by its own address */
+    bool may_start_thread : 1; /* `clone` may return here, on a new and empty stack */
+    bool follows_call : 1;     /* known only for RULE_QUESTION_CALLER */
 };
 
 enum rule_question {

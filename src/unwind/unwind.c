@@ -186,8 +186,12 @@ static bool step(struct walk *walk, const struct unwind_module *module, struct u
     const struct rule *const rule = rule_table_find(
         table, address, walk->is_return ? RULE_QUESTION_RETURN : RULE_QUESTION_SAMPLED);
     frame->is_return &= !rule->is_artificial;
+    const bool may_start_thread = rule->may_start_thread;
     if (step_by_rule(walk, table, rule))
         return true;
+    if (may_start_thread && (walk->state.known & REGISTER_BIT(REGISTER_RESULT)) &&
+        !walk->state.value[REGISTER_RESULT])
+        return frame_state_fail(&walk->state, UNWIND_COMPLETE);
     return walk->state.failure == UNWIND_NO_REGISTER &&
            step_without_registers(walk, table, address);
 }

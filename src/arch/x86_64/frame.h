@@ -42,9 +42,10 @@ bool frame_layout_from_entry(struct code_position code, struct frame_layout *out
 /* Follows the code from the place to a return. `after_call`: the place is a return address. */
 bool frame_layout_from_return(struct code_position code, bool after_call, struct frame_layout *out);
 
-/* Whether the instruction that ends at the place can be a call, or is a system call. */
+/* Whether the instruction that ends at the place can be a call. */
 bool code_follows_call(struct code_position code);
-bool code_follows_syscall(struct code_position code);
+/* Whether the place is between a system call and the branch on its result, as after `clone`. */
+bool code_tests_syscall_result(struct code_position code);
 /* Whether the place is in the code that a signal handler returns to. */
 bool code_is_signal_return(struct code_position code);
 /* Whether the place is where the function of a `makecontext` coroutine returns to. */

@@ -4,7 +4,7 @@
 
 #include <ucontext.h>
 
-enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 8, SIGRETURN_NUMBER = 15 };
+enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 8, LONGEST_TEST_AND_BRANCH = 5, SIGRETURN_NUMBER = 15 };
 
 /* Decodes at the place and steps over the instruction, if it has that mnemonic. */
 static bool take(struct code_position *code, ZydisMnemonic mnemonic, struct decoded *out)
@@ -39,9 +39,16 @@ bool code_follows_call(struct code_position code)
     return false;
 }
 
-bool code_follows_syscall(struct code_position code)
+bool code_tests_syscall_result(struct code_position code)
 {
-    return ends_here(code, SYSCALL_LENGTH, ZYDIS_MNEMONIC_SYSCALL);
+    for (size_t back = 0; back <= LONGEST_TEST_AND_BRANCH && back <= code.at; back++) {
+        struct code_position test = {code.bytes, code.size, code.at - back};
+        struct decoded instruction;
+        if (ends_here(test, SYSCALL_LENGTH, ZYDIS_MNEMONIC_SYSCALL) &&
+            take(&test, ZYDIS_MNEMONIC_TEST, &instruction))
+            return true;
+    }
+    return false;
 }
 
 static bool starts_signal_return(struct code_position code, size_t *length)

@@ -31,7 +31,7 @@ enum register_id {
     REGISTER_COUNT,
 };
 
-enum { DWARF_REGISTER_COUNT = REGISTER_PC + 1 };
+enum { REGISTER_RESULT = REGISTER_RAX, DWARF_REGISTER_COUNT = REGISTER_PC + 1 };
 
 #define REGISTER_BIT(id) (UINT32_C(1) << (id))
 

@@ -80,9 +80,10 @@ void transfer_frame_save(const struct user_regs_struct *saved, struct transfer_f
                                    saved->rsp};
 }
 
-void transfer_stub_enter(struct user_regs_struct *saved, uint64_t stub, uint64_t frame)
+void transfer_stub_enter(struct user_regs_struct *saved, int64_t number, uint64_t stub,
+                         uint64_t frame)
 {
-    saved->rax = saved->orig_rax;
+    saved->rax = (uint64_t)number;
     saved->orig_rax = UINT64_MAX;
     saved->rip = stub;
     saved->rsp = frame;

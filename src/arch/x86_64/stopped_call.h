@@ -32,8 +32,9 @@ struct transfer_frame {
 extern const uint8_t transfer_stub_start[], transfer_stub_end[];
 
 void transfer_frame_save(const struct user_regs_struct *saved, struct transfer_frame *out);
-/* Sends the thread to the stub at `stub`, to make its call again with the frame at `frame`. */
-void transfer_stub_enter(struct user_regs_struct *saved, uint64_t stub, uint64_t frame);
+/* Sends the thread to the stub at `stub`, to make call `number` with the frame at `frame`. */
+void transfer_stub_enter(struct user_regs_struct *saved, int64_t number, uint64_t stub,
+                         uint64_t frame);
 /* Does what the stub would, for a thread that has got `more` bytes further in call `number`. */
 void transfer_frame_restore(const struct transfer_frame *frame, int64_t number, uint64_t more,
                             struct user_regs_struct *saved);

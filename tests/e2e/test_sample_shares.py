@@ -1,0 +1,89 @@
+"""The numbers, against programs that time themselves."""
+import re
+from collections import Counter
+
+import pytest
+
+from sampling import Sampled, in_every_mode, owner
+
+SOURCES = {"root": "perf", "user": "perf", "no_perf": "ptrace"}
+
+
+def assert_shares_match(kit, mode, program, seconds):
+    """A busy machine makes a run noisy, so runs are added until the noise is below the bound."""
+    measured, counted = Counter(), Counter()
+    for _ in range(8):
+        run = Sampled(kit, "--", kit.build(f"sample/{program}.c"), seconds, mode=mode)
+        assert run.header("Sample Source").startswith(SOURCES[mode])
+        measured.update(run.measured())
+        counted.update({name: run.count("main", name) for name in measured})
+        ticks = 1000 * measured.total()
+        errors = {name: 100 * (counted[name] - 1000 * measured[name]) / ticks for name in measured}
+        if max(map(abs, errors.values())) <= 3:
+            break
+    assert max(map(abs, errors.values())) <= 3, errors
+    assert counted.total() == pytest.approx(ticks, rel=0.05)
+
+
+@in_every_mode
+def test_cpu_shares(kit, mode):
+    assert_shares_match(kit, mode, "shares", 1)
+
+
+@in_every_mode
+def test_phases_of_user_code_kernel_and_sleep(kit, mode):
+    assert_shares_match(kit, mode, "phases", 2)
+
+
+@in_every_mode
+def test_cpu_option_leaves_out_sleep(kit, mode):
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/phases.c"), 0.6, mode=mode)
+    assert run.count("in_sleep") < 0.1 * run.count()
+    assert min(run.count("in_user"), run.count("in_read")) > 0.25 * run.count()
+
+
+def test_kernel_frames_appear_where_permitted(kit):
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/phases.c"), 0.5, mode="root")
+    assert run.count("vfs_read") > 0.5 * run.count("in_read") > 0
+    assert run.header("Thread Stops") == "0"
+
+
+def test_without_stops_kernel_time_is_not_given_to_a_neighbour(kit):
+    run = Sampled(kit, "--cpu", "--no-stop", "--", kit.build("sample/phases.c"), 1, mode="user")
+    assert run.header("Thread Stops") == "0"
+    assert run.count("[kernel, caller unknown]") > 0.3 * run.count()
+    assert 0.3 * run.count() < run.count("in_user") < 0.7 * run.count()
+
+
+@in_every_mode
+def test_threads_that_share_a_cpu_are_runnable(kit, mode):
+    busy = kit.build("sample/shares.c")
+    run = Sampled(kit, "--", "taskset", "-c", "0", "sh", "-c", f"{busy} .5 & {busy} .5; wait", mode=mode)
+    states = re.findall(r"shares.*running (\d+).*runnable (\d+)", run.report.split("Thread states:")[1])
+    assert len(states) == 2
+    for running, runnable in states:
+        assert int(runnable) > 0.3 * (int(running) + int(runnable)) > 100
+
+
+@in_every_mode
+def test_every_thread_has_every_tick(kit, mode):
+    target = kit.spawn(kit.build("sample/threads.c"), "idle", 60, 40, **owner(mode))
+    lock = target.stdout.readline().split()[1]
+    run = Sampled(kit, target.pid, 0.5, 2.5, mode=mode)
+    totals = [int(count) for count in re.findall(r"^    (\d+) Thread_", run.report, re.M)]
+    assert totals == pytest.approx([200] * 41, abs=3)
+    assert run.whole("wait_for_lock") == pytest.approx(40 * 200, rel=0.02)
+    assert run.report.split("Thread states:")[1].count(f"futex on {lock}") == 40
+
+
+@in_every_mode
+def test_one_worker_among_many_sleepers(kit, mode):
+    run = Sampled(kit, "--", kit.build("sample/threads.c"), "mixed", 0.9, 100, mode=mode)
+    assert run.count("work", thread="worker") == pytest.approx(1000 * run.measured()["work"], rel=0.15)
+
+
+@in_every_mode
+def test_waits_too_short_to_look_at(kit, mode):
+    run = Sampled(kit, "--", kit.build("sample/threads.c"), "ping", 0.8, mode=mode)
+    assert run.count("ask") == pytest.approx(800, rel=0.15)
+    assert run.count("answer") == pytest.approx(800, rel=0.15)

@@ -1,0 +1,76 @@
+"""Runs `sample` under each kind of permission, and reads its stacks."""
+import os
+import re
+
+import pytest
+
+from harness import NOBODY
+
+# How each source comes to be used: the options of Kit.run.
+MODES = {
+    "root": {},
+    "user": {"unprivileged": True},
+    "no_perf": {"unprivileged": True, "deny": ["perf_event_open"]},
+}
+INCOMPLETE = ("[truncated]", "[kernel, caller unknown]", "[stack unknown]")
+in_every_mode = pytest.mark.parametrize("mode", MODES)
+
+
+def needs(mode):
+    """Skips the test if this machine cannot be in that mode."""
+    if mode == "root" and os.geteuid() != 0:
+        pytest.skip("needs root")
+    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
+        if mode == "user" and int(setting.read()) > 2:
+            pytest.skip("needs kernel.perf_event_paranoid of 2 or less")
+    return MODES[mode]
+
+
+def owner(mode):
+    """The options of Kit.spawn for a process that `sample` may attach to in that mode."""
+    return {"unprivileged": mode != "root" and os.geteuid() != NOBODY}
+
+
+class Sampled:
+    """One run: the command's `stdout`, the `report` and the `stacks` as (thread, frames, count)."""
+
+    def __init__(self, kit, *arguments, mode=None, **options):
+        self.saved = kit.dir / f"{len(list(kit.dir.iterdir()))}.pb.gz"
+        text = self.saved.with_suffix(".txt")
+        result = kit.run("sample", "-file", text, "--save", self.saved, *arguments,
+                         **(needs(mode) if mode else {}), **options)
+        self.stdout, self.stderr, self.report = result.stdout, result.stderr, text.read_text()
+        self.stacks = []
+        for line in kit.run("report", self.saved, "--format", "folded").stdout.splitlines():
+            path, count = line.rsplit(" ", 1)
+            thread, *frames = path.split(";")
+            self.stacks.append((thread, frames, int(count)))
+
+    def header(self, name):
+        return re.search(rf"^{name}: +(.*)$", self.report, re.M).group(1)
+
+    def count(self, *chain, thread=""):
+        """Samples in which these frames call one another, outermost first; None is any frame."""
+        def holds(frames):
+            return any(all(want in (None, got) for want, got in zip(chain, frames[at:]))
+                       for at in range(len(frames) - len(chain) + 1))
+        return sum(count for name, frames, count in self.stacks if thread in ("", name) and holds(frames))
+
+    def whole(self, *chain, thread=""):
+        """As `count`, of the stacks that reach the entry of their thread."""
+        return self.count(*chain, thread=thread) - self.without_whole().count(*chain, thread=thread)
+
+    def without_whole(self):
+        rest = object.__new__(Sampled)
+        rest.stacks = [stack for stack in self.stacks if stack[1][0] in INCOMPLETE]
+        return rest
+
+    def assert_whole(self, share):
+        worst = sorted(self.without_whole().stacks, key=lambda stack: -stack[2])[:8]
+        assert self.whole() >= share * self.count() > 0, \
+            f"{self.whole()} of {self.count()}: {[(t, f[:5], n) for t, f, n in worst]}"
+
+    def measured(self):
+        """What the target printed of itself, as lines of a name and a number."""
+        pairs = (line.split() for line in self.stdout.splitlines() if not line.startswith("ready"))
+        return {name: float(number) for name, number in pairs}

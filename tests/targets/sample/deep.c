@@ -1,0 +1,24 @@
+/* Usage: deep [SECONDS [FRAMES]]. Spins under FRAMES frames of 288 bytes each. */
+#include "timing.h"
+
+KEEP static void bottom(double seconds)
+{
+    spin_for(seconds);
+}
+
+KEEP static int descend(int frames, double seconds)
+{
+    volatile char padding[272];
+    padding[0] = (char)frames;
+    if (frames > 1)
+        descend(frames - 1, seconds);
+    else
+        bottom(seconds);
+    return padding[0];
+}
+
+int main(int argc, char **argv)
+{
+    descend((int)argument(argc, argv, 2, 500), argument(argc, argv, 1, 1));
+    return 0;
+}

@@ -1,0 +1,178 @@
+/* Usage: frames CASE [SECONDS]. Spends its time under one kind of awkward frame. */
+#include "timing.h"
+
+#include <alloca.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <ucontext.h>
+#endif
+
+static double seconds;
+static volatile int sink = 100;
+
+KEEP static void leaf(void)
+{
+    spin_for(seconds);
+}
+
+KEEP static void huge_frame(void)
+{
+    volatile char buffer[120 * 1024];
+    buffer[0] = 1;
+    leaf();
+    sink += buffer[0];
+}
+
+KEEP static void with_alloca(void)
+{
+    volatile char *const room = alloca(sink);
+    room[0] = 1;
+    leaf();
+    sink += room[0];
+}
+
+KEEP static void realigned(void)
+{
+    volatile char aligned[64] __attribute__((aligned(256)));
+    volatile char *const room = alloca(sink);
+    aligned[0] = room[0] = 1;
+    leaf();
+    sink += aligned[0];
+}
+
+KEEP static int tiny(int a)
+{
+    __asm__ volatile("" ::: "rbx", "r12", "r13", "r14", "r15");
+    return a + (int)strlen((const char *)&sink);
+}
+
+/* Nearly all of this is prologues, epilogues, the PLT and the vDSO. */
+KEEP static void short_calls(void)
+{
+    for (const double end = now() + seconds; now() < end;)
+        for (int i = 0; i < 8; i++)
+            sink = tiny(i) & 1;
+}
+
+KEEP __attribute__((noreturn)) static void never_returns(void)
+{
+    leaf();
+    exit(0);
+}
+
+KEEP static void ends_in_call(void)
+{
+    never_returns();
+}
+
+KEEP static void with_vfork(void)
+{
+    if (vfork() == 0) {
+        leaf();
+        _exit(0);
+    }
+    wait(NULL);
+}
+
+KEEP static void handler(int signal)
+{
+    leaf();
+    _exit(signal != SIGILL);
+}
+
+/* The byte before it belongs to another function, so an unwinder that steps back names that. */
+void faults_at_entry(void);
+__asm__(".text\n.type before_entry,@function\nbefore_entry: .cfi_startproc\npush "
+        "%rbx\n.cfi_def_cfa_offset 16\n"
+        "nop\n.cfi_endproc\n.size before_entry,.-before_entry\n"
+        ".type faults_at_entry,@function\nfaults_at_entry: .cfi_startproc\nud2\n.cfi_endproc\n"
+        ".size faults_at_entry,.-faults_at_entry");
+
+KEEP static void signalled(void)
+{
+    sigaction(SIGILL, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
+    faults_at_entry();
+    sink++;
+}
+
+KEEP static void alternate_stack(void)
+{
+    sigaltstack(&(stack_t){.ss_sp = malloc(1 << 16), .ss_size = 1 << 16}, NULL);
+    signalled();
+}
+
+/* Hand-written, without an unwind table, like much numeric code. */
+void no_table(void (*callee)(void));
+__asm__(
+    ".text\n.type no_table,@function\nno_table: push %rbp\npush %rbx\nsub $40,%rsp\n"
+    "xor %ebp,%ebp\ncall *%rdi\nadd $40,%rsp\npop %rbx\npop %rbp\nret\n.size no_table,.-no_table");
+
+KEEP static void assembly(void)
+{
+    volatile char *const room = alloca(sink);
+    no_table(leaf);
+    sink += room[0] = 1;
+}
+
+KEEP static void *thread_main(void *unused)
+{
+    leaf();
+    return unused;
+}
+
+KEEP static void threaded(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, thread_main, NULL);
+    pthread_join(thread, NULL);
+}
+
+#ifdef __GLIBC__
+KEEP static void coroutine_body(void)
+{
+    leaf();
+}
+
+KEEP static void coroutine(void)
+{
+    static ucontext_t outer, inner;
+    getcontext(&inner);
+    inner.uc_stack = (stack_t){.ss_sp = malloc(1 << 16), .ss_size = 1 << 16};
+    inner.uc_link = &outer;
+    makecontext(&inner, coroutine_body, 0);
+    swapcontext(&outer, &inner);
+}
+#endif
+
+#define CASE(function) \
+    { \
+#function, function \
+    }
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {
+        CASE(leaf),       CASE(huge_frame),  CASE(with_alloca),
+        CASE(realigned),  CASE(short_calls), CASE(ends_in_call),
+        CASE(with_vfork), CASE(signalled),   CASE(alternate_stack),
+        CASE(assembly),   CASE(threaded),
+#ifdef __GLIBC__
+        CASE(coroutine),
+#endif
+    };
+    seconds = argument(argc, argv, 2, 0.15);
+    for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof cases[0]; i++) {
+        if (strcmp(cases[i].name, argv[1]) == 0) {
+            cases[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}

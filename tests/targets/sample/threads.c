@@ -1,0 +1,103 @@
+/* Usage: threads MODE SECONDS [COUNT]. Prints "ready" once it is in that mode.
+ *   idle: COUNT threads wait on one lock.     mixed: so, and the last one works now and then.
+ *   churn: short threads come and go.         orphaned: the main thread has exited.
+ *   ping: two threads wake each other as fast as they can. */
+#include "timing.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static double end;
+static int there[2], back[2];
+
+KEEP static void *wait_for_lock(void *unused)
+{
+    pthread_mutex_lock(&lock);
+    pthread_mutex_unlock(&lock);
+    return unused;
+}
+
+KEEP static void work(double seconds)
+{
+    spin_for(seconds);
+}
+
+KEEP static void *work_now_and_then(void *unused)
+{
+    double worked = 0;
+    pthread_setname_np(pthread_self(), "worker");
+    while (now() < end) {
+        usleep(150000);
+        const double start = now();
+        work(0.1);
+        worked += now() - start;
+    }
+    printf("work %f\n", worked);
+    return unused;
+}
+
+KEEP static void *work_briefly(void *unused)
+{
+    work(0.0002);
+    return unused;
+}
+
+KEEP static void *outlive_main(void *unused)
+{
+    while (now() < end)
+        work(0.01);
+    return unused;
+}
+
+KEEP static void *answer(void *unused)
+{
+    for (char byte = 0; read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1;)
+        continue;
+    return unused;
+}
+
+KEEP static void ask(void)
+{
+    for (char byte = 0;
+         now() < end && write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1;)
+        continue;
+}
+
+static pthread_t start(void *(*function)(void *))
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 128 * 1024);
+    if (pthread_create(&thread, &attributes, function, NULL) != 0)
+        exit(1);
+    return thread;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3 || pipe(there) || pipe(back))
+        return 2;
+    const char *const mode = argv[1];
+    pthread_mutex_lock(&lock);
+    for (int i = (int)argument(argc, argv, 3, 0); i > 0; i--)
+        start(wait_for_lock);
+    end = now() + argument(argc, argv, 2, 1);
+    if (strcmp(mode, "orphaned") == 0)
+        start(outlive_main);
+    printf("ready %p\n", (void *)&lock);
+    fflush(stdout);
+    if (strcmp(mode, "orphaned") == 0)
+        pthread_exit(NULL);
+    if (strcmp(mode, "mixed") == 0)
+        pthread_join(start(work_now_and_then), NULL);
+    if (strcmp(mode, "ping") == 0 && start(answer))
+        ask();
+    while (strcmp(mode, "churn") == 0 && now() < end)
+        pthread_join(start(work_briefly), NULL);
+    while (now() < end)
+        usleep(50000);
+    return 0;
+}
