@@ -1,21 +1,5 @@
 #include "cli/selection.h"
-#include "image/image.h"
 #include "report/dcpi.h"
-
-/* A file stands also for every copy of its build, wherever that ran. NULL if it is no image. */
-static char *pattern_of_build(const char *path)
-{
-    struct image *image = NULL;
-    struct error *const error = image_open(path, &image);
-    if (error) {
-        error_destroy(error);
-        return NULL;
-    }
-    const char *const build_id = image_info(image)->build_id;
-    char *const pattern = string_format("@%s", *build_id ? build_id : image_content_hash(image));
-    image_release(image);
-    return pattern;
-}
 
 static struct error *run(void *settings, const struct arguments *arguments, int *status)
 {
@@ -27,8 +11,7 @@ static struct error *run(void *settings, const struct arguments *arguments, int 
             return error_usage("'%s' is not a saved profile", words.items[i]);
     const char *const procedure = words.items[0];
     const char *const image = words.items[1];
-    AUTO_FREE char *build = pattern_of_build(image);
-    words.items[0] = build ?: image;
+    memmove(words.items, words.items + 1, --words.count * sizeof *words.items);
     AUTO_PROFILE struct profile *profile = NULL;
     TRY(selection_load(settings, &words, STORE_STACKS, STORE_NO_LABELS, &profile, status));
     return report_listing(profile, procedure, image, stdout);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "image/image.h"
 #include "profile/epoch_keys.h"
 #include "profile/gzip.h"
 
@@ -45,6 +46,21 @@ bool selection_is_profile_file(const char *word)
     return size > 0 && gzip_is_compressed(start, (size_t)size);
 }
 
+/* A file stands also for every copy of its build, wherever that ran. NULL if it is no image. */
+static char *pattern_of_build(const char *path)
+{
+    struct image *image = NULL;
+    struct error *const error = image_open(path, &image);
+    if (error) {
+        error_destroy(error);
+        return NULL;
+    }
+    const char *const build_id = image_info(image)->build_id;
+    char *const pattern = string_format("@%s", *build_id ? build_id : image_content_hash(image));
+    image_release(image);
+    return pattern;
+}
+
 static struct error *load(const struct selection_settings *settings, struct text_list *files,
                           struct store_selection selection, struct profile **out)
 {
@@ -82,10 +98,18 @@ struct error *selection_load(const struct selection_settings *settings,
 {
     AUTO_FREE struct text_list files = {0};
     AUTO_FREE struct text_list images = {0};
+    CLEANUP(string_pool_deinit) struct string_pool builds = {0};
     vector_for_each (word, words) {
-        struct text_list *const list = selection_is_profile_file(*word) ? &files : &images;
-        vector_push(list, *word);
+        if (selection_is_profile_file(*word)) {
+            vector_push(&files, *word);
+            continue;
+        }
+        vector_push(&images, *word);
+        AUTO_FREE char *build = is_file(*word) ? pattern_of_build(*word) : NULL;
+        if (build)
+            vector_push(&images, string_pool_intern(&builds, build));
     }
+    const char *const only_image = words->count - files.count == 1 ? images.items[0] : NULL;
     struct store_selection selection = selection_from(settings);
     selection.images = images.items;
     selection.image_count = images.count;
@@ -96,8 +120,7 @@ struct error *selection_load(const struct selection_settings *settings,
     tell_of_damage(profile, status);
     if (!profile->samples.count)
         return error_remedy(error_new("no samples%s%s match the selection",
-                                      images.count == 1 ? " of " : "",
-                                      images.count == 1 ? images.items[0] : ""),
+                                      only_image ? " of " : "", only_image ?: ""),
                             "'dcpiprof -i%s' lists the images that have some.",
                             files.count ? " FILE" : " -epoch all");
     *out = TAKE(profile);

@@ -58,11 +58,11 @@ static uint32_t labels_of(struct epoch_collector *collector, struct process *pro
 }
 
 static void add(struct epoch_collector *collector, size_t event, uint32_t stack, uint32_t labels,
-                uint64_t samples)
+                uint64_t samples, uint64_t period)
 {
     int64_t *const values = profile_intern_sample(collector->profile, stack, labels) + 2 * event;
     values[0] += (int64_t)samples;
-    values[1] += (int64_t)(samples * collector->events[event].period);
+    values[1] += (int64_t)(samples * period);
 }
 
 static uint32_t stack_of(struct epoch_collector *collector, struct thread *thread,
@@ -101,7 +101,7 @@ static void count_sample(void *context, size_t event, struct thread *thread,
             : intern_labels(
                   collector, sample->origin.pid ? PROCESS_ENDED : NULL,
                   cgroup_names_find(&collector->cgroups, sample->cgroup, sample->origin.pid), NULL);
-    add(collector, event, stack_of(collector, thread, sample), labels, 1);
+    add(collector, event, stack_of(collector, thread, sample), labels, 1, sample->period);
 }
 
 static void thread_started(void *context, struct thread *thread)
@@ -158,7 +158,8 @@ static void count_ticks(void *context, struct thread *thread, const struct ticks
     if (!ticks->token || !stack || stack >= profile->stacks.count)
         stack =
             profile_intern_stack(profile, 0, profile_intern_marker(profile, MARKER_STACK_UNKNOWN));
-    add(collector, 0, stack, labels_of(collector, thread->process, 0), ticks->count);
+    add(collector, 0, stack, labels_of(collector, thread->process, 0), ticks->count,
+        collector->events[0].period);
 }
 
 struct sample_sink epoch_collector_sink(struct epoch_collector *collector)
@@ -184,8 +185,10 @@ static void set_figure(struct profile *profile, const char *prefix, const char *
 static uint64_t unsampled(const struct epoch_collector *collector, size_t event, uint64_t ns,
                           uint64_t lost)
 {
-    const uint64_t due = ns / collector->events[event].period;
-    const uint64_t seen = (uint64_t)profile_total(collector->profile, 2 * event) + lost;
+    const uint64_t period = collector->events[event].period;
+    const uint64_t due = ns / period;
+    const uint64_t seen =
+        (uint64_t)profile_total(collector->profile, 2 * event + 1) / period + lost;
     return due > seen + MAX(due / 50, 10) ? due - seen : 0;
 }
 
@@ -258,7 +261,8 @@ void epoch_collector_next_epoch(struct epoch_collector *collector)
     if (!perf_access()->errnum && !perf_access()->sees_kernel &&
         !sampled_event_is_clock(&collector->events[0]))
         profile_warn(profile, "Events in the kernel are left out, as this user may not sample it.");
-    const struct symbolizer_options options = {.skip_lines = collector->options.skip_lines};
+    const struct symbolizer_options options = {.skip_lines = collector->options.skip_lines,
+                                               .trim_as_it_goes = true};
     /* It fails only on substitutions. */
     error_destroy(symbolizer_create(profile, &options, &collector->symbolizer));
     stack_walker_write_to(collector->walker, profile, collector->symbolizer);
@@ -286,12 +290,10 @@ struct error *epoch_collector_create(const struct epoch_collector_options *optio
     struct epoch_collector *const collector = memory_zeroed(1, sizeof *collector);
     collector->options = *options;
     collector->options.event_count = MAX(options->event_count, 1);
-    for (size_t i = 0; i < collector->options.event_count; i++) {
+    for (size_t i = 0; i < collector->options.event_count; i++)
         collector->events[i] = options->event_count ? options->events[i] : sampled_event_default();
-        /* Threads keep the period that they inherited. */
-        if (options->scope.pid)
-            sampled_event_detune(&collector->events[i]);
-    }
+    if (perf_access()->errnum) /* a source keeps one interval */
+        collector->events[0].period = sampled_event_random_period(&collector->events[0]);
     collector->walker = stack_walker_create(&collector->tree);
     epoch_collector_next_epoch(collector);
     struct error *const error = start_sampling(collector);

@@ -101,7 +101,10 @@ const char *cgroup_names_find(struct cgroup_names *names, uint64_t id, pid_t pid
         return path_of_process(names, pid);
     if (!map_find(&names->by_id, id))
         cgroup_names_add(names, id, discover(names, id, pid));
-    return map_pointer(&names->by_id, id);
+    /* Until some controller is enabled below the root, perf takes every process to be there. */
+    const char *const path = map_pointer(&names->by_id, id);
+    const char *const present = text_equal(path, "/") ? path_of_process(names, pid) : "";
+    return *present ? present : path;
 }
 
 void cgroup_names_add(struct cgroup_names *names, uint64_t id, const char *path)

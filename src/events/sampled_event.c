@@ -63,7 +63,7 @@ static bool find_kind(const char *name, struct perf_event_kind *out)
 struct error *sampled_event_parse(const char *text, struct sampled_event *out)
 {
     const size_t length = strcspn(text, ":");
-    *out = (struct sampled_event){.has_given_period = text[length]};
+    *out = (struct sampled_event){0};
     for (size_t i = 0; i < length && length < sizeof out->name; i++)
         out->name[i] = (char)(text[i] == '-' ? '_' : tolower((unsigned char)text[i]));
     if (!find_kind(out->name, &out->kind))
@@ -71,9 +71,12 @@ struct error *sampled_event_parse(const char *text, struct sampled_event *out)
                             "Use cycles, cpu_clock, imiss, dmiss or one of perf's names, such as "
                             "page-faults.");
     out->period = default_period(out);
+    const bool is_cycles =
+        out->kind.type == PERF_TYPE_HARDWARE && out->kind.config == PERF_COUNT_HW_CPU_CYCLES;
+    out->varies = !text[length] && (is_cycles || sampled_event_is_clock(out));
     const uint64_t shortest = sampled_event_is_clock(out) ? SHORTEST_CLOCK_PERIOD : 1;
-    if (out->has_given_period && (!number_parse(text + length + 1, &out->period) ||
-                                  out->period < shortest || out->period > LONGEST_PERIOD))
+    if (text[length] && (!number_parse(text + length + 1, &out->period) || out->period < shortest ||
+                         out->period > LONGEST_PERIOD))
         return error_usage("the period of %s must be a whole number from %" PRIu64 " to %" PRIu64
                            ", not '%s'",
                            out->name, shortest, LONGEST_PERIOD, text + length + 1);
@@ -93,18 +96,12 @@ struct sampled_event sampled_event_default(void)
     return event;
 }
 
-bool sampled_event_is_frequent_time(const struct sampled_event *event)
+/* From 1 to 5% to either side: never so near a round number as to stay in step with it. */
+uint64_t sampled_event_random_period(const struct sampled_event *event)
 {
-    const bool is_cycles =
-        event->kind.type == PERF_TYPE_HARDWARE && event->kind.config == PERF_COUNT_HW_CPU_CYCLES;
-    return (is_cycles || sampled_event_is_clock(event)) && event->period <= 10 * NS_PER_MS;
-}
-
-void sampled_event_detune(struct sampled_event *event)
-{
-    if (event->has_given_period || !sampled_event_is_frequent_time(event))
-        return;
+    if (!event->varies)
+        return event->period;
     const uint64_t noise = hash_word(clock_now_ns());
-    const uint64_t change = event->period / 100 + noise / 2 % (event->period / 50);
-    event->period = noise % 2 ? event->period + change : event->period - change;
+    const uint64_t change = event->period / 100 + noise / 2 % (event->period / 25);
+    return noise % 2 ? event->period + change : event->period - change;
 }

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "events/perf_ring.h"
 
 #include <errno.h>
@@ -17,6 +16,7 @@ enum {
     SMALLEST_RING_SIZE = 8 << 10,
     STACK_BYTES = 32 << 10,
     MOST_ATTACH_PASSES = 8,
+    SAMPLES_OF_A_PERIOD = 240, /* a change forgets half a period on average */
 };
 
 /* A program's file must be opened before it is deleted, so look often while programs start. */
@@ -29,6 +29,7 @@ enum {
 struct counter {
     int fd;
     size_t event;
+    uint64_t period, samples; /* since the period was set */
 };
 
 struct scope_sampler {
@@ -40,8 +41,10 @@ struct scope_sampler {
     VECTOR(int) owners;             /* of the rings */
     VECTOR(struct perf_ring) rings; /* by event, then CPU */
     VECTOR(struct counter) counters;
+    struct map varying;     /* (thread or 0, ring) -> index of a counter whose period varies */
+    VECTOR(size_t) overdue; /* those that are due for a new period */
     uint64_t lost_records, throttles;
-    uint64_t varied_ns, variation;
+    uint64_t caught_up_ns;
     bool saw_mapping, is_out_of_step;
 };
 
@@ -77,6 +80,17 @@ static struct perf_event_attr idle_attributes(void)
     return attributes;
 }
 
+/* With PERF_SAMPLE_PERIOD, the kernel would sample every single one of a software event. */
+static uint64_t sample_type_of(const struct scope_sampler *sampler, size_t event)
+{
+    return sampler->sample_type | (sampler->options.events[event].varies ? PERF_SAMPLE_PERIOD : 0);
+}
+
+static uint64_t counter_key(const struct scope_sampler *sampler, pid_t tid, size_t ring)
+{
+    return map_pair(follows_threads(sampler) ? (uint32_t)tid : 0, (uint32_t)ring);
+}
+
 static struct perf_event_attr attributes_of(const struct scope_sampler *sampler, size_t index)
 {
     struct perf_event_attr attributes = idle_attributes();
@@ -89,8 +103,8 @@ static struct perf_event_attr attributes_of(const struct scope_sampler *sampler,
     const struct sampled_event *const event = &sampler->options.events[index];
     attributes.type = event->kind.type;
     attributes.config = event->kind.config;
-    attributes.sample_period = event->period;
-    attributes.sample_type = sampler->sample_type;
+    attributes.sample_period = sampled_event_random_period(event);
+    attributes.sample_type = sample_type_of(sampler, index);
     /* A hardware counter stands still in an idle CPU anyway, and some refuse this bit. */
     attributes.exclude_idle = !sampled_event_needs_counter(event);
     if (sampler->options.with_stacks) {
@@ -177,10 +191,13 @@ static struct error *open_event(struct scope_sampler *sampler, size_t event, int
         if (fd < 0)
             return error_wrap(refusal(sampler, errno), "cannot count %s",
                               sampler->options.events[event % REFERENCE].name);
-        vector_push(&sampler->counters, {fd, event});
+        const size_t ring = event * sampler->cpu_count + i;
+        if (event != REFERENCE && sampler->options.events[event].varies)
+            map_insert(&sampler->varying, counter_key(sampler, target, ring))->value =
+                sampler->counters.count;
+        vector_push(&sampler->counters, {fd, event, attributes.sample_period});
         if ((event != REFERENCE &&
-             ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
-                   sampler->owners.items[event * sampler->cpu_count + i]) != 0) ||
+             ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, sampler->owners.items[ring]) != 0) ||
             (kind != SCOPE_COMMAND && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0))
             return error_errno(errno, "cannot start a perf event");
     }
@@ -198,12 +215,28 @@ static struct error *open_events(struct scope_sampler *sampler, int target)
                                                           : NULL;
 }
 
-static void count_sample(struct scope_sampler *sampler, size_t event,
+/* After a change, the kernel goes on reporting a clock's first period. */
+static uint64_t period_of(struct scope_sampler *sampler, size_t ring,
+                          const struct perf_sample *sample)
+{
+    const struct map_entry *const entry =
+        map_find(&sampler->varying, counter_key(sampler, sample->origin.tid, ring));
+    if (!entry)
+        return sample->period ?: sampler->options.events[ring / sampler->cpu_count].period;
+    struct counter *const counter = &sampler->counters.items[entry->value];
+    if (++counter->samples == SAMPLES_OF_A_PERIOD)
+        vector_push(&sampler->overdue, entry->value);
+    return counter->period;
+}
+
+static void count_sample(struct scope_sampler *sampler, size_t ring,
                          const struct perf_event_header *record)
 {
+    const size_t event = ring / sampler->cpu_count;
     struct perf_sample sample;
-    if (!perf_record_parse_sample(record, sampler->sample_type, &sample))
+    if (!perf_record_parse_sample(record, sample_type_of(sampler, event), &sample))
         return;
+    sample.period = period_of(sampler, ring, &sample);
     struct process_tree *const tree = sampler->options.tree;
     struct thread *thread = process_tree_thread(tree, sample.origin.tid);
     if (!thread && !sample.in_kernel && sample.origin.pid > 0) {
@@ -217,7 +250,7 @@ static void handle_record(void *context, size_t ring, const struct perf_event_he
 {
     struct scope_sampler *const sampler = context;
     if (record->type == PERF_RECORD_SAMPLE) {
-        count_sample(sampler, ring / sampler->cpu_count, record);
+        count_sample(sampler, ring, record);
     } else if (record->type == PERF_RECORD_LOST) {
         sampler->lost_records += perf_record_lost_count(record);
         sampler->is_out_of_step |= ring < sampler->cpu_count;
@@ -289,12 +322,26 @@ static void adopt_scope(struct scope_sampler *sampler)
         process_tree_adopt(sampler->options.tree, *pid);
 }
 
+static struct error *open_cgroup(const struct scope_sampler *sampler, int *cgroup)
+{
+    const char *const path = sampler->options.scope.cgroup;
+    TRY(cgroup_open(path, cgroup));
+    struct perf_event_attr attributes = idle_attributes();
+    AUTO_CLOSE int fd =
+        perf_event_open(&attributes, *cgroup, sampler->cpus[0], PERF_FLAG_PID_CGROUP);
+    if (fd >= 0 || errno != ENOENT)
+        return NULL;
+    return error_remedy(error_new("perf's controller is not active in the cgroup %s", path),
+                        "Enable any controller below the root, as systemd does: "
+                        "echo +pids > /sys/fs/cgroup/cgroup.subtree_control");
+}
+
 static struct error *start(struct scope_sampler *sampler)
 {
     const struct scope *const scope = &sampler->options.scope;
     AUTO_CLOSE int cgroup = -1;
     if (scope->kind == SCOPE_CGROUP)
-        TRY(cgroup_open(scope->cgroup, &cgroup));
+        TRY(open_cgroup(sampler, &cgroup));
     TRY(open_rings(sampler));
     if (scope->kind == SCOPE_COMMAND) {
         process_tree_add_thread(sampler->options.tree, scope->pid, scope->pid, NULL);
@@ -340,6 +387,8 @@ void scope_sampler_destroy(struct scope_sampler *sampler)
     vector_for_each (counter, &sampler->counters)
         close(counter->fd);
     vector_deinit(&sampler->counters);
+    vector_deinit(&sampler->overdue);
+    map_deinit(&sampler->varying);
     close_rings(sampler);
     file_close(&sampler->ready);
     free(sampler->cpus);
@@ -371,31 +420,26 @@ static void catch_up(struct scope_sampler *sampler)
     adopt_scope(sampler);
 }
 
-/* A fixed period would fall in step with periodic work. Rates vary by up to a sixteenth either way,
- * and evenly, so that a sample stands for the nominal period on average. A change forgets the
- * events since the last sample, so it suits only those that give many samples a second. */
 static void vary_periods(struct scope_sampler *sampler)
 {
-    const double rate = 1 + ((double)(hash_word(++sampler->variation) % 1025) - 512) / 8192;
-    vector_for_each (counter, &sampler->counters) {
-        const struct sampled_event *const event = &sampler->options.events[counter->event];
-        uint64_t period = (uint64_t)((double)event->period / rate);
-        if (sampled_event_is_frequent_time(event))
-            ioctl(counter->fd, PERF_EVENT_IOC_PERIOD, &period);
+    vector_for_each (index, &sampler->overdue) {
+        struct counter *const counter = &sampler->counters.items[*index];
+        uint64_t period = sampled_event_random_period(&sampler->options.events[counter->event]);
+        if (ioctl(counter->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
+            counter->period = period;
+        counter->samples = 0;
     }
+    sampler->overdue.count = 0;
 }
 
 uint64_t scope_sampler_drain(struct scope_sampler *sampler)
 {
     sampler->saw_mapping = false;
     drain_rings(sampler);
-    const uint64_t now = clock_now_ns();
-    if (now - sampler->varied_ns >= NS_PER_SECOND) {
-        sampler->varied_ns = now;
-        if (!follows_threads(sampler))
-            vary_periods(sampler);
-        if (sampler->is_out_of_step)
-            catch_up(sampler);
+    vary_periods(sampler);
+    if (sampler->is_out_of_step && clock_now_ns() - sampler->caught_up_ns >= NS_PER_SECOND) {
+        catch_up(sampler);
+        sampler->caught_up_ns = clock_now_ns();
         sampler->is_out_of_step = false;
     }
     return sampler->saw_mapping ? BUSY_INTERVAL_NS : QUIET_INTERVAL_NS;

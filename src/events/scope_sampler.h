@@ -6,7 +6,11 @@
  * nothing, and so outlives any thread that writes to it. In a machine or a cgroup the owners of the
  * first event's rings also report the forks, execs and mappings of every process, since any of them
  * may be moved into the cgroup. In a process tree each thread has its own events, which the threads
- * and processes that it starts inherit. */
+ * and processes that it starts inherit.
+ *
+ * A fixed period would fall in step with periodic work, so a counter gets a new one after every few
+ * hundred samples. The kernel allows that only for counters that were opened here; an inherited one
+ * keeps the period that it was born with. */
 #pragma once
 
 #include "events/cgroups.h"
@@ -35,7 +39,7 @@ struct scope_sampler_options {
     bool with_stacks;
     struct process_tree *tree; /* kept up to date */
     struct cgroup_names *cgroups;
-    /* `thread` is NULL for one that has all but ended. */
+    /* `thread` is NULL for one that has all but ended. The sample's `period` is always set. */
     void (*count)(void *context, size_t event, struct thread *thread,
                   const struct perf_sample *sample);
     void *context;

@@ -112,18 +112,13 @@ void dcpi_write_notes(const struct profile *profile, FILE *stream)
 {
     const char *separator = "\n";
     vector_for_each (property, &profile->properties) {
-        const bool is_loss = text_starts_with(property->key, PROPERTY_LOST_PREFIX);
-        const bool is_warning = text_equal(property->key, PROPERTY_WARNING) &&
-                                !text_starts_with(property->value, DAMAGE_WARNING_PREFIX);
-        AUTO_FREE char *line =
-            is_loss      ? string_format("Lost: %s samples (%s)", property->value,
-                                         property->key + strlen(PROPERTY_LOST_PREFIX))
-            : is_warning ? string_format("Warning: %s", property->value)
-            : text_equal(property->key, PROPERTY_DAMAGED)
-                ? string_format("Warning: damaged files left out: %s", property->value)
-                : NULL;
-        if (!line)
+        const bool is_loss = text_starts_with(property->key, PROPERTY_LOST_PREFIX) &&
+                             !text_equal(property->value, "0");
+        if (!is_loss && !text_equal(property->key, PROPERTY_WARNING))
             continue;
+        AUTO_FREE char *line = is_loss ? string_format("Lost: %s samples (%s)", property->value,
+                                                       property->key + strlen(PROPERTY_LOST_PREFIX))
+                                       : string_format("Warning: %s", property->value);
         fputs(separator, stream);
         text_write_escaped(stream, line, NULL);
         fputc('\n', stream);

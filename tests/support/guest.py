@@ -29,6 +29,7 @@ KERNEL_PACKAGE = "linux-image-cloud-amd64"
 # Without the TSC, every look at the clock would be a system call and an emulated device.
 KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "profkit-tests"
+RAM_DISK_MODULE = CACHE / "brd.ko"  # of that kernel; /lib/brd.ko in the guest
 
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
@@ -73,7 +74,7 @@ class Results(dict):
     files: Path
 
 
-def _download_kernel(kernel):
+def _download_kernel():
     depends = subprocess.run(["apt-cache", "depends", KERNEL_PACKAGE], capture_output=True,
                              text=True).stdout
     package = re.search(r"Depends: (linux-image-\S+)", depends)
@@ -84,21 +85,21 @@ def _download_kernel(kernel):
                                   capture_output=True, text=True)
         if download.returncode != 0:
             pytest.skip(f"cannot download {package[1]}: {download.stderr.strip()}")
-        subprocess.run("dpkg-deb --fsys-tarfile *.deb | tar -x ./boot", shell=True, cwd=directory,
-                       check=True)
-        next(Path(directory).glob("boot/vmlinuz-*")).rename(kernel)
+        subprocess.run("dpkg-deb --fsys-tarfile *.deb | tar -x --wildcards ./boot '*/brd.ko*'",
+                       shell=True, cwd=directory, check=True)
+        next(Path(directory).glob("boot/vmlinuz-*")).rename(CACHE / "vmlinuz")
+        next(Path(directory).rglob("brd.ko*")).rename(RAM_DISK_MODULE)
 
 
 def kernel_image():
     """Downloaded and unpacked once; never installed."""
     require("apt-get", "dpkg-deb")
     CACHE.mkdir(parents=True, exist_ok=True)
-    kernel = CACHE / "vmlinuz"
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not kernel.exists():
-            _download_kernel(kernel)
-    return kernel
+        if not RAM_DISK_MODULE.exists():
+            _download_kernel()
+    return CACHE / "vmlinuz"
 
 
 def _place(root, path):
@@ -137,6 +138,7 @@ def _make_initramfs(directory, steps, programs, files):
         (root / name).mkdir(parents=True)
     _add_file(root, shutil.which("busybox"), "/bin/busybox")
     _add_file(root, PROFKIT, "/usr/local/bin/profkit")
+    shutil.copy(RAM_DISK_MODULE, _place(root, "/lib/brd.ko"))
     for program in programs:
         _add_file(root, shutil.which(program) or program, f"/usr/local/bin/{Path(program).name}")
     for path, source in files.items():
@@ -150,11 +152,11 @@ def _make_initramfs(directory, steps, programs, files):
     shutil.rmtree(root)
 
 
-def _boot(directory, numa_nodes, timeout):
+def _boot(directory, kernel, numa_nodes, timeout):
     command = [QEMU, "-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2,sockets=2", "-m", "1G",
                "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                "-serial", "file:console", "-serial", "file:results.tar.gz",
-               "-kernel", kernel_image(), "-initrd", "initramfs",
+               "-kernel", kernel, "-initrd", "initramfs",
                "-append", KERNEL_ARGUMENTS]
     for node in range(2 if numa_nodes else 0):
         command += ["-object", f"memory-backend-ram,id=memory{node},size=512M",
@@ -180,8 +182,9 @@ def run(directory, steps, programs=(), files=None, numa_nodes=False, timeout=400
     require(QEMU, "busybox", "cpio")
     if b"libasan" in PROFKIT.read_bytes():
         pytest.skip("a sanitized profkit is too slow under emulation")
+    kernel = kernel_image()
     _make_initramfs(directory, steps, programs, files or {})
-    _boot(directory, numa_nodes, timeout)
+    _boot(directory, kernel, numa_nodes, timeout)
     with tarfile.open(directory / "results.tar.gz") as archive:
         archive.extractall(directory)
     results = Results()

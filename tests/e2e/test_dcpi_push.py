@@ -1,0 +1,152 @@
+"""Pushing, against a stand-in server on loopback."""
+import base64
+import socket
+
+import pytest
+
+from dcpi_support import EVERY_FAULT, Daemon, Faults, faults_counted
+from harness import require, wait_until
+from pyroscope import CLOSE, HANG, Pyroscope
+
+DIRECT = {"no_proxy": "*", "DCPID_PUSH_TOKEN": ""}
+
+
+@pytest.fixture
+def server():
+    stand_in = Pyroscope()
+    yield stand_in
+    stand_in.close()
+    assert not stand_in.violations
+
+
+class Pushing(Daemon):
+    def __init__(self, kit, server, *options, env=None):
+        self.target = Faults(kit)
+        super().__init__(kit, *EVERY_FAULT, "--pid", self.target.pid, "--push", server.url,
+                         *options, env={**DIRECT, **(env or {})})
+
+    def push(self, count):
+        self.target.take(count)
+        self.control("flush")
+
+    def wait_for(self, **counts):
+        wait_until(lambda: all(self.status()[f"push_{name}"] >= count
+                               for name, count in counts.items()), counts)
+        return self.status()
+
+
+@pytest.mark.sanitize
+def test_each_flush_sends_what_is_new(kit, server):
+    server.start()
+    (kit.dir / "token").write_text("\ufefffirst\r\n")
+    daemon = Pushing(kit, server, "--service", 'shop "1"', "--push-tenant", "team-a",
+                     "--push-token-file", "token")
+    daemon.push(100)
+    daemon.wait_for(sent=1)
+    (kit.dir / "token").write_text("second")
+    daemon.push(0)
+    daemon.target.take(20)
+    daemon.control("epoch")
+    daemon.target.take(3)
+    assert "first" not in daemon.control("status").stdout + daemon.quit()
+    assert [push.by_function["touch"] for push in server.accepted] == [100, 20, 3]
+    assert [push.headers["Authorization"] for push in server.accepted] == [
+        "Bearer first", "Bearer second", "Bearer second"]
+    assert len({push.id for push in server.accepted}) == 3
+    assert server.accepted[0].headers["X-Scope-OrgID"] == "team-a"
+    assert server.accepted[0].labels == {"__name__": "process_cpu", "service_name": 'shop "1"',
+                                         "host": socket.gethostname()}
+
+
+def test_cpu_time_has_its_usual_names(kit, server):
+    server.start()
+    kit.run("dcpid", "--event", "cpu_clock", "--push", server.url + "/", "--push-user", "12", "db",
+            "--", kit.build("dcpi/shares.c"), 0.1, env={**DIRECT, "DCPID_PUSH_TOKEN": "secret"})
+    [push] = server.accepted
+    assert push.types == [("samples", "count"), ("cpu", "nanoseconds"), ("cpu", "nanoseconds")]
+    assert push.labels["service_name"] == "shares" and push.by_function["half"]
+    assert push.headers["Authorization"] == "Basic " + base64.b64encode(b"12:secret").decode()
+
+
+@pytest.mark.sanitize
+def test_what_may_pass_is_retried_and_the_rest_dropped(kit, server):
+    server.script = [429, 500, 200, HANG, 200, 400, CLOSE, 408, 200, 302, 401]
+    server.start()
+    daemon = Pushing(kit, server, "--push-timeout", 1)
+    for count in (1, 10, 100, 1000, 2, 4, 5000):
+        daemon.push(count)
+    status = daemon.wait_for(sent=4)
+    assert [push.by_function["touch"] for push in server.accepted] == [1, 10, 1000, 5000]
+    assert len({push.id for push in server.attempts[:3]}) == 1
+    assert [status[f"push_{name}"] for name in ("retried", "refused", "dropped", "waiting")] == [
+        5, 3, 0, 0]
+    assert (status["push_last_retry"], status["push_last_refusal"]) == (
+        "HTTP 408: as scripted", "HTTP 401: as scripted")
+    daemon.quit()
+    assert faults_counted(kit) == 6117
+
+
+@pytest.mark.sanitize
+def test_a_server_that_comes_back_gets_the_newest(kit, server):
+    daemon = Pushing(kit, server, "--push-queue", "4K")
+    for count in range(1, 21):
+        daemon.push(count)
+    status = daemon.wait_for(retried=1)
+    assert status["push_dropped"] > 10 and status["push_dropped"] + status["push_waiting"] == 20
+    server.start()
+    daemon.wait_for(sent=status["push_waiting"])
+    arrived = [push.by_function["touch"] for push in server.accepted]
+    assert arrived[1:] == list(range(22 - len(arrived), 21))
+    daemon.quit()
+
+
+def test_a_hung_server_holds_up_neither_sampling_nor_the_end(kit, server):
+    server.script = [HANG] * 9
+    server.start()
+    daemon = Pushing(kit, server, "--push-timeout", 1000)
+    daemon.push(1)
+    wait_until(lambda: server.attempts, "the request")
+    daemon.push(5000)
+    assert faults_counted(kit) == 5001
+    assert "2 profiles could not be pushed" in daemon.quit()
+
+
+def test_certificates_are_checked(kit, server):
+    require("openssl")
+    kit.execute("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test",
+                "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key", "-out", "ca")
+    (kit.dir / "both").write_text((kit.dir / "key").read_text() + (kit.dir / "ca").read_text())
+    server.start(kit.dir / "both")
+    daemon = Pushing(kit, server)
+    daemon.push(5)
+    assert "certificate" in daemon.wait_for(retried=1)["push_last_retry"]
+    daemon.process.kill()
+    daemon.process.wait()
+    assert not server.attempts
+    daemon = Pushing(kit, server, "--push-ca", "ca")
+    daemon.push(6)
+    daemon.quit()
+    assert server.total("touch") == 6
+
+
+@pytest.mark.parametrize("name_length, count", [(1, 20000), (900, 3000)], ids=["many", "large"])
+def test_a_big_profile_is_split(kit, server, name_length, count):
+    names = [f"{'f' * name_length}{i}" for i in range(count)]
+    (kit.dir / "sites.S").write_text(
+        ".globl main\nmain: sub $8, %rsp\nlea pages(%rip), %rax\n" +
+        "".join(f".type {name}, @function\n{name}: movb {i * 4096}(%rax), %dl\n"
+                f".size {name}, . - {name}\n" for i, name in enumerate(names)) +
+        f"xor %edi, %edi\ncall exit\n.lcomm pages, {count * 4096}\n"
+        '.section .note.GNU-stack, ""\n')
+    server.start()
+    kit.run("dcpid", *EVERY_FAULT, "--no-lines", "--push", server.url, "db", "--",
+            kit.build(str(kit.dir / "sites.S")), env=DIRECT)
+    stored = kit.run("dcpiprof", "-db", "db").stdout.splitlines()[1].split()[6].rstrip(",")
+    assert len(server.accepted) > 1
+    assert sum(sum(push.by_function.values()) for push in server.accepted) == pytest.approx(
+        int(stored), abs=5)
+
+
+def test_libcurl_is_not_linked(kit):
+    libraries = kit.execute("ldd", kit.profkit).stdout
+    assert "libc.so" in libraries and "curl" not in libraries
