@@ -14,7 +14,7 @@
 
 enum {
     STACK_BYTES = 2048,            /* enough for the spills and return addresses of a few frames */
-    MOST_DELAY_NS = 8 * NS_PER_MS, /* the target's memory moves on meanwhile */
+    MOST_DELAY_NS = 4 * NS_PER_MS, /* the target's memory moves on meanwhile */
     SHARING_WINDOW_NS = 20 * NS_PER_MS,
     SHARING_WINDOW_INTERVALS = 3,
     ONLY_TOKEN = 1, /* ticks belong to the thread's latest snapshot */
@@ -32,6 +32,7 @@ static const char *const FINDING_NAMES[] = {
     [FINDING_OVERWRITTEN] = FOUND_LOST_PREFIX "the address was overwritten",
     [FINDING_UNMAPPED] = FOUND_LOST_PREFIX "the memory had changed or gone",
 };
+#define FOUND_NO_MAPPING FOUND_LOST_PREFIX "the address is in no mapping"
 #define FOUND_NO_REGISTERS FOUND_LOST_PREFIX "the sample has no registers"
 
 struct process_data {
@@ -188,8 +189,12 @@ static void keep_finding(struct collector *collector, struct thread *thread,
         *kept = sample;
         kept->access = finding->accesses[i];
         kept->object = object_namer_name(&collector->namer, scope, kept->access.address);
+if (!kept->object.name) {
+kept->found = FOUND_NO_MAPPING;
+kept->access.direction = 0;
+}
     }
-    state->is_nearby = state->sample_count && finding->is_nearby;
+    state->is_nearby = state->sample_count && state->samples->access.direction && finding->is_nearby;
     if (state->sample_count)
         return;
     if (!is_wanted || finding->access_count)

@@ -201,7 +201,7 @@ struct data_object object_namer_name(struct object_namer *namer, const struct ob
         if (module_holds(module, address) && !was_unloaded(&scope->process->map, module))
             return name_in_image(namer, module, address);
     return region ? name_in_region(namer, scope, region)
-                  : named(namer, string_copy(OBJECT_UNMAPPED), 0);
+                  : (struct data_object){0};
 }
 
 void object_namer_deinit(struct object_namer *namer)

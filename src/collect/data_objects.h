@@ -6,10 +6,8 @@
 #include "target/data_map.h"
 #include "target/process_tree.h"
 
-#define OBJECT_UNMAPPED "[unmapped]"
-
 struct data_object {
-    const char *name; /* interned in the profile */
+    const char *name; /* interned in the profile; NULL if nothing was ever mapped there */
     uint64_t start;   /* 0 if offsets in it mean nothing */
     /* For a variable: its image, which the tree's files keep open, and its symbol's address. */
     struct image *image;

@@ -89,9 +89,17 @@ static bool run_to_next_execution(struct access_finder *finder, const struct ope
     return false;
 }
 
+static bool has_process_ended(struct access_finder *finder)
+{
+    return !shadow_memory_is_mapped(&finder->memory,
+                                    finder->history.steps[0].place.operation->address);
+}
+
+/* Once the process has ended nothing can be checked, but nothing stale has been read either. */
 static bool is_mapped(struct access_finder *finder, const struct finding *finding)
 {
-    return shadow_memory_is_mapped(&finder->memory, finding->accesses[0].address);
+    return shadow_memory_is_mapped(&finder->memory, finding->accesses[0].address) ||
+           has_process_ended(finder);
 }
 
 /* For the oldest step, whose address registers did not survive until the sample. */
@@ -121,7 +129,8 @@ static enum finding_kind recover_address(struct access_finder *finder, struct fi
     *finding = replayed;
     if (is_usable)
         return FINDING_REPLAY;
-    return was_replayed || has_run ? FINDING_UNMAPPED : FINDING_OVERWRITTEN;
+    return was_replayed || has_run || has_process_ended(finder) ? FINDING_UNMAPPED
+                                                                : FINDING_OVERWRITTEN;
 }
 
 static enum finding_kind find_before_sample(struct access_finder *finder, struct finding *finding)

@@ -125,7 +125,12 @@ static struct bits calculate(const struct execution *run)
     const struct arithmetic_result result = arithmetic_compute(
         operation->opcode, size, cancels ? bits_exactly(0) : get(run, operation->left),
         cancels ? bits_exactly(0) : get(run, operation->right), run->machine->flags);
-    put(run, operation->result, result.value);
+    /* Given zero, `bsf` and `bsr` may leave even the upper half of their result alone. */
+    if ((operation->opcode == OP_TRAILING_ZEROES || operation->opcode == OP_HIGHEST_BIT) &&
+        !result.value.known)
+        forget_outputs(run);
+    else
+        put(run, operation->result, result.value);
     return result.flags;
 }
 

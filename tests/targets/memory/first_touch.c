@@ -1,4 +1,5 @@
-/* The main thread touches all of a global array and of a heap block; then two workers use a half of
+/* Usage: first_touch MS
+ * The main thread touches all of a global array and of a heap block; then two workers use a half of
  * each. A worker prints its number, its node, and the share of its pages that are on that node. */
 #include "memory/workload.h"
 
@@ -7,10 +8,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, HALF = 12 << 20, WORK_MS = 700 };
+enum { PAGE = 4096, HALF = 12 << 20 };
 
 char global[2 * HALF] __attribute__((aligned(PAGE)));
 static char *heap;
+static double work_ms;
 
 /* One access in the loop, and an address that survives it: under emulation, samples land only at
  * the start of a block. */
@@ -34,7 +36,7 @@ static size_t count_pages_on(unsigned node, char *half)
 static void *work(void *argument)
 {
     const size_t index = *(size_t *)argument;
-    FOR_CPU_MS(WORK_MS)
+    FOR_CPU_MS(work_ms)
     {
         use(global + index * HALF);
         use(heap + index * HALF);
@@ -50,8 +52,9 @@ static void *work(void *argument)
     return NULL;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    work_ms = strtod(argv[argc - 1], NULL);
     heap = malloc(sizeof global);
     memset(global, 1, sizeof global);
     memset(heap, 1, sizeof global);
