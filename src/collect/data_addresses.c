@@ -189,12 +189,13 @@ static void keep_finding(struct collector *collector, struct thread *thread,
         *kept = sample;
         kept->access = finding->accesses[i];
         kept->object = object_namer_name(&collector->namer, scope, kept->access.address);
-if (!kept->object.name) {
-kept->found = FOUND_NO_MAPPING;
-kept->access.direction = 0;
-}
+        if (!kept->object.name) {
+            kept->found = FOUND_NO_MAPPING;
+            kept->access.direction = 0;
+        }
     }
-    state->is_nearby = state->sample_count && state->samples->access.direction && finding->is_nearby;
+    state->is_nearby =
+        state->sample_count && state->samples->access.direction && finding->is_nearby;
     if (state->sample_count)
         return;
     if (!is_wanted || finding->access_count)

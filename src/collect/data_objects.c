@@ -10,10 +10,11 @@
 
 enum {
     REFRESH_NS = 100 * NS_PER_MS,
+    AWAITED_BLOCK_NS = 5 * NS_PER_MS,
     /* Reading the map holds up the target's own mmap calls, so it gets a small share of the time:
      * one part in this many as a matter of routine, or when an address is not in it. */
     ROUTINE_SHARE = 500,
-    URGENT_SHARE = 20,
+    URGENT_SHARE = 40,
     LARGEST_GUARD = 1024 * 1024,
     CONTROL_BLOCK_SIZE = 2304, /* glibc's, at the thread pointer */
 };
@@ -36,7 +37,9 @@ static void reload_after(const struct object_scope *scope, uint64_t pause_ns)
 static struct data_region *region_at(const struct object_scope *scope, uint64_t address)
 {
     const struct data_region *const known = data_map_find(&scope->process->map, address);
-    if (!known || known->kind == REGION_INACCESSIBLE)
+    /* perf reports the first part of the heap as anonymous. */
+    if (!known || known->kind == REGION_INACCESSIBLE ||
+        (known->kind == REGION_ANONYMOUS && !known->is_checked))
         reload_after(scope, URGENT_SHARE * scope->process->loading_ns);
     return data_map_find(&scope->process->map, address);
 }
@@ -56,15 +59,17 @@ static void refresh_thread(struct object_namer *namer, const struct object_scope
 {
     struct thread_objects *const own = scope->own;
     const uint64_t now = clock_now_ns();
-    if (own->blocks.count && now - own->refreshed_ns < REFRESH_NS)
+    const struct address_space *const space = &scope->thread->process->space;
+    if (now < own->refresh_ns && own->module_count == space->modules.count)
         return;
-    own->refreshed_ns = now;
+    own->refresh_ns = now + (own->blocks.count ? REFRESH_NS : AWAITED_BLOCK_NS);
+    own->module_count = space->modules.count;
     const uint64_t pointer = thread_storage_pointer(scope->thread->tid);
     own->thread_pointer = pointer ?: own->thread_pointer;
     if (!own->thread_pointer || (!pointer && own->blocks.count))
         return;
     own->blocks.count = 0;
-    vector_for_each (module, &scope->thread->process->space.modules) {
+    vector_for_each (module, &space->modules) {
         struct image *const image = module->file ? module->file->image : NULL;
         if (!image)
             continue;
@@ -73,6 +78,8 @@ static void refresh_thread(struct object_namer *namer, const struct object_scope
             thread_storage_block(scope->thread, own->thread_pointer, block, module->bias);
         if (start)
             vector_push(&own->blocks, {start, block->size, image});
+        else if (block->anchor == ANCHOR_MODULE)
+            own->refresh_ns = now + AWAITED_BLOCK_NS;
     }
     vector_push(&own->blocks, {own->thread_pointer, CONTROL_BLOCK_SIZE, NULL});
 }
@@ -200,8 +207,7 @@ struct data_object object_namer_name(struct object_namer *namer, const struct ob
     vector_for_each (module, &scope->thread->process->space.modules)
         if (module_holds(module, address) && !was_unloaded(&scope->process->map, module))
             return name_in_image(namer, module, address);
-    return region ? name_in_region(namer, scope, region)
-                  : (struct data_object){0};
+    return region ? name_in_region(namer, scope, region) : (struct data_object){0};
 }
 
 void object_namer_deinit(struct object_namer *namer)

@@ -29,7 +29,8 @@ struct thread_block_place {
 struct thread_objects {
     uint64_t thread_pointer; /* 0 while unknown */
     VECTOR(struct thread_block_place) blocks;
-    uint64_t refreshed_ns;
+    uint64_t refresh_ns; /* when to look for the blocks again */
+    size_t module_count; /* at the last look */
 };
 
 /* All zeroes but the profile is a new namer. */

@@ -13,15 +13,17 @@ enum {
     /* The pause between sweeps doubles for as long as they find nothing to move. */
     SHORTEST_PAUSE_NS = 5 * NS_PER_MS,
     LONGEST_PAUSE_NS = 500 * NS_PER_MS,
-    IDLE_SWEEP_SHARE = 50, /* such sweeps get one part in this many of the time */
+    /* Such sweeps get one part in this many of the time; more when a new thread brings new pages. */
+IDLE_SWEEP_SHARE = 50,
+EAGER_SWEEP_SHARE = 4,
 };
 
 struct run {
     const struct placement *placement;
     struct nodes nodes;
     struct page_mover mover;
-    bool is_verbose;
-    int bind_errnum;
+    bool is_verbose, has_new_thread;
+int bind_errnum;
     uint64_t swept_ns, pause_ns, idle_sweep_ns;
 };
 
@@ -34,7 +36,8 @@ static bool moves_pages(const struct run *run)
 static void bind_thread(void *context, struct thread *thread)
 {
     struct run *const run = context;
-    run->pause_ns = SHORTEST_PAUSE_NS; /* new threads bring new pages */
+    run->has_new_thread = true;
+run->pause_ns = SHORTEST_PAUSE_NS;
     if (!run->nodes.count || (!run->placement->threads.count && !run->placement->distributes))
         return;
     uint64_t memory = 0;
@@ -49,14 +52,15 @@ static void bind_thread(void *context, struct thread *thread)
 
 static void sweep(struct run *run, const struct process_tree *tree)
 {
-    const uint64_t moved = run->mover.moved, started = clock_now_ns();
+    const uint64_t moved = run->mover.moved, cpu_before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+run->has_new_thread = false;
     map_for_each (entry, &tree->processes) {
         const struct process *const process = entry->pointer;
         page_mover_sweep(&run->mover, process->pid, vector_last(&process->threads)->tid);
     }
     run->swept_ns = clock_now_ns();
     const bool was_idle = moved == run->mover.moved;
-    run->idle_sweep_ns = was_idle ? run->swept_ns - started : 0;
+    run->idle_sweep_ns = was_idle ? clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before : 0;
     run->pause_ns = was_idle ? MIN(2 * run->pause_ns, LONGEST_PAUSE_NS) : SHORTEST_PAUSE_NS;
 }
 
@@ -65,7 +69,8 @@ static uint64_t tick(void *context, const struct process_tree *tree)
     struct run *const run = context;
     if (!moves_pages(run))
         return NS_PER_SECOND;
-    const uint64_t due = run->swept_ns + MAX(run->pause_ns, IDLE_SWEEP_SHARE * run->idle_sweep_ns);
+    const uint64_t share = run->has_new_thread ? EAGER_SWEEP_SHARE : IDLE_SWEEP_SHARE;
+const uint64_t due = run->swept_ns + MAX(run->pause_ns, share * run->idle_sweep_ns);
     const uint64_t now = clock_now_ns();
     if (now < due)
         return due - now;

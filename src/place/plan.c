@@ -1,37 +1,84 @@
+/* Cuts each object into ranges, one memory to a range.
+ *
+ * Most pages of a large array get one sample or none, so a page's own samples say little: a stray
+ * one from the thread that filled the array would claim it. The cuts are therefore chosen for the
+ * whole object, to make the most accesses local less a price for each cut (Viterbi's method). */
 #include "place/placement.h"
 
-#include "base/text.h"
+#include "image/range_index.h"
 #include "profile/memory_view.h"
 
-#include <inttypes.h>
+enum { SMALLEST_PAGE = 4096, PRICE_OF_A_CUT = 2 /* accesses */ };
 
-enum { SMALLEST_PAGE = 4096 };
+/* A range as one way of cutting has it, and a link to the range before it. */
+struct piece {
+    uint64_t start, memory;
+    uint64_t previous_end;
+    size_t previous; /* 0 for none */
+};
 
-/* The memory with the most accesses among `count` rows; the lowest, of equals. */
-static uint64_t busiest_memory(const struct memory_row *rows, size_t count,
-                               uint64_t threads_per_memory)
+/* The best cutting so far that ends on some memory. */
+struct cutting {
+    int64_t score;
+    size_t last_piece;
+};
+
+struct cutter {
+    uint64_t unit, threads_per_memory;
+    VECTOR(struct piece) pieces; /* the first holds only the object's start */
+    VECTOR(struct cutting) cuttings;
+    struct map by_memory; /* -> 1 + an index of `cuttings` */
+    struct cutting best;
+    uint64_t end; /* of the units so far */
+};
+
+/* Takes the rows of one unit. */
+static void add_unit(struct cutter *cutter, const struct memory_row *rows, size_t count)
 {
-    struct map totals = {0};
-    struct map_entry best = {0};
-    for (size_t i = 0; i < count; i++) {
-        struct map_entry *const total = map_insert(&totals, rows[i].thread / threads_per_memory);
-        total->value += (uint64_t)(rows[i].counts.reads + rows[i].counts.writes);
-        if (total->value > best.value || (total->value == best.value && total->key < best.key))
-            best = *total;
+    const uint64_t start = rows->address - rows->address % cutter->unit;
+    const struct cutting before = cutter->best;
+    const int64_t after_cut = before.last_piece ? before.score - PRICE_OF_A_CUT : 0;
+    for (const struct memory_row *row = rows; row < rows + count; row++) {
+        const uint64_t memory = row->thread / cutter->threads_per_memory;
+        struct map_entry *const entry = map_insert(&cutter->by_memory, memory);
+        if (!entry->value) {
+            /* It may have had everything so far, with no access to show for it. */
+            vector_push(&cutter->pieces, {cutter->pieces.items[0].start, memory});
+            vector_push(&cutter->cuttings, {0, cutter->pieces.count - 1});
+            entry->value = cutter->cuttings.count;
+        }
+        struct cutting *const cutting = &cutter->cuttings.items[entry->value - 1];
+        if (cutting->score < after_cut) {
+            vector_push(&cutter->pieces, {start, memory, cutter->end, before.last_piece});
+            *cutting = (struct cutting){after_cut, cutter->pieces.count - 1};
+        }
+        cutting->score += row->counts.reads + row->counts.writes;
+        if (cutting->score > cutter->best.score || !cutter->best.last_piece)
+            cutter->best = *cutting;
     }
-    map_deinit(&totals);
-    return best.key;
+    cutter->end = start + cutter->unit;
 }
 
-/* Few pages are sampled, so a range also covers the gaps between those of one object. */
-static void add_range(struct placement *placement, struct placed_range range)
+/* Takes units for as long as they start with the same object. Returns the number of rows taken. */
+static size_t cut_object(struct cutter cutter, const struct memory_row *rows, size_t count,
+                         struct placement *out)
 {
-    struct placed_range *const last =
-        placement->ranges.count ? &vector_last(&placement->ranges) : NULL;
-    if (last && last->memory == range.memory && last->object == range.object)
-        last->end = range.end;
-    else
-        vector_push(&placement->ranges, range);
+    vector_push(&cutter.pieces, {rows->address - rows->address % cutter.unit});
+    size_t end = 0;
+    for (size_t first = 0; first < count && rows[first].object == rows->object; first = end) {
+        while (end < count && rows[end].address / cutter.unit == rows[first].address / cutter.unit)
+            end++;
+        add_unit(&cutter, rows + first, end - first);
+    }
+    for (size_t id = cutter.best.last_piece; id; id = cutter.pieces.items[id].previous) {
+        const struct piece *const piece = &cutter.pieces.items[id];
+        vector_push(&out->ranges, {piece->start, cutter.end, piece->memory, 0, rows->object});
+        cutter.end = piece->previous_end;
+    }
+    vector_deinit(&cutter.pieces);
+    vector_deinit(&cutter.cuttings);
+    map_deinit(&cutter.by_memory);
+    return end;
 }
 
 void placement_plan(const struct profile *profile, uint64_t threads_per_memory,
@@ -45,62 +92,8 @@ void placement_plan(const struct profile *profile, uint64_t threads_per_memory,
     for (uint64_t thread = 0; thread < out->thread_count; thread++)
         vector_push(&out->threads, {thread, thread / threads_per_memory});
 
-    const uint64_t unit = MAX(view.bucket_size, SMALLEST_PAGE);
-    const struct memory_row *const rows = view.rows.items;
-    for (size_t first = 0, end = 0; first < view.rows.count; first = end) {
-        const uint64_t start = rows[first].address - rows[first].address % unit;
-        while (end < view.rows.count && rows[end].address - start < unit)
-            end++;
-        if (start + unit > start)
-            add_range(out, (struct placed_range){
-                               start, start + unit,
-                               busiest_memory(rows + first, end - first, threads_per_memory), 0,
-                               rows[first].object});
-    }
-}
-
-void placement_write(const struct placement *placement, FILE *stream)
-{
-    fputs("# Run the same command again with: dplace -place FILE COMMAND\n", stream);
-    fprintf(stream, "memories %" PRIu64 " in topology cube\nthreads %" PRIu64 "\n",
-            placement->memory_count, placement->thread_count);
-    vector_for_each (thread, &placement->threads)
-        fprintf(stream, "run thread %" PRIu64 " on memory %" PRIu64 "\n", thread->thread,
-                thread->memory);
-    const char *object = NULL;
-    vector_for_each (range, &placement->ranges) {
-        if (range->object && range->object != object) {
-            fputs("# ", stream);
-            text_write_escaped(stream, object = range->object, NULL);
-            fputc('\n', stream);
-        }
-        fprintf(stream, "place range 0x%" PRIx64 " to 0x%" PRIx64 " on memory %" PRIu64 "\n",
-                range->start, range->end, range->memory);
-    }
-}
-
-static int by_thread(const void *key, const void *item)
-{
-    return COMPARE(*(const uint64_t *)key, ((const struct placed_thread *)item)->thread);
-}
-
-bool placement_memory_of(const struct placement *placement, uint64_t thread, uint64_t *memory)
-{
-    const struct placed_thread *const named =
-        placement->threads.count ? bsearch(&thread, placement->threads.items,
-                                           placement->threads.count, sizeof *named, by_thread)
-                                 : NULL;
-    if (named)
-        *memory = named->memory;
-    else if (placement->distributes && thread < placement->thread_count)
-        *memory = thread * placement->memory_count / placement->thread_count;
-    else
-        return false;
-    return true;
-}
-
-void placement_deinit(struct placement *placement)
-{
-    vector_deinit(&placement->threads);
-    vector_deinit(&placement->ranges);
+    const struct cutter cutter = {MAX(view.bucket_size, SMALLEST_PAGE), threads_per_memory};
+    for (size_t done = 0; done < view.rows.count;)
+        done += cut_object(cutter, view.rows.items + done, view.rows.count - done, out);
+    vector_sort_by_address(&out->ranges);
 }

@@ -94,6 +94,8 @@ void data_map_load(struct data_map *map, pid_t id)
         if (covered < mapping.start)
             mark_gone(map, covered, mapping.start);
     }
+    vector_for_each (region, &map->regions)
+        region->is_checked = true;
 }
 
 void data_map_deinit(struct data_map *map)

@@ -20,6 +20,7 @@ struct data_region {
     uint64_t file_start; /* where offset 0 of its file would be */
     const char *path;
     enum region_kind kind;
+    bool is_checked; /* /proc has been read since it was added */
     bool is_gone;
     uint32_t mark; /* the caller's; 0 in a new region */
 };

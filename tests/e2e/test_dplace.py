@@ -99,8 +99,8 @@ def two_nodes(cache, tmp_path_factory):
     return guest.run(tmp_path_factory.mktemp("guest"), {
         "set up": "echo 0 >/proc/sys/kernel/numa_balancing\n"
                   "echo 2 >/proc/sys/kernel/perf_event_paranoid",
-        "dprof": "as_user profkit dprof -ms 2 -pout plan -out histogram first_touch 700",
-        "placed": "as_user profkit dplace -place plan first_touch 400",
+        "dprof": "as_user profkit dprof -ms 2 -pout plan -out histogram first_touch 2000",
+        "placed": "as_user profkit dplace -place plan first_touch 800",
         "threads only": "grep -v ^place plan >threads\n"
                         "as_user profkit dplace -place threads first_touch 1",
         "wrapped": "printf 'memories 4\\nrun thread 1 on memory 3\\n' >four\n"

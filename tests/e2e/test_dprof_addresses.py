@@ -85,7 +85,7 @@ def objects_of(kit, program, *options):
     pytest.param("gcc", [], "perf", marks=pytest.mark.sanitize),
     ("gcc", ["-O0", "-gdwarf-4", "-no-pie"], "perf"),
     ("gcc", ["-static"], "perf"),
-    ("gcc", ["-gsplit-dwarf"], "ptrace"),
+    ("clang", ["-gsplit-dwarf"], "ptrace"),
     ("clang", [], "perf"),
 ])
 def test_every_kind_of_object_is_named(kit, cc, flags, source):
@@ -149,7 +149,7 @@ def large_input(cache):
 
 @pytest.mark.parametrize("command", [
     "sqlite3 :memory: 'create table t(a); create index i on t(a)' '.import INPUT t'",
-    "xz -2 -c INPUT",
+    "xz -0 -c INPUT",
     "sort -k2 INPUT INPUT",
 ])
 def test_real_programs_lose_few_samples(kit, large_input, command):

@@ -1,8 +1,11 @@
 #include "unit.h"
 
+#include "collect/data_tally.h"
 #include "place/placement.h"
 
 #include <ctype.h>
+
+enum { PAGE = 4096 };
 
 static struct error *parse(const char *text, struct placement *out)
 {
@@ -93,6 +96,42 @@ TEST(threads_are_distributed_in_blocks_unless_named)
     assert_false(placement_memory_of(&placement, COUNT_OF(EXPECTED), &memory));
 }
 
-RUN_TESTS(cmocka_unit_test(a_file_means_the_same_however_it_is_typed),
+static void add_samples(struct data_tally *tally, uint32_t thread, uint64_t page, int64_t count)
+{
+    data_tally_add(tally, &(struct data_sample){.thread = thread,
+                                                .thread_name = "",
+                                                .found = "",
+                                                .access = {page * PAGE, 8, ACCESS_READ},
+                                                .object.name = "table",
+                                                .count = count,
+                                                .samples = count});
+}
+
+/* Threads 1 and 2 have a half each, but for one page that thread 1 clearly needs more. */
+TEST(stray_samples_do_not_cut_a_range)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+    struct data_tally tally;
+    data_tally_init(&tally, profile, PAGE);
+    for (uint64_t page = 100; page < 300; page++)
+        if (page % 2 == 0 || page % 7 == 0)
+            add_samples(&tally, page % 2 ? 0 : (uint32_t)page / 100, page, 1);
+    add_samples(&tally, 1, 250, 20);
+    data_tally_finish(&tally);
+
+    CLEANUP(placement_deinit) struct placement placement;
+    placement_plan(profile, 1, &placement);
+    static const uint64_t EXPECTED[][3] = {
+        {100, 199, 1}, {200, 249, 2}, {250, 251, 1}, {252, 299, 2}};
+    assert_int_equal(placement.ranges.count, COUNT_OF(EXPECTED));
+    for (size_t i = 0; i < COUNT_OF(EXPECTED); i++) {
+        assert_int_equal(placement.ranges.items[i].start, EXPECTED[i][0] * PAGE);
+        assert_int_equal(placement.ranges.items[i].end, EXPECTED[i][1] * PAGE);
+        assert_int_equal(placement.ranges.items[i].memory, EXPECTED[i][2]);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(stray_samples_do_not_cut_a_range),
+          cmocka_unit_test(a_file_means_the_same_however_it_is_typed),
           cmocka_unit_test(a_damaged_file_is_refused_by_line_or_is_consistent),
           cmocka_unit_test(threads_are_distributed_in_blocks_unless_named))

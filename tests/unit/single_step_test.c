@@ -43,7 +43,7 @@ struct subject {
     struct step trace[MOST_STEPS + 1];
     size_t emulated, wrongly_emulated;
     size_t found[KIND_COUNT], right[KIND_COUNT], unchecked;
-size_t miscalculated; /* the right instruction, but from the registers a wrong address */
+    size_t miscalculated; /* the right instruction, but from the registers a wrong address */
 };
 
 static uint64_t register_value(const struct user_regs_struct *saved, ZydisRegister name)
@@ -171,7 +171,9 @@ static void check_sample(struct subject *subject, size_t count)
         truth = truth && truth->operation.address == finding.instruction ? &now : NULL;
     }
     subject->found[finding.kind]++;
-subject->miscalculated += finding.kind == FINDING_REGISTERS && truth && truth->operation.address == finding.instruction && truth->address != finding.accesses[0].address;
+    subject->miscalculated += finding.kind == FINDING_REGISTERS && truth &&
+                              truth->operation.address == finding.instruction &&
+                              truth->address != finding.accesses[0].address;
     subject->right[finding.kind] +=
         finding.access_count ? truth && truth->address == finding.accesses[0].address : !truth;
 }
@@ -226,8 +228,8 @@ static void judge(const struct subject *subject)
                   right[FINDING_NO_MEMORY], found[FINDING_NO_MEMORY], lost);
     assert_int_equal(subject->wrongly_emulated, 0);
     print_message("%zu miscalculated\n", subject->miscalculated);
-assert_true(subject->miscalculated <= SAMPLES / 100);
-assert_true(lost <= SAMPLES / 10);
+    assert_true(subject->miscalculated <= SAMPLES / 100);
+    assert_true(lost <= SAMPLES / 10);
     assert_true(answered_rightly >= answered * 9 / 10);
 }
 

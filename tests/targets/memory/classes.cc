@@ -39,8 +39,8 @@ struct Till : Ledger {
 KERNEL void hammer(void *word)
 {
     FOR_CPU_MS(30)
-        for (int i = 0; i < 20000; i++)
-            __atomic_fetch_add(static_cast<long *>(word), 1, __ATOMIC_SEQ_CST);
+    for (int i = 0; i < 20000; i++)
+        __atomic_fetch_add(static_cast<long *>(word), 1, __ATOMIC_SEQ_CST);
 }
 
 int main(int argc, char **argv)

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, HALF = 12 << 20 };
+enum { PAGE = 4096, HALF = 20 << 20 };
 
 char global[2 * HALF] __attribute__((aligned(PAGE)));
 static char *heap;

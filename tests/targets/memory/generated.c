@@ -16,9 +16,10 @@ __asm__(".pushsection .rodata\n"
 
 int main(void)
 {
-    void *const code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *const code =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(code, loop_start, (size_t)(loop_end - loop_start));
     FOR_CPU_MS(100)
-        ((void (*)(long *))code)(&total);
+    ((void (*)(long *))code)(&total);
     return 0;
 }

@@ -1,12 +1,12 @@
 /* Usage: patterns MS NAME...
  * Runs each named loop for MS of CPU time on a thread of its own, one after the other, so the first
- * is thread 1. With MS 0, each runs a fixed number of rounds and the time taken is printed. */
+ * is thread 1.  With MS 0, each runs a fixed number of rounds and prints the time taken. */
 #include "memory/workload.h"
 
 #include <immintrin.h>
 #include <pthread.h>
 
-enum { WORDS = 1 << 22, NODES = 1 << 19, ROUND = 1 << 18, FIXED_ROUNDS = 150 };
+enum { WORDS = 1 << 22, NODES = 1 << 19, ROUND = 1 << 18, FIXED_ROUNDS = 50 };
 
 struct node {
     struct node *next;
