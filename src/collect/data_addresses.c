@@ -17,7 +17,8 @@ enum {
     MOST_DELAY_NS = 4 * NS_PER_MS, /* the target's memory moves on meanwhile */
     SHARING_WINDOW_NS = 20 * NS_PER_MS,
     SHARING_WINDOW_INTERVALS = 3,
-    ONLY_TOKEN = 1, /* ticks belong to the thread's latest snapshot */
+    /* Ticks go to the thread's latest finding. Late ones would be a guess with any snapshot. */
+    ONLY_TOKEN = 1,
 };
 
 static const char *const FINDING_NAMES[] = {
@@ -209,13 +210,13 @@ static struct capture capture(void *context, const struct snapshot *snapshot)
     struct thread *const thread = snapshot->thread;
     struct thread_data *const state = data_of_thread(thread);
     state->time_ns = snapshot->time_ns;
-    state->sample_count = 0;
     if (!is_on(collector, snapshot->time_ns) || snapshot->in_kernel ||
         !registers_has(&snapshot->registers, REGISTER_PC))
         return (struct capture){ONLY_TOKEN, false};
     const struct object_scope scope = {thread, &data_of_process(thread->process)->objects,
                                        &state->objects};
     const struct finding finding = find_access(collector, snapshot, &scope);
+    state->sample_count = 0;
     keep_finding(collector, thread, &scope, &finding);
     return (struct capture){ONLY_TOKEN, false};
 }

@@ -13,9 +13,10 @@ enum {
     /* The pause between sweeps doubles for as long as they find nothing to move. */
     SHORTEST_PAUSE_NS = 5 * NS_PER_MS,
     LONGEST_PAUSE_NS = 500 * NS_PER_MS,
-    /* Such sweeps get one part in this many of the time; more when a new thread brings new pages. */
-IDLE_SWEEP_SHARE = 50,
-EAGER_SWEEP_SHARE = 4,
+    /* Such sweeps get one part in this many of the time; more when a new thread brings new pages.
+     */
+    IDLE_SWEEP_SHARE = 50,
+    EAGER_SWEEP_SHARE = 4,
 };
 
 struct run {
@@ -23,7 +24,7 @@ struct run {
     struct nodes nodes;
     struct page_mover mover;
     bool is_verbose, has_new_thread;
-int bind_errnum;
+    int bind_errnum;
     uint64_t swept_ns, pause_ns, idle_sweep_ns;
 };
 
@@ -37,7 +38,7 @@ static void bind_thread(void *context, struct thread *thread)
 {
     struct run *const run = context;
     run->has_new_thread = true;
-run->pause_ns = SHORTEST_PAUSE_NS;
+    run->pause_ns = SHORTEST_PAUSE_NS;
     if (!run->nodes.count || (!run->placement->threads.count && !run->placement->distributes))
         return;
     uint64_t memory = 0;
@@ -53,7 +54,7 @@ run->pause_ns = SHORTEST_PAUSE_NS;
 static void sweep(struct run *run, const struct process_tree *tree)
 {
     const uint64_t moved = run->mover.moved, cpu_before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-run->has_new_thread = false;
+    run->has_new_thread = false;
     map_for_each (entry, &tree->processes) {
         const struct process *const process = entry->pointer;
         page_mover_sweep(&run->mover, process->pid, vector_last(&process->threads)->tid);
@@ -70,7 +71,7 @@ static uint64_t tick(void *context, const struct process_tree *tree)
     if (!moves_pages(run))
         return NS_PER_SECOND;
     const uint64_t share = run->has_new_thread ? EAGER_SWEEP_SHARE : IDLE_SWEEP_SHARE;
-const uint64_t due = run->swept_ns + MAX(run->pause_ns, share * run->idle_sweep_ns);
+    const uint64_t due = run->swept_ns + MAX(run->pause_ns, share * run->idle_sweep_ns);
     const uint64_t now = clock_now_ns();
     if (now < due)
         return due - now;

@@ -111,7 +111,8 @@ def two_nodes(cache, tmp_path_factory):
 def workers(step):
     """For each worker: its node, its number of CPUs and the share of its pages that is local."""
     found = re.findall(r"thread (\d) node (\d) cpus (\d+) local (\S+)", step.check().stdout)
-    return {int(thread): (int(node), int(cpus), float(local)) for thread, node, cpus, local in found}
+    return {int(thread): (int(node), int(cpus), float(local))
+            for thread, node, cpus, local in found}
 
 
 def test_pages_that_main_touched_first_end_up_with_their_threads(two_nodes):

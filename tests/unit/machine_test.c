@@ -49,8 +49,8 @@ static bool can_run(const struct operation *operation)
     if (operation->opcode <= OP_NOP || operation->opcode >= OP_DIVIDE ||
         operation->memory.direction)
         return false;
-    for (uint8_t id = 0; id < GENERAL_REGISTER_COUNT; id++)
-        if ((operation->written & REGISTER_BIT(id)) && !is_loaded(id))
+    for (unsigned id = 0; id < GENERAL_REGISTER_COUNT; id++)
+        if ((operation->written & REGISTER_BIT(id)) && !is_loaded((uint8_t)id))
             return false;
     if (operation->opcode == OP_LOAD_ADDRESS)
         return is_loaded(operation->memory.base) && is_loaded(operation->memory.index);
