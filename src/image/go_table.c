@@ -35,6 +35,9 @@ static uint64_t item(struct cursor table, uint64_t index, size_t size)
 
 static const char *string_at(struct cursor strings, uint64_t offset)
 {
+    /* An offset into the middle of one shows a layout that this reader does not know. */
+    if (offset && item(strings, offset - 1, 1))
+        return NULL;
     strings = from(strings, offset);
     strings.left = MIN(strings.left, LONGEST_NAME);
     const char *const text = cursor_string(&strings);
