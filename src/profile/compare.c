@@ -27,7 +27,7 @@ static double run_weight(const struct comparison *comparison, const struct profi
                          const struct profile_epoch *epoch)
 {
     if (!comparison->is_per_second)
-        return (double)profile_runs(profile);
+        return epoch ? 1 : (double)profile_runs(profile);
     return (double)(epoch ? epoch->duration_ns : profile->duration_ns) / NS_PER_SECOND;
 }
 
@@ -39,7 +39,7 @@ static struct error *add_runs(struct builder *builder, const struct compare_inpu
     struct compared_side *const side = &comparison->sides[input->side];
     CLEANUP(profile_epochs_deinit) struct profile_epochs epochs;
     profile_epochs_init(&epochs, profile);
-    const bool has_epochs = epochs.list.count && comparison->is_per_second;
+    const bool has_epochs = epochs.list.count > 0;
     const size_t run_count = has_epochs ? epochs.list.count : 1;
     AUTO_FREE double *weights = memory_zeroed(run_count, sizeof *weights);
     for (size_t run = 0; run < run_count; run++) {

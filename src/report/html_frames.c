@@ -4,7 +4,7 @@ struct builder {
     struct html_frames *out;
     const struct profile *profile;
     struct map files;  /* interned path -> index */
-    struct map sites;  /* (the profile's function, line) -> site */
+    struct map sites;  /* (the profile's function, whether inlined, line) -> site */
     struct map frames; /* (caller, site) -> frame */
 };
 
@@ -26,13 +26,15 @@ static uint32_t intern_site(struct builder *builder, const struct profile_locati
 {
     const struct profile_line line =
         location->line_count ? location->lines[index] : (struct profile_line){0, location->mapping};
-    struct map_entry *const entry = map_insert(&builder->sites, map_pair(line.function, line.line));
+    const bool is_inlined = index + 1 < location->line_count;
+    struct map_entry *const entry =
+        map_insert(&builder->sites, map_pair(2 * line.function + is_inlined, line.line));
     if (!entry->value) {
         entry->value = builder->out->sites.count;
         vector_push(&builder->out->sites,
                     {function_tree_at(&builder->out->names, location, index),
                      intern_file(builder, &builder->profile->functions.items[line.function]),
-                     line.function ? line.line : 0});
+                     line.function ? line.line : 0, is_inlined});
     }
     return (uint32_t)entry->value;
 }
@@ -91,6 +93,7 @@ void html_write_frames(struct json *json, const struct html_frames *frames)
     json_integers(json, "fn", 0, frames->sites.count, frames->sites.items[i].function);
     json_integers(json, "file", 0, frames->sites.count, frames->sites.items[i].file);
     json_integers(json, "line", 0, frames->sites.count, frames->sites.items[i].line);
+    json_integers(json, "isInlined", 0, frames->sites.count, frames->sites.items[i].is_inlined);
     json_close(json, '}');
     json_open(json, "frames", '{');
     json_integers(json, "back", 0, frames->frames.count, i - frames->frames.items[i].caller);

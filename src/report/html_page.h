@@ -17,6 +17,7 @@ struct html_site {
     uint32_t function; /* of the function tree */
     uint32_t file;     /* an index into `files` */
     uint32_t line;
+    bool is_inlined;
 };
 
 struct html_file {

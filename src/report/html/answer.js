@@ -98,7 +98,7 @@ function notices() {
   const texts = data.facts.filter(fact => fact.isCaveat).map(fact => [fact.label, fact.text]);
   const {memory, diff} = data;
   for (const outcome of memory ? memory.outcomes.filter(one => one.isLost) : [])
-    texts.push(['Lost', `${plural(outcome.samples, 'sample')} with no address, ${outcome.found}`]);
+    texts.push(['No address', `${plural(outcome.samples, 'sample')} ${outcome.found}`]);
   if (!data.samples.frame.length) texts.push(['Empty', 'This profile has no samples.']);
   const lines = texts.map(([label, text]) => h('p.note', {}, h('b', {}, label), ' ', text));
   const shared = memory ? memory.sharedLines : [];

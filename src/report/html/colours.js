@@ -71,5 +71,5 @@ function changeColour(strength) {
  * @param {number} share from 0 to 1
  */
 function heatColour(share, hue = 22) {
-  return share > 0 ? `hsl(${hue} 90% 52% / ${0.1 + 0.75 * Math.sqrt(share)})` : 'transparent';
+  return share > 0 ? `hsl(${hue} ${hue > 240 ? 58 : 88}% 52% / ${0.1 + 0.75 * Math.sqrt(share)})` : 'transparent';
 }

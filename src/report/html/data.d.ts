@@ -11,7 +11,7 @@ interface PageData {
   /** Name and image. */
   functions: [string, string][];
   /** Source lines of functions. */
-  sites: {fn: number[], file: number[], line: number[]};
+  sites: {fn: number[], file: number[], line: number[], isInlined?: number[]};
   /** The tree of stacks: frame i is called by frame i - back[i]. */
   frames: {back: number[], site: number[]};
   /** `values` has an array for each metric. */

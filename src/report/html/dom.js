@@ -43,6 +43,18 @@ function bar(share, colour) {
     h('span', {style: `width:${width}%;${colour ? `background:${colour}` : ''}`}));
 }
 
+/**
+ * A growth in percent, coloured if it is real.
+ * @param {number} old
+ * @param {number} now
+ * @param {boolean} isReal
+ */
+function badge(old, now, isReal, suffix = '') {
+  const kind = !isReal ? 'same' : now > old ? 'worse' : 'better';
+  return h(`span.badge.${kind}`, {title: isReal ? undefined : 'Within the noise'},
+    !isReal && '~ ', formatGrowth(old, now), suffix);
+}
+
 /** @param {string} colour */
 function swatch(colour) {
   return h('span.swatch', {style: `background:${colour}`});

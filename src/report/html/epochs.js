@@ -14,6 +14,17 @@ function epochLabel(epoch) {
   return facets.epoch.names[epoch].replace(/^\d{4}(\d\d)(\d\d)(\d\d)(\d\d)/, '$1-$2 $3:$4');
 }
 
+/**
+ * The function that a sample's code was compiled into, as dcpiprof counts it.
+ * @param {number} sample
+ */
+function procedureOf(sample) {
+  const {site} = data.frames, isInlined = data.sites.isInlined || [];
+  let frame = data.samples.frame[sample];
+  while (isInlined[site[frame]]) frame = tree.frameParent[frame];
+  return data.sites.fn[site[frame]];
+}
+
 class EpochsView {
   constructor() {
     this.element = h('div.scrolls');
@@ -30,7 +41,7 @@ class EpochsView {
     /** @type {Map<string | number, Series>} */
     const found = new Map();
     forEachSample(i => {
-      const fn = leafFunction(i), [name, image] = data.functions[fn];
+      const fn = procedureOf(i), [name, image] = data.functions[fn];
       if (!values[i] || (state.search && !matches[fn])) return;
       const key = this.byImage ? image : fn;
       const series = found.get(key) || {name: this.byImage ? image || 'unknown' : name,
@@ -131,9 +142,22 @@ class EpochsView {
     if (epochs.length > 1) {
       columns.push({title: 'Change', hint: 'From the first epoch shown to the last',
         value: one => at(one, last) - at(one, first),
-        cell: one => formatGrowth(at(one, first), at(one, last))});
+        cell: one => this.growth(one, first, last)});
     }
     this.table.show(columns, series, 'All epochs', one => one.fn > 0 && one.fn === state.selected);
+  }
+
+  /**
+   * @param {Series} series
+   * @param {number} first
+   * @param {number} last
+   */
+  growth(series, first, last) {
+    const counts = data.metrics[(data.countMetrics || [])[state.metric]];
+    const size = counts ? data.metrics[state.metric].total / counts.total : 0;
+    const [old, now] = [first, last].map(epoch => this.rate(series.values[epoch], epoch));
+    return badge(old, now,
+      isBeyondCounting(old, now, this.rate(size, first), this.rate(size, last)));
   }
 
   /**

@@ -8,10 +8,9 @@ const FLAME_FONT = '12px ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans 
  * @param {Box} box
  */
 function changeStrength(box) {
-  const deviations = 3;
   const old = box.valueIn(0), now = box.valueIn(1);
   const [oldSize, newSize] = /** @type {DiffData} */ (data.diff).sampleSizes;
-  if (Math.abs(now - old) <= deviations * Math.sqrt(old * oldSize + now * newSize)) return 0;
+  if (!isBeyondCounting(old, now, oldSize, newSize)) return 0;
   return old ? Math.max(-1, Math.min(1, (now - old) / Math.min(old, now))) : 1;
 }
 

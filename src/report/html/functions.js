@@ -76,10 +76,8 @@ const diffChanges = new Map(data.diff ? data.diff.changes.map(entry => [entry.fn
  * @param {number} fn
  */
 function growthBadge(fn) {
-  const old = sums(0).self[fn], now = sums(1).self[fn], entry = diffChanges.get(fn);
-  const kind = !entry || !entry.isReal ? 'same' : now > old ? 'worse' : 'better';
-  return h(`span.badge.${kind}`, {title: kind === 'same' ? 'Within the noise' : undefined},
-    kind === 'same' && '~ ', formatGrowth(old, now), entry && entry.fails && ' FAIL');
+  const {isReal, fails} = diffChanges.get(fn) || {isReal: false, fails: false};
+  return badge(sums(0).self[fn], sums(1).self[fn], isReal, fails ? ' FAIL' : '');
 }
 
 /** @returns {Column<number>[]} */

@@ -4,7 +4,7 @@
 const HEAT_COLUMNS = 64;
 const HEAT_THREADS = 48;
 const OBJECTS_AT_ONCE = 12;
-const READ_HUE = 208, WRITE_HUE = 18, MIXED_HUE = 290;
+const READ_HUE = 208, WRITE_HUE = 18, MIXED_HUE = 280;
 
 /** @type {Map<number, string>} */
 const threadsByNumber = new Map(data.memory ?
@@ -100,7 +100,7 @@ class MemoryView {
     fill(this.element,
       h('div.controls', {},
         h('span.dim', {}, `The sampled buckets of ${formatValue(this.memory.bucketSize, 'bytes')},`,
-          ' in order. A stronger colour is more time.'),
+          ' in order. Stronger is hotter, within an object.'),
         accessLegend()),
       objects.slice(0, this.limit).map(({name, own, counts}) => h('section.object', {},
         h('div.controls', {}, h('h3.mono', {}, name || 'unknown'),

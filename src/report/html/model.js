@@ -164,6 +164,18 @@ function heaviest(values, count = Infinity) {
   return indexes.sort((a, b) => values[b] - values[a]).slice(0, count);
 }
 
+/**
+ * Whether two values differ by more than counting samples of these sizes explains.
+ * @param {number} old
+ * @param {number} now
+ * @param {number} oldSize
+ * @param {number} newSize
+ */
+function isBeyondCounting(old, now, oldSize, newSize) {
+  const deviations = 3;
+  return Math.abs(now - old) > deviations * Math.sqrt(Math.abs(old * oldSize + now * newSize));
+}
+
 let lastSearch = {text: '', matches: new Uint8Array(data.functions.length)};
 
 /** Marks the functions whose name or image holds the search text, or matches it as a pattern. */

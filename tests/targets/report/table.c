@@ -1,0 +1,25 @@
+/* Two threads each update their own half of a table, at random. */
+#include <pthread.h>
+
+enum { HALF = 1 << 22, UPDATES = 12 << 20 };
+
+static volatile int table[2 * HALF];
+
+static void *update(void *half)
+{
+    volatile int *const words = table + (half ? HALF : 0);
+    unsigned long state = 1;
+    for (long i = 0; i < UPDATES; i++) {
+        state = state * 0x5851f42d4c957f2d + 1;
+        words[(state >> 40) % HALF] += 1;
+    }
+    return half;
+}
+
+int main(void)
+{
+    pthread_t other;
+    pthread_create(&other, NULL, update, &other);
+    update(NULL);
+    return pthread_join(other, NULL);
+}
