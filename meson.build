@@ -19,6 +19,7 @@ libraries = [
   dependency('zlib'),
   dependency('libdeflate'),
   dependency('liblzma'),
+  dependency('libzstd'),
   dependency('numa'),
   cc.find_library('Zydis'),
   cc.find_library('iberty'),

@@ -170,33 +170,38 @@ int ptrace_refusal(pid_t pid)
     return memory < 0 ? errno : 0;
 }
 
+struct error *ptrace_refusal_cause(pid_t pid, int errnum)
+{
+    struct proc_status status = {0};
+    struct proc_status tracer = {0};
+    proc_read_status(proc_live_thread(pid), &status);
+    if (ptrace_is_filtered())
+        return error_remedy(error_new("a seccomp filter denies ptrace"),
+                            "In a container, add --cap-add SYS_PTRACE or allow ptrace.");
+    if (status.tracer && proc_read_status(status.tracer, &tracer))
+        return error_remedy(error_new("it is already traced by %d (%s)", tracer.pid, tracer.name),
+                            "Detach that debugger or tracer first.");
+    const long scope = proc_setting(YAMA_SCOPE_PATH, 0);
+    if (scope == 1)
+        return error_remedy(error_new("Yama (ptrace_scope 1) lets you trace only what you launch"),
+                            "Launch it under profkit, use sudo, or run: "
+                            "sudo sysctl kernel.yama.ptrace_scope=0");
+    if (scope == 2)
+        return error_remedy(error_new("Yama (ptrace_scope 2) keeps ptrace for root"),
+                            "Use sudo, or run: sudo sysctl kernel.yama.ptrace_scope=0");
+    if (scope > 2)
+        return error_remedy(error_new("Yama (ptrace_scope 3) has turned ptrace off"),
+                            "Lower kernel.yama.ptrace_scope in /etc/sysctl.d and reboot.");
+    return error_remedy(error_errno(errnum, "ptrace fails"),
+                        "A security module, such as SELinux or AppArmor, may forbid it.");
+}
+
 struct error *explain_ptrace_refusal(pid_t pid, int errnum)
 {
     struct proc_status status;
-    if (!proc_read_status(proc_live_thread(pid) ?: pid, &status))
+    if (!proc_read_status(pid, &status))
         return no_such_process(pid);
-    if (ptrace_is_filtered())
-        return cannot_attach(&status, "a seccomp filter denies ptrace",
-                             "In a container, add --cap-add SYS_PTRACE or allow ptrace.");
-    if (status.tracer) {
-        struct proc_status tracer = {0};
-        proc_read_status(status.tracer, &tracer);
-        AUTO_FREE char *why =
-            string_format("it is already traced by %d (%s)", status.tracer, tracer.name);
-        return cannot_attach(&status, why, "Detach that debugger or tracer first.");
-    }
-    TRY(find_process_by_id(pid, &pid));
-    const long scope = proc_setting(YAMA_SCOPE_PATH, 0);
-    if (scope == 1)
-        return cannot_attach(&status, "Yama (ptrace_scope 1) lets you trace only what you launch",
-                             "Launch it under profkit, use sudo, or run: "
-                             "sudo sysctl kernel.yama.ptrace_scope=0");
-    if (scope == 2)
-        return cannot_attach(&status, "Yama (ptrace_scope 2) keeps ptrace for root",
-                             "Use sudo, or run: sudo sysctl kernel.yama.ptrace_scope=0");
-    if (scope > 2)
-        return cannot_attach(&status, "Yama (ptrace_scope 3) has turned ptrace off",
-                             "Lower kernel.yama.ptrace_scope in /etc/sysctl.d and reboot.");
-    return cannot_attach(&status, strerror(errnum),
-                         "A security module may forbid ptrace; 'profkit doctor' shows what works.");
+    TRY(find_process_by_id(pid, &(pid_t){0}));
+    return error_wrap(ptrace_refusal_cause(pid, errnum), "cannot attach to %d (%s)", status.pid,
+                      status.name);
 }

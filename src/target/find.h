@@ -20,5 +20,7 @@ MUST_USE struct error *find_process_by_id(pid_t id, pid_t *out);
 bool ptrace_is_filtered(void);
 /* The errno with which tracing `pid` would be refused, or 0. It does not touch the process. */
 int ptrace_refusal(pid_t pid);
+/* Why a process of this user could not be traced, and the remedy. */
+MUST_USE struct error *ptrace_refusal_cause(pid_t pid, int errnum);
 /* The error for a refused ptrace attach, with its cause and remedy. */
 MUST_USE struct error *explain_ptrace_refusal(pid_t pid, int errnum);

@@ -1,0 +1,202 @@
+/* Tries each thing that the tools need, and never goes by a version number. */
+#include "base/file.h"
+#include "base/notice.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "events/perf_set.h"
+#include "target/proc.h"
+#include "target/trial.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+enum ability {
+    CAN_TRACE_CHILD,
+    CAN_TRACE_STRANGER,
+    CAN_USE_PERF,
+    CAN_MAP_RINGS,
+    CAN_SAMPLE_KERNEL,
+    CAN_NAME_KERNEL,
+    CAN_SAMPLE_MACHINE,
+    CAN_COUNT_CYCLES,
+    CAN_FIX_ADDRESSES,
+    ABILITY_COUNT,
+};
+
+/* The event is never enabled, so nothing is sampled. `level` is the paranoia that allows it. */
+static struct error *try_event(struct perf_event_attr attributes, pid_t pid, int cpu, int level)
+{
+    attributes.disabled = 1;
+    AUTO_CLOSE int fd = perf_event_open(&attributes, pid, cpu, 0);
+    if (fd >= 0)
+        return NULL;
+    struct error *const error = perf_explain_refusal(errno);
+    if (error->errnum == EACCES && proc_setting(PERF_PARANOID_PATH, level) > level)
+        return error_remedy(error, "Use sudo, or run: sudo sysctl kernel.perf_event_paranoid=%d",
+                            level);
+    return error;
+}
+
+static struct error *try_perf(void)
+{
+    return try_event((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .exclude_kernel = 1}, 0,
+                     -1, 2);
+}
+
+static struct error *try_kernel(void)
+{
+    return try_event((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE}, 0, -1, 1);
+}
+
+static struct error *try_machine(void)
+{
+    AUTO_FREE int *cpus = NULL;
+    const int cpu = perf_online_cpus(&cpus) ? cpus[0] : 0;
+    return try_event((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE}, -1, cpu, 0);
+}
+
+static struct error *try_cycles(void)
+{
+    struct error *const error = try_event(
+        (struct perf_event_attr){.type = PERF_TYPE_HARDWARE, .exclude_kernel = 1}, 0, -1, 2);
+    return error && !error->remedy
+               ? error_remedy(error, "Most VMs have none; the timer stands in for cycles.")
+               : error;
+}
+
+static struct error *try_rings(void)
+{
+    TRY(try_perf());
+    const struct source_options options = {.interval_ns = 1,
+                                           .stack_bytes = SOURCE_MOST_STACK_BYTES};
+    CLEANUP(perf_set_deinit) struct perf_set set;
+    TRY(perf_set_init(&set, &options, false));
+    const uint32_t copied = set.attributes[STREAM_SAMPLES].sample_stack_user;
+    struct rlimit locked;
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    if (copied == SOURCE_MOST_STACK_BYTES || geteuid() == 0 || locked.rlim_cur == RLIM_INFINITY)
+        return NULL;
+    return error_remedy(
+        error_new("the locked-memory limit leaves room for %u KiB of stack a sample",
+                  copied / 1024),
+        "Run: sudo sysctl kernel.perf_event_mlock_kb=4096");
+}
+
+static struct error *try_kernel_names(void)
+{
+    AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(errno, "cannot read /proc/kallsyms");
+    /* Per-CPU symbols come first, and some of those really are at 0. */
+    char text[4096] = {0};
+    if (read(fd, text, sizeof text - 1) > 0)
+        for (const char *line = text; line; line = strchr(line + 1, '\n'))
+            if (strtoull(line, NULL, 16))
+                return NULL;
+    return error_remedy(error_new("/proc/kallsyms hides its addresses"),
+                        "Run: sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
+}
+
+static const struct {
+    const char *what;
+    struct error *(*trial)(void);
+} checks[ABILITY_COUNT] = {
+    [CAN_TRACE_CHILD] = {"ptrace a launched command", trial_trace_child},
+    [CAN_TRACE_STRANGER] = {"ptrace a running process of yours", trial_trace_stranger},
+    [CAN_USE_PERF] = {"perf samples of your processes", try_perf},
+    [CAN_MAP_RINGS] = {"perf rings of full size", try_rings},
+    [CAN_SAMPLE_KERNEL] = {"perf samples in the kernel", try_kernel},
+    [CAN_NAME_KERNEL] = {"kernel function names", try_kernel_names},
+    [CAN_SAMPLE_MACHINE] = {"perf samples of the whole machine", try_machine},
+    [CAN_COUNT_CYCLES] = {"hardware counters", try_cycles},
+    [CAN_FIX_ADDRESSES] = {"launch without address randomisation", trial_fixed_addresses},
+};
+
+static void write_line(const char *verdict, const char *what, const char *detail)
+{
+    const char *const colour = text_equal(verdict, "yes")  ? "32"
+                               : text_equal(verdict, "no") ? "31"
+                                                           : "33";
+    if (notice_colour_allowed(stdout))
+        printf("  \033[%sm%-6s\033[0m %s", colour, verdict, what);
+    else
+        printf("  %-6s %s", verdict, what);
+    printf("%s%s\n", detail ? ": " : "", detail ?: "");
+}
+
+/* A cause that several abilities share gets its remedy once. */
+static void write_abilities(bool can[ABILITY_COUNT])
+{
+    AUTO_FREE char *last_remedy = string_copy("");
+    for (size_t i = 0; i < ABILITY_COUNT; i++) {
+        struct error *const error = checks[i].trial();
+        can[i] = !error;
+        write_line(error ? "no" : "yes", checks[i].what, error ? error->message : NULL);
+        if (error && error->remedy && !text_equal(error->remedy, last_remedy)) {
+            printf("         %s\n", error->remedy);
+            free(last_remedy);
+            last_remedy = TAKE(error->remedy);
+        }
+        error_destroy(error);
+    }
+}
+
+static void write_sampler(const char *what, const bool can[ABILITY_COUNT], enum ability tracing)
+{
+    if (can[CAN_USE_PERF] && can[tracing])
+        write_line("yes", what,
+                   can[CAN_SAMPLE_KERNEL] ? "with perf" : "with perf, without kernel frames");
+    else if (can[tracing])
+        write_line("yes", what, "with ptrace, without kernel frames");
+    else if (can[CAN_USE_PERF])
+        write_line("partly", what,
+                   "with perf; stacks that only ptrace can give are marked as missing");
+    else
+        write_line("no", what, "it needs perf or ptrace");
+}
+
+static void write_if(const char *what, bool works, const char *otherwise)
+{
+    write_line(works ? "yes" : "no", what, works ? NULL : otherwise);
+}
+
+static struct error *run(void *settings, const struct arguments *arguments, int *status)
+{
+    (void)settings;
+    if (arguments->operands.count || arguments->command)
+        return error_usage("doctor takes no arguments");
+    TRY(proc_check_mounted());
+    struct utsname system = {0};
+    uname(&system);
+    const struct passwd *const user = getpwuid(geteuid());
+    AUTO_FREE char *name =
+        user ? text_escaped(user->pw_name, NULL) : string_format("%u", geteuid());
+    printf("What user %s may do on %s %s:\n", name, system.sysname, system.release);
+    bool can[ABILITY_COUNT];
+    write_abilities(can);
+
+    puts("\nWhat works:");
+    write_sampler("sample, dprof and dcpid on a command", can, CAN_TRACE_CHILD);
+    write_sampler("sample, dprof and dcpid on a running process", can, CAN_TRACE_STRANGER);
+    write_if("dappprof and perfcnt on a command", can[CAN_TRACE_CHILD], "they need ptrace");
+    write_if("dappprof and perfcnt on a running process", can[CAN_TRACE_STRANGER],
+             "they need ptrace");
+    write_if("dcpid on the whole machine or a cgroup", can[CAN_SAMPLE_MACHINE],
+             "it needs perf samples of the whole machine");
+    write_if("hardware events in dprof and dcpid", can[CAN_COUNT_CYCLES],
+             "they need hardware counters");
+    *status = can[CAN_TRACE_CHILD] || can[CAN_USE_PERF] ? 0 : ERROR_FAILURE;
+    return NULL;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Show what works here for this user, and how to get the rest",
+    .usage = "doctor",
+    .description = "Exits 1 if no tool can work at all.",
+    .examples = "profkit doctor",
+    .run = run,
+};
