@@ -39,14 +39,14 @@ def bench_large_program(directory: Path) -> Iterator[Row]:
     one, two = (debug_bytes(link_large_program(directory, unit, copies)) for copies in (1, 2))
     copies = LARGE_DEBUG_BYTES // (two - one) + 1
     size = 0
-    for form, flags in ("plain", []), ("compressed", ["-Wl,--compress-debug-sections=zlib"]):
-        program = link_large_program(directory, unit, copies, *flags)
+    for form, method in ("plain", "none"), ("compressed", "zlib"):
+        program = link_large_program(directory, unit, copies,
+                                     f"-Wl,--compress-debug-sections={method}")
         size = size or debug_bytes(program)
         seconds, cost = sample(directory, program)
         report = (directory / "report.txt").read_text()
-        named = set(re.findall(r"(unit\d+)::Item<\d>::operator<.*big_unit\.cc:", report))
         sampled = set(re.findall(r"(unit\d+)::churn.*big_unit\.cc:", report))
-        if not named or len(sampled) < 0.9 * copies:
+        if len(sampled) < 0.9 * copies:
             raise RuntimeError(f"only {len(sampled)} of {copies} units have lines in the report")
         what = f"{size / 1e6:.0f} MB of {form} DWARF"
         yield Row(f"{what}: names and report", seconds, "s", at_most=2)

@@ -9,7 +9,8 @@
 
 enum { MOST_WARNINGS = 5 };
 
-/* Less than this is not worth a line: nearly every stack starts in a nameless function of libc. */
+/* Less than this is not worth a line. Nor is it that every stack starts in nameless code of libc.
+ */
 static const double least_own_share = 0.01, least_stack_share = 0.05;
 
 struct shortfall {
@@ -104,9 +105,10 @@ static char *advice_for(const struct code *code)
 {
     switch (code->kind) {
     case CODE_JIT:
-        return string_format("%s. Have the runtime write its perf map (node --perf-basic-prof, "
-                             "java -XX:+DumpPerfMapAtExit, python -X perf)",
-                             code->problem ?: "its perf map does not list that code");
+        return string_format(
+            "%s. Have the runtime write its perf map (node --perf-basic-prof, "
+            "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, python -X perf)",
+            code->problem ?: "its perf map does not list that code");
     case CODE_KERNEL:
         return code->problem ? string_format("%s. Run as root", code->problem)
                              : string_copy("/proc/kallsyms does not list that code");
@@ -124,6 +126,7 @@ static bool matters(const struct profile *profile, const struct shortfall *short
     const struct code *const code = shortfall->code;
     if (!code || code->kind == CODE_UNMAPPED)
         return false;
+    /* Only libc is a library that can also be run. */
     const bool is_start_up = code->kind == CODE_IMAGE && !code->problem &&
                              profile->mappings.items[code->mapping].kind == MAPPING_LIBRARY &&
                              *image_info(code->image)->interpreter;

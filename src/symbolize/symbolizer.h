@@ -45,8 +45,8 @@ uint32_t symbolizer_jit(struct symbolizer *symbolizer, const struct jit_process 
                         uint64_t instance);
 
 /* The location of `address`: a file address in an image, a run-time address otherwise.
- * With `code` 0 it is an address in no mapping. */
-uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t code, uint64_t address,
+ * With `id` 0 it is an address in no mapping. */
+uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t address,
                            enum address_kind kind);
 
 /* Names the locations added since the last call. */

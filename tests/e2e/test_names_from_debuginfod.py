@@ -40,11 +40,14 @@ def serve(kit, directory):
     server = kit.spawn(*unshare, "sh", "-ec", "ip link set lo up; echo; exec debuginfod "
                        f"-p {PORT} -d :memory: -c 1 -F {directory} >server.log 2>&1")
     assert server.stdout.readline(), server.stderr.read()
-    enter = ["nsenter", "-t", server.pid, "-n", *([] if is_root else ["-U", "--preserve-credentials"])]
+    enter = ["nsenter", "-t", server.pid, "-n"]
+    if not is_root:
+        enter += ["-U", "--preserve-credentials"]
 
     def is_served(path):
         assert server.poll() is None, (kit.dir / "server.log").read_text()
-        settings = debuginfod_settings(kit, PORT, DEBUGINFOD_CACHE_PATH=tempfile.mkdtemp(dir=kit.dir))
+        fresh_cache = tempfile.mkdtemp(dir=kit.dir)
+        settings = debuginfod_settings(kit, PORT, DEBUGINFOD_CACHE_PATH=fresh_cache)
         return kit.execute(*enter, "debuginfod-find", "debuginfo", build_id(kit, path),
                            env=settings, status=None).returncode == 0
 
@@ -88,7 +91,8 @@ def test_the_wait_for_a_server_shows_progress_and_ctrl_c_ends_it(kit, listener):
     terminal, slave = pty.openpty()
     settings = debuginfod_settings(kit, listener.getsockname()[1], DEBUGINFOD_TIMEOUT="100")
     with open(terminal, "rb", buffering=0) as screen:
-        profkit = kit.start("sample", "-file", "-", "--", chain(kit, "-s"), env=settings, stderr=slave)
+        profkit = kit.start("sample", "-file", "-", "--", chain(kit, "-s"), env=settings,
+                            stderr=slave)
         os.close(slave)
         shown = b""
         while b"asking debuginfod for chain" not in shown:
@@ -102,7 +106,8 @@ def test_the_wait_for_a_server_shows_progress_and_ctrl_c_ends_it(kit, listener):
 def test_a_server_that_is_down_costs_only_a_warning(kit):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        report = sample(kit, chain(kit, "-s"), env=debuginfod_settings(kit, closed.getsockname()[1]))
+        settings = debuginfod_settings(kit, closed.getsockname()[1])
+        report = sample(kit, chain(kit, "-s"), env=settings)
     assert nameless_chain(kit) in report.names("chain")
     assert any("Check DEBUGINFOD_URLS" in warning for warning in report.warnings)
 

@@ -14,7 +14,8 @@ SOURCES = pytest.mark.parametrize("deny", [(), ("perf_event_open",)], ids=["perf
 
 
 def plugin(kit, name, *flags):
-    return kit.build("names/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", *flags, name=f"{name}.so")
+    return kit.build("names/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", *flags,
+                     name=f"{name}.so")
 
 
 def is_resting(pid):
@@ -44,8 +45,8 @@ def test_the_program_was_replaced_before_attaching(kit):
 
 @SOURCES
 def test_another_library_takes_the_addresses_of_an_unloaded_one(kit, deny):
-    report = sample(kit, kit.build("names/plugin_host.c"), plugin(kit, "first"), plugin(kit, "other"),
-                    deny=deny)
+    report = sample(kit, kit.build("names/plugin_host.c"), plugin(kit, "first"),
+                    plugin(kit, "other"), deny=deny)
     first_address, other_address = report.stdout.split()
     assert first_address == other_address
     assert ["plugin_run", "first", "rest"] in report.names("first.so")
@@ -81,7 +82,8 @@ def test_a_large_library_that_is_overwritten_loses_its_names_unless_read_at_once
 def test_a_program_that_is_execd_over_keeps_its_names(kit, deny):
     host = kit.build("names/plugin_host.c", "-no-pie")
     report = sample(kit, host, plugin(kit, "first"), "=" + str(chain(kit, "-no-pie")), deny=deny)
-    assert ["_start", "main", "plugin_run", "first", "rest"] in report.names("plugin_host", "first.so")
+    before = report.names("plugin_host", "first.so")
+    assert ["_start", "main", "plugin_run", "first", "rest"] in before
     assert CHAIN in report.places("chain")
 
 
@@ -199,6 +201,12 @@ def test_profkit_works_inside_a_container(kit, deny):
         assert CHAIN in Named((kit.dir / name).read_text()).places("chain")
 
 
+def test_profkit_refuses_the_proc_of_another_pid_namespace(kit):
+    command = contained(kit, f"{kit.profkit} sample -- true")
+    command.remove("--mount-proc")
+    assert "another PID namespace" in kit.execute(*command, status=1).stderr
+
+
 ODD = b"a b;\n\x1b[2J\xff"
 SHOWN = r"a b;\x0a\x1b[2J\xff"
 
@@ -208,14 +216,16 @@ SHOWN = r"a b;\x0a\x1b[2J\xff"
 def test_odd_bytes_in_paths_symbols_and_thread_names_stay_text(kit, deny):
     odd = os.fsdecode(ODD)
     program = kit.dir / odd
-    kit.execute("objcopy", f"--redefine-sym=odd={odd}</script>", kit.build("names/odd_names.c"), program)
+    kit.execute("objcopy", f"--redefine-sym=odd={odd}</script>", kit.build("names/odd_names.c"),
+                program)
     report = sample(kit, program, odd, options=["--save", "saved"], deny=deny)
     assert ["_start", "main", SHOWN + "</script>", "rest"] in report.names(SHOWN)
     assert report.threads == [SHOWN]
     folded = kit.run("report", "saved", "--format", "folded").stdout
     assert ";main;" + SHOWN.replace(";", r"\x3b") + "</script>;rest;" in folded
     assert kit.run("report", "saved").stdout == report.text
-    for output in report.text, report.stderr, folded, kit.run("report", "saved", "--format", "json").stdout:
+    as_json = kit.run("report", "saved", "--format", "json").stdout
+    for output in report.text, report.stderr, folded, as_json:
         assert "\x1b" not in output and "\udcff" not in output
 
 

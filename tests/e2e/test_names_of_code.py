@@ -32,6 +32,13 @@ def test_inlined_calls_are_frames_with_lines(kit, cc, flags):
     assert CHAIN in sample(kit, chain(kit, *flags.split(), cc=cc)).places("chain")
 
 
+def test_sections_compressed_with_zstd(kit):
+    program = chain(kit)
+    kit.execute("objcopy", "--compress-debug-sections=zstd", program)
+    assert "ZSTD" in kit.execute("readelf", "-St", program).stdout
+    assert CHAIN in sample(kit, program).places("chain")
+
+
 def test_without_debug_information_symbols_name_the_functions(kit):
     report = sample(kit, chain(kit, "-g0"))
     assert [(name, None) for name in CHAIN_NAMES] in report.places("chain")
@@ -47,7 +54,8 @@ def build_split(kit, cc, version):
 
 
 @pytest.mark.parametrize("cc, version, packer", [
-    ("gcc", 4, "dwp"), ("gcc", 5, None), pytest.param("clang", 5, "llvm-dwp", marks=pytest.mark.sanitize)])
+    ("gcc", 4, "dwp"), ("gcc", 5, None),
+    pytest.param("clang", 5, "llvm-dwp", marks=pytest.mark.sanitize)])
 def test_split_dwarf_in_objects_and_in_a_package(kit, cc, version, packer):
     program = build_split(kit, cc, version)
     assert CHAIN in sample(kit, program).places("chain")

@@ -64,7 +64,8 @@ def test_a_stripped_function_never_takes_the_name_of_the_nearest_export(kit, has
     kit.execute("strip", program)
     if not has_sections:
         remove_section_headers(program)
-    exported, hidden = nameless(kit, kit.build("names/chain.c", *flags), "chain", "exported", "hidden")
+    unstripped = kit.build("names/chain.c", *flags)
+    exported, hidden = nameless(kit, unstripped, "chain", "exported", "hidden")
     assert exported < hidden
     assert ["_start", "main", hidden] in sample(kit, program).names("chain")
 
@@ -80,7 +81,8 @@ def test_the_warning_gives_the_share_and_the_package(kit):
     assert "Install libsqlite3-0-dbgsym, or set DEBUGINFOD_URLS" in warning
 
     def share(holds):
-        return 100 * sum(n for stack, n in report.stacks.items() if holds(stack)) / report.stacks.total()
+        count = sum(count for stack, count in report.stacks.items() if holds(stack))
+        return 100 * count / report.stacks.total()
 
     own = share(lambda stack: stack[-1].name.startswith(image + "+0x"))
     anywhere = share(lambda stack: any(frame.name.startswith(image + "+0x") for frame in stack))
@@ -96,7 +98,8 @@ def test_a_substitute_lends_its_names(kit):
     assert not [warning for warning in report.warnings if "chain" in warning]
 
     other = kit.build("names/chain.c", "-O0")
-    report = sample(kit, program, options=["-subst", "./chain", other, "-subst", "libnone.so", other])
+    options = ["-subst", "./chain", other, "-subst", "libnone.so", other]
+    report = sample(kit, program, options=options)
     assert any("build ids" in warning and "differ" in warning for warning in report.warnings)
     assert any("No image called libnone.so" in warning for warning in report.warnings)
 

@@ -65,7 +65,8 @@ def place(source, mark):
 
 
 CHAIN_NAMES = ["_start", "main", "hidden"]
-CHAIN = [("_start", None), *((name, place("chain.c", name)) for name in ("main", "hidden", "middle")),
+CHAIN = [("_start", None),
+         *((name, place("chain.c", name)) for name in ("main", "hidden", "middle")),
          ("rest", place("rest.h", "rest"))]
 
 

@@ -33,4 +33,5 @@ void line_table_deinit(struct line_table *table);
 /* NULL if no row covers `address`. */
 const struct line_row *line_table_find(const struct line_table *table, uint64_t address);
 /* The path of a file by its number, or NULL. */
-const char *line_table_path(struct line_table *table, const struct dwarf_unit *unit, uint64_t file);
+const char *line_table_path(struct line_table *table, const struct dwarf_unit *unit,
+                            uint64_t number);

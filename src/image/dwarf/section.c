@@ -5,12 +5,14 @@
 #include <sys/mman.h>
 #define ZLIB_CONST
 #include <zlib.h>
+#include <zstd.h>
 
 enum {
     CHUNK_SIZE = 1 << 20,
     HUGE_PAGE_SIZE = 2 << 20,
     LONGEST_STRING = 1 << 16,
-    BEST_DEFLATE_RATIO = 1032,
+    BEST_DEFLATE_RATIO = 1032, /* zstd can do better, but not on real debug information */
+    COMPRESSION_ZSTD = 2,      /* older C libraries lack ELFCOMPRESS_ZSTD */
 };
 
 struct section_chunk {
@@ -24,7 +26,7 @@ static size_t chunk_count(const struct debug_section *section)
 }
 
 /* Steps over the header of a compressed section, and returns the size that it promises. */
-static uint64_t read_packed_size(struct cursor *bytes, size_t word_size, bool is_gnu)
+static uint64_t read_packed_size(struct cursor *bytes, size_t word_size, bool is_gnu, bool *is_zstd)
 {
     if (is_gnu) {
         const uint8_t *const magic = cursor_bytes(bytes, 4);
@@ -33,7 +35,8 @@ static uint64_t read_packed_size(struct cursor *bytes, size_t word_size, bool is
     const uint32_t type = (uint32_t)cursor_number(bytes, word_size);
     const uint64_t size = cursor_number(bytes, word_size);
     cursor_bytes(bytes, word_size); /* the alignment */
-    return type == ELFCOMPRESS_ZLIB ? size : 0;
+    *is_zstd = type == COMPRESSION_ZSTD;
+    return type == ELFCOMPRESS_ZLIB || *is_zstd ? size : 0;
 }
 
 void debug_section_init(struct debug_section *section, const struct elf_file *file,
@@ -46,8 +49,10 @@ void debug_section_init(struct debug_section *section, const struct elf_file *fi
     *section = (struct debug_section){file, bytes.at, bytes.left};
     if (!bytes.left || (plain && !(plain->flags & SHF_COMPRESSED)))
         return;
-    const uint64_t size = read_packed_size(&bytes, file->word_size, !plain);
-    *section = (struct debug_section){file, .packed = bytes, .is_chunked = size > whole_limit};
+    bool is_zstd = false;
+    const uint64_t size = read_packed_size(&bytes, file->word_size, !plain, &is_zstd);
+    *section = (struct debug_section){file, .packed = bytes, .is_zstd = is_zstd,
+                                      .is_chunked = size > whole_limit && !is_zstd};
     if (size / BEST_DEFLATE_RATIO < bytes.left)
         section->size = section->inflated_size = size;
 }
@@ -63,18 +68,28 @@ void debug_section_deinit(struct debug_section *section)
     *section = (struct debug_section){0};
 }
 
-static bool inflate_whole(struct debug_section *section)
+static bool unpack(const struct debug_section *section)
 {
-    /* One call for all the pages costs far less than a fault for each. */
-    if (section->size >= HUGE_PAGE_SIZE)
-        madvise(section->inflated, section->size, MADV_HUGEPAGE);
-    madvise(section->inflated, section->size, MADV_POPULATE_WRITE);
+    const struct cursor packed = section->packed;
+    if (section->is_zstd)
+        return ZSTD_decompress(section->inflated, section->size, packed.at, packed.left) ==
+               section->size;
     struct libdeflate_decompressor *const inflater = libdeflate_alloc_decompressor();
     const bool is_done =
-        inflater &&
-        libdeflate_zlib_decompress(inflater, section->packed.at, section->packed.left,
-                                   section->inflated, section->size, NULL) == LIBDEFLATE_SUCCESS;
+        inflater && libdeflate_zlib_decompress(inflater, packed.at, packed.left, section->inflated,
+                                               section->size, NULL) == LIBDEFLATE_SUCCESS;
     libdeflate_free_decompressor(inflater);
+    return is_done;
+}
+
+static bool inflate_whole(struct debug_section *section)
+{
+    /* One call for all the pages costs far less than a fault for each. The size is only the file's
+     * word, though, so it is trusted only so far. */
+    if (section->size >= HUGE_PAGE_SIZE)
+        madvise(section->inflated, section->size, MADV_HUGEPAGE);
+    madvise(section->inflated, MIN(section->size, DEBUG_SECTION_WHOLE_LIMIT), MADV_POPULATE_WRITE);
+    const bool is_done = unpack(section);
     file_map_shed(&section->file->map, section->packed.at, section->packed.left);
     return is_done;
 }

@@ -2,7 +2,7 @@
  *
  * A compressed section of ordinary size is inflated whole on first use, by libdeflate, which is the
  * fastest way. A larger one is inflated in chunks by zlib, whose state at the start of each chunk
- * is kept so that the chunk can be dropped and made again. */
+ * is kept so that the chunk can be dropped and made again. zstd has no such state to keep. */
 #pragma once
 
 #include "image/elf_file.h"
@@ -16,7 +16,7 @@ struct debug_section {
     struct cursor packed;
     uint8_t *inflated; /* NULL until it is read */
     uint64_t inflated_size;
-    bool is_chunked;
+    bool is_zstd, is_chunked;
     struct section_chunk *chunks;
 };
 
