@@ -77,7 +77,8 @@ static char *advice_for_stripped(struct image *image)
     const char *const server = has_server ? "" : ", or set DEBUGINFOD_URLS";
     AUTO_FREE char *package = package_owning(path);
     if (package)
-        return string_format("it is stripped. Install %s-%s%s", package,
+        return string_format("it is stripped. Install the debug package of %s (usually %s-%s)%s",
+                             package, package,
                              text_starts_with(package, "libc6") ? "dbg" : "dbgsym", server);
     return string_format("it is stripped. Install the debug package for %s, or give a build with "
                          "symbols to `sample -subst`%s",

@@ -78,7 +78,7 @@ def test_the_warning_gives_the_share_and_the_package(kit):
     image = next(frame.image for stack in report.stacks for frame in stack
                  if frame.name.startswith("sqlite3VdbeExec"))
     warning = warning_about(report, image)
-    assert "Install libsqlite3-0-dbgsym, or set DEBUGINFOD_URLS" in warning
+    assert "(usually libsqlite3-0-dbgsym), or set DEBUGINFOD_URLS" in warning
 
     def share(holds):
         count = sum(count for stack, count in report.stacks.items() if holds(stack))
