@@ -15,6 +15,7 @@ struct parser {
     char *const *next; /* the words not yet read */
     void *settings;
     enum request request;
+    const struct text_list *operands;
 };
 
 static void *field_of(const struct option *option, void *settings)
@@ -24,7 +25,9 @@ static void *field_of(const struct option *option, void *settings)
 
 static bool takes_value(const struct option *option)
 {
-    return option->type == OPTION_CUSTOM ? option->value_name != NULL : option->type != OPTION_FLAG;
+    if (option->type == OPTION_CUSTOM)
+        return option->value_name != NULL;
+    return option->type != OPTION_FLAG && option->type != OPTION_DIVIDER;
 }
 
 struct error *options_parse_time(const char *what, const char *text, uint64_t unit_ns, uint64_t *ns)
@@ -77,6 +80,11 @@ static struct error *apply(struct parser *parser, const struct option *option, c
         return parse_number(option, spelling, value, field);
     case OPTION_SECONDS:
         return options_parse_time(spelling, value, NS_PER_SECOND, field);
+    case OPTION_DIVIDER:
+        if (*(size_t *)field)
+            return error_usage("%s is given twice", spelling);
+        *(size_t *)field = parser->operands->count + 1;
+        break;
     case OPTION_CUSTOM:
         return option->parse(option, value, parser->settings);
     }
@@ -146,7 +154,7 @@ static bool is_option(const char *word)
 struct error *options_parse(const struct command *command, char *const *argv, void *settings,
                             struct arguments *arguments, enum request *request)
 {
-    struct parser parser = {command, argv, settings, REQUEST_RUN};
+    struct parser parser = {command, argv, settings, REQUEST_RUN, &arguments->operands};
     while (*parser.next && parser.request == REQUEST_RUN && !arguments->command) {
         const char *const word = *parser.next++;
         if (text_equal(word, "--") && !*parser.next)
