@@ -10,8 +10,9 @@ from programs import PROFKIT, compile_program
 PAIRS = 15
 DPROF = [PROFKIT, "dprof", "-out", "histogram"]
 DHAT = ["valgrind", "--tool=dhat", "--dhat-out-file=dhat.json"]
-QUERY = """.timer on
-with recursive n(x) as (select 1 union all select x + 1 from n limit 300000)
+QUERY = """pragma temp_store = memory;
+.timer on
+with recursive n(x) as (select 1 union all select x + 1 from n limit 200000)
 select count(distinct hex(x * 7919 % 1000003)) from n;
 """
 

@@ -39,6 +39,7 @@ static const char *const FINDING_NAMES[] = {
 struct process_data {
     uint64_t instance;
     struct process_objects objects;
+    uint64_t modules_loaded_ns;
     struct address_range instructions, data;
     size_t resolved_modules; /* how many there were when the ranges were worked out */
 };
@@ -148,14 +149,18 @@ static struct data_sample sample_of(struct collector *collector, const struct th
     };
 }
 
-/* Without perf nothing reports a new library or program. */
+/* Without perf nothing reports a new library or program, so modules are read whenever the other
+ * mappings have been, and when the sampled code is not what they say. */
 static void update_modules(struct collector *collector, const struct thread *thread,
                            uint64_t address)
 {
+    struct process_data *const data = thread->process->data;
     struct address_space *const space = &thread->process->space;
     const struct module *const module = address_space_find(space, address);
-    if (space->is_polled && (!module || !module_is_still_mapped(module, thread->tid)))
+    if (space->is_polled && (data->modules_loaded_ns != data->objects.loaded_ns || !module ||
+                             !module_is_still_mapped(module, thread->tid)))
         address_space_load(space, &collector->tree.files, thread->tid);
+    data->modules_loaded_ns = data->objects.loaded_ns;
 }
 
 static struct finding find_access(struct collector *collector, const struct snapshot *snapshot,
@@ -296,11 +301,20 @@ static void describe(const struct collector *collector)
         profile_warn(profile, "Sampling was paused throughout: no SIGUSR1 came.");
 }
 
+/* Page faults need no emulation, and come in bursts that small samples get through the rings. */
+static bool gives_addresses(const struct perf_event_kind *event)
+{
+    return event && event->type == PERF_TYPE_SOFTWARE &&
+           (event->config == PERF_COUNT_SW_PAGE_FAULTS ||
+            event->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+            event->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
 static struct error *run(struct collector *collector, pid_t pid, struct launch *launch)
 {
     struct source_options options = collector->options->source;
     options.cpu_only = options.user_only = true;
-    options.stack_bytes = STACK_BYTES;
+    options.stack_bytes = gives_addresses(options.event) ? sizeof(uint64_t) : STACK_BYTES;
     options.most_delay_ns = MOST_DELAY_NS;
     const struct sample_sink sink = {
         .context = collector,

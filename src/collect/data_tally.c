@@ -3,7 +3,7 @@
 #include "image/fields.h"
 #include "profile/memory_keys.h"
 
-enum { QUEUE_LENGTH = 8192, MOST_LABELS = 12 };
+enum { QUEUE_LENGTH = 8192, MOST_LABELS = 12, SLIGHT_SHARE = 50 /* one in this many */ };
 enum column { COLUMN_SAMPLES, COLUMN_READS, COLUMN_WRITES, COLUMN_SHARED };
 
 struct label_list {
@@ -75,18 +75,32 @@ static void record(struct data_tally *tally, const struct data_sample *sample)
     values[COLUMN_WRITES] += access.direction & ACCESS_WRITE ? sample->count : 0;
 }
 
-static void empty_queue(struct data_tally *tally)
+static bool needs_new_dwarf(const struct data_tally *tally, const struct data_sample *sample)
 {
-    vector_for_each (sample, &tally->queue)
-        record(tally, sample);
-    tally->queue.count = 0;
+    return sample->object.image &&
+           !map_find(&tally->field_indexes, (uintptr_t)sample->object.image);
+}
+
+/* The odd sample in the C library's data is not worth a stall to unpack its DWARF, so up to
+ * `most_kept` such samples stay. */
+static void empty_queue(struct data_tally *tally, size_t most_kept)
+{
+    size_t kept = 0;
+    vector_for_each (sample, &tally->queue) {
+        if (kept < most_kept && needs_new_dwarf(tally, sample))
+            tally->queue.items[kept++] = *sample;
+        else
+            record(tally, sample);
+    }
+    tally->queue.count = kept;
 }
 
 void data_tally_add(struct data_tally *tally, const struct data_sample *sample)
 {
     if (tally->queue.count == QUEUE_LENGTH)
-        empty_queue(tally);
+        empty_queue(tally, QUEUE_LENGTH / 2);
     vector_push(&tally->queue, *sample);
+    tally->added++;
 }
 
 void data_tally_add_shared(struct data_tally *tally, const struct data_sample *use,
@@ -106,9 +120,22 @@ void data_tally_add_shared(struct data_tally *tally, const struct data_sample *u
     values_of(tally->profile, use, &labels)[COLUMN_SHARED] += use->count;
 }
 
+/* Unpacking a library's DWARF would delay the report, so a trace of samples goes without fields. */
+static void drop_slight_libraries(struct data_tally *tally)
+{
+    CLEANUP(map_deinit) struct map counts = {0};
+    vector_for_each (sample, &tally->queue)
+        map_insert(&counts, (uintptr_t)sample->object.image)->value++;
+    vector_for_each (sample, &tally->queue)
+        if (needs_new_dwarf(tally, sample) && !image_info(sample->object.image)->is_executable &&
+            map_find(&counts, (uintptr_t)sample->object.image)->value * SLIGHT_SHARE < tally->added)
+            sample->object.image = NULL;
+}
+
 void data_tally_finish(struct data_tally *tally)
 {
-    empty_queue(tally);
+    drop_slight_libraries(tally);
+    empty_queue(tally, 0);
     vector_deinit(&tally->queue);
     map_for_each (entry, &tally->field_indexes)
         field_index_destroy(entry->pointer);

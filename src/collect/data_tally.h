@@ -19,7 +19,7 @@ struct data_sample {
 
 struct data_tally {
     struct profile *profile;
-    uint64_t bucket_size;
+    uint64_t bucket_size, added;
     VECTOR(struct data_sample) queue;
     struct map field_indexes; /* image -> struct field_index */
 };

@@ -28,11 +28,9 @@ enum { CACHE_LINE_SIZE = 64 };
 #define LABEL_THREAD_NUMBER "thread_number" /* from 0, in order of creation */
 
 /* Labels of an access and of a shared line use. */
-#define LABEL_OBJECT "object" /* "table", "[heap]", "[stack:2]", a file's path */
-#define LABEL_OBJECT_START \
-    "object_start"          /* only where offsets mean something: variables, files \
-                             */
-#define LABEL_FIELD "field" /* "table[*].key", "pair.left"; only from DWARF */
+#define LABEL_OBJECT "object"             /* "table", "[heap]", "[stack:2]", a file's path */
+#define LABEL_OBJECT_START "object_start" /* only of variables and files */
+#define LABEL_FIELD "field"               /* "table[*].key", "pair.left"; only from DWARF */
 
 #define LABEL_ADDRESS "address"
 #define LABEL_FOUND "found" /* one of FOUND_*; not on a shared line use */

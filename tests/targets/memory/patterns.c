@@ -5,6 +5,7 @@
 
 #include <immintrin.h>
 #include <pthread.h>
+#include <unistd.h>
 
 enum { WORDS = 1 << 22, NODES = 1 << 19, ROUND = 1 << 18, FIXED_ROUNDS = 50 };
 
@@ -158,5 +159,6 @@ int main(int argc, char **argv)
         pthread_create(&thread, NULL, run, (void *)pattern);
         pthread_join(thread, NULL);
     }
+    usleep(cpu_ms == 0 ? 0 : 50000); /* a busy machine may be late in reading this memory */
     return 0;
 }
