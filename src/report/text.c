@@ -2,11 +2,6 @@
 #include "profile/meaning.h"
 #include "report/report.h"
 
-#pragma weak report_dappprof
-#pragma weak report_perfcnt
-#pragma weak report_dprof
-#pragma weak report_dcpid
-
 static const struct {
     const char *tool;
     void (*write)(const struct profile *profile, FILE *stream);
@@ -19,7 +14,7 @@ void report_text(const struct profile *profile, FILE *stream)
 {
     const char *const tool = profile_tool(profile);
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
-        if (text_equal(tool, layouts[i].tool) && layouts[i].write) {
+        if (text_equal(tool, layouts[i].tool)) {
             layouts[i].write(profile, stream);
             return;
         }

@@ -14,7 +14,8 @@ function card(fn, headline, note, share) {
   return h('button.card', {title: name, 'aria-pressed': fn === state.selected,
     'data-key': `card:${fn}:${note}`, onclick: () => change({selected: fn})},
   h('span.headline', {}, h('b', {}, headline), h('span.dim', {}, note)),
-  h('span.name', {}, name), h('span.dim', {}, image || '\u00a0'), bar(share, imageColour(image)));
+  h('span.name', {}, shortName(fn)), h('span.dim', {}, image || '\u00a0'),
+  bar(share, imageColour(image)));
 }
 
 /**

@@ -51,7 +51,7 @@ function paintLabel(context, {box, x, width}, y, letterWidth) {
   const padding = 4;
   const room = Math.floor((width - 2 * padding) / letterWidth);
   if (room < 3) return;
-  const name = boxName(box);
+  const name = box.parent ? shortName(box.fn) : boxName(box);
   const baseline = y + ROW_HEIGHT / 2 + 0.5;
   context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + padding, baseline,
     width - 2 * padding);

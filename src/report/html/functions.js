@@ -50,7 +50,7 @@ function timeColumns(metric) {
   /** @param {number} fn */
   const cell = fn => !total[fn] && untimedFunctions(0)[fn] ?
     h('span.dim', {title: 'Its time is counted in its callers'}, 'untimed') : column.cell(fn);
-  return [{...column, cell}, valueColumn(`Self ${name}`, self, metric, 'In the function itself')];
+  return [{...column, cell}, valueColumn(`${title}, self`, self, metric, 'In the function itself')];
 }
 
 function callColumns() {

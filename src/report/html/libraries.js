@@ -42,7 +42,7 @@ function librariesView() {
       rows.reduce((sum, row) => sum + row.values[group] + row.calls[group], 0)));
     table.show([
       {title: 'Caller', isText: true, value: row => from.names[row.from],
-        cell: row => [swatch(imageColour(from.names[row.from])), from.names[row.from]]},
+        cell: row => h('b', {}, from.names[row.from])},
       ...called.map(group => /** @type {Column<MatrixRow>} */ ({
         title: to.names[group], value: row => row.values[group],
         cell: row => matrixCell(row, group),

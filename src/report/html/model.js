@@ -3,7 +3,7 @@
 // Frames (source lines) come from the data; nodes are the same tree by function alone.
 
 /** @type {PageData} */
-const data = JSON.parse(/** @type {HTMLElement} */ (document.getElementById('data')).innerText);
+const data = JSON.parse(/** @type {HTMLScriptElement} */ (document.getElementById('data')).text);
 const facets = data.facets || {};
 const callsMetric = data.samples.untimed ? data.metrics.findIndex(m => m.name === 'calls') : -1;
 const isCalls = Boolean(data.samples.untimed);
@@ -148,6 +148,15 @@ const sums = cached(metric => {
   }
   return {nodeSelf, nodeTotal, self, total, whole: nodeTotal[0]};
 });
+
+/**
+ * A function without a name differs only in its end, which a long version would push out of sight.
+ * @param {number} fn
+ */
+function shortName(fn) {
+  const [name, image] = data.functions[fn];
+  return name.startsWith(`${image}+0x`) ? name.replace(/\.so[.\d]*\+/, '+') : name;
+}
 
 /** @param {number} value */
 function formatMetric(value, metric = state.metric) {

@@ -71,7 +71,7 @@ function functionLink(fn, place = '') {
   const [name, image] = data.functions[fn];
   return h('button.name', {title: image ? `${name} (in ${image})` : name,
     'data-key': `${place}:${fn}`, onclick: () => change({selected: fn})},
-  swatch(imageColour(image)), name);
+  swatch(imageColour(image)), shortName(fn));
 }
 
 /**

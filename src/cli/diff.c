@@ -1,0 +1,208 @@
+#include "report/diff.h"
+#include "base/number.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "cli/inputs.h"
+#include "profile/epoch_keys.h"
+#include "profile/meaning.h"
+
+struct settings {
+    const char *metric, *fail_above, *html, *limit;
+    struct profile_filter filter;
+    struct selection_settings within;
+    bool per_second, per_run;
+    size_t old_count; /* the operands before --vs, plus one; 0 without it */
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option options[] = {
+    {"vs", 0, OPTION_DIVIDER, FIELD(old_count), NULL, "the files after it are the new runs"},
+    {"metric", 0, OPTION_TEXT, FIELD(metric), "NAME",
+     "what to compare: wall, cpu, calls, elapsed, an event..."},
+    {"fail-above", 0, OPTION_TEXT, FIELD(fail_above), "PERCENT",
+     "exit 3 on a larger growth, and 4 if it cannot be told"},
+    {"html", 0, OPTION_TEXT, FIELD(html), "FILE", "also write a differential flame graph"},
+    {"per-second", 0, OPTION_FLAG, FIELD(per_second), NULL,
+     "compare rates, for recordings of different lengths"},
+    {"per-run", 0, OPTION_FLAG, FIELD(per_run), NULL,
+     "compare a database's epochs whole, not per second"},
+    SAMPLE_FILTER_OPTIONS(FIELD(filter)),
+    SELECTION_OPTIONS(FIELD(within)),
+    {"limit", 'n', OPTION_TEXT, FIELD(limit), "N", "rows to show (default 30; 0 for all)"},
+    {0},
+};
+
+struct job {
+    struct text_list paths;
+    size_t old_count;
+    VECTOR(struct profile *) profiles;
+    VECTOR(struct compare_input) inputs;
+    struct comparison comparison;
+    struct facts caveats;
+    struct output_file html;
+};
+
+static void job_deinit(struct job *job)
+{
+    comparison_deinit(&job->comparison);
+    for (size_t i = 0; i < job->profiles.count; i++)
+        profile_destroy(job->profiles.items[i]);
+    vector_deinit(&job->paths);
+    vector_deinit(&job->profiles);
+    vector_deinit(&job->inputs);
+    facts_deinit(&job->caveats);
+    output_file_discard(&job->html);
+}
+
+static struct error *divide_sides(const struct settings *settings, struct job *job)
+{
+    if (!settings->old_count && job->paths.count != 2)
+        return error_usage("name two profiles, or put --vs between the old runs and the new");
+    job->old_count = settings->old_count ? settings->old_count - 1 : 1;
+    if (!job->old_count || job->old_count == job->paths.count)
+        return error_usage("--vs needs a profile on each side");
+    return NULL;
+}
+
+static struct error *parse_percent(const char *text, struct diff_report *report)
+{
+    if (!text)
+        return NULL;
+    AUTO_FREE char *number =
+        string_format("%.*s", (int)strlen(text) - text_ends_with(text, "%"), text);
+    report->has_limit = number_parse_fraction(number, &report->limit);
+    return report->has_limit
+               ? NULL
+               : error_usage("--fail-above takes a percentage of 0 or more, not '%s'", text);
+}
+
+/* Many runs would repeat a caveat, so it is shown once, and only the first few are. */
+static void note_caveats(struct job *job, const struct profile *profile, const char *path)
+{
+    enum { MOST_CAVEATS = 8 };
+    CLEANUP(facts_deinit) struct facts facts = {0};
+    facts_collect(&facts, profile);
+    vector_for_each (fact, &facts) {
+        bool is_known = false;
+        vector_for_each (known, &job->caveats)
+            is_known |= text_ends_with(known->text, fact->text);
+        if (!fact->is_caveat || is_known || job->caveats.count > MOST_CAVEATS)
+            continue;
+        if (job->caveats.count == MOST_CAVEATS)
+            vector_push(
+                &job->caveats,
+                {"Warning", string_copy("There are more; 'profkit report FILE' shows them.")});
+        else
+            vector_push(&job->caveats, {fact->label, string_format("%s: %s", path, fact->text)});
+    }
+}
+
+static struct error *check_alike(const struct compare_input *first,
+                                 const struct compare_input *next)
+{
+    const struct profile_value_type *const a = &first->profile->value_types.items[first->column];
+    const struct profile_value_type *const b = &next->profile->value_types.items[next->column];
+    if (!text_equal(a->unit, b->unit))
+        return error_new("its %s is in %s, not %s", b->name, b->unit, a->unit);
+    size_t counts = 0;
+    if (profile_count_column(next->profile, next->column, &counts) &&
+        text_equal(b->unit, "count") && (counts == next->column) &&
+        first->profile->period != next->profile->period &&
+        !text_equal(profile_tool(next->profile), TOOL_DCPID))
+        return error_new("it was sampled at another interval, so its %s mean something else",
+                         b->name);
+    return NULL;
+}
+
+static struct error *add_input(struct job *job, struct settings *settings, struct profile **profile)
+{
+    const char *const path = job->paths.items[job->inputs.count];
+    struct profile_filter filter = settings->filter;
+    struct compare_input input = {.side = job->inputs.count < job->old_count ? SIDE_OLD : SIDE_NEW};
+    TRY(inputs_check_whole(*profile));
+    TRY(inputs_choose_metric(*profile, settings->metric, &filter, &input.column));
+    note_caveats(job, *profile, path);
+    TRY(profile_filter_apply(&filter, profile));
+    input.profile = *profile;
+    if (!settings->metric)
+        settings->metric = input.profile->value_types.items[input.column].name;
+    settings->per_second |=
+        !settings->per_run && profile_property(input.profile, PROPERTY_EPOCH_SPAN);
+    vector_push(&job->inputs, input);
+    return check_alike(&job->inputs.items[0], &input);
+}
+
+static struct error *compare(struct job *job, struct settings *settings)
+{
+    for (size_t i = 0; i < job->paths.count; i++) {
+        vector_push(&job->profiles, NULL);
+        TRY(inputs_read(job->paths.items[i], &settings->within, &vector_last(&job->profiles)));
+        TRY(error_wrap(add_input(job, settings, &vector_last(&job->profiles)), "cannot compare %s",
+                       job->paths.items[i]));
+    }
+    TRY(comparison_init(&job->comparison, job->inputs.items, job->inputs.count,
+                        settings->per_second));
+    job->comparison.metric.name = settings->metric;
+    const struct profile_filter *const filter = &settings->filter;
+    if (!job->comparison.changes.count &&
+        (filter->focus || filter->ignore || filter->thread || filter->state))
+        return error_new("no sample passes the filter");
+    return NULL;
+}
+
+static char *title_of(const char *const *paths, size_t count)
+{
+    return count > 1 ? string_format("%s and %zu more", paths[0], count - 1)
+                     : string_copy(paths[0]);
+}
+
+static struct error *run(void *untyped, const struct arguments *arguments, int *status)
+{
+    struct settings *const settings = untyped;
+    CLEANUP(job_deinit) struct job job = {.paths = selection_words(arguments)};
+    struct diff_report report = {.comparison = &job.comparison, .caveats = &job.caveats};
+    uint64_t rows = 0;
+    if (settings->per_run && settings->per_second)
+        return error_usage("choose --per-run or --per-second, not both");
+    TRY(divide_sides(settings, &job));
+    TRY(parse_percent(settings->fail_above, &report));
+    TRY(inputs_parse_limit(settings->limit, &rows));
+    TRY(profile_filter_check(&settings->filter));
+    if (settings->html)
+        TRY(output_file_open(settings->html, 0666, &job.html));
+    TRY(compare(&job, settings));
+
+    AUTO_FREE char *old = title_of(job.paths.items, job.old_count);
+    AUTO_FREE char *new =
+        title_of(job.paths.items + job.old_count, job.paths.count - job.old_count);
+    report.titles[SIDE_OLD] = old;
+    report.titles[SIDE_NEW] = new;
+    if (report.has_limit)
+        *status = (int)comparison_judge(&job.comparison, report.limit);
+    struct error *error = NULL;
+    if (settings->html) {
+        report_diff_html(&report, job.html.stream);
+        error = output_file_commit(&job.html);
+    }
+    report_diff(&report, rows, stdout);
+    return error;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "Compare profiles by function, telling change from noise",
+    .usage = "diff [options] OLD NEW\ndiff [options] OLD... --vs NEW...",
+    .description =
+        "Each operand is a saved profile, a database (a run for each epoch) or DATABASE/EPOCH.\n"
+        "With --fail-above it exits 3 when the total, or a function above 1% of it, has grown by\n"
+        "more than PERCENT of its own old value, beyond noise, and 4 when there are too few\n"
+        "samples to tell. Five runs a side show how much runs vary.",
+    .examples = "# did the change help?\n"
+                "profkit diff before.pb.gz after.pb.gz --html diff.html\n"
+                "# a gate for continuous integration\n"
+                "profkit diff main-*.pb.gz --vs branch-*.pb.gz --metric cpu --fail-above 10",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};
