@@ -1,4 +1,5 @@
 """dcpid's own costs, and reading a week. Only processes started here are sampled."""
+import os
 import re
 import shutil
 import subprocess
@@ -111,14 +112,15 @@ def bench_long_steady(directory: Path) -> Iterator[Row]:
 
 
 def generate_week(directory: Path) -> Path:
-    """Six distinct epochs, each copied to 28 hours."""
+    """Six distinct epochs, each linked into 28 hours."""
     generator = compile_program(directory, str(ROOT / "bench/dcpi_week.c"), f"-I{ROOT}/src",
                                 PROFKIT.parent / "src/libprofkit.a", "-ldeflate", "-lz")
     run(directory, generator, "hours", 6)
     hours = sorted((directory / "hours").glob("2*"))
     for hour in range(168):
         name = time.strftime("%Y%m%d%H%M", time.gmtime(time.time() - hour * 3600))
-        shutil.copytree(hours[hour % len(hours)], directory / "week" / name)
+        shutil.copytree(hours[hour % len(hours)], directory / "week" / name,
+                        copy_function=os.link)
     return directory / "week"
 
 

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/outputs.h"
+#include "cli/source_option.h"
 #include "daemon/daemon.h"
 #include "store/load.h"
 #include "target/find.h"
@@ -213,8 +214,7 @@ static const struct option options[] = {
     {"pid", 'p', OPTION_NUMBER, AT(pid), "PID", "only this process and its children", 1, INT32_MAX},
     {"cgroup", 0, OPTION_TEXT, AT(daemon.collector.scope.cgroup), "PATH", "only this cgroup"},
     {"duration", 0, OPTION_SECONDS, AT(daemon.duration_ns), "SECONDS", "end after this long"},
-    {"no-stop", 0, OPTION_FLAG, AT(daemon.no_stop), NULL,
-     "never stop a thread, even where perf is denied"},
+    SOURCE_OPTIONS(AT(daemon.collector.source)),
     {"flush-every", 0, OPTION_SECONDS, AT(daemon.flush_interval_ns), "SECONDS",
      "write and push this often (default: 60)"},
     {"epoch-every", 0, OPTION_SECONDS, AT(daemon.epoch_interval_ns), "SECONDS",

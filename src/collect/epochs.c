@@ -169,7 +169,12 @@ struct sample_sink epoch_collector_sink(struct epoch_collector *collector)
 
 struct source_options epoch_collector_source_options(const struct epoch_collector *collector)
 {
-    return (struct source_options){.interval_ns = collector->events[0].period, .cpu_only = true};
+    struct source_options options = collector->options.source;
+    options.interval_ns = collector->events[0].period;
+    options.cpu_only = true;
+    /* The source would meet the same limits as the sampler did. */
+    options.kind = SOURCE_PTRACE;
+    return options;
 }
 
 static void set_figure(struct profile *profile, const char *prefix, const char *name,
@@ -197,8 +202,11 @@ void epoch_collector_describe(struct epoch_collector *collector)
     struct profile *const profile = collector->profile;
     collector->described_ns = clock_now_ns();
     profile->duration_ns = (int64_t)(collector->described_ns - collector->started_ns);
+    profile_set_property(profile, PROPERTY_SOURCE, collector->sampler ? "perf" : "ptrace");
     if (!collector->sampler)
         return;
+    if (!perf_access()->sees_kernel && !sampled_event_is_clock(&collector->events[0]))
+        profile_warn(profile, "Events in the kernel are left out, as this user may not sample it.");
     const struct sampler_totals now = collector->described =
         scope_sampler_totals(collector->sampler);
     const struct sampler_totals *const before = &collector->at_start;
@@ -257,10 +265,6 @@ void epoch_collector_next_epoch(struct epoch_collector *collector)
     struct profile *const profile = collector->profile = profile_create();
     describe_run(profile, TOOL_DCPID);
     add_columns(collector, profile);
-    profile_set_property(profile, PROPERTY_SOURCE, perf_access()->errnum ? "ptrace" : "perf");
-    if (!perf_access()->errnum && !perf_access()->sees_kernel &&
-        !sampled_event_is_clock(&collector->events[0]))
-        profile_warn(profile, "Events in the kernel are left out, as this user may not sample it.");
     const struct symbolizer_options options = {.skip_lines = collector->options.skip_lines,
                                                .trim_as_it_goes = true};
     /* It fails only on substitutions. */
@@ -268,20 +272,49 @@ void epoch_collector_next_epoch(struct epoch_collector *collector)
     stack_walker_write_to(collector->walker, profile, collector->symbolizer);
 }
 
-static struct error *start_sampling(struct epoch_collector *collector)
+static struct error *start_sampler(struct epoch_collector *collector)
 {
     const struct epoch_collector_options *const options = &collector->options;
-    if (perf_access()->errnum && options->scope.pid) {
-        if (options->event_count == 1 && sampled_event_is_clock(&collector->events[0]))
-            return NULL;
-        return error_wrap(perf_explain_refusal(perf_access()->errnum),
-                          "only " EVENT_CPU_CLOCK " can be sampled here");
-    }
+    if (perf_access()->errnum && options->scope.pid)
+        return perf_explain_refusal(perf_access()->errnum);
     collector->tree.hooks = (struct process_hooks){collector, thread_started, NULL, process_ending};
     const struct scope_sampler_options sampler = {
         options->scope,   collector->events,   options->event_count, options->with_stacks,
         &collector->tree, &collector->cgroups, count_sample,         collector};
     return scope_sampler_create(&sampler, &collector->sampler);
+}
+
+static void prepare_for_source(struct epoch_collector *collector)
+{
+    process_tree_clear(&collector->tree);
+    collector->tree.hooks = (struct process_hooks){0};
+    struct sampled_event *const event = &collector->events[0];
+    if (!sampled_event_is_clock(event))
+        error_destroy(sampled_event_parse(EVENT_CPU_CLOCK, event));
+    event->period = sampled_event_random_period(event); /* a source keeps one interval */
+    epoch_collector_next_epoch(collector);
+}
+
+static struct error *start_sampling(struct epoch_collector *collector, bool has_given_events)
+{
+    const struct epoch_collector_options *const options = &collector->options;
+    const bool suits_source =
+        options->scope.pid && (!has_given_events || (options->event_count == 1 &&
+                                                     sampled_event_is_clock(&collector->events[0])));
+    if (options->source.kind == SOURCE_PTRACE && !suits_source)
+        return error_usage("ptrace samples only " EVENT_CPU_CLOCK ", in a process or a command");
+    if (options->source.kind != SOURCE_PTRACE) {
+        struct error *const error = start_sampler(collector);
+        if (!error || !options->scope.pid || options->source.kind == SOURCE_PERF)
+            return error;
+        if (!suits_source)
+            return perf_access()->errnum
+                       ? error_wrap(error, "only " EVENT_CPU_CLOCK " can be sampled here")
+                       : error;
+        collector->refusal = error;
+    }
+    prepare_for_source(collector);
+    return NULL;
 }
 
 struct error *epoch_collector_create(const struct epoch_collector_options *options,
@@ -292,11 +325,9 @@ struct error *epoch_collector_create(const struct epoch_collector_options *optio
     collector->options.event_count = MAX(options->event_count, 1);
     for (size_t i = 0; i < collector->options.event_count; i++)
         collector->events[i] = options->event_count ? options->events[i] : sampled_event_default();
-    if (perf_access()->errnum) /* a source keeps one interval */
-        collector->events[0].period = sampled_event_random_period(&collector->events[0]);
     collector->walker = stack_walker_create(&collector->tree);
     epoch_collector_next_epoch(collector);
-    struct error *const error = start_sampling(collector);
+    struct error *const error = start_sampling(collector, options->event_count);
     if (error)
         epoch_collector_destroy(collector);
     else
@@ -316,5 +347,6 @@ void epoch_collector_destroy(struct epoch_collector *collector)
     process_tree_deinit(&collector->tree);
     cgroup_names_deinit(&collector->cgroups);
     string_pool_deinit(&collector->labels);
+    error_destroy(collector->refusal);
     free(collector);
 }

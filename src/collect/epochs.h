@@ -1,5 +1,5 @@
 /* dcpid's collector: counts samples by instruction (or stack), process name, cgroup and label, into
- * one profile an epoch. It samples through perf. Where that is denied, a process tree is sampled by
+ * one profile an epoch. It samples through perf. Where that fails, a process tree is sampled by
  * an events/source.h that the caller runs with this collector's sink. */
 #pragma once
 
@@ -12,6 +12,7 @@ struct epoch_collector_options {
     const struct sampled_event *events; /* none: the default */
     size_t event_count;
     bool with_stacks, skip_lines;
+    struct source_options source; /* its kind, and whether it may stop threads */
 };
 
 struct epoch_collector {
@@ -20,7 +21,8 @@ struct epoch_collector {
     struct process_tree tree;
     struct cgroup_names cgroups;
     struct string_pool labels;
-    struct scope_sampler *sampler; /* NULL where perf is denied */
+    struct scope_sampler *sampler; /* NULL if a source must do its work */
+    struct error *refusal;         /* why, unless that was asked for */
     struct stack_walker *walker;
     void *owner; /* the caller's, for a heartbeat to find */
 

@@ -118,8 +118,7 @@ static struct error *run_with_source(struct daemon *daemon)
     collector->owner = daemon;
     struct sample_sink sink = epoch_collector_sink(collector);
     sink.heartbeat = heartbeat;
-    struct source_options options = epoch_collector_source_options(collector);
-    options.no_stop = daemon->options->no_stop;
+    const struct source_options options = epoch_collector_source_options(collector);
     struct source_result result;
     TRY(source_run(&options, &sink, &collector->tree, collector->options.scope.pid,
                    daemon->options->launch, &result));
@@ -132,13 +131,10 @@ static struct error *run_with_source(struct daemon *daemon)
 static void announce(const struct daemon *daemon)
 {
     const struct epoch_collector *const collector = daemon->collector;
-    if (!collector->sampler) {
-        struct error *const reason = perf_explain_refusal(perf_access()->errnum);
-        notice("%s, so threads are sampled through ptrace, which costs more", reason->message);
-        error_destroy(reason);
-    } else if (!perf_access()->sees_kernel) {
+    if (collector->refusal)
+        notice("%s, so threads are sampled through ptrace, which costs more", collector->refusal->message);
+    else if (collector->sampler && !perf_access()->sees_kernel)
         notice("this user may not sample the kernel, so only user code is counted");
-    }
     if (!daemon->options->launch)
         notice("sampling %s in %s, into %s", collector->events[0].name, daemon->options->scope_text,
                daemon->options->writer.database);

@@ -15,7 +15,6 @@ struct daemon_options {
     struct launch *launch; /* prepared, for SCOPE_COMMAND; else NULL */
     uint64_t flush_interval_ns, epoch_interval_ns;
     uint64_t duration_ns; /* 0: no end */
-    bool no_stop;
 };
 
 struct daemon_result {

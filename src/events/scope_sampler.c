@@ -16,6 +16,7 @@ enum {
     SMALLEST_RING_SIZE = 8 << 10,
     STACK_BYTES = 32 << 10,
     MOST_ATTACH_PASSES = 8,
+    SPARE_DESCRIPTORS = 32, /* for images, the database and clients */
     SAMPLES_OF_A_PERIOD = 240, /* a change forgets half a period on average */
 };
 
@@ -186,6 +187,10 @@ static struct error *open_event(struct scope_sampler *sampler, size_t event, int
         struct perf_event_attr attributes = attributes_of(sampler, event);
         const int fd = perf_event_open(&attributes, target, sampler->cpus[i],
                                        kind == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+        if (fd >= 0 && fd >= getdtablesize() - SPARE_DESCRIPTORS) {
+            close(fd);
+            return perf_explain_refusal(EMFILE);
+        }
         if (fd < 0 && errno == ESRCH)
             return NULL;
         if (fd < 0)

@@ -15,6 +15,8 @@
 struct cell {
     double amount, samples;
     double squares; /* the sum over epochs of amount^2 / seconds */
+    uint32_t epoch; /* the one being added up */
+    double epoch_amount;
 };
 
 struct row {
@@ -86,33 +88,52 @@ static uint32_t *index_epochs(const struct profile *profile, const struct epoch_
     return epochs;
 }
 
+/* The samples in order of epoch. The caller frees the result. */
+static uint32_t *order_samples(const struct profile *profile, const uint32_t *epochs,
+                               size_t epoch_count)
+{
+    AUTO_FREE uint32_t *starts = memory_zeroed(epoch_count + 1, sizeof *starts);
+    vector_for_each (sample, &profile->samples)
+        starts[epochs[sample->labels] + 1]++;
+    for (size_t i = 1; i < epoch_count; i++)
+        starts[i] += starts[i - 1];
+    uint32_t *const order = memory_zeroed(profile->samples.count + 1, sizeof *order);
+    for (uint32_t i = 0; i < profile->samples.count; i++)
+        order[starts[epochs[profile->samples.items[i].labels]]++] = i;
+    return order;
+}
+
+static void add_to_cell(struct cell *cell, uint32_t epoch, double seconds, double amount,
+                        double samples)
+{
+    const double before = cell->epoch == epoch ? cell->epoch_amount : 0;
+    cell->epoch = epoch;
+    cell->epoch_amount = before + amount;
+    cell->squares += amount * (2 * before + amount) / seconds;
+    cell->amount += amount;
+    cell->samples += samples;
+}
+
 static void add_samples(struct comparison *comparison, size_t set, const struct profile *profile,
                         const struct profile_event *event, const struct epoch_spans *spans)
 {
     const double scale = (comparison->is_time ? 1e-6 : 1) * ALWAYS_COUNTED / MAX(event->counted, 1);
     comparison->sets[set].period = (double)event->period * scale;
     AUTO_FREE uint32_t *epochs = index_epochs(profile, spans);
-    AUTO_FREE uint32_t *rows = memory_zeroed(profile->locations.count, sizeof *rows);
-    CLEANUP(map_deinit) struct map amounts = {0}; /* by row and epoch */
+    AUTO_FREE uint32_t *order = order_samples(profile, epochs, spans->count);
+    AUTO_FREE uint32_t *rows = memory_zeroed(profile->stacks.count, sizeof *rows);
     for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct profile_location *const leaf = profile_leaf(profile, i);
-        uint32_t *const row = &rows[leaf - profile->locations.items];
-        *row = *row ?: row_of(comparison, profile, leaf);
-        const int64_t *const values = profile_sample_values(profile, i);
-        const uint32_t targets[] = {0, *row};
-        for (size_t j = 0; j < COUNT_OF(targets); j++) {
-            map_insert(&amounts, map_pair(targets[j], epochs[profile->samples.items[i].labels]))
-                ->value += (uint64_t)values[event->amount_column];
-            comparison->rows.items[targets[j]].cells[set].samples +=
-                (double)values[event->samples_column];
-        }
-    }
-    map_for_each (entry, &amounts) {
-        struct cell *const cell = &comparison->rows.items[entry->key >> 32].cells[set];
-        const double amount = (double)(int64_t)entry->value * scale;
-        cell->amount += amount;
-        cell->squares += amount * amount /
-                         ((double)MAX(spans->items[(uint32_t)entry->key].duration_ns, 1) / 1e9);
+        const struct profile_sample sample = profile->samples.items[order[i]];
+        rows[sample.stack] =
+            rows[sample.stack] ?: row_of(comparison, profile, profile_leaf(profile, order[i]));
+        const int64_t *const values = profile_sample_values(profile, order[i]);
+        const uint32_t epoch = epochs[sample.labels];
+        const double seconds = (double)MAX(spans->items[epoch].duration_ns, 1) / 1e9;
+        const uint32_t targets[] = {0, rows[sample.stack]};
+        for (size_t j = 0; j < COUNT_OF(targets); j++)
+            add_to_cell(&comparison->rows.items[targets[j]].cells[set], epoch, seconds,
+                        (double)values[event->amount_column] * scale,
+                        (double)values[event->samples_column]);
     }
 }
 

@@ -26,14 +26,14 @@ static uint32_t intern_image(struct summary_sum *sum, const struct profile_mappi
     if (!*image->path)
         return 0;
     const uint64_t hash = hash_bytes(image->path, strlen(image->path));
-    id_table_for_each (id, &sum->images, hash) {
+    id_table_for_each (id, &sum->image_index, hash) {
         const struct profile_mapping *const known = &sum->profile->mappings.items[id];
         if (text_equal(known->path, image->path) &&
             text_equal(profile_image_id(known), profile_image_id(image)))
             return id;
     }
     const uint32_t id = profile_add_mapping(sum->profile, image);
-    id_table_add(&sum->images, hash, id);
+    id_table_add(&sum->image_index, hash, id);
     return id;
 }
 
@@ -53,23 +53,51 @@ static uint32_t add_procedure(struct profile *profile, uint32_t mapping, const c
     return profile_intern_stack(profile, 0, location);
 }
 
-static uint32_t intern_procedure(struct summary_sum *sum, uint32_t mapping, const char *name,
-                                 uint64_t start)
+static bool is_procedure(const struct summary_sum *sum, uint32_t id,
+                         const struct summed_procedure *wanted)
 {
-    struct profile *const profile = sum->profile;
-    start = *name ? start : 0;
-    const uint64_t hash =
-        hash_combine(hash_combine(hash_bytes(name, strlen(name)), start), mapping);
-    id_table_for_each (stack, &sum->procedures, hash) {
-        const struct profile_location *const location =
-            &profile->locations.items[profile->stacks.items[stack].location];
-        const struct profile_function *const known = profile_procedure(profile, location);
-        if (location->mapping == mapping && known->start == start && text_equal(known->name, name))
-            return stack;
+    const struct summed_procedure *const known = &sum->procedures.items[id - 1];
+    return known->start == wanted->start && known->mapping == wanted->mapping &&
+           text_equal(known->name, wanted->name);
+}
+
+static uint32_t look_up_procedure(struct summary_sum *sum, struct summed_procedure wanted)
+{
+    const uint64_t hash = hash_combine(
+        hash_combine(hash_bytes(wanted.name, strlen(wanted.name)), wanted.start), wanted.mapping);
+    id_table_for_each (id, &sum->procedure_index, hash)
+        if (is_procedure(sum, id, &wanted))
+            return id;
+    wanted.stack = add_procedure(sum->profile, wanted.mapping, wanted.name, wanted.start);
+    wanted.name = profile_string(sum->profile, wanted.name);
+    vector_push(&sum->procedures, wanted);
+    id_table_add(&sum->procedure_index, hash, (uint32_t)sum->procedures.count);
+    return (uint32_t)sum->procedures.count;
+}
+
+/* Epochs list much the same procedures in the same order, so a guess spares most look-ups. */
+static struct summed_procedure *intern_procedure(struct summary_sum *sum, uint32_t mapping,
+                                                 const char *name, uint64_t start)
+{
+    const struct summed_procedure wanted = {name, *name ? start : 0, mapping};
+    uint32_t id = sum->previous ? sum->procedures.items[sum->previous - 1].follower : 0;
+    if (!id || !is_procedure(sum, id, &wanted))
+        id = look_up_procedure(sum, wanted);
+    if (sum->previous)
+        sum->procedures.items[sum->previous - 1].follower = id;
+    sum->previous = id;
+    return &sum->procedures.items[id - 1];
+}
+
+static int64_t *sums_of(struct profile *profile, struct summed_procedure *procedure, uint32_t labels)
+{
+    if (!procedure->sample || procedure->labels != labels) {
+        const int64_t *const sums = profile_intern_sample(profile, procedure->stack, labels);
+        procedure->labels = labels;
+        procedure->sample =
+            (uint32_t)((size_t)(sums - profile->values.items) / profile->value_types.count) + 1;
     }
-    const uint32_t stack = add_procedure(profile, mapping, name, start);
-    id_table_add(&sum->procedures, hash, stack);
-    return stack;
+    return profile_sample_values(profile, procedure->sample - 1);
 }
 
 static struct error *add_column(struct summary_sum *sum, const char *name, const char *unit)
@@ -83,7 +111,7 @@ static struct error *read_columns(struct summary_sum *sum, struct cursor *counts
                                   struct translation *translation)
 {
     translation->width = cursor_uleb(counts);
-    if (translation->width > COUNT_OF(translation->columns))
+    if (!translation->width || translation->width > COUNT_OF(translation->columns))
         return malformed();
     for (size_t i = 0; i < translation->width; i++) {
         const char *const name = cursor_string(counts);
@@ -122,7 +150,7 @@ static void read_procedure(struct summary_sum *sum, struct cursor *counts,
 {
     const char *const name = cursor_string(counts);
     const uint64_t start = cursor_uleb(counts);
-    uint32_t stack = 0;
+    struct summed_procedure *procedure = NULL;
     for (uint64_t rows = cursor_uleb(counts); rows && !counts->failed; rows--) {
         const uint64_t set = cursor_uleb(counts);
         counts->failed |= set >= translation->label_sets.count;
@@ -130,8 +158,8 @@ static void read_procedure(struct summary_sum *sum, struct cursor *counts,
         int64_t *sums = NULL;
         if (labels != NOT_SELECTED) {
             translation->mapping = translation->mapping ?: intern_image(sum, translation->image);
-            stack = stack ?: intern_procedure(sum, translation->mapping, name, start);
-            sums = profile_intern_sample(sum->profile, stack, labels);
+            procedure = procedure ?: intern_procedure(sum, translation->mapping, name, start);
+            sums = sums_of(sum->profile, procedure, labels);
         }
         for (size_t i = 0; i < translation->width; i++) {
             const uint64_t value = cursor_uleb(counts);
@@ -171,6 +199,7 @@ struct error *summary_sum_add(struct summary_sum *sum, const struct summary *sum
 
 void summary_sum_deinit(struct summary_sum *sum)
 {
-    id_table_deinit(&sum->images);
-    id_table_deinit(&sum->procedures);
+    id_table_deinit(&sum->image_index);
+    id_table_deinit(&sum->procedure_index);
+    vector_deinit(&sum->procedures);
 }

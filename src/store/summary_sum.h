@@ -5,12 +5,22 @@
 #include "store/filter.h"
 #include "store/summary.h"
 
+struct summed_procedure {
+    const char *name;
+    uint64_t start;
+    uint32_t mapping, stack;
+    uint32_t labels, sample; /* the sample last added to, counted from 1 */
+    uint32_t follower;       /* the procedure that came next last time, counted from 1 */
+};
+
 /* Start with the first three fields set, and the rest zero. */
 struct summary_sum {
     struct profile *profile;
     struct profile_merger *merger; /* of that profile; it matches the columns */
     const struct filter *filter;
-    struct id_table images, procedures; /* ids of mappings, and of stacks */
+    VECTOR(struct summed_procedure) procedures;
+    struct id_table image_index, procedure_index;
+    uint32_t previous; /* counted from 1 */
     int64_t magnitude;                  /* the sum of all values so far */
 };
 

@@ -300,3 +300,25 @@ def test_a_full_ring_is_reported(kit):
     report = kit.run("dcpiprof", "-db", "db").stdout
     lost = int(re.search(r"Lost: (\d+) samples \(dropped by the kernel\)", report)[1])
     assert lost + by_procedure(report)["touch"].samples == 40000 + len(os.sched_getaffinity(0))
+
+
+def test_jit_code_and_the_vdso_have_names(kit):
+    pid = kit.run("dcpid", "db", "--", kit.build("dcpi/jit.c")).stdout.strip()
+    os.unlink(f"/tmp/perf-{pid}.map")
+    assert by_procedure(kit.run("dcpiprof", "-db", "db").stdout)["compiled countdown"].percent > 80
+    kit.run("dcpid", "db", "--", "/usr/bin/python3", "-Sc",
+            "import time\nfor _ in range(2000000): time.monotonic()")
+    assert "[vdso]" in kit.run("dcpiprof", "-db", "db", "-i").stdout
+
+
+def test_more_threads_than_descriptors(kit):
+    script = ("import sys, threading\n"
+              "for _ in range(200): threading.Thread(target=threading.Event().wait, daemon=True)"
+              ".start()\nprint(flush=True); input(); sum(range(10000000))")
+    target = kit.spawn("/usr/bin/python3", "-Sc", script)
+    target.stdout.readline()
+    daemon = Daemon(kit, "--pid", target.pid,
+                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)))
+    target.communicate("\n")
+    assert "more descriptors" in daemon.process.communicate(timeout=30)[1]
+    assert "python3" in kit.run("dcpiprof", "-db", "db", "-i", "-keep", 50).stdout

@@ -1,4 +1,7 @@
-"""dcpid on a whole machine and its cgroups, in one boot of a guest."""
+"""dcpid on a whole machine and its cgroups, in one boot of a guest.
+
+The daemon has only the capabilities that its systemd unit gives it.
+"""
 import os
 import re
 
@@ -6,13 +9,16 @@ import pytest
 
 import guest
 from dcpi_support import by_procedure, parse_dcpicat, parse_dcpiprof, parse_status
-from programs import compile_program
+from programs import ROOT, compile_program
 
-PRELUDE = """
+UNIT = (ROOT / "packaging/dcpid.service").read_text()
+CAPABILITIES = re.search("CapabilityBoundingSet=(.*)", UNIT)[1].lower().replace("cap_", ",+").split()
+CONFINED = f"/usr/local/bin/setpriv --no-new-privs --bounding-set -all{''.join(CAPABILITIES)}"
+PRELUDE = f"CONFINED='{CONFINED}'" + """
 start() {
     export DCPIDB=/work/$1
     shift
-    profkit dcpid "$@" $DCPIDB &
+    $CONFINED profkit dcpid "$@" $DCPIDB &
     until profkit dcpictl status >/dev/null 2>&1; do kill -0 $!; sleep 0.05; done
 }
 finish() {
@@ -28,7 +34,7 @@ STEPS = {
     "machine": """
         insmod /lib/brd.ko rd_size=8192
         mv /usr/local/bin/deleted .
-        ./deleted 1000 & early=$!
+        as_user ./deleted 1000 & early=$!
         until [ "$(cat /proc/$early/comm)" = deleted ]; do sleep 0.01; done
         rm deleted
         start machine --readable-by all
@@ -90,7 +96,7 @@ STEPS = {
 def results(cache, tmp_path_factory):
     programs = [compile_program(cache, "dcpi/shares.c"), compile_program(cache, "dcpi/faults.c"),
                 compile_program(cache, "dcpi/shares.c", "-O1", name="other"),
-                compile_program(cache, "dcpi/shares.c", "-Os", name="deleted")]
+                compile_program(cache, "dcpi/shares.c", "-Os", name="deleted"), "setpriv"]
     return guest.run(tmp_path_factory.mktemp("guest"),
                      {name: PRELUDE + script for name, script in STEPS.items()}, programs)
 

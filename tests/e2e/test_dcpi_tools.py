@@ -251,3 +251,11 @@ def test_a_parallel_build_has_images(kit):
 def test_bad_input_is_refused_with_its_cause(kit, arguments, status, message):
     assert message in kit.run(*arguments, status=status, env={"DCPIDB": ""}).stderr
     assert not list(kit.dir.iterdir())
+
+
+def test_systemd_accepts_the_unit(kit):
+    require("systemd-analyze")
+    unit = (ROOT / "packaging/dcpid.service").read_text()
+    (kit.dir / "dcpid.service").write_text(unit.replace("=profkit ", f"={kit.profkit} "))
+    assert "dcpid.service" not in kit.execute("systemd-analyze", "verify", "./dcpid.service").stderr
+    kit.execute("systemd-analyze", "security", "--offline=yes", "--threshold=45", "./dcpid.service")
