@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-enum { PAGE = 4096, FIRST_WINDOW = 2 * PAGE, LARGEST_WINDOW = 64 * PAGE };
+enum { KNOWN_FRAMES = 4096, PAGE = 4096, FIRST_WINDOW = 2 * PAGE, LARGEST_WINDOW = 64 * PAGE };
 
 /* Between two readings of a memory map that did not explain an address. */
 static const uint64_t RELOAD_PAUSE_NS = 20 * NS_PER_MS;
@@ -28,12 +28,10 @@ struct live_memory {
     uint8_t *buffer;
 };
 
+/* A frame that was lately seen under that caller. This spares two look-ups in large tables. */
 struct known_frame {
-    uint64_t address;
-    const struct mapped_file *file;
-    uint64_t bias;
-    uint32_t stack;
-    bool is_return;
+    uint64_t place; /* its address in its code, and whether it is a return address */
+    uint32_t code, caller, stack;
 };
 
 struct stack_walker {
@@ -46,10 +44,7 @@ struct stack_walker {
     uint64_t no_reload_until_ns;
     struct live_memory live;
     struct unwind_frame *frames;
-    /* The latest stack, outermost first. The next one mostly starts the same way. */
-    VECTOR(struct known_frame) previous;
-    uint32_t previous_root;
-    uint64_t previous_instance;
+    struct known_frame known[KNOWN_FRAMES];
 };
 
 static void release_file_state(void *context, void *data)
@@ -75,7 +70,6 @@ void stack_walker_destroy(struct stack_walker *walker)
     if (!walker)
         return;
     map_deinit(&walker->jit_codes);
-    vector_deinit(&walker->previous);
     free(walker->live.buffer);
     free(walker->frames);
     free(walker);
@@ -88,7 +82,7 @@ void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,
     walker->symbolizer = symbolizer;
     walker->generation++;
     map_deinit(&walker->jit_codes);
-    walker->previous.count = 0;
+    memset(walker->known, 0, sizeof walker->known);
 }
 
 static struct file_state *state_of(struct mapped_file *file)
@@ -111,30 +105,30 @@ static uint32_t jit_code(struct stack_walker *walker, const struct process *proc
     return (uint32_t)known->value;
 }
 
-static uint32_t locate_in(struct stack_walker *walker, const struct process *process,
-                          const struct module *module, uint64_t address, enum address_kind kind)
+/* The symbolizer's id for a module, which may be NULL. */
+static uint32_t code_of(struct stack_walker *walker, const struct process *process,
+                        const struct module *module)
 {
-    struct symbolizer *const symbolizer = walker->symbolizer;
-    if (!module)
-        return symbolizer_locate(symbolizer, 0, address, kind);
-    if (!module->file)
-        return symbolizer_locate(symbolizer, jit_code(walker, process), address, kind);
+    if (!module || !module->file)
+        return module ? jit_code(walker, process) : 0;
     struct mapped_file *const file = module->file;
     struct file_state *const state = state_of(file);
     if (state->generation != walker->generation) {
         state->generation = walker->generation;
-        state->code = file->image ? symbolizer_image(symbolizer, file->image, module->bias)
-                                  : symbolizer_unreadable(symbolizer, file->path, module->bias,
-                                                          file->failure);
+        state->code = file->image ? symbolizer_image(walker->symbolizer, file->image, module->bias)
+                                  : symbolizer_unreadable(walker->symbolizer, file->path,
+                                                          module->bias, file->failure);
     }
-    return symbolizer_locate(symbolizer, state->code, address - module->bias, kind);
+    return state->code;
 }
 
 uint32_t stack_walker_locate(struct stack_walker *walker, struct process *process, uint64_t address,
                              enum address_kind kind)
 {
-    const uint64_t inside = address - (kind == ADDRESS_RETURN);
-    return locate_in(walker, process, address_space_find(&process->space, inside), address, kind);
+    const struct module *const module =
+        address_space_find(&process->space, address - (kind == ADDRESS_RETURN));
+    return symbolizer_locate(walker->symbolizer, code_of(walker, process, module),
+                             address - (module ? module->bias : 0), kind);
 }
 
 static bool find_module(void *context, uint64_t address, struct unwind_module *out)
@@ -211,33 +205,33 @@ static uint32_t marker_stack(struct stack_walker *walker, const char *marker)
     return profile_intern_stack(walker->profile, 0, profile_intern_marker(walker->profile, marker));
 }
 
-static uint32_t intern_user_frames(struct stack_walker *walker, const struct process *process,
-                                   uint32_t root, size_t count)
+static inline uint32_t intern_frame(struct stack_walker *walker, uint32_t caller, uint32_t code,
+                                    uint64_t address, bool is_return)
 {
-    if (walker->previous_root != root || walker->previous_instance != process->instance)
-        walker->previous.count = 0;
-    walker->previous_root = root;
-    walker->previous_instance = process->instance;
+    const uint64_t place = address << 1 | is_return;
+    struct known_frame *const known = &walker->known[(hash_word(place) + caller) % KNOWN_FRAMES];
+    if (known->place != place || known->code != code || known->caller != caller || !known->stack) {
+        const uint32_t location = symbolizer_locate(walker->symbolizer, code, address,
+                                                    is_return ? ADDRESS_RETURN : ADDRESS_SAMPLED);
+        *known = (struct known_frame){place, code, caller,
+                                      profile_intern_stack(walker->profile, caller, location)};
+    }
+    return known->stack;
+}
 
-    uint32_t stack = root;
-    for (size_t depth = 0; depth < count; depth++) {
-        const struct unwind_frame *const frame = &walker->frames[count - 1 - depth];
-        const struct module *const module = frame->tag;
-        struct known_frame now = {frame->address, module ? module->file : NULL,
-                                  module ? module->bias : 1, 0, frame->is_return};
-        if (depth < walker->previous.count) {
-            const struct known_frame *const known = &walker->previous.items[depth];
-            if (known->address == now.address && known->file == now.file &&
-                known->bias == now.bias && known->is_return == now.is_return) {
-                stack = known->stack;
-                continue;
-            }
-            walker->previous.count = depth;
+static uint32_t intern_user_frames(struct stack_walker *walker, const struct process *process,
+                                   uint32_t stack, size_t count)
+{
+    const struct module *module = NULL;
+    uint32_t code = 0;
+    for (size_t i = count; i-- > 0;) {
+        const struct unwind_frame *const frame = &walker->frames[i];
+        if (frame->tag != module) {
+            module = frame->tag;
+            code = code_of(walker, process, module);
         }
-        const uint32_t location = locate_in(walker, process, module, frame->address,
-                                            frame->is_return ? ADDRESS_RETURN : ADDRESS_SAMPLED);
-        stack = now.stack = profile_intern_stack(walker->profile, stack, location);
-        vector_push(&walker->previous, now);
+        stack = intern_frame(walker, stack, code, frame->address - (module ? module->bias : 0),
+                             frame->is_return);
     }
     return stack;
 }
@@ -245,12 +239,9 @@ static uint32_t intern_user_frames(struct stack_walker *walker, const struct pro
 static uint32_t intern_kernel_frames(struct stack_walker *walker, const struct snapshot *snapshot,
                                      uint32_t stack)
 {
-    for (size_t i = snapshot->kernel_frame_count; i-- > 0;) {
-        const uint32_t location =
-            symbolizer_locate(walker->symbolizer, symbolizer_kernel(walker->symbolizer),
-                              snapshot->kernel_frames[i], i ? ADDRESS_RETURN : ADDRESS_SAMPLED);
-        stack = profile_intern_stack(walker->profile, stack, location);
-    }
+    for (size_t i = snapshot->kernel_frame_count; i-- > 0;)
+        stack = intern_frame(walker, stack, symbolizer_kernel(walker->symbolizer),
+                             snapshot->kernel_frames[i], i > 0);
     return stack;
 }
 

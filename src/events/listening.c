@@ -79,30 +79,12 @@ static bool miss(struct listener *listener, struct watch *watch, uint64_t ticks,
     return listener_allowance(listener, time_ns) < 0 && !watch->stop_is_pending;
 }
 
-static bool is_brief(const struct listener *listener, uint64_t duration_ns)
-{
-    return duration_ns < (uint64_t)interval_of(listener) / 4;
-}
-
-/* These are added up, not met by ticks: profkit's own wake-ups always fall just after one. */
-static void count_brief_preemption(struct listener *listener, struct watch *watch,
-                                   uint64_t duration_ns)
-{
-    watch->listen.preempted_ns += watch->look.is_on ? 0 : (int64_t)duration_ns;
-    const struct sighting where =
-        watch->listen.sighting.token ? watch->listen.sighting : watch->last_busy;
-    if (watch->listen.preempted_ns >= interval_of(listener) && where.token) {
-        watch->listen.preempted_ns -= interval_of(listener);
-        sampler_count(listener->sampler, watch, sighting_in_state(where, THREAD_RUNNABLE), 1);
-    }
-}
-
 static void count_unseen_stretch(struct listener *listener, struct watch *watch, uint64_t ticks,
                                  uint64_t time_ns)
 {
     const enum thread_state state =
         watch->listen.phase == PHASE_ASLEEP ? THREAD_BLOCKED : THREAD_RUNNABLE;
-    const bool was_brief = is_brief(listener, time_ns - watch->listen.since_ns);
+    const bool was_brief = time_ns - watch->listen.since_ns < (uint64_t)interval_of(listener) / 4;
     if (state == THREAD_BLOCKED && was_brief && !watch->stop_is_pending) {
         /* No look through /proc can catch such a wait, and it need not be like the longer ones. */
         if (!watch->look.is_on)
@@ -117,6 +99,17 @@ static void count_unseen_stretch(struct listener *listener, struct watch *watch,
     }
 }
 
+/* These stretches are added up, not met by ticks: many begin just after one, as profkit wakes. */
+static uint64_t preempted_ticks(const struct listener *listener, struct watch *watch,
+                                uint64_t duration_ns)
+{
+    watch->listen.explained_waiting_ns += duration_ns;
+    watch->listen.preempted_ns += (int64_t)duration_ns;
+    const int64_t ticks = watch->listen.preempted_ns / interval_of(listener);
+    watch->listen.preempted_ns %= interval_of(listener);
+    return (uint64_t)ticks;
+}
+
 /* Accounts for the current phase up to `time_ns`. */
 static void advance(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
@@ -124,14 +117,12 @@ static void advance(struct listener *listener, struct watch *watch, uint64_t tim
     const uint64_t since_ns = watch->listen.since_ns;
     if (time_ns <= since_ns)
         return;
-    const uint64_t ticks = sampler_ticks_between(sampler, since_ns, time_ns);
+    const uint64_t ticks = watch->listen.phase == PHASE_PREEMPTED
+                               ? preempted_ticks(listener, watch, time_ns - since_ns)
+                               : sampler_ticks_between(sampler, since_ns, time_ns);
     const bool was_seen = watch->listen.sighting.token && watch->listen.sighted_ns <= time_ns;
-    if (watch->listen.phase == PHASE_PREEMPTED)
-        watch->listen.explained_waiting_ns += time_ns - since_ns;
     if (watch->listen.phase == PHASE_ON_CPU)
         watch->listen.unsampled_ns += (int64_t)(time_ns - since_ns);
-    else if (watch->listen.phase == PHASE_PREEMPTED && is_brief(listener, time_ns - since_ns))
-        count_brief_preemption(listener, watch, time_ns - since_ns);
     else if (ticks && was_seen && !watch->look.is_on)
         count_seen_stretch(listener, watch, ticks);
     else if (ticks && !was_seen && !sampler->options->cpu_only)

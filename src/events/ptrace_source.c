@@ -10,7 +10,7 @@
 #include <fcntl.h>
 
 enum {
-    MOST_IDS_EXAMINED = 128,
+    MOST_IDS_EXAMINED = 16,
     FEW_THREADS = 16,       /* so many are looked at even if they have slept for long */
     SWEEP_PAUSE_FACTOR = 8, /* sweeps take at most this part of the time */
 };

@@ -64,7 +64,7 @@ struct watch {
         struct sighting sighting; /* for this stretch off the CPU */
         uint64_t sighted_ns;      /* it holds only if the stretch lasted until then */
         bool was_examined;
-        int64_t preempted_ns;              /* in brief stretches that no tick stands for yet */
+        int64_t preempted_ns;              /* that no tick stands for yet */
         int64_t unsampled_ns;              /* time on a CPU less the samples that it brought */
         uint64_t cpus;                     /* a bit for each that it has run on */
         uint64_t owed[THREAD_STATE_COUNT]; /* ticks that wait for a stack */

@@ -169,20 +169,23 @@ static struct rule from_code(const struct site *site, const struct image_symbol 
 
 static struct rule for_any_registers(const struct site *site)
 {
-    if (code_is_signal_return(site->code))
-        return (struct rule){.kind = RULE_SIGNAL, .is_artificial = true};
     struct rule rule = {0};
     struct image_symbol symbol;
-    struct image *const image = site->table->image;
+    struct rule_table *const table = site->table;
     /* Go's table does not tell where the frame pointer is saved, so its code says more. */
-    const bool is_go = site->table->is_go && image_function_at(image, site->inside, &symbol) &&
+    const bool is_go = table->is_go && image_function_at(table->image, site->inside, &symbol) &&
                        is_go_function(site, &symbol);
     const bool is_in_table = !is_go && from_table(site, &rule);
+    /* Reading the code costs a page fault, so the usual frame is taken at its word. */
+    if (rule.kind == RULE_LAYOUT && !table->has_c_library)
+        return rule;
+    if (code_is_signal_return(site->code))
+        return (struct rule){.kind = RULE_SIGNAL, .is_artificial = true};
     if (site->is_return && code_is_coroutine_base(site->code))
         return (struct rule){.kind = RULE_OUTERMOST, .is_artificial = true};
     if (is_in_table)
         return rule;
-    return from_code(site, image_function_at(image, site->inside, &symbol) ? &symbol : NULL);
+    return from_code(site, image_function_at(table->image, site->inside, &symbol) ? &symbol : NULL);
 }
 
 static struct rule for_stack_pointer_only(const struct site *site)

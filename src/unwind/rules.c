@@ -1,5 +1,7 @@
 #include "unwind/rules.h"
 
+#include "base/text.h"
+
 enum { FIRST_CAPACITY = 64 };
 
 struct rule_table *rule_table_create(struct image *image)
@@ -9,6 +11,9 @@ struct rule_table *rule_table_create(struct image *image)
     table->mask = FIRST_CAPACITY - 1;
     table->image = image;
     cfi_reader_init(&table->cfi, image);
+    const struct image_info *const info = image_info(image);
+    table->has_c_library =
+        text_starts_with(info->soname, "libc.") || (info->is_executable && !*info->interpreter);
     struct image_section section;
     table->is_go = image_find_section(image, ".go.buildinfo", &section) ||
                    image_find_section(image, ".gopclntab", &section);

@@ -45,7 +45,7 @@ struct rule_table {
     struct cfi_reader cfi;
     VECTOR(const struct cfi_row *) rows;
     struct arena arena;
-    bool is_go;
+    bool is_go, has_c_library;
 };
 
 /* The image must outlive the table. */

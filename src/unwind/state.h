@@ -23,6 +23,14 @@ static inline bool unwind_memory_holds(const struct unwind_memory *memory, uint6
            address - memory->address <= memory->size - sizeof address;
 }
 
+/* Of an address that it holds. */
+static inline uint64_t unwind_memory_word(const struct unwind_memory *memory, uint64_t address)
+{
+    uint64_t word = 0;
+    memcpy(&word, memory->bytes + (address - memory->address), sizeof word);
+    return word;
+}
+
 static inline bool frame_state_read(struct frame_state *state, uint64_t address, uint64_t *out)
 {
     struct unwind_memory *const memory = state->memory;
@@ -32,7 +40,7 @@ static inline bool frame_state_read(struct frame_state *state, uint64_t address,
         if (!unwind_memory_holds(memory, address))
             return frame_state_fail(state, UNWIND_NO_MEMORY);
     }
-    memcpy(out, memory->bytes + (address - memory->address), sizeof *out);
+    *out = unwind_memory_word(memory, address);
     return true;
 }
 

@@ -10,13 +10,14 @@ enum { REMEMBERED_MODULES = 4 };
 struct walk {
     const struct unwind_target *target;
     struct frame_state state;
-    bool is_return;       /* of the current frame's address */
+    bool is_return; /* of the current frame's address */
+    bool has_dropped_registers;
     uint64_t lowest_live; /* saved registers below this address have been restored already */
     struct unwind_module modules[REMEMBERED_MODULES];
     size_t next_module;
 };
 
-static const struct unwind_module *module_at(struct walk *walk, uint64_t address)
+static inline const struct unwind_module *module_at(struct walk *walk, uint64_t address)
 {
     for (size_t i = 0; i < REMEMBERED_MODULES; i++)
         if (address - walk->modules[i].start < walk->modules[i].end - walk->modules[i].start)
@@ -29,7 +30,7 @@ static const struct unwind_module *module_at(struct walk *walk, uint64_t address
     return kept;
 }
 
-static inline bool step_by_layout(struct walk *walk, const struct frame_layout *layout)
+static bool step_by_layout(struct walk *walk, const struct frame_layout *layout)
 {
     struct frame_state *const state = &walk->state;
     uint64_t cfa = 0;
@@ -40,13 +41,12 @@ static inline bool step_by_layout(struct walk *walk, const struct frame_layout *
     if (!frame_state_read(state, cfa + (uint64_t)RETURN_ADDRESS_OFFSET, &return_address))
         return false;
     state->known &= BITS_KEPT_BY_CALL;
-    for (unsigned bits = layout->lost; bits; bits &= bits - 1)
-        state->known &= ~REGISTER_BIT(CALLEE_SAVED[__builtin_ctz(bits)]);
-    for (unsigned bits = layout->saved; bits; bits &= bits - 1) {
-        const int i = __builtin_ctz(bits);
+    for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
         const uint64_t slot = cfa + (uint64_t)(int64_t)layout->saved_at[i];
+        if (layout->lost >> i & 1)
+            state->known &= ~REGISTER_BIT(CALLEE_SAVED[i]);
         /* In an epilogue the table still names the slot of a register that has been popped. */
-        if (slot >= walk->lowest_live)
+        else if ((layout->saved >> i & 1) && slot >= walk->lowest_live)
             frame_state_set(state, CALLEE_SAVED[i], slot, true);
     }
     state->value[REGISTER_SP] = cfa;
@@ -192,34 +192,97 @@ static bool step(struct walk *walk, const struct unwind_module *module, struct u
     if (may_start_thread && (walk->state.known & REGISTER_BIT(REGISTER_RESULT)) &&
         !walk->state.value[REGISTER_RESULT])
         return frame_state_fail(&walk->state, UNWIND_COMPLETE);
-    return walk->state.failure == UNWIND_NO_REGISTER &&
+    return walk->state.failure == UNWIND_NO_REGISTER && !walk->has_dropped_registers &&
            step_without_registers(walk, table, address);
+}
+
+/* The tuned path: steps through callers with the usual frame for as long as there are any. It
+ * keeps only the stack and frame pointers, which is all that nearly every stack needs. */
+static size_t run_through_usual_frames(struct walk *walk, struct unwind_frame *frames, size_t count)
+{
+    struct frame_state *const state = &walk->state;
+    const struct unwind_memory memory = *state->memory;
+    const size_t first = count;
+    uint64_t pc = state->value[REGISTER_PC];
+    uint64_t sp = state->value[REGISTER_SP];
+    uint64_t fp = state->value[REGISTER_FP];
+    bool has_fp = state->known & REGISTER_BIT(REGISTER_FP);
+    bool fp_in_memory = state->in_memory & REGISTER_BIT(REGISTER_FP);
+    for (const struct unwind_module *module = NULL; count < UNWIND_MOST_FRAMES; count++) {
+        if (!module || pc - 1 - module->start >= module->end - module->start)
+            module = module_at(walk, pc - 1);
+        if (!module || !module->rules)
+            break;
+        const struct rule *const rule =
+            rule_table_find(module->rules, pc - module->bias, RULE_QUESTION_RETURN);
+        uint64_t cfa = sp;
+        if (rule->kind != RULE_LAYOUT)
+            break;
+        if (rule->layout.cfa_register != REGISTER_SP) {
+            if (rule->layout.cfa_register != REGISTER_FP || !has_fp ||
+                (fp_in_memory && !unwind_memory_holds(&memory, fp)))
+                break;
+            cfa = fp_in_memory ? unwind_memory_word(&memory, fp) : fp;
+        }
+        cfa += (uint64_t)(int64_t)rule->layout.cfa_offset;
+        if (!unwind_memory_holds(&memory, cfa + (uint64_t)RETURN_ADDRESS_OFFSET))
+            break;
+        frames[count] = (struct unwind_frame){pc, module->tag, true};
+        pc = unwind_memory_word(&memory, cfa + (uint64_t)RETURN_ADDRESS_OFFSET);
+        sp = cfa;
+        const bool saves_fp = rule->layout.saved & 1;
+        fp = saves_fp ? cfa + (uint64_t)(int64_t)rule->layout.saved_at[0] : fp;
+        has_fp |= saves_fp;
+        fp_in_memory |= saves_fp;
+    }
+    if (count > first) {
+        walk->has_dropped_registers = true;
+        state->known = 0;
+        frame_state_set(state, REGISTER_PC, pc, false);
+        frame_state_set(state, REGISTER_SP, sp, false);
+        if (has_fp)
+            frame_state_set(state, REGISTER_FP, fp, fp_in_memory);
+    }
+    return count;
+}
+
+static enum unwind_end walk_stack(struct walk *walk, const struct registers *registers,
+                                  bool is_quick, struct unwind_frame *frames, size_t *count)
+{
+    walk->state =
+        (struct frame_state){.known = registers->known & (REGISTER_BIT(DWARF_REGISTER_COUNT) - 1),
+                             .memory = walk->target->memory};
+    memcpy(walk->state.value, registers->value, sizeof walk->state.value);
+    walk->is_return = walk->has_dropped_registers = false;
+    for (*count = 0; *count < UNWIND_MOST_FRAMES;) {
+        const uint64_t address = walk->state.value[REGISTER_PC];
+        const struct unwind_module *const module = module_at(walk, address - walk->is_return);
+        if (!module && *count)
+            return UNWIND_NO_MODULE;
+        struct unwind_frame *const frame = &frames[(*count)++];
+        *frame = (struct unwind_frame){address, module ? module->tag : NULL, walk->is_return};
+        if (!module)
+            return UNWIND_NO_MODULE;
+        /* A copy lacks the red zone, where a leaf may save registers; live memory has it. */
+        walk->lowest_live =
+            walk->target->memory->move || *count > 1 ? 0 : walk->state.value[REGISTER_SP];
+        if (!step(walk, module, frame))
+            return walk->state.failure;
+        if (is_quick && walk->is_return)
+            *count = run_through_usual_frames(walk, frames, *count);
+    }
+    return UNWIND_TOO_DEEP;
 }
 
 enum unwind_end unwind(const struct unwind_target *target, const struct registers *registers,
                        struct unwind_frame *frames, size_t *count)
 {
-    struct walk walk = {.target = target};
-    walk.state.memory = target->memory;
-    walk.state.known = registers->known & (REGISTER_BIT(DWARF_REGISTER_COUNT) - 1);
-    memcpy(walk.state.value, registers->value, sizeof walk.state.value);
     *count = 0;
     if (!registers_has(registers, REGISTER_PC) || !registers_has(registers, REGISTER_SP))
         return UNWIND_NO_REGISTER;
-
-    while (*count < UNWIND_MOST_FRAMES) {
-        const uint64_t address = walk.state.value[REGISTER_PC];
-        const struct unwind_module *const module = module_at(&walk, address - walk.is_return);
-        if (!module && *count)
-            return UNWIND_NO_MODULE;
-        struct unwind_frame *const frame = &frames[(*count)++];
-        *frame = (struct unwind_frame){address, module ? module->tag : NULL, walk.is_return};
-        if (!module)
-            return UNWIND_NO_MODULE;
-        /* A copy lacks the red zone, where a leaf may save registers; live memory has it. */
-        walk.lowest_live = target->memory->move || *count > 1 ? 0 : walk.state.value[REGISTER_SP];
-        if (!step(&walk, module, frame))
-            return walk.state.failure;
-    }
-    return UNWIND_TOO_DEEP;
+    struct walk walk = {.target = target};
+    const enum unwind_end end = walk_stack(&walk, registers, true, frames, count);
+    if (end != UNWIND_NO_REGISTER || !walk.has_dropped_registers)
+        return end;
+    return walk_stack(&walk, registers, false, frames, count);
 }

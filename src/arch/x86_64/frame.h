@@ -11,6 +11,7 @@ enum {
     RED_ZONE_SIZE = 128,
 };
 
+/* The frame pointer comes first. */
 static const uint8_t CALLEE_SAVED[CALLEE_SAVED_COUNT] = {REGISTER_FP,  REGISTER_RBX, REGISTER_R12,
                                                          REGISTER_R13, REGISTER_R14, REGISTER_R15};
 
