@@ -16,8 +16,12 @@ COMPILE = f"g++ -O2 -c {TARGETS / 'sample/compile_me.cc'}"
 def own_peak_mb(directory: Path, *command: object) -> float:
     """The peak memory of the process alone; its resource usage would include the target's."""
     peak = 0
-    with subprocess.Popen([str(word) for word in command], cwd=directory,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [str(word) for word in command],
+        cwd=directory,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
         while process.poll() is None:
             for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
                 if line.startswith("VmHWM:"):
@@ -45,11 +49,38 @@ def bench_report(directory: Path) -> Iterator[Row]:
     ours = [*SAMPLE, "-file", "report.txt", "--save", "g++.pb.gz", "--", "sh", "-c"]
     cost = run(directory, *ours, f"{COMPILE}; date +%s.%N")
     delay = time.time() - (time.monotonic() - cost.ended) - float(cost.stdout)
-    yield Row("g++: end of run to report", delay * 1e3, "ms", "perf report", perf.wall * 1e3, ratio_at_most=0.1)
-    yield Row("g++: saved profile", (directory / "g++.pb.gz").stat().st_size / 1e3, "KB",
-              "perf.data", (directory / "perf.data").stat().st_size / 1e3, ratio_at_most=0.01)
-    yield Row("g++: whole stacks", whole_share(directory, "g++.pb.gz"), "%", "perf", perf_whole_share(directory), at_least=99.5)
-    yield Row("g++: peak memory", own_peak_mb(directory, *ours, COMPILE), "MB", "perf report", perf.peak_mb, ratio_at_most=0.25)
+    yield Row(
+        "g++: end of run to report",
+        delay * 1e3,
+        "ms",
+        "perf report",
+        perf.wall * 1e3,
+        ratio_at_most=0.1,
+    )
+    yield Row(
+        "g++: saved profile",
+        (directory / "g++.pb.gz").stat().st_size / 1e3,
+        "KB",
+        "perf.data",
+        (directory / "perf.data").stat().st_size / 1e3,
+        ratio_at_most=0.01,
+    )
+    yield Row(
+        "g++: whole stacks",
+        whole_share(directory, "g++.pb.gz"),
+        "%",
+        "perf",
+        perf_whole_share(directory),
+        at_least=99.5,
+    )
+    yield Row(
+        "g++: peak memory",
+        own_peak_mb(directory, *ours, COMPILE),
+        "MB",
+        "perf report",
+        perf.peak_mb,
+        ratio_at_most=0.25,
+    )
 
 
 def bench_stacks(directory: Path) -> Iterator[Row]:
@@ -61,19 +92,35 @@ def bench_stacks(directory: Path) -> Iterator[Row]:
     for name, command in commands.items():
         run(directory, *PERF_RECORD, *command)
         run(directory, *SAMPLE, "--save", "stacks.pb.gz", "--", *command)
-        yield Row(f"{name}: whole stacks", whole_share(directory, "stacks.pb.gz"), "%", "perf", perf_whole_share(directory), at_least=99.5)
+        yield Row(
+            f"{name}: whole stacks",
+            whole_share(directory, "stacks.pb.gz"),
+            "%",
+            "perf",
+            perf_whole_share(directory),
+            at_least=99.5,
+        )
 
 
 def bench_slowdown(directory: Path) -> Iterator[Row]:
     steady = compile_program(directory, "sample/steady.c")
-    ways: list[list[object]] = [[], [*PERF_RECORD], [*SAMPLE, "--"], [*SAMPLE, "--source", "ptrace", "--"]]
+    ways: list[list[object]] = [
+        [],
+        [*PERF_RECORD],
+        [*SAMPLE, "--"],
+        [*SAMPLE, "--source", "ptrace", "--"],
+    ]
     rounds = [[float(run(directory, *way, steady).stdout) for way in ways] for _ in range(5)]
-    perf, listening, stopping = (100 * (median(times[i] / times[0] for times in rounds) - 1) for i in (1, 2, 3))
+    perf, listening, stopping = (
+        100 * (median(times[i] / times[0] for times in rounds) - 1) for i in (1, 2, 3)
+    )
     yield Row("target slowed, perf source", listening, "%", "perf record", perf, at_most=perf + 1)
     yield Row("target slowed, with stops", stopping, "%", "perf record", perf, at_most=8)
 
 
-def own_cost(directory: Path, target: list[object], seconds: float, *options: str) -> tuple[float, float]:
+def own_cost(
+    directory: Path, target: list[object], seconds: float, *options: str
+) -> tuple[float, float]:
     """Percent of a core and peak MB, attaching and the report included."""
     with subprocess.Popen([str(word) for word in target], stdout=subprocess.DEVNULL) as process:
         time.sleep(0.3)
@@ -90,13 +137,32 @@ def bench_cost(directory: Path) -> Iterator[Row]:
     cpu, long_mb = own_cost(directory, busy, 10)
     yield Row("own CPU, one busy thread, 10 s", cpu, "%", at_most=2)
     yield Row("own CPU, 1,000 idle threads, 10 s", own_cost(directory, idle, 10)[0], "%", at_most=5)
-    yield Row("own CPU, with stops, 5 s", own_cost(directory, busy, 5, "--source", "ptrace")[0], "%", at_most=8)
-    yield Row("peak memory of a steady run, 10 s", long_mb, "MB", "for 1 s", own_cost(directory, busy, 1)[1], ratio_at_most=1.1)
+    yield Row(
+        "own CPU, with stops, 5 s",
+        own_cost(directory, busy, 5, "--source", "ptrace")[0],
+        "%",
+        at_most=8,
+    )
+    yield Row(
+        "peak memory of a steady run, 10 s",
+        long_mb,
+        "MB",
+        "for 1 s",
+        own_cost(directory, busy, 1)[1],
+        ratio_at_most=1.1,
+    )
 
 
 def bench_start(directory: Path) -> Iterator[Row]:
     ours = median(run(directory, *SAMPLE, "--", "true").wall for _ in range(21))
-    yield Row("sample -- true", ours * 1e3, "ms", "perf record", run(directory, *PERF_RECORD, "true").wall * 1e3, at_most=50)
+    yield Row(
+        "sample -- true",
+        ours * 1e3,
+        "ms",
+        "perf record",
+        run(directory, *PERF_RECORD, "true").wall * 1e3,
+        at_most=50,
+    )
 
 
 def bench_unwind(directory: Path) -> Iterator[Row]:

@@ -287,7 +287,7 @@ static struct error *attach(struct sampler *sampler)
     struct perf_source *const source = source_of(sampler);
     TRY(open_on_all_threads(sampler));
     for (size_t stream = source->set.stream_count; stream-- > 0;)
-        perf_set_enable(&source->set, stream, true);
+        perf_set_enable(&source->set, (enum perf_stream)stream, true);
     TRY(sampler_begin(sampler));
     source->is_adopting = true;
     sampler_adopt_all(sampler);

@@ -44,22 +44,46 @@ def test_saved_profile_gives_the_same_report(kit):
 def test_runs_through_a_link_with_options_anywhere(kit):
     (kit.dir / "sample").symlink_to(kit.profkit)
     target = kit.spawn(kit.build("sample/shares.c"), 60)
-    report = kit.execute(kit.dir / "sample", "-mayDie", target.pid, "0.25", "-file", "-", "2.5").stdout
-    assert report.startswith(f"Analysis of sampling shares (pid {target.pid}) every 2.5 milliseconds\n")
+    report = kit.execute(
+        kit.dir / "sample", "-mayDie", target.pid, "0.25", "-file", "-", "2.5"
+    ).stdout
+    assert report.startswith(
+        f"Analysis of sampling shares (pid {target.pid}) every 2.5 milliseconds\n"
+    )
     assert int(re.search(r"(\d+) Thread_", report).group(1)) == pytest.approx(100, abs=4)
     assert target.poll() is None
 
 
 def test_command_keeps_its_input_arguments_and_environment(kit):
     script = 'cat; printf "%s|" "$0" "$@" "$WORD"; echo oops >&2; exit 3'
-    result = kit.run("sample", "--", "sh", "-c", script, "-file", "a b", "", input="in\n", env={"WORD": "w"}, status=3)
+    result = kit.run(
+        "sample",
+        "--",
+        "sh",
+        "-c",
+        script,
+        "-file",
+        "a b",
+        "",
+        input="in\n",
+        env={"WORD": "w"},
+        status=3,
+    )
     assert result.stdout == "in\n-file|a b||w|"
     assert result.stderr.startswith("oops\n")
 
 
 @in_every_mode
 def test_crash_is_reported_with_its_status(kit, mode):
-    run = Sampled(kit, "--", "sh", "-c", f"{kit.build('sample/shares.c')} 0.1; kill -SEGV $$", status=139, mode=mode)
+    run = Sampled(
+        kit,
+        "--",
+        "sh",
+        "-c",
+        f"{kit.build('sample/shares.c')} 0.1; kill -SEGV $$",
+        status=139,
+        mode=mode,
+    )
     assert run.whole("half") > 0
     assert re.search(r"Thread_(\d+): shares \[\1\]", run.report)
 
@@ -76,7 +100,13 @@ def test_duration_ends_before_the_command(kit):
 def test_signal_ends_the_run_with_a_report(kit, ending):
     target = kit.spawn(kit.build("sample/shares.c"), 60)
     for arguments, status in ([target.pid, 60], 0), (["--", "sleep", 60], 128 + ending):
-        profkit = kit.start("sample", "-file", "-", *arguments, preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL))
+        profkit = kit.start(
+            "sample",
+            "-file",
+            "-",
+            *arguments,
+            preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL),
+        )
         wait_until(lambda: is_sampling(profkit), "the run")
         profkit.send_signal(ending)
         assert "Call graph:" in profkit.communicate(timeout=30)[0]
@@ -132,32 +162,35 @@ def test_command_in_the_current_directory(kit):
     assert "running ./a.out" in kit.run("sample", "--", "a.out", 0.01).stderr
 
 
-@pytest.mark.parametrize("arguments,status,message", [
-    ([], 2, "nothing to sample"),
-    (["2147483000"], 1, "there is no process 2147483000"),
-    (["99999999999999999999"], 2, "cannot be a process id"),
-    (["no-such-name-anywhere"], 1, "no running process is named"),
-    (["tsort"], 1, "sample -- tsort"),
-    (["tsort", "file.txt"], 2, "sample -- tsort"),
-    (["ten", "--", "true"], 2, "DURATION must be a number of seconds above 0, not 'ten'"),
-    (["-1", "--", "true"], 2, "not '-1'"),
-    (["0", "--", "true"], 2, "not '0'"),
-    (["1e30", "--", "true"], 2, "too long"),
-    (["1", "nan", "--", "true"], 2, "INTERVAL must be a number"),
-    (["1", "0.001", "--", "true"], 2, "at least 0.05"),
-    (["1", "1", "1", "--", "true"], 2, "unexpected argument"),
-    (["--repeat", "0", "--", "true"], 2, "--repeat takes a whole number"),
-    (["--source", "ebpf", "--", "true"], 2, "--source takes perf, ptrace or auto"),
-    (["--frobnicate", "--", "true"], 2, "unknown option '--frobnicate'"),
-    (["-subst", "one"], 2, "needs OLD NEW"),
-    (["--"], 2, "nothing follows"),
-    (["--", "no-such-command"], 127, "cannot run no-such-command"),
-    (["--", "/etc/passwd"], 126, "Permission denied"),
-    (["--", "/etc"], 126, "Is a directory"),
-    (["-file", "missing/report", "--", "touch", "ran"], 1, "cannot write missing/report"),
-    (["--save", "/proc/profile", "--", "touch", "ran"], 1, "cannot write /proc/profile"),
-    (["--save", ".", "--", "touch", "ran"], 1, "Is a directory"),
-])
+@pytest.mark.parametrize(
+    "arguments,status,message",
+    [
+        ([], 2, "nothing to sample"),
+        (["2147483000"], 1, "there is no process 2147483000"),
+        (["99999999999999999999"], 2, "cannot be a process id"),
+        (["no-such-name-anywhere"], 1, "no running process is named"),
+        (["tsort"], 1, "sample -- tsort"),
+        (["tsort", "file.txt"], 2, "sample -- tsort"),
+        (["ten", "--", "true"], 2, "DURATION must be a number of seconds above 0, not 'ten'"),
+        (["-1", "--", "true"], 2, "not '-1'"),
+        (["0", "--", "true"], 2, "not '0'"),
+        (["1e30", "--", "true"], 2, "too long"),
+        (["1", "nan", "--", "true"], 2, "INTERVAL must be a number"),
+        (["1", "0.001", "--", "true"], 2, "at least 0.05"),
+        (["1", "1", "1", "--", "true"], 2, "unexpected argument"),
+        (["--repeat", "0", "--", "true"], 2, "--repeat takes a whole number"),
+        (["--source", "ebpf", "--", "true"], 2, "--source takes perf, ptrace or auto"),
+        (["--frobnicate", "--", "true"], 2, "unknown option '--frobnicate'"),
+        (["-subst", "one"], 2, "needs OLD NEW"),
+        (["--"], 2, "nothing follows"),
+        (["--", "no-such-command"], 127, "cannot run no-such-command"),
+        (["--", "/etc/passwd"], 126, "Permission denied"),
+        (["--", "/etc"], 126, "Is a directory"),
+        (["-file", "missing/report", "--", "touch", "ran"], 1, "cannot write missing/report"),
+        (["--save", "/proc/profile", "--", "touch", "ran"], 1, "cannot write /proc/profile"),
+        (["--save", ".", "--", "touch", "ran"], 1, "Is a directory"),
+    ],
+)
 def test_bad_input_gets_one_message(kit, arguments, status, message):
     result = kit.run("sample", *arguments, status=status)
     assert message in result.stderr
@@ -176,7 +209,8 @@ def test_process_of_another_user(kit):
     target = kit.spawn("sleep", 60)
     assert kit.run("sample", target.pid, unprivileged=True, status=1).stderr == (
         f"sample: cannot attach to {target.pid} (sleep): it belongs to user root.\n"
-        "        Run as that user or with sudo.\n")
+        "        Run as that user or with sudo.\n"
+    )
 
 
 def test_zombie(kit):
@@ -191,6 +225,8 @@ def test_forced_perf_does_not_fall_back(kit):
 
 
 def test_full_disk_fails_but_keeps_the_other_file(kit):
-    result = kit.run("sample", "-file", "/dev/full", "--save", "kept.pb.gz", "--", "sleep", 0.01, status=1)
+    result = kit.run(
+        "sample", "-file", "/dev/full", "--save", "kept.pb.gz", "--", "sleep", 0.01, status=1
+    )
     assert "No space left" in result.stderr
     assert "Call graph:" in kit.run("report", "kept.pb.gz").stdout

@@ -57,8 +57,11 @@ def test_attaching_to_waits(kit, mode):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("how,mode", [("write", "user")] + [
-    (how, "no_perf") for how in ("write", "writev", "send", "sendmsg", "sendfile")])
+@pytest.mark.parametrize(
+    "how,mode",
+    [("write", "user")]
+    + [(how, "no_perf") for how in ("write", "writev", "send", "sendmsg", "sendfile")],
+)
 def test_large_transfers_are_not_cut_short(kit, how, mode):
     run = Sampled(kit, "--", kit.build("sample/transfers.c"), how, 0.3, mode=mode)
     assert run.stdout == "ready\n" + WHOLE_TRANSFERS
@@ -66,7 +69,9 @@ def test_large_transfers_are_not_cut_short(kit, how, mode):
     assert run.whole("main", "transfer") > 200
 
 
-@pytest.mark.parametrize("program", [("waits", 60, "variable"), ("transfers", "write", 60)], ids=lambda p: p[0])
+@pytest.mark.parametrize(
+    "program", [("waits", 60, "variable"), ("transfers", "write", 60)], ids=lambda p: p[0]
+)
 def test_target_survives_sigkill_of_profkit(kit, program):
     """A kill in the microseconds between a stop and its repair acts as Ctrl-Z and fg would."""
     target = start_ready(kit, *program)
@@ -92,6 +97,7 @@ def test_signals_timers_wait_descriptors_and_seccomp(kit, mode):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
         resource.setrlimit(resource.RLIMIT_NOFILE, (500, 1000))
+
     program = kit.build("sample/habits.c")
     alone = kit.execute(program, status=7, preexec_fn=inherit).stdout
     assert "queued 2000 trap 1\n" in alone
@@ -110,7 +116,10 @@ def test_target_stopped_and_continued_by_another(kit, mode):
         time.sleep(0.01)
         assert int(status_of(target.pid, "voluntary_ctxt_switches")) < int(switches) + 20
         target.send_signal(signal.SIGCONT)
-        wait_until(lambda: int(status_of(target.pid, "voluntary_ctxt_switches")) > int(switches) + 100, "it to go on")
+        wait_until(
+            lambda: int(status_of(target.pid, "voluntary_ctxt_switches")) > int(switches) + 100,
+            "it to go on",
+        )
     target.send_signal(signal.SIGSTOP)
     profkit.terminate()
     assert " ask " in profkit.communicate()[0]
@@ -161,22 +170,36 @@ def test_threads_come_and_go_by_the_thousand(kit, mode):
 @in_every_mode
 def test_2000_threads_with_1024_descriptors(kit, mode):
     target = start_ready(kit, "threads", "idle", 60, 2000, mode=mode)
-    run = Sampled(kit, target.pid, 0.5, 5, mode=mode,
-                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
+    run = Sampled(
+        kit,
+        target.pid,
+        0.5,
+        5,
+        mode=mode,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)),
+    )
     assert run.report.count(" in futex ") == 2000
     assert run.whole("wait_for_lock") == pytest.approx(2000 * 100, rel=0.02)
 
 
 def test_no_locked_memory_to_spare(kit):
-    run = Sampled(kit, "--", kit.build("sample/shares.c"), 0.3, mode="user",
-                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
+    run = Sampled(
+        kit,
+        "--",
+        kit.build("sample/shares.c"),
+        0.3,
+        mode="user",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)),
+    )
     run.assert_whole(0.95)
 
 
 def test_ptrace_denied(kit):
     run = Sampled(kit, "--", kit.build("sample/phases.c"), 0.5, mode="user", deny=["ptrace"])
     assert "seccomp filter denies ptrace" in run.report
-    assert min(run.whole("in_user"), run.whole("in_sleep"), run.count("[kernel, caller unknown]")) > 30
+    assert (
+        min(run.whole("in_user"), run.whole("in_sleep"), run.count("[kernel, caller unknown]")) > 30
+    )
 
 
 def test_reading_memory_directly_is_denied(kit):

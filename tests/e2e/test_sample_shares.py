@@ -58,8 +58,12 @@ def test_without_stops_kernel_time_is_not_given_to_a_neighbour(kit):
 @in_every_mode
 def test_threads_that_share_a_cpu_are_runnable(kit, mode):
     busy = kit.build("sample/shares.c")
-    run = Sampled(kit, "--", "taskset", "-c", "0", "sh", "-c", f"{busy} .5 & {busy} .5; wait", mode=mode)
-    states = re.findall(r"shares.*running (\d+).*runnable (\d+)", run.report.split("Thread states:")[1])
+    run = Sampled(
+        kit, "--", "taskset", "-c", "0", "sh", "-c", f"{busy} .5 & {busy} .5; wait", mode=mode
+    )
+    states = re.findall(
+        r"shares.*running (\d+).*runnable (\d+)", run.report.split("Thread states:")[1]
+    )
     assert len(states) == 2
     for running, runnable in states:
         assert int(runnable) > 0.3 * (int(running) + int(runnable)) > 100
@@ -79,7 +83,9 @@ def test_every_thread_has_every_tick(kit, mode):
 @in_every_mode
 def test_one_worker_among_many_sleepers(kit, mode):
     run = Sampled(kit, "--", kit.build("sample/threads.c"), "mixed", 0.9, 100, mode=mode)
-    assert run.count("work", thread="worker") == pytest.approx(1000 * run.measured()["work"], rel=0.15)
+    assert run.count("work", thread="worker") == pytest.approx(
+        1000 * run.measured()["work"], rel=0.15
+    )
 
 
 @in_every_mode

@@ -36,11 +36,15 @@ def assert_all_under(run, chain):
 @both_sources
 @pytest.mark.parametrize("case", CHAINS)
 def test_awkward_frames(kit, case, source):
-    assert_all_under(Sampled(kit, "--source", source, "--", kit.build("sample/frames.c"), case), CHAINS[case])
+    assert_all_under(
+        Sampled(kit, "--source", source, "--", kit.build("sample/frames.c"), case), CHAINS[case]
+    )
 
 
 @both_sources
-@pytest.mark.parametrize("flags", [[], ["-fno-omit-frame-pointer"], ["-fuse-ld=lld"], ["-fuse-ld=mold"]], ids=str)
+@pytest.mark.parametrize(
+    "flags", [[], ["-fno-omit-frame-pointer"], ["-fuse-ld=lld"], ["-fuse-ld=mold"]], ids=str
+)
 def test_prologues_epilogues_plt_and_vdso(kit, source, flags):
     program = kit.build("sample/frames.c", *flags)
     run = Sampled(kit, 10, 0.25, "--source", source, "--", program, "short_calls")
@@ -58,12 +62,22 @@ def test_vfork_parent_and_child(kit, source):
     assert run.whole("main", "with_vfork") - run.whole("leaf") > 100
 
 
-@pytest.mark.parametrize("cc,flags", [
-    ("gcc", ["-fuse-ld=gold"]), ("gcc", ["-fuse-ld=lld"]), ("gcc", ["-fuse-ld=mold"]),
-    ("gcc", ["-static"]), ("gcc", ["-static-pie"]), ("gcc", ["-no-pie"]), ("clang", []),
-    ("gcc", ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]),
-    ("musl-gcc", []), ("musl-gcc", ["-static"]),
-], ids=str)
+@pytest.mark.parametrize(
+    "cc,flags",
+    [
+        ("gcc", ["-fuse-ld=gold"]),
+        ("gcc", ["-fuse-ld=lld"]),
+        ("gcc", ["-fuse-ld=mold"]),
+        ("gcc", ["-static"]),
+        ("gcc", ["-static-pie"]),
+        ("gcc", ["-no-pie"]),
+        ("clang", []),
+        ("gcc", ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]),
+        ("musl-gcc", []),
+        ("musl-gcc", ["-static"]),
+    ],
+    ids=str,
+)
 def test_ways_of_linking(kit, cc, flags):
     require(cc)
     program = kit.build("sample/frames.c", *flags, cc=cc)
@@ -105,7 +119,11 @@ def test_sleeper_with_frame_pointers_needs_no_stop(kit, mode):
 def real_program(kit, name):
     script = "for i in $(seq 150000); do x=${x:0:100}$((i * i)); done"
     return {
-        "sqlite3": ["sqlite3", ":memory:", f".read {shutil.copy(TARGETS / 'sample/orders.sql', kit.dir)}"],
+        "sqlite3": [
+            "sqlite3",
+            ":memory:",
+            f".read {shutil.copy(TARGETS / 'sample/orders.sql', kit.dir)}",
+        ],
         "python3": ["/usr/bin/python3", shutil.copy(TARGETS / "sample/words.py", kit.dir), 1],
         "g++": ["g++", "-O2", "-c", shutil.copy(TARGETS / "sample/compile_me.cc", kit.dir)],
         "bash": ["bash", "-c", script],
@@ -137,11 +155,14 @@ def test_git(kit):
 
 
 @both_sources
-@pytest.mark.parametrize("source_file,compiler,function", [
-    ("throwing.cc", "g++", "shop::Basket<int>::fill(int)"),
-    ("sorter.rs", "/usr/bin/rustc", "sorter::shuffle_and_sort"),
-    ("garbage.go", "/usr/bin/go", "main.grow"),
-])
+@pytest.mark.parametrize(
+    "source_file,compiler,function",
+    [
+        ("throwing.cc", "g++", "shop::Basket<int>::fill(int)"),
+        ("sorter.rs", "/usr/bin/rustc", "sorter::shuffle_and_sort"),
+        ("garbage.go", "/usr/bin/go", "main.grow"),
+    ],
+)
 def test_languages(kit, source_file, compiler, function, source):
     require(compiler)
     run = Sampled(kit, "--source", source, "--", kit.build(f"sample/{source_file}"), 1)
@@ -152,11 +173,22 @@ def test_languages(kit, source_file, compiler, function, source):
 @both_sources
 def test_javascript(kit, source):
     require("node")
-    run = Sampled(kit, "--cpu", "--source", source, "--", "node", "--perf-basic-prof",
-                  TARGETS / "sample/busy.js", 1)
+    run = Sampled(
+        kit,
+        "--cpu",
+        "--source",
+        source,
+        "--",
+        "node",
+        "--perf-basic-prof",
+        TARGETS / "sample/busy.js",
+        1,
+    )
     Path(f"/tmp/perf-{re.search(r'pid ([0-9]+)', run.report).group(1)}.map").unlink()
     run.assert_whole(0.98)
-    named = sum(count for _, frames, count in run.stacks if any("fibonacci" in frame for frame in frames))
+    named = sum(
+        count for _, frames, count in run.stacks if any("fibonacci" in frame for frame in frames)
+    )
     assert named > 0.15 * run.count()
 
 
@@ -165,17 +197,26 @@ def test_server_with_workers(kit):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (kit.dir / "page.html").write_text("".join(f"<p>{i * i}" for i in range(50000)))
-    paths = " ".join(f"{name}_temp_path {kit.dir};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    paths = " ".join(
+        f"{name}_temp_path {kit.dir};"
+        for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
     (kit.dir / "nginx.conf").write_text(
         f"daemon off; worker_processes 2; pid {kit.dir}/pid; events {{}} http {{ access_log off; {paths}"
-        f" gzip on; server {{ listen 127.0.0.1:{port}; root {kit.dir}; }} }}")
+        f" gzip on; server {{ listen 127.0.0.1:{port}; root {kit.dir}; }} }}"
+    )
     server = kit.spawn("/usr/sbin/nginx", "-e", "stderr", "-c", kit.dir / "nginx.conf")
     try:
         wait_until((kit.dir / "pid").exists, "nginx")
         request = f"http://127.0.0.1:{port}/page.html"
-        load = kit.spawn("/usr/bin/python3", "-c", "import sys, urllib.request as u\nfor _ in range(2000):\n"
-                         " u.build_opener(u.ProxyHandler({})).open(u.Request(sys.argv[1], "
-                         "headers={'Accept-Encoding': 'gzip'})).read()", request)
+        load = kit.spawn(
+            "/usr/bin/python3",
+            "-c",
+            "import sys, urllib.request as u\nfor _ in range(2000):\n"
+            " u.build_opener(u.ProxyHandler({})).open(u.Request(sys.argv[1], "
+            "headers={'Accept-Encoding': 'gzip'})).read()",
+            request,
+        )
         run = Sampled(kit, server.pid, 1)
         assert load.poll() in (None, 0)
     finally:
@@ -189,9 +230,14 @@ def test_server_with_workers(kit):
 def test_frames_of_a_stopped_process_agree_with_eu_stack(kit):
     require("eu-stack")
     target = kit.spawn(*real_program(kit, "python3")[:2], 60)
-    wait_until(lambda: "Threads:\t2" in open(f"/proc/{target.pid}/status").read(), "the second thread")
+    wait_until(
+        lambda: "Threads:\t2" in open(f"/proc/{target.pid}/status").read(), "the second thread"
+    )
     target.send_signal(signal.SIGSTOP)
-    wait_until(lambda: kit.execute("ps", "-Lo", "s=", "-p", target.pid).stdout.split() == ["T", "T"], "the stop")
+    wait_until(
+        lambda: kit.execute("ps", "-Lo", "s=", "-p", target.pid).stdout.split() == ["T", "T"],
+        "the stop",
+    )
     run = Sampled(kit, target.pid, 0.05)
     theirs = kit.execute("eu-stack", "-p", target.pid, "-n", 0).stdout.split("TID ")[1:]
     ours = run.report.split("Call graph:")[1].split("Total number")[0].split(" Thread_")[1:]

@@ -37,8 +37,16 @@ class Sampled:
     def __init__(self, kit, *arguments, mode=None, **options):
         self.saved = kit.dir / f"{len(list(kit.dir.iterdir()))}.pb.gz"
         text = self.saved.with_suffix(".txt")
-        result = kit.run("sample", "-file", text, "--save", self.saved, *arguments,
-                         **(needs(mode) if mode else {}), **options)
+        result = kit.run(
+            "sample",
+            "-file",
+            text,
+            "--save",
+            self.saved,
+            *arguments,
+            **(needs(mode) if mode else {}),
+            **options,
+        )
         self.stdout, self.stderr, self.report = result.stdout, result.stderr, text.read_text()
         self.stacks = []
         for line in kit.run("report", self.saved, "--format", "folded").stdout.splitlines():
@@ -51,10 +59,16 @@ class Sampled:
 
     def count(self, *chain, thread=""):
         """Samples in which these frames call one another, outermost first; None is any frame."""
+
         def holds(frames):
-            return any(all(want in (None, got) for want, got in zip(chain, frames[at:]))
-                       for at in range(len(frames) - len(chain) + 1))
-        return sum(count for name, frames, count in self.stacks if thread in ("", name) and holds(frames))
+            return any(
+                all(want in (None, got) for want, got in zip(chain, frames[at:]))
+                for at in range(len(frames) - len(chain) + 1)
+            )
+
+        return sum(
+            count for name, frames, count in self.stacks if thread in ("", name) and holds(frames)
+        )
 
     def whole(self, *chain, thread=""):
         """As `count`, of the stacks that reach the entry of their thread."""
@@ -67,8 +81,9 @@ class Sampled:
 
     def assert_whole(self, share):
         worst = sorted(self.without_whole().stacks, key=lambda stack: -stack[2])[:8]
-        assert self.whole() >= share * self.count() > 0, \
-            f"{self.whole()} of {self.count()}: {[(t, f[:5], n) for t, f, n in worst]}"
+        assert (
+            self.whole() >= share * self.count() > 0
+        ), f"{self.whole()} of {self.count()}: {[(t, f[:5], n) for t, f, n in worst]}"
 
     def measured(self):
         """What the target printed of itself, as lines of a name and a number."""

@@ -1,0 +1,86 @@
+#include "target/address_space.h"
+#include "unit.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+TEST(a_name_cannot_forge_a_field)
+{
+    struct proc_status status;
+    assert_true(
+        proc_parse_status("Name:\ta\\nTgid:\t1\\\\\nState:\tS (sleeping)\nTgid:\t42\nPPid:\t7\n"
+                          "Uid:\t1000\t0\t0\t0\nNStgid:\t42\t9\t1\nSigPnd:\t01\nShdPnd:\t10\n",
+                          &status));
+    assert_string_equal(status.name, "a\nTgid:\t1\\");
+    assert_int_equal(status.pid, 42);
+    assert_int_equal(status.inner_pid, 1);
+    assert_int_equal(status.uid, 1000);
+    assert_int_equal(status.effective_uid, 0);
+    assert_int_equal(status.pending, 0x11);
+    assert_false(proc_parse_status("", &status));
+}
+
+TEST(random_mappings_read_back)
+{
+    static const char *const paths[][2] = {{"", ""},
+                                           {"[heap]", "[heap]"},
+                                           {"/a b/c (deleted)", "/a b/c"},
+                                           {"/new\\012line", "/new\nline"}};
+    uint64_t seed = 3;
+    for (int round = 0; round < 5000; round++) {
+        const uint64_t start = random_next(&seed) >> 1, offset = random_next(&seed),
+                       inode = random_next(&seed);
+        const size_t path = random_below(&seed, COUNT_OF(paths));
+        AUTO_FREE char *text = string_format("junk\n%" PRIx64 "-%" PRIx64 " r-xs %08" PRIx64
+                                             " 103:0a %" PRIu64 "   %s\n",
+                                             start, start + 4096, offset, inode, paths[path][0]);
+        char *at = text;
+        struct proc_mapping mapping;
+        assert_true(proc_next_mapping(&at, &mapping));
+        assert_true(mapping.start == start && mapping.file_offset == offset &&
+                    mapping.inode == inode);
+        assert_true(mapping.is_executable && mapping.is_shared && !mapping.is_writable);
+        assert_int_equal(mapping.device, makedev(0x103, 10));
+        assert_int_equal(mapping.is_deleted, path == 2);
+        assert_string_equal(mapping.path, paths[path][1]);
+        assert_false(proc_next_mapping(&at, &mapping));
+    }
+}
+
+TEST(the_three_forms_of_a_system_call)
+{
+    struct proc_syscall call;
+    assert_false(proc_parse_syscall("running\n", &call));
+    assert_true(proc_parse_syscall("-1 0x7ff0 0x401000\n", &call));
+    assert_true(call.number == -1 && call.sp == 0x7ff0 && call.pc == 0x401000);
+    assert_true(proc_parse_syscall("202 0xa 0xb 0xc 0xd 0xe 0xf 0x7ff0 0x401000\n", &call));
+    assert_true(call.number == 202 && call.arguments[5] == 0xf && call.pc == 0x401000);
+}
+
+TEST(overlapping_mappings_agree_with_a_page_table)
+{
+    enum { PAGES = 64 };
+    uint64_t seed = 4;
+    for (int round = 0; round < 200; round++) {
+        bool is_mapped[PAGES] = {0};
+        struct address_space space = {0};
+        struct file_cache files = {0};
+        for (int step = 0; step < 12; step++) {
+            const uint64_t start = random_below(&seed, PAGES);
+            const uint64_t end = start + 1 + random_below(&seed, PAGES - start) / 2;
+            address_space_map(&space, &files, 0, &(struct proc_mapping){start, end, .path = ""});
+            memset(is_mapped + start, true, end - start);
+            assert_int_equal(address_space_find(&space, start)->start, start);
+            assert_int_equal(address_space_find(&space, end - 1)->end, end);
+            for (uint64_t page = 0; page < PAGES; page++)
+                assert_int_equal(address_space_find(&space, page) != NULL, is_mapped[page]);
+        }
+        address_space_deinit(&space);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(a_name_cannot_forge_a_field),
+          cmocka_unit_test(random_mappings_read_back),
+          cmocka_unit_test(the_three_forms_of_a_system_call),
+          cmocka_unit_test(overlapping_mappings_agree_with_a_page_table))
