@@ -89,8 +89,8 @@ static struct error *check_threads(const struct probe_engine *engine,
     const struct address_span old = held->layout.old_counters;
     vector_for_each (position, &held->positions) {
         struct user_regs_struct registers;
-        if (tracee_read_registers(position->thread, &registers) && registers.gs_base &&
-            (registers.gs_base < old.start || registers.gs_base >= old.end))
+        if (tracee_read_registers(position->thread, &registers) && thread_block(&registers) &&
+            (thread_block(&registers) < old.start || thread_block(&registers) >= old.end))
             return error_new("it uses the GS register, which the probes need");
     }
     return engine->options.trusts_seccomp ? NULL : refuse_sandbox(held->injector.thread->tid);
@@ -102,7 +102,8 @@ static void give_blocks(struct probe_engine *engine, const struct held_process *
         struct user_regs_struct registers;
         if (position->stored_at || !tracee_read_registers(position->thread, &registers))
             continue;
-        const struct address_span *const stack = memory_layout_find(&held->layout, registers.rsp);
+        const struct address_span *const stack =
+            memory_layout_find(&held->layout, stopped_sp(&registers));
         ((struct probed_thread *)position->thread->data)->stack_top = stack ? stack->end : 0;
         engine_give_block(engine, position->thread);
     }

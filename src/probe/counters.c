@@ -126,7 +126,7 @@ uint32_t counters_assign(struct counter_file *file, const struct tracee *thread,
         block = SPILL_BLOCK;
     struct user_regs_struct registers;
     if (tracee_read_registers(thread, &registers)) {
-        registers.gs_base = file->address + (uint64_t)place_in(block, 0);
+        thread_set_block(&registers, file->address + (uint64_t)place_in(block, 0));
         tracee_write_registers(thread, &registers);
     }
     return block;

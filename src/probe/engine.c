@@ -43,7 +43,7 @@ static uint64_t top_of_new_stack(const struct tracee *thread)
 {
     struct user_regs_struct registers = {0};
     tracee_read_registers(thread, &registers);
-    return registers.rsp + ABOVE_FIRST_FRAME;
+    return stopped_sp(&registers) + ABOVE_FIRST_FRAME;
 }
 
 static void on_created(void *context, struct tracee *child, const struct tracee *creator)
@@ -131,16 +131,28 @@ static void note_failure(struct probe_engine *engine, const struct tracee *threa
     error_destroy(error);
 }
 
+/* Lets the program start afresh without a tracer, so that it gets its privileges. */
+static void dismiss(struct probe_engine *engine, struct tracee *thread)
+{
+    struct address_space *const space = &((struct probed_thread *)thread->data)->process->space;
+    AUTO_FREE char *path = proc_executable(thread->pid);
+    CLEANUP(injector_close) struct injector injector;
+    error_destroy(injector_open(&engine->tracer, thread, &injector));
+    address_space_load(space, &engine->files, thread->tid);
+    injector.detour = injector_find_slack(space);
+    thread->is_dismissed = path && injector_exec_again(&injector, path);
+}
+
 static void on_executed(void *context, struct tracee *thread)
 {
     struct probe_engine *const engine = context;
-    if (engine->tracer.is_holding)
-        return;
     struct probed_thread *const probed = thread->data = memory_zeroed(1, sizeof *probed);
     *probed = (struct probed_thread){process_create(), top_of_new_stack(thread)};
-    note_failure(engine, thread,
-                 engine_blame(refuse_lost_privileges(thread->pid), thread->pid)
-                     ?: probe_new_objects(engine, thread, MOMENT_EXEC));
+    struct error *const refusal = engine_blame(refuse_lost_privileges(thread->pid), thread->pid);
+    if (refusal && engine->has_first_program)
+        dismiss(engine, thread);
+    if (refusal || !engine->tracer.is_holding)
+        note_failure(engine, thread, refusal ?: probe_new_objects(engine, thread, MOMENT_EXEC));
     engine->has_first_program = true;
 }
 
@@ -150,7 +162,7 @@ static bool on_signalled(void *context, struct tracee *thread, int signal)
     const struct probed_thread *const probed = thread->data;
     struct user_regs_struct registers;
     if (signal != RUNTIME_NOTIFY_SIGNAL || !probed || !tracee_read_registers(thread, &registers) ||
-        registers.rip != probed->process->notified_at)
+        stopped_pc(&registers) != probed->process->notified_at)
         return false;
     const uint64_t stopped = runtime_ticks();
     if (!engine->tracer.is_holding)

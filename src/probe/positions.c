@@ -28,9 +28,9 @@ void positions_collect(const struct memory_layout *layout, struct tracee *thread
     struct user_regs_struct registers;
     if (!tracee_read_registers(thread, &registers))
         return;
-    vector_push(out, {thread, registers.rip});
+    vector_push(out, {thread, stopped_pc(&registers)});
     const struct address_span *stack = NULL;
-    uint64_t sp = registers.rsp;
+    uint64_t sp = stopped_sp(&registers);
     for (int i = 0; i < MOST_STACKS && (stack = memory_layout_find(layout, sp)); i++)
         sp = search_stack(stack, sp, thread, out);
 }
@@ -47,7 +47,7 @@ void positions_divert(const struct injector *injector, struct position_list *pos
         if (position->stored_at) {
             injector_write(injector, position->stored_at, &to, sizeof to);
         } else if (tracee_read_registers(position->thread, &registers)) {
-            registers.rip = to;
+            thread_set_pc(&registers, to);
             tracee_write_registers(position->thread, &registers);
         }
     }

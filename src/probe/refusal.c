@@ -83,6 +83,6 @@ struct error *refuse_lost_privileges(pid_t pid)
         getxattr(path, "security.capability", NULL, 0) <= 0)
         return NULL;
     return error_remedy(
-        error_new("it is set-uid or the like, and loses its privileges when traced"),
+        error_new("it is set-uid or the like, and would lose its privileges if traced"),
         "Run profkit with sudo.");
 }

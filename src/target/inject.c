@@ -1,19 +1,22 @@
 #include "target/inject.h"
 
+#include "arch/x86_64/frame.h"
+#include "arch/x86_64/stopped_call.h"
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { SYSCALL_STOP = SIGTRAP | 0x80, LARGEST_ERRNO = 4095 };
+enum { LARGEST_ERRNO = 4095 };
 
-/* What goes on the thread's stack. */
-struct scratch {
-    struct detour_frame frame;
-    char text[32];
+/* A system call that is ready on a thread's stack and in its code. */
+struct detour {
+    struct user_regs_struct saved, detoured;
+    uint64_t signal_mask;
 };
 
 struct error *injector_open(struct tracer *tracer, struct tracee *thread, struct injector *out)
@@ -63,8 +66,8 @@ static bool run_one_call(const struct injector *injector)
         const int status = tracer_await(injector->tracer, injector->thread);
         if (status < 0)
             return false;
-        stops += WSTOPSIG(status) == SYSCALL_STOP;
-        signal = WSTOPSIG(status) == SYSCALL_STOP || status >> 16 ? 0 : WSTOPSIG(status);
+        stops += WSTOPSIG(status) == TRACER_SYSCALL_STOP;
+        signal = WSTOPSIG(status) == TRACER_SYSCALL_STOP || status >> 16 ? 0 : WSTOPSIG(status);
     }
     return true;
 }
@@ -75,60 +78,77 @@ static bool set_signal_mask(const struct tracee *thread, uint64_t mask)
 }
 
 /* The order of these steps leaves a thread that can finish alone after each of them. */
-static bool take_detour(const struct injector *injector, const struct user_regs_struct *saved,
-                        const struct user_regs_struct *detoured, uint64_t mask, uint64_t *result)
+static bool take_detour(const struct injector *injector, const struct detour *detour,
+                        uint64_t *result)
 {
     struct tracee *const thread = injector->thread;
     struct user_regs_struct after;
     thread->is_held = false;
-    if (!tracee_write_registers(thread, detoured) || !set_signal_mask(thread, UINT64_MAX) ||
-        !run_one_call(injector) || !tracee_read_registers(thread, &after))
+    if (!tracee_write_registers(thread, &detour->detoured) ||
+        !set_signal_mask(thread, UINT64_MAX) || !run_one_call(injector) ||
+        !tracee_read_registers(thread, &after))
         return false;
-    *result = after.rax;
+    *result = (uint64_t)stopped_call_result(&after);
     /* Only from this kind of stop does the kernel restart the call that the thread was in. */
-    return tracer_settle(injector->tracer, thread) && set_signal_mask(thread, mask) &&
-           tracee_write_registers(thread, saved);
+    return tracer_settle(injector->tracer, thread) &&
+           set_signal_mask(thread, detour->signal_mask) &&
+           tracee_write_registers(thread, &detour->saved);
 }
 
-static bool call_with_detour(const struct injector *injector, struct system_call call,
-                             const char *text, uint64_t *result)
+static bool prepare_detour(const struct injector *injector, struct system_call call,
+                           const char *text, struct detour *out)
 {
-    struct user_regs_struct saved;
-    uint64_t mask = 0, resume = 0;
-    if (!tracee_read_registers(injector->thread, &saved) ||
-        ptrace(PTRACE_GETSIGMASK, injector->thread->tid, sizeof mask, &mask) != 0)
+    if (!injector->thread->is_held || !tracee_read_registers(injector->thread, &out->saved) ||
+        ptrace(PTRACE_GETSIGMASK, injector->thread->tid, sizeof out->signal_mask,
+               &out->signal_mask) != 0)
         return false;
-    struct scratch scratch = {thread_detour_frame(&saved, mask, &resume)};
-    const uint64_t frame = (saved.rsp - RED_ZONE - sizeof scratch) & ~UINT64_C(15);
-    if (text) {
-        strncpy(scratch.text, text, sizeof scratch.text - 1);
-        call.arguments[0] = frame + offsetof(struct scratch, text);
-    }
+    uint64_t resume = 0;
+    const struct detour_frame frame = thread_detour_frame(&out->saved, out->signal_mask, &resume);
+    const size_t text_size = text ? strlen(text) + 1 : 0;
+    const uint64_t text_place = stopped_sp(&out->saved) - RED_ZONE_SIZE - text_size;
+    const uint64_t frame_place = (text_place - sizeof frame) & ~UINT64_C(15);
+    if (text)
+        call.arguments[0] = text_place;
+    out->detoured = thread_detour_registers(&out->saved, injector->detour, frame_place, &call);
     struct stub_writer code = {injector->detour};
     stub_write_detour(&code, resume);
-    const struct user_regs_struct detoured =
-        thread_detour_registers(&saved, injector->detour, frame, &call);
-    const bool is_done =
-        injector_write(injector, frame, &scratch, sizeof scratch) &&
-        injector_write(injector, code.address, code.bytes.items, code.bytes.count) &&
-        take_detour(injector, &saved, &detoured, mask, result);
+    const bool is_written =
+        (!text || injector_write(injector, text_place, text, text_size)) &&
+        injector_write(injector, frame_place, &frame, sizeof frame) &&
+        injector_write(injector, code.address, code.bytes.items, code.bytes.count);
     vector_deinit(&code.bytes);
-    return is_done;
+    return is_written;
 }
 
 struct error *injector_call(const struct injector *injector, const char *what,
                             struct system_call call, const char *text, uint64_t *result)
 {
     uint8_t before[DETOUR_SIZE];
+    struct detour detour;
     if (!injector->detour)
         return error_new("its code has no spare bytes from which to call %s", what);
     if (!injector->thread->is_held ||
         !injector_read(injector, injector->detour, before, sizeof before) ||
-        !call_with_detour(injector, call, text, result))
+        !prepare_detour(injector, call, text, &detour) || !take_detour(injector, &detour, result))
         return error_errno(injector->thread->is_held ? errno : ESRCH, "cannot make it call %s",
                            what);
     injector_write(injector, injector->detour, before, sizeof before);
     if (-*result && -*result <= LARGEST_ERRNO)
         return error_errno((int)-*result, "%s failed in it", what);
     return NULL;
+}
+
+bool injector_exec_again(const struct injector *injector, const char *path)
+{
+    struct user_regs_struct registers;
+    uint64_t count = 0; /* a new stack holds argc, then argv and the environment */
+    if (!injector->detour || !tracee_read_registers(injector->thread, &registers) ||
+        !injector_read(injector, stopped_sp(&registers), &count, sizeof count))
+        return false;
+    const uint64_t arguments = stopped_sp(&registers) + sizeof count;
+    const struct system_call call = {SYS_execve,
+                                     {0, arguments, arguments + (count + 1) * sizeof count}};
+    struct detour detour;
+    return prepare_detour(injector, call, path, &detour) &&
+           tracee_write_registers(injector->thread, &detour.detoured);
 }

@@ -24,7 +24,10 @@ bool injector_write(const struct injector *injector, uint64_t address, const voi
 /* A place for the detour between the end of some module's code and the end of its page, or 0. */
 uint64_t injector_find_slack(const struct address_space *space);
 
-/* Makes the thread do a system call, and leaves it held as it was. With `text` (up to 31 bytes),
+/* Makes the thread do a system call, and leaves it held as it was. With `text`,
  * the first argument is the address of a copy. `what` names the call in an error. */
 MUST_USE struct error *injector_call(const struct injector *injector, const char *what,
                                      struct system_call call, const char *text, uint64_t *result);
+
+/* For a thread that has just exec'd: it does so again once it runs, or else carries on. */
+bool injector_exec_again(const struct injector *injector, const char *path);

@@ -1,5 +1,6 @@
 #include "target/tracer.h"
 
+#include "arch/x86_64/stopped_call.h"
 #include "base/clock.h"
 #include "target/find.h"
 #include "target/interrupted_call.h"
@@ -57,16 +58,49 @@ bool tracee_write_registers(const struct tracee *thread, const struct user_regs_
     return ptrace(PTRACE_SETREGS, thread->tid, 0, registers) == 0;
 }
 
+/* A restart begins a wait's time-out afresh, so a stream of ignored signals would make it endless.
+ * The thread is therefore watched until the wait ends, and timed out when it is overdue. */
+static void limit_wait(struct tracee *thread, struct user_regs_struct *saved)
+{
+    uint64_t time_out_ns = 0;
+    int64_t result = 0;
+    thread->stops_since_restart = 0;
+    if (!interrupted_call_time_out(thread->tid, saved, &time_out_ns, &result)) {
+        thread->wait_deadline_ns = 0;
+    } else if (!thread->wait_deadline_ns) {
+        thread->wait_deadline_ns = clock_now_ns() + time_out_ns;
+    } else if (clock_now_ns() >= thread->wait_deadline_ns) {
+        thread->wait_deadline_ns = 0;
+        stopped_call_set_result(saved, result);
+        tracee_write_registers(thread, saved);
+    }
+}
+
+/* The first stop is the wait's start, the second its end, which may be another interruption. */
+static void watch_wait(struct tracee *thread)
+{
+    struct user_regs_struct saved;
+    if (++thread->stops_since_restart > 1 &&
+        !(thread->stops_since_restart == 2 && tracee_read_registers(thread, &saved) &&
+          stopped_call_result(&saved) == -EINTR))
+        thread->wait_deadline_ns = 0;
+}
+
 /* Only being traced made the thread leave its system call, unless `signal` has a handler. */
-static void repair_call(struct tracer *tracer, const struct tracee *thread, int signal)
+static void repair_call(struct tracer *tracer, struct tracee *thread, int signal)
 {
     struct user_regs_struct saved;
     struct proc_status status;
-    if (!tracee_read_registers(thread, &saved) || (int64_t)saved.orig_rax < 0)
+    if (!tracee_read_registers(thread, &saved) || stopped_call_number(&saved) < 0)
         return;
-    if (signal && (!proc_read_status(thread->tid, &status) || status.caught >> (signal - 1) & 1))
+    if (signal && (!proc_read_status(thread->tid, &status) || status.caught >> (signal - 1) & 1)) {
+        thread->wait_deadline_ns = 0;
         return;
-    tracer->calls_cut_short += interrupted_call_repair(thread->tid, &saved) == CALL_CUT_SHORT;
+    }
+    const enum call_repair repair = interrupted_call_repair(thread->tid, &saved);
+    tracer->calls_cut_short += repair == CALL_CUT_SHORT;
+    if (repair == CALL_RESTARTED)
+        limit_wait(thread, &saved);
 }
 
 static void resume(const struct tracer *tracer, struct tracee *thread, int signal)
@@ -74,7 +108,7 @@ static void resume(const struct tracer *tracer, struct tracee *thread, int signa
     thread->is_held = false;
     if (tracer->is_holding && !thread->is_vfork_child)
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
-    ptrace(PTRACE_CONT, thread->tid, 0, (long)signal);
+    ptrace(thread->wait_deadline_ns ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0, (long)signal);
 }
 
 static void release(struct tracer *tracer, struct tracee *thread)
@@ -106,10 +140,12 @@ static uint64_t clone_flags(const struct tracee *creator)
 {
     struct user_regs_struct saved = {0};
     tracee_read_registers(creator, &saved);
-    uint64_t flags = saved.orig_rax == SYS_clone ? saved.rdi : 0;
-    if (saved.orig_rax == SYS_clone3)
-        flags = (uint64_t)ptrace(PTRACE_PEEKDATA, creator->tid, saved.rdi, 0);
-    return saved.orig_rax == SYS_vfork ? CLONE_VM | CLONE_VFORK : flags;
+    const int64_t call = stopped_call_number(&saved);
+    const uint64_t first = stopped_call_argument(&saved, 0);
+    if (call == SYS_clone3)
+        return (uint64_t)ptrace(PTRACE_PEEKDATA, creator->tid, first, 0);
+
+    return call == SYS_clone ? first : call == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
 }
 
 static void on_creation(struct tracer *tracer, struct tracee *creator)
@@ -147,7 +183,12 @@ static void on_exec(struct tracer *tracer, pid_t pid)
     if (!tracer_settle(tracer, thread))
         return;
     tracer->hooks.executed(tracer->hooks.context, thread);
-    leave_hold(tracer, thread);
+    if (thread->is_dismissed) {
+        end_thread(tracer, thread);
+        ptrace(PTRACE_DETACH, pid, 0, 0);
+    } else {
+        leave_hold(tracer, thread);
+    }
 }
 
 static void on_trap(struct tracer *tracer, struct tracee *thread, int signal)
@@ -167,6 +208,11 @@ static void on_trap(struct tracer *tracer, struct tracee *thread, int signal)
 
 static void on_signal(struct tracer *tracer, struct tracee *thread, int signal)
 {
+    if (signal == TRACER_SYSCALL_STOP) {
+        watch_wait(thread);
+        resume(tracer, thread, 0);
+        return;
+    }
     thread->is_held = true;
     if (tracer->hooks.signalled(tracer->hooks.context, thread, signal)) {
         if (thread->is_held && tracer_settle(tracer, thread))
@@ -214,10 +260,22 @@ static void dispatch(struct tracer *tracer, struct wait_event event)
     }
 }
 
+/* A stop for a signal is looked at but not collected. The kernel then still has the signal, and
+ * delivers it if profkit dies before passing it on. */
+static bool poll_event(struct wait_event *out)
+{
+    siginfo_t info = {0};
+    if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || !info.si_pid)
+        return false;
+    *out = (struct wait_event){info.si_pid, W_STOPCODE(info.si_status)};
+    return (info.si_code == CLD_TRAPPED && info.si_status < NSIG) ||
+           waitpid(out->tid, &out->status, __WALL | WNOHANG) > 0;
+}
+
 static bool next_event(struct tracer *tracer, struct wait_event *out)
 {
     if (!tracer->postponed.count)
-        return (out->tid = waitpid(-1, &out->status, __WALL | WNOHANG)) > 0;
+        return poll_event(out);
     *out = tracer->postponed.items[0];
     memmove(tracer->postponed.items, tracer->postponed.items + 1,
             --tracer->postponed.count * sizeof *out);

@@ -8,17 +8,21 @@
 #include "base/vector.h"
 #include "target/launch.h"
 
+#include <signal.h>
 #include <sys/user.h>
 
 struct tracee {
     pid_t tid, pid;
-    bool is_held;        /* in a stop where its registers may be changed */
-    bool is_job_stopped; /* by SIGSTOP or the like */
-    bool is_unannounced; /* it stopped before its creator reported it */
-    bool is_new;         /* its first stop is yet to come */
-    bool is_vfork_child; /* its creator sleeps until it execs or ends */
-    bool shares_memory;  /* with its creator */
-    void *data;          /* the hooks' */
+    bool is_held;                 /* in a stop where its registers may be changed */
+    bool is_job_stopped;          /* by SIGSTOP or the like */
+    bool is_unannounced;          /* it stopped before its creator reported it */
+    bool is_new;                  /* its first stop is yet to come */
+    bool is_vfork_child;          /* its creator sleeps until it execs or ends */
+    bool shares_memory;           /* with its creator */
+    bool is_dismissed;            /* set by `executed` to have it go on untraced */
+    uint64_t wait_deadline_ns;    /* of a wait that was restarted and has not ended; else 0 */
+    unsigned stops_since_restart; /* at the edges of system calls */
+    void *data;                   /* the hooks' */
 };
 
 /* During `started`, `executed` and `signalled` the thread is held. */
@@ -66,6 +70,9 @@ void tracer_detach(struct tracer *tracer);
 /* For a held thread. False if it has been killed. */
 bool tracee_read_registers(const struct tracee *thread, struct user_regs_struct *out);
 bool tracee_write_registers(const struct tracee *thread, const struct user_regs_struct *registers);
+
+/* How a stop at the edge of a system call shows. */
+enum { TRACER_SYSCALL_STOP = SIGTRAP | 0x80 };
 
 /* For target/ alone: the next stop of one thread, or -1 if it ended. Other events are postponed. */
 int tracer_await(struct tracer *tracer, const struct tracee *thread);

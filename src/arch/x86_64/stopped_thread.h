@@ -1,9 +1,8 @@
 /* The registers of a thread that a tracer holds, and those that signals have put on its stack. */
 #pragma once
 
+#include "arch/x86_64/stopped_call.h"
 #include "arch/x86_64/stub_writer.h"
-
-#include <sys/user.h>
 
 enum { SYSTEM_CALL_ARGUMENTS = 6 };
 
@@ -29,6 +28,22 @@ struct signal_frame {
  * that has been left but not overwritten is found too. */
 bool signal_frame_find(const uint64_t *words, size_t count, size_t *index,
                        struct signal_frame *out);
+
+static inline void thread_set_pc(struct user_regs_struct *saved, uint64_t pc)
+{
+    saved->rip = pc;
+}
+
+/* The probes find a thread's block of counters through GS, which Linux programs leave unused. */
+static inline uint64_t thread_block(const struct user_regs_struct *saved)
+{
+    return saved->gs_base;
+}
+
+static inline void thread_set_block(struct user_regs_struct *saved, uint64_t address)
+{
+    saved->gs_base = address;
+}
 
 /* Points the calling thread's GS at `block`. */
 bool thread_set_own_block(const void *block);

@@ -1,5 +1,7 @@
 #include "arch/x86_64/stub_writer.h"
 
+#include "arch/x86_64/frame.h"
+
 extern const uint8_t template_move_stack[], template_push[], template_call[], template_jump[],
     template_jump_through[], template_branch[], template_hop[], template_harmless_prefix[],
     template_count[], template_count_field[], template_detour[], template_detour_end[];
@@ -92,7 +94,7 @@ void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
 void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_t argument,
                            int32_t stack_offset)
 {
-    const int32_t depth = RED_ZONE + LARGEST_STACK_OFFSET + STACK_WORD - stack_offset;
+    const int32_t depth = RED_ZONE_SIZE + LARGEST_STACK_OFFSET + STACK_WORD - stack_offset;
     write_with_field(writer, template_move_stack, template_push,
                      argument ? STACK_WORD - depth : -depth);
     if (argument)

@@ -10,7 +10,7 @@ enum {
     HOP_REACH_BACK = 128, /* from the hop's end */
     HOP_REACH_FORWARD = 127,
     STACK_WORD = 8,
-    RED_ZONE = 128,
+
 };
 
 /* How far apart a stub and its code may be. */

@@ -1,0 +1,109 @@
+"""Debian's own programs under dappprof and perfcnt, and counts beside those of other tools."""
+import os
+import re
+from collections import Counter
+
+import pytest
+
+from harness import require
+from probing import SOURCES, parse_perfcnt, probe, probe_unharmed
+
+LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
+SQL = ("create table t(a, b); with recursive n(i) as (select 1 union all select i + 1 from n "
+       "where i < 2000) insert into t select i, hex(i * i) from n; create index x on t(b); "
+       "select count(*), sum(a), max(b) from t where b like '%33%' group by a % 3;")
+GIT = ("rm -rf r; git init -q r; cd r; seq 500 >a; git add a; git commit -qm one; seq 7 600 >a; "
+       "git commit -qam two; git gc -q; git log --stat; git fsck")
+GIT_IDENTITY = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in
+                [("NAME", "A"), ("EMAIL", "a@example.org"), ("DATE", "1700000000 +0000")]}
+BASH = ("trap 'echo caught' USR1; kill -USR1 $$; f() { (( $1 < 2 )) && echo 1 || "
+        "echo $(( $1 * $(f $(($1 - 1))) )); }; f 6; printf '%s\\n' c b a | sort & wait; exit 4")
+PYTHON = """
+import concurrent.futures, ctypes, decimal, hashlib, json, os, signal, subprocess
+signal.signal(signal.SIGUSR1, lambda *_: print("caught"))
+signal.raise_signal(signal.SIGUSR1)
+with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    print(json.dumps(list(pool.map(lambda n: hashlib.sha256(bytes(n)).hexdigest(), range(9)))))
+print(subprocess.check_output(["echo", "child"]), decimal.Decimal(2).sqrt(), ctypes.CDLL(None).abs(-3))
+"""
+COMMANDS = {
+    "sqlite3": ["sqlite3", ":memory:", SQL],
+    "git": ["sh", "-c", GIT],
+    "bash": ["bash", "-c", BASH],
+    "g++": ["g++", "-O2", "-S", "-o-", f"-I{SOURCES.parent}", SOURCES / "unwinding.cc"],
+    "python3": ["/usr/bin/python3", "-c", PYTHON],
+    "curl": ["curl", "-sS", f"file://{SOURCES}/truth.h"],
+}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("tool", [("dappprof", "-a"), ("perfcnt",)], ids=lambda tool: tool[0])
+def test_same_results_with_everything_probed(kit, tool, name):
+    require(name)
+    report = probe_unharmed(kit, tool, *COMMANDS[name], env=GIT_IDENTITY)
+    assert report["COUNT"]["malloc"] > 10
+    assert "Warning" not in report.text
+
+
+@pytest.mark.parametrize("options, command", [
+    (["-u", "libc"], ["true"]), (["-u", "libstdc++"], ["gdb", "--version"]),
+    (["-u", "libsqlite3"], ["sqlite3", "--version"]), ([], ["git", "--version"])])
+def test_nearly_all_functions_are_timed(kit, options, command):
+    require(command[0])
+    total, timed, _, skipped = probe(kit, "dappprof", *options, *command).census
+    assert total > 1000 and timed >= 0.95 * total and skipped <= 0.02 * total
+
+
+@pytest.mark.parametrize("source, command", [("git", "git"), ("libstdc++", "gdb")])
+def test_nearly_all_binding_sites_are_timed(kit, source, command):
+    require(command)
+    total, timed, _, _ = probe(kit, "perfcnt", "-f", source, command, "--version").census
+    assert total > 1000 and timed >= 0.9 * total
+
+
+def callgrind_calls(kit, program, *arguments):
+    """How often each function of the program was entered, by callgrind."""
+    kit.execute("valgrind", "--tool=callgrind", "--callgrind-out-file=grind", "--compress-strings=no",
+                "--separate-recs=1", "--skip-direct-rec=no", program, *arguments)
+    calls, caller_object, called_object, name = Counter(), None, None, None
+    for line in (kit.dir / "grind").read_text().splitlines():
+        key, _, value = line.partition("=")
+        if key == "ob":
+            caller_object = value
+        elif key == "cob":
+            called_object = value
+        elif key == "cfn":
+            name = value
+        elif key == "calls":
+            if (called_object or caller_object) == str(program):
+                calls[name] += int(value.split()[0])
+            called_object = None
+    return calls
+
+
+def test_counts_agree_with_callgrind(kit):
+    require("valgrind")
+    if not os.path.exists("/usr/lib/x86_64-linux-gnu/libsqlite3.a"):
+        pytest.skip("libsqlite3-dev is not installed")
+    program = kit.build("probe/query.c", "-l:libsqlite3.a", "-lm")
+    theirs = callgrind_calls(kit, program, SQL)
+    ours = probe(kit, "dappprof", "-ce", program, SQL)["COUNT"]
+    # callgrind has no names for the start-up code, and takes a jump to a cold part for a call.
+    theirs = {name: n for name, n in theirs.items() if not re.match(r"0x|\(|.*\.cold$", name)}
+    assert len(theirs) > 300
+    assert {name: ours[name] for name in theirs} == theirs
+    assert len(ours) - len(theirs) < 10
+
+
+def test_binding_counts_agree_with_ltrace(kit):
+    require("eu-nm", "ltrace")
+    command = ["eu-nm", "-D", LIBC]
+    output = kit.run("perfcnt", "-t", "libelf.so.1", *command).stdout
+    assert output.startswith(kit.execute(*command).stdout + "Perf Counts for: eu-nm\n")
+    assert parse_perfcnt(output)["COUNT"]["gelf_getsymshndx"] > 1000
+    # ltrace needs seconds for the calls that libc's symbols take, so a smaller library stands in.
+    command[-1] = "/lib/x86_64-linux-gnu/libz.so.1"
+    kit.execute("ltrace", "-c", "-o", "theirs", "-l", "libelf.so.1", *command)
+    theirs = re.findall(r"(\d+) (g?elf\w+)$", (kit.dir / "theirs").read_text(), re.M)
+    assert len(theirs) > 10
+    assert probe(kit, "perfcnt", "-t", "libelf.so.1", *command)["COUNT"] == {name: int(n) for n, name in theirs}
