@@ -4,7 +4,8 @@
 #include "probe/engine_state.h"
 #include "probe/refusal.h"
 
-enum { HOLD_ATTEMPTS = 500, ATTEMPTS_FOR_SIGNAL_FRAMES = 20 };
+/* The pauses between attempts grow, so these come to about ten seconds and one. */
+enum { HOLD_ATTEMPTS = 320, ATTEMPTS_FOR_SIGNAL_FRAMES = 100, PAUSE_STEP_NS = 200000 };
 
 /* A process whose threads are all held. */
 struct held_process {
@@ -68,7 +69,7 @@ static bool is_in_old_stubs(const struct held_process *held, bool minds_signal_f
 
 static struct error *hold_outside_stubs(struct tracer *tracer, struct held_process *held)
 {
-    for (int attempt = 0; attempt < HOLD_ATTEMPTS; attempt++) {
+    for (unsigned attempt = 1; attempt < HOLD_ATTEMPTS; attempt++) {
         tracer_hold_all(tracer);
         TRY(held_init(tracer, held));
         held->process->regions.count = 0;
@@ -78,7 +79,7 @@ static struct error *hold_outside_stubs(struct tracer *tracer, struct held_proce
             return NULL;
         held_deinit(held);
         tracer_resume_all(tracer);
-        tracer_run(tracer, clock_now_ns() + NS_PER_MS);
+        tracer_run(tracer, clock_now_ns() + attempt * PAUSE_STEP_NS);
     }
     return error_new("a thread stays inside the probes of an earlier run");
 }

@@ -46,13 +46,23 @@ static bool is_direct_jump(const struct transfer *transfer)
     return transfer->flow == FLOW_JUMP || transfer->flow == FLOW_BRANCH;
 }
 
-static bool add_loops(struct plan *plan, const struct code_range *function, bool is_entry_in_place)
+/* No loop runs a prologue again, so a jump to one is a function's tail call to itself. */
+static bool starts_with_prologue(const struct code_map *map, const struct code_range *function)
 {
+    struct instruction first;
+    return code_map_decode(map, function->start, &first) &&
+           (first.role == ROLE_PUSH || first.role == ROLE_PROLOGUE);
+}
+
+static bool add_loops(struct plan *plan, const struct code_range *function)
+{
+    if (starts_with_prologue(plan->map, function))
+        return true;
     for (const struct code_range *part = function; part; part = next_part(plan->map, part))
         vector_for_each (transfer, &part->transfers)
             if (is_direct_jump(transfer) && transfer->target == function->start &&
-                !(is_entry_in_place &&
-                  plan_add(plan, (struct action){transfer->address, ON_TAKING, ACTION_LOOP})))
+                !transfer->follows_epilogue &&
+                !plan_add(plan, (struct action){transfer->address, ON_TAKING, ACTION_LOOP}))
                 return false;
     return true;
 }
@@ -123,7 +133,7 @@ enum probe_outcome sites_add_function(struct plan *plan, const struct code_range
         return PROBE_INSPECTED_CODE;
     if (!add_entry(plan, function->start, ACTION_COUNT, counter))
         return PROBE_NO_ROOM_AT_ENTRY;
-    if (!add_loops(plan, function, plan->actions.items[entry].address == function->start)) {
+    if (!add_loops(plan, function)) {
         plan_retract(plan, entry);
         return PROBE_NO_ROOM_AT_LOOP;
     }

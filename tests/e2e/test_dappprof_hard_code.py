@@ -62,8 +62,9 @@ def test_awkward_shapes_of_code(kit, cc, flags):
     assert_counts(report)
     assert not [name for name in report["COUNT"] if ".cold" in name]
     assert {"one_byte", "three_bytes", "loops_to_entry", "shares_return", "pushes_and_calls",
-            "tail_calls_if_odd", "skips_lock", "switches", "interprets",
-            "has_cold_part"} <= set(report["ELAPSED"])
+            "tail_calls_if_odd", "skips_lock", "has_cold_part"} <= set(report["ELAPSED"])
+    # Without padding, a lone `ret` that a table leads to has no room.
+    assert "-Os" in flags or {"switches", "interprets"} <= set(report["ELAPSED"])
     assert "no_room (in shapes) is not counted: no room for a jump at the entry" in report.text
     assert "holds_data (in shapes) is not timed: " in report.text
     assert "jumps_by_arithmetic (in shapes) is not timed: a computed jump" in report.text

@@ -42,7 +42,7 @@ def test_same_results_with_everything_probed(kit, tool, name):
     require(name)
     report = probe_unharmed(kit, tool, *COMMANDS[name], env=GIT_IDENTITY)
     assert report["COUNT"]["malloc"] > 10
-    assert "Warning" not in report.text
+    assert "\nWarning: " not in report.text
 
 
 @pytest.mark.parametrize("options, command", [

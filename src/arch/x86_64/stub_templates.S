@@ -26,7 +26,7 @@ LABEL template_jump_through
 LABEL template_branch
     jo .Lfar
 LABEL template_hop
-    jmp template_hop
+    jmp .
 LABEL template_harmless_prefix
     addr32
 

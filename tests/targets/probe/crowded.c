@@ -1,6 +1,7 @@
 /* Recursion a million deep, one function on many threads, and more contexts than a tree holds. */
 #include "probe/truth.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -60,7 +61,7 @@ static void *crowd(void *unused)
     for (int i = 0; i < CALLS; i++)
         shared();
     for (int i = 0; i < ALLOCATIONS; i++) {
-        void *volatile block = aligned_alloc(64, 64 * (i + 1));
+        void *volatile block = memalign(64, i + 1);
         free(block);
     }
     return unused;
@@ -81,6 +82,6 @@ int main(void)
     expect_calls("shared", THREADS * CALLS);
     expect_calls("left", (1 << FORKS) - 1);
     expect_calls("joins", (2 << FORKS) - 1);
-    expect_calls("_mid_memalign", THREADS * ALLOCATIONS);
+    expect_calls("memalign", THREADS * ALLOCATIONS);
     return 0;
 }

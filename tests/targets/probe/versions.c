@@ -5,11 +5,11 @@ int answer(void)
     return ANSWER;
 }
 #else
-__asm__(".symver answer, answer@SECOND");
-int answer(void);
+__asm__(".symver second_answer, answer@SECOND");
+int second_answer(void);
 
 int main(void)
 {
-    return answer() + answer();
+    return second_answer() + second_answer();
 }
 #endif
