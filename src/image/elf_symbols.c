@@ -117,6 +117,7 @@ static void read_table(const struct elf_file *file, struct table table, enum sym
 {
     /* Entries may share one long name; that must not multiply the file's size. */
     size_t budget = 16 * (table.strings.left + table.entries.left);
+    vector_reserve(out, out->count + table.entries.left / entry_size(file));
     while (table.entries.left >= entry_size(file)) {
         const struct entry entry = read_entry(&table.entries, file->word_size);
         struct image_symbol symbol = {

@@ -4,6 +4,8 @@
 
 #include "symbolize/symbolizer.h"
 
+#include <pthread.h>
+
 enum code_kind { CODE_UNMAPPED, CODE_IMAGE, CODE_UNREADABLE, CODE_KERNEL, CODE_JIT };
 
 struct pending_address {
@@ -28,19 +30,25 @@ struct code {
     int directory; /* that holds the JIT map; shared */
 };
 
-/* The location's only frame is `symbol`, of the location's own mapping. */
+/* Two threads name code at once, each taking whole codes. Reading files is most of the work, and
+ * needs no lock. */
+struct naming {
+    struct profile *profile;
+    struct map kernel_modules; /* a module's interned path -> its mapping */
+    pthread_mutex_t lock;      /* for those two */
+    bool skip_lines, trims_images;
+};
+
+/* Names and empties the `pending` of each code. */
+void naming_run(struct naming *naming, struct code *codes, size_t count, bool may_use_thread);
+
+/* The parts of that, for each kind of code. */
+void code_name_in_image(struct naming *shared, struct code *code);
+void code_name_in_jit(struct naming *naming, struct code *code);
+void code_name_in_kernel(struct naming *naming, struct code *code);
+/* Gives a location its one frame, in its own mapping. The lock is held. */
 void code_name_location(struct profile *profile, uint32_t location, const char *name,
                         uint64_t start);
-/* Each names `code->pending`. */
-void code_name_in_image(struct profile *profile, struct code *code, bool skip_lines);
-void code_name_in_jit(struct profile *profile, struct code *code);
-
-/* The kernel's symbols load on a thread of their own, while other code is named. */
-struct kernel_naming;
-struct kernel_naming *kernel_naming_start(const struct code *code);
-/* `modules` maps a module's interned path to its mapping. Frees `naming`. */
-void kernel_naming_finish(struct kernel_naming *naming, struct profile *profile, struct code *code,
-                          struct map *modules);
 
 /* Says which of `codes` lack names for a share of the samples that matters, and what would help. */
 void warn_of_missing_names(struct profile *profile, const struct code *codes, size_t count);

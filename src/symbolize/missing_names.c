@@ -5,8 +5,6 @@
 #include "symbolize/debug_server.h"
 #include "symbolize/package.h"
 
-#include <unistd.h>
-
 enum { MOST_WARNINGS = 5 };
 
 /* Less than this is not worth a line. Nor is it that every stack starts in nameless code of libc.
@@ -70,12 +68,12 @@ static void measure(const struct profile *profile, struct shortfall *shortfalls)
     }
 }
 
-static char *advice_for_stripped(struct image *image)
+static char *advice_for_stripped(struct image *image, struct package_finder *packages)
 {
     const char *const path = image_info(image)->path;
     const bool has_server = debug_server_is_configured() || !*image_info(image)->build_id;
     const char *const server = has_server ? "" : ", or set DEBUGINFOD_URLS";
-    AUTO_FREE char *package = package_owning(path);
+    AUTO_FREE char *package = package_owning(packages, path);
     if (package)
         return string_format("it is stripped. Install the debug package of %s (usually %s-%s)%s",
                              package, package,
@@ -85,7 +83,7 @@ static char *advice_for_stripped(struct image *image)
                          path, server);
 }
 
-static char *advice_for_image(struct image *image)
+static char *advice_for_image(struct image *image, struct package_finder *packages)
 {
     const char *const rejected = image_rejected_debug_file(image);
     if (image_is_damaged(image))
@@ -99,10 +97,10 @@ static char *advice_for_image(struct image *image)
                            "package");
     if (image_has_debug_section(image, ".symtab"))
         return string_copy("its symbol table does not cover that code. Rebuild it with -g");
-    return advice_for_stripped(image);
+    return advice_for_stripped(image, packages);
 }
 
-static char *advice_for(const struct code *code)
+static char *advice_for(const struct code *code, struct package_finder *packages)
 {
     switch (code->kind) {
     case CODE_JIT:
@@ -116,7 +114,7 @@ static char *advice_for(const struct code *code)
     case CODE_IMAGE:
         return code->problem ? string_format("%s. With `sample -mayDie`, names are read at once",
                                              code->problem)
-                             : advice_for_image(code->image);
+                             : advice_for_image(code->image, packages);
     default:
         return string_copy(code->problem);
     }
@@ -141,9 +139,10 @@ static int compare_shortfalls(const void *left, const void *right)
     return COMPARE(b->own, a->own) ?: COMPARE(b->in_stacks, a->in_stacks) ?: COMPARE(a->code, b->code);
 }
 
-static void warn_of(struct profile *profile, const struct shortfall *shortfall)
+static void warn_of(struct profile *profile, const struct shortfall *shortfall,
+                    struct package_finder *packages)
 {
-    AUTO_FREE char *advice = advice_for(shortfall->code);
+    AUTO_FREE char *advice = advice_for(shortfall->code, packages);
     profile_warn(profile, "No names in %s for %.1f%% of the samples (in the stacks of %.1f%%): %s.",
                  text_base_name(profile->mappings.items[shortfall->code->mapping].path),
                  100 * shortfall->own, 100 * shortfall->in_stacks, advice);
@@ -159,12 +158,13 @@ void warn_of_missing_names(struct profile *profile, const struct code *codes, si
         shortfalls[codes[i].mapping].code = &codes[i];
     measure(profile, shortfalls);
     qsort(shortfalls, profile->mappings.count, sizeof *shortfalls, compare_shortfalls);
+    CLEANUP(package_finder_deinit) struct package_finder packages = {0};
     size_t shown = 0, others = 0;
     double others_share = 0;
     for (size_t i = 0; i < profile->mappings.count; i++) {
         if (shown < MOST_WARNINGS && matters(profile, &shortfalls[i])) {
             shown++;
-            warn_of(profile, &shortfalls[i]);
+            warn_of(profile, &shortfalls[i], &packages);
         } else if (shortfalls[i].code && shortfalls[i].code->mapping && shortfalls[i].own > 0) {
             others++;
             others_share += shortfalls[i].own;

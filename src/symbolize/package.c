@@ -5,26 +5,19 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/vector.h"
 
 #include <ctype.h>
 #include <dirent.h>
-#include <fcntl.h>
 
 #define LIST_DIRECTORY "/var/lib/dpkg/info"
-#define SEARCH_CPU_NS (5 * NS_PER_MS)
+#define SEARCH_CPU_NS (3 * NS_PER_MS)
 
 enum { LARGEST_LIST = 1 << 20 };
 
-struct candidate {
-    char *list;
-    size_t likeness;
-};
-
-static int compare_candidates(const void *left, const void *right)
+static int compare_lists(const void *left, const void *right)
 {
-    const struct candidate *const a = left, *const b = right;
-    return COMPARE(b->likeness, a->likeness) ?: COMPARE(strlen(a->list), strlen(b->list));
+    const struct package_list *const a = left, *const b = right;
+    return COMPARE(b->likeness, a->likeness) ?: COMPARE(strlen(a->name), strlen(b->name));
 }
 
 /* How well the package's name begins like a part of the path; the file's own name counts double. */
@@ -42,11 +35,11 @@ static size_t likeness(const char *list, const char *path)
 }
 
 /* Packages still list /bin and /lib for files that are now in /usr. */
-static bool lists_path(int directory, const char *list, const char *path)
+static bool lists_path(const char *list, const char *path)
 {
-    AUTO_CLOSE int fd = openat(directory, list, O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *file = string_format(LIST_DIRECTORY "/%s", list);
     AUTO_FREE char *text = NULL;
-    struct error *const error = file_read_fd(fd, LARGEST_LIST, &text, NULL);
+    struct error *const error = file_read(file, LARGEST_LIST, &text, NULL);
     if (error) {
         error_destroy(error);
         return false;
@@ -67,29 +60,40 @@ static bool is_packaged_place(const char *path)
     return false;
 }
 
-char *package_owning(const char *path)
+static void find_lists(struct package_finder *finder)
 {
-    DIR *const directory = is_packaged_place(path) ? opendir(LIST_DIRECTORY) : NULL;
+    DIR *const directory = opendir(LIST_DIRECTORY);
     if (!directory)
-        return NULL;
-    AUTO_VECTOR(struct candidate) candidates = {0};
+        return;
     for (const struct dirent *entry; (entry = readdir(directory));)
         if (text_ends_with(entry->d_name, ".list"))
-            vector_push(&candidates, {string_copy(entry->d_name), likeness(entry->d_name, path)});
-    vector_sort(&candidates, compare_candidates);
-    char *package = NULL;
-    const uint64_t deadline = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + SEARCH_CPU_NS;
-    vector_for_each (candidate, &candidates) {
-        if (package || clock_read_ns(CLOCK_THREAD_CPUTIME_ID) > deadline)
-            break;
-        if (lists_path(dirfd(directory), candidate->list, path)) {
-            const size_t length = strlen(candidate->list) - strlen(".list");
-            package = string_format("%.*s", (int)MIN(length, strcspn(candidate->list, ":")),
-                                    candidate->list);
-        }
-    }
-    vector_for_each (candidate, &candidates)
-        free(candidate->list);
+            vector_push(&finder->lists,
+                        {arena_string(&finder->names, entry->d_name, strlen(entry->d_name))});
     closedir(directory);
-    return package;
+}
+
+char *package_owning(struct package_finder *finder, const char *path)
+{
+    if (!is_packaged_place(path))
+        return NULL;
+    if (!finder->lists.count)
+        find_lists(finder);
+    vector_for_each (list, &finder->lists)
+        list->likeness = likeness(list->name, path);
+    vector_sort(&finder->lists, compare_lists);
+    const uint64_t deadline = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + SEARCH_CPU_NS;
+    vector_for_each (list, &finder->lists) {
+        const size_t length = MIN(strlen(list->name) - strlen(".list"), strcspn(list->name, ":"));
+        if (lists_path(list->name, path))
+            return string_format("%.*s", (int)length, list->name);
+        if (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) > deadline)
+            break;
+    }
+    return NULL;
+}
+
+void package_finder_deinit(struct package_finder *finder)
+{
+    vector_deinit(&finder->lists);
+    arena_deinit(&finder->names);
 }

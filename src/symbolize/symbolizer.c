@@ -26,11 +26,11 @@ struct temporary_directory {
 
 struct symbolizer {
     struct profile *profile;
-    bool read_at_once, skip_lines, trim_as_it_goes;
+    bool read_at_once;
+    struct naming naming;
     VECTOR(struct substitute) substitutes;
     VECTOR(struct code) codes; /* the first is for addresses in no mapping */
     struct map by_key;         /* an interned description -> code */
-    struct map kernel_modules;
     uint32_t kernel;
     VECTOR(struct temporary_directory) directories;
     size_t preserved_bytes;
@@ -41,8 +41,10 @@ struct error *symbolizer_create(struct profile *profile, const struct symbolizer
                                 struct symbolizer **out)
 {
     struct symbolizer *const symbolizer = memory_zeroed(1, sizeof *symbolizer);
-    *symbolizer = (struct symbolizer){profile, options->read_at_once, options->skip_lines,
-                                      options->trim_as_it_goes};
+    *symbolizer = (struct symbolizer){profile, options->read_at_once};
+    symbolizer->naming = (struct naming){profile, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                         .skip_lines = options->skip_lines,
+                                         .trims_images = options->trim_as_it_goes};
     vector_push(&symbolizer->codes, {CODE_UNMAPPED});
     for (size_t i = 0; i < options->substitution_count; i++) {
         const struct substitution *const given = &options->substitutions[i];
@@ -82,7 +84,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     vector_deinit(&symbolizer->substitutes);
     vector_deinit(&symbolizer->directories);
     map_deinit(&symbolizer->by_key);
-    map_deinit(&symbolizer->kernel_modules);
+    map_deinit(&symbolizer->naming.kernel_modules);
     debug_server_deinit(&symbolizer->server);
     free(symbolizer);
 }
@@ -128,7 +130,7 @@ static struct image *choose_names(struct symbolizer *symbolizer, struct image *i
 static void secure_names(struct symbolizer *symbolizer, struct image *image)
 {
     const char *const path = image_info(image)->path;
-    if (!symbolizer->trim_as_it_goes && !text_starts_with(path, "/usr/") &&
+    if (!symbolizer->naming.trims_images && !text_starts_with(path, "/usr/") &&
         !text_starts_with(path, "/lib"))
         symbolizer->preserved_bytes += image_preserve(
             image, MIN(LARGEST_PRESERVED_FILE, PRESERVED_BYTES - symbolizer->preserved_bytes));
@@ -234,42 +236,31 @@ uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t 
     return (uint32_t)entry->value;
 }
 
-static void resolve_image(struct symbolizer *symbolizer, struct code *code)
-{
-    if (!code->has_asked_server)
-        debug_server_complete(&symbolizer->server, code->image, symbolizer->profile);
-    code->has_asked_server = true;
-    code_name_in_image(symbolizer->profile, code, symbolizer->skip_lines);
-    if (symbolizer->trim_as_it_goes)
-        image_trim(code->image);
-}
-
-static void resolve_code(struct symbolizer *symbolizer, struct code *code)
+static void prepare(struct symbolizer *symbolizer, struct code *code)
 {
     struct profile_mapping *const mapping = &symbolizer->profile->mappings.items[code->mapping];
-    if (code->kind == CODE_IMAGE && !*mapping->build_id && !*mapping->content_hash)
-        mapping->content_hash =
-            profile_string(symbolizer->profile, image_content_hash(code->original));
     if (code->kind == CODE_UNREADABLE)
         vector_for_each (pending, &code->pending)
             mapping->limit = MAX(mapping->limit, pending->address + code->bias + 2);
-    else if (code->kind == CODE_IMAGE && code->pending.count)
-        resolve_image(symbolizer, code);
-    else if (code->kind == CODE_JIT && code->pending.count)
-        code_name_in_jit(symbolizer->profile, code);
+    if (code->kind != CODE_IMAGE)
+        return;
+    if (!*mapping->build_id && !*mapping->content_hash)
+        mapping->content_hash =
+            profile_string(symbolizer->profile, image_content_hash(code->original));
+    if (code->pending.count && !code->has_asked_server) {
+        code->has_asked_server = true;
+        debug_server_complete(&symbolizer->server, code->image, symbolizer->profile);
+    }
 }
 
 void symbolizer_resolve(struct symbolizer *symbolizer)
 {
-    struct code *const kernel = &symbolizer->codes.items[symbolizer->kernel];
-    struct kernel_naming *const naming =
-        symbolizer->kernel && kernel->pending.count ? kernel_naming_start(kernel) : NULL;
     vector_for_each (code, &symbolizer->codes)
-        resolve_code(symbolizer, code);
-    if (naming)
-        kernel_naming_finish(naming, symbolizer->profile, kernel, &symbolizer->kernel_modules);
-    vector_for_each (code, &symbolizer->codes)
-        vector_deinit(&code->pending);
+        prepare(symbolizer, code);
+    /* A daemon would rather be small than quick, and one substitute may serve several codes. */
+    const bool may_use_thread = !symbolizer->naming.trims_images && !symbolizer->substitutes.count;
+    naming_run(&symbolizer->naming, symbolizer->codes.items, symbolizer->codes.count,
+               may_use_thread);
 }
 
 void symbolizer_finish(struct symbolizer *symbolizer)
