@@ -96,8 +96,8 @@ def disk_use(path: Path) -> float:
 def bench_long_steady(directory: Path) -> Iterator[Row]:
     """Ten minutes, with dcpid's own flushes, and perf record on the same threads."""
     with sampled(directory) as session:
-        peer = subprocess.Popen(["perf", "record", "-q", "-N", "-F", "1000", "-e", "cpu-clock", "-p",
-                                 str(session.shell.pid)], cwd=directory)
+        peer = subprocess.Popen(["perf", "record", "-q", "-N", "-F", "1000", "-e", "cpu-clock",
+                                 "-p", str(session.shell.pid)], cwd=directory)
         for minutes, when in ((1, "first minute"), (9, "next nine minutes")):
             command = busy(directory, 60 * minutes + 1)
             start, samples = session.cpu(), session.samples()
@@ -132,5 +132,5 @@ def bench_week(directory: Path) -> Iterator[Row]:
     yield Row("its peak memory", cost.peak_mb, "MB")
     yield Row("dcpitopcounts: one image of that week",
               run(directory, PROFKIT, "dcpitopcounts", *selection, "libweek7").wall, "s")
-    yield Row("dcpistats: its two halves",
-              run(directory, PROFKIT, "dcpistats", *selection[:2], "-set", "..84h", "-set", "83h").wall, "s")
+    cost = run(directory, PROFKIT, "dcpistats", *selection[:2], "-set", "..84h", "-set", "83h")
+    yield Row("dcpistats: its two halves", cost.wall, "s")

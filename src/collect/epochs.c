@@ -95,6 +95,7 @@ static void count_sample(void *context, size_t event, struct thread *thread,
     struct epoch_collector *const collector = context;
     struct process *const process =
         thread ? thread->process : process_tree_process(&collector->tree, sample->origin.pid);
+    collector->saw_outsider |= !sample->origin.pid && !sample->in_kernel;
     const uint32_t labels =
         process
             ? labels_of(collector, process, sample->cgroup)
@@ -212,6 +213,13 @@ void epoch_collector_describe(struct epoch_collector *collector)
     const struct sampler_totals *const before = &collector->at_start;
     const uint64_t lost = now.lost_records - before->lost_records;
     set_figure(profile, PROPERTY_LOST_PREFIX, "dropped by the kernel", lost);
+    if (now.restarts > before->restarts)
+        profile_warn(profile,
+                     "A CPU came or went, so a few seconds of its samples may be missing.");
+    if (collector->saw_outsider)
+        profile_warn(
+            profile,
+            "dcpid runs in a PID namespace, so processes outside it have no names and no images.");
     if (now.throttles > before->throttles)
         profile_warn(profile, "The kernel held back an event that came too often, so its counts "
                               "are too low. Give it a longer period.");
@@ -299,8 +307,9 @@ static struct error *start_sampling(struct epoch_collector *collector, bool has_
 {
     const struct epoch_collector_options *const options = &collector->options;
     const bool suits_source =
-        options->scope.pid && (!has_given_events || (options->event_count == 1 &&
-                                                     sampled_event_is_clock(&collector->events[0])));
+        options->scope.pid &&
+        (!has_given_events ||
+         (options->event_count == 1 && sampled_event_is_clock(&collector->events[0])));
     if (options->source.kind == SOURCE_PTRACE && !suits_source)
         return error_usage("ptrace samples only " EVENT_CPU_CLOCK ", in a process or a command");
     if (options->source.kind != SOURCE_PTRACE) {

@@ -24,7 +24,8 @@ struct epoch_collector {
     struct scope_sampler *sampler; /* NULL if a source must do its work */
     struct error *refusal;         /* why, unless that was asked for */
     struct stack_walker *walker;
-    void *owner; /* the caller's, for a heartbeat to find */
+    bool saw_outsider; /* a process beyond this PID namespace */
+    void *owner;       /* the caller's, for a heartbeat to find */
 
     /* The open epoch. */
     struct profile *profile;

@@ -75,6 +75,32 @@ static bool has_target_ended(const struct daemon *daemon)
            !process_tree_process(&daemon->collector->tree, scope->pid);
 }
 
+static void announce(const struct daemon *daemon)
+{
+    const struct epoch_collector *const collector = daemon->collector;
+    if (collector->refusal)
+        notice("%s, so threads are sampled through ptrace, which costs more",
+               collector->refusal->message);
+    else if (collector->sampler && !perf_access()->sees_kernel)
+        notice("this user may not sample the kernel, so only user code is counted");
+    if (!daemon->options->launch)
+        notice("sampling %s in %s, into %s", collector->events[0].name, daemon->options->scope_text,
+               daemon->options->writer.database);
+}
+
+/* Once sampling is known to work, so that a refusal leaves no empty epoch behind. */
+static void begin(struct daemon *daemon)
+{
+    if (daemon->started_ns)
+        return;
+    const uint64_t duration_ns = daemon->options->duration_ns;
+    daemon->started_ns = clock_now_ns();
+    daemon->end_ns = duration_ns ? daemon->started_ns + duration_ns : UINT64_MAX;
+    daemon_open_epoch(daemon, -1);
+    daemon->first_epoch = daemon->epoch;
+    announce(daemon);
+}
+
 static struct error *run_with_perf(struct daemon *daemon)
 {
     struct launch *const launch = daemon->options->launch;
@@ -82,6 +108,7 @@ static struct error *run_with_perf(struct daemon *daemon)
         launch_release(launch);
         TRY(launch_confirm(launch));
     }
+    begin(daemon);
     enum { SIGNALS, CONTROL, RINGS };
     struct pollfd watched[] = {[SIGNALS] = {signals_hold(), POLLIN},
                                [CONTROL] = {control_fd(daemon->control), POLLIN},
@@ -108,6 +135,7 @@ static bool heartbeat(void *collector, uint64_t now_ns)
 {
     (void)now_ns;
     struct daemon *const daemon = ((struct epoch_collector *)collector)->owner;
+    begin(daemon);
     serve_requests(daemon);
     return keep_time(daemon);
 }
@@ -122,22 +150,11 @@ static struct error *run_with_source(struct daemon *daemon)
     struct source_result result;
     TRY(source_run(&options, &sink, &collector->tree, collector->options.scope.pid,
                    daemon->options->launch, &result));
+    begin(daemon);
     describe_source(collector->profile, &result);
     if (*result.limit)
         notice("%s", result.limit);
     return NULL;
-}
-
-static void announce(const struct daemon *daemon)
-{
-    const struct epoch_collector *const collector = daemon->collector;
-    if (collector->refusal)
-        notice("%s, so threads are sampled through ptrace, which costs more", collector->refusal->message);
-    else if (collector->sampler && !perf_access()->sees_kernel)
-        notice("this user may not sample the kernel, so only user code is counted");
-    if (!daemon->options->launch)
-        notice("sampling %s in %s, into %s", collector->events[0].name, daemon->options->scope_text,
-               daemon->options->writer.database);
 }
 
 static struct error *run(struct daemon *daemon, struct daemon_result *out)
@@ -148,13 +165,9 @@ static struct error *run(struct daemon *daemon, struct daemon_result *out)
     TRY(epoch_collector_create(&options->collector, &daemon->collector));
     TRY(writer_create(&options->writer, &daemon->writer));
     TRY(control_create(options->writer.database, &daemon->control));
-    daemon->started_ns = clock_now_ns();
-    daemon->end_ns = options->duration_ns ? daemon->started_ns + options->duration_ns : UINT64_MAX;
-    daemon_open_epoch(daemon, -1);
-    out->first = daemon->epoch;
-    announce(daemon);
     TRY(daemon->collector->sampler ? run_with_perf(daemon) : run_with_source(daemon));
     daemon_flush(daemon, FLUSH_LAST, -1);
+    out->first = daemon->first_epoch;
     out->last = daemon->epoch;
     out->samples = daemon_samples(daemon);
     return error_wrap(writer_settle(daemon->writer), "the last samples are lost");

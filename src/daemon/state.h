@@ -11,7 +11,7 @@ struct daemon {
     struct pusher *pusher; /* or NULL */
     struct control *control;
 
-    struct epoch epoch;
+    struct epoch epoch, first_epoch;
     VECTOR(int64_t) flushed;    /* the profile's values at the last flush */
     int64_t flushed_through_ns; /* its duration then */
     uint64_t next_flush_ns, next_epoch_ns, end_ns;

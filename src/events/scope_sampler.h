@@ -10,7 +10,10 @@
  *
  * A fixed period would fall in step with periodic work, so a counter gets a new one after every few
  * hundred samples. The kernel allows that only for counters that were opened here; an inherited one
- * keeps the period that it was born with. */
+ * keeps the period that it was born with.
+ *
+ * The kernel ends a CPU's events when it goes offline, as all but one do in a suspend. That is
+ * noticed within seconds, and all of them are opened again. */
 #pragma once
 
 #include "events/cgroups.h"
@@ -55,6 +58,7 @@ struct sampler_totals {
     struct event_totals of[MOST_SAMPLED_EVENTS];
     uint64_t lost_records; /* to a full ring */
     uint64_t throttles;    /* times that the kernel held an event back for being too frequent */
+    uint64_t restarts;     /* times that the events were opened anew, as a CPU had come or gone */
 };
 
 struct scope_sampler;

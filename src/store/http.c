@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define LIBRARY "libcurl.so.4"
-#define FUNCTION(name) __typeof__(curl_##name) *(name)
+#define FUNCTION(name) __typeof__(curl_##name) *name /* NOLINT(bugprone-macro-parentheses) */
 #define LOAD(name) (*(void **)&curl.name = dlsym(library, "curl_" #name))
 
 static struct {

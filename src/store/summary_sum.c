@@ -89,7 +89,8 @@ static struct summed_procedure *intern_procedure(struct summary_sum *sum, uint32
     return &sum->procedures.items[id - 1];
 }
 
-static int64_t *sums_of(struct profile *profile, struct summed_procedure *procedure, uint32_t labels)
+static int64_t *sums_of(struct profile *profile, struct summed_procedure *procedure,
+                        uint32_t labels)
 {
     if (!procedure->sample || procedure->labels != labels) {
         const int64_t *const sums = profile_intern_sample(profile, procedure->stack, labels);

@@ -21,7 +21,7 @@ struct summary_sum {
     VECTOR(struct summed_procedure) procedures;
     struct id_table image_index, procedure_index;
     uint32_t previous; /* counted from 1 */
-    int64_t magnitude;                  /* the sum of all values so far */
+    int64_t magnitude; /* the sum of all values so far */
 };
 
 /* `epoch` and `host` become labels, if the selection keeps them. */

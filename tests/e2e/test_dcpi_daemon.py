@@ -215,7 +215,8 @@ def test_a_summary_is_only_a_cache(kit):
     for count in (5, 60):
         kit.run("dcpid", *EVERY_FAULT, "db", "--", kit.build("dcpi/faults.c"), input=f"{count}\n")
     summary = sorted((kit.dir / "db").glob("*/*/.summary"))[0]
-    original, report = summary.read_bytes(), kit.run("dcpiprof", "-db", "db", "-epoch", "all").stdout
+    original = summary.read_bytes()
+    report = kit.run("dcpiprof", "-db", "db", "-epoch", "all").stdout
     for spoil in (summary.unlink, lambda: summary.write_bytes(original[:-9])):
         spoil()
         assert kit.run("dcpiprof", "-db", "db", "-epoch", "all").stdout == report

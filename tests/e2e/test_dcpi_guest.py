@@ -12,8 +12,9 @@ from dcpi_support import by_procedure, parse_dcpicat, parse_dcpiprof, parse_stat
 from programs import ROOT, compile_program
 
 UNIT = (ROOT / "packaging/dcpid.service").read_text()
-CAPABILITIES = re.search("CapabilityBoundingSet=(.*)", UNIT)[1].lower().replace("cap_", ",+").split()
-CONFINED = f"/usr/local/bin/setpriv --no-new-privs --bounding-set -all{''.join(CAPABILITIES)}"
+CAPABILITIES = re.findall(r"CAP_(\w+)", re.search("CapabilityBoundingSet=.*", UNIT)[0])
+CONFINED = "/usr/local/bin/setpriv --no-new-privs --bounding-set -all" + "".join(
+    f",+{name.lower()}" for name in CAPABILITIES)
 PRELUDE = f"CONFINED='{CONFINED}'" + """
 start() {
     export DCPIDB=/work/$1
@@ -89,6 +90,14 @@ STEPS = {
         rm small/filler
         finish
     """,
+    "hotplug": """
+        start hotplug --event page-faults:1
+        echo 0 >/sys/devices/system/cpu/cpu1/online
+        echo 1 >/sys/devices/system/cpu/cpu1/online
+        until profkit dcpiflush && profkit dcpiprof -i | grep -q 'came or went'; do sleep 0.5; done
+        echo 90 | taskset 2 faults
+        finish
+    """,
 }
 
 
@@ -149,8 +158,8 @@ def test_another_user_cannot_control_it(results):
 
 
 def test_an_ordinary_user_is_told_what_to_do(results):
-    assert re.search("perf_event_paranoid is 3.*CAP_PERFMON.*--pid", results["user"].check(1).stderr,
-                     re.S)
+    message = results["user"].check(1).stderr
+    assert re.search("perf_event_paranoid is 3.*root.*--pid", message, re.S)
 
 
 def test_a_cgroup_sees_only_its_own(results, dcpiprof):
@@ -174,3 +183,9 @@ def test_a_full_disk_loses_nothing(results, dcpiprof):
     assert "No space left" in status["write_error"] and status["files_waiting"]
     assert [by_procedure(dcpiprof(name))["touch"].samples for name in ("while-full", "full")] == [
         10, 3210]
+
+
+def test_a_cpu_that_comes_back_is_sampled_again(results, dcpiprof):
+    results["hotplug"].check()
+    assert by_procedure(dcpiprof("hotplug"))["touch"].samples == 90
+    assert "came or went" not in dcpiprof("machine") + dcpiprof("cgroup")

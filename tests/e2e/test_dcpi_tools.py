@@ -256,6 +256,6 @@ def test_bad_input_is_refused_with_its_cause(kit, arguments, status, message):
 def test_systemd_accepts_the_unit(kit):
     require("systemd-analyze")
     unit = (ROOT / "packaging/dcpid.service").read_text()
-    (kit.dir / "dcpid.service").write_text(unit.replace("=profkit ", f"={kit.profkit} "))
+    (kit.dir / "dcpid.service").write_text(unit.replace("/usr/bin/profkit", str(kit.profkit)))
     assert "dcpid.service" not in kit.execute("systemd-analyze", "verify", "./dcpid.service").stderr
     kit.execute("systemd-analyze", "security", "--offline=yes", "--threshold=45", "./dcpid.service")

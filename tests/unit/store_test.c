@@ -26,16 +26,18 @@ static void add_sample(struct profile *profile, struct truth *truth, uint64_t *s
     const uint64_t procedure = random_below(seed, PROCEDURES);
     const uint64_t process = random_below(seed, PROCESSES);
     const char name[] = {(char)('p' + procedure), '\0'};
-    const struct profile_function function = {name, name, "", 0, image + 1, 0x100 * (procedure + 1)};
-    const uint32_t location = profile_add_location(
-        profile, image + 1,
-        profile->mappings.items[image + 1].bias + function.start + random_below(seed, 8));
+    const struct profile_function function = {name, name,      "",
+                                              0,    image + 1, 0x100 * (procedure + 1)};
+    const uint32_t location = profile_add_location(profile, image + 1,
+                                                   profile->mappings.items[image + 1].bias +
+                                                       function.start + random_below(seed, 8));
     profile_set_lines(profile, location,
                       &(struct profile_line){profile_intern_function(profile, &function), 0}, 1);
     const struct profile_label labels[] = {{LABEL_PROCESS, PROCESS_NAMES[process]},
                                            {LABEL_RUN, random_below(seed, 2) ? "x" : "y"}};
-    int64_t *const values = profile_intern_sample(profile, profile_intern_stack(profile, 0, location),
-                                                  profile_intern_labels(profile, labels, 2));
+    int64_t *const values =
+        profile_intern_sample(profile, profile_intern_stack(profile, 0, location),
+                              profile_intern_labels(profile, labels, 2));
     const int64_t count = 1 + (int64_t)random_below(seed, 1000);
     values[0] += count;
     values[1] += count * 63488;
@@ -56,8 +58,10 @@ static struct profile *random_epoch(struct truth *truth, uint64_t *seed)
     for (unsigned i = 0; i < IMAGES; i++) {
         const char id[] = {(char)('0' + i), '\0'};
         const uint64_t bias = random_below(seed, 1000) << 12;
-        profile_add_mapping(profile, &(struct profile_mapping){.path = id, .build_id = id, .start = bias,
-                                                               .limit = bias + 0x1000, .bias = bias});
+        profile_add_mapping(
+            profile,
+            &(struct profile_mapping){
+                .path = id, .build_id = id, .start = bias, .limit = bias + 0x1000, .bias = bias});
     }
     for (size_t i = 0; i < 100; i++)
         add_sample(profile, truth, seed);
@@ -69,7 +73,8 @@ static int make_database(void **state)
     struct truth *const truth = *state = memory_zeroed(1, sizeof *truth);
     assert_non_null(mkdtemp(strcpy(truth->database, "/tmp/profkit-store-XXXXXX")));
     struct writer *writer = NULL;
-    assert_no_error(writer_create(&(struct writer_options){truth->database, 0600, INT64_MAX}, &writer));
+    assert_no_error(
+        writer_create(&(struct writer_options){truth->database, 0600, INT64_MAX}, &writer));
     struct epoch epoch = {0};
     for (uint64_t i = 0, seed = 1; i < EPOCHS; i++) {
         AUTO_PROFILE struct profile *profile = random_epoch(truth, &seed);
@@ -99,8 +104,8 @@ static int remove_database(void **state)
 
 static void check_selection(const struct truth *truth, enum store_detail detail, size_t process)
 {
-    const struct store_selection selection = {.process = PROCESS_NAMES[process], .detail = detail,
-                                              .labels = (enum store_labels)process};
+    const struct store_selection selection = {
+        .process = PROCESS_NAMES[process], .detail = detail, .labels = (enum store_labels)process};
     AUTO_PROFILE struct profile *profile = NULL;
     assert_no_error(store_load(truth->database, &selection, &profile));
     int64_t sums[IMAGES][PROCEDURES] = {0};
@@ -129,7 +134,8 @@ TEST(files_and_summaries_give_what_was_written)
 TEST(a_shared_counter_shows_in_the_event_line)
 {
     AUTO_PROFILE struct profile *profile = NULL;
-    assert_no_error(store_load(((struct truth *)*state)->database, &(struct store_selection){0}, &profile));
+    assert_no_error(
+        store_load(((struct truth *)*state)->database, &(struct store_selection){0}, &profile));
     AUTO_FREE char *text = NULL;
     size_t size = 0;
     FILE *const stream = open_memstream(&text, &size);
@@ -156,7 +162,8 @@ static bool sums_up(const struct summary *summary)
 TEST(a_garbled_summary_is_harmless)
 {
     AUTO_FREE char *host = database_host_name();
-    AUTO_FREE char *path = string_format("%s/202605191724-001/%s", ((struct truth *)*state)->database, host);
+    AUTO_FREE char *path =
+        string_format("%s/202605191724-001/%s", ((struct truth *)*state)->database, host);
     const int directory = directory_open(AT_FDCWD, path);
     AUTO_LISTING struct directory_listing files = {0};
     CLEANUP(summary_deinit) struct summary summary = {0};
@@ -207,14 +214,22 @@ TEST(ranges_of_epochs)
         const char *text, *name;
         int holds;
     } cases[] = {
-        {"2026-05-19T19:24", "202605191724-002", 1}, {"2026-05-19 19:24:59", "202605191724", 1},
-        {"2026-05-19T17:24Z", "202605191724", 1},    {"2026-05-19T12:24-05:00", "202605191724", 1},
-        {"2026-01-19T18:24", "202601191724", 1},     {"2026-05-19", "202605192159", 1},
-        {"2026-05-19", "202605192200", 0},           {"1.5h..1h", "202605191554", 1},
-        {"1.5h..1h", "202605191553", 0},             {"202605191724", "202605191724-001", 0},
-        {"..202605191724-999", "202605191724-1000", 0}, {"2026-05-19T25:00", "202605191724", -1},
-        {"202613191724", "202605191724", -1},        {"26-05-19", "202605191724", -1},
-        {"3", "202605191724", -1},                   {"", "202605191724", -1},
+        {"2026-05-19T19:24", "202605191724-002", 1},
+        {"2026-05-19 19:24:59", "202605191724", 1},
+        {"2026-05-19T17:24Z", "202605191724", 1},
+        {"2026-05-19T12:24-05:00", "202605191724", 1},
+        {"2026-01-19T18:24", "202601191724", 1},
+        {"2026-05-19", "202605192159", 1},
+        {"2026-05-19", "202605192200", 0},
+        {"1.5h..1h", "202605191554", 1},
+        {"1.5h..1h", "202605191553", 0},
+        {"202605191724", "202605191724-001", 0},
+        {"..202605191724-999", "202605191724-1000", 0},
+        {"2026-05-19T25:00", "202605191724", -1},
+        {"202613191724", "202605191724", -1},
+        {"26-05-19", "202605191724", -1},
+        {"3", "202605191724", -1},
+        {"", "202605191724", -1},
     };
     setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
     tzset();
@@ -243,4 +258,4 @@ RUN_TESTS(WITH_DATABASE(files_and_summaries_give_what_was_written),
           WITH_DATABASE(a_shared_counter_shows_in_the_event_line),
           WITH_DATABASE(a_garbled_summary_is_harmless),
           cmocka_unit_test(only_its_own_file_names_are_owned), cmocka_unit_test(ranges_of_epochs),
- cmocka_unit_test(a_name_and_its_time_select_the_same_epoch))
+          cmocka_unit_test(a_name_and_its_time_select_the_same_epoch))
