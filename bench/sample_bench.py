@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 from typing import Iterator
 
-from measure import Row, run
+from measure import Cost, Row, run
 from programs import PROFKIT, ROOT, TARGETS, compile_program
 
 PERF_RECORD = ["perf", "record", "-q", "-F", "1000", "--call-graph", "dwarf", "--"]
@@ -118,39 +118,30 @@ def bench_slowdown(directory: Path) -> Iterator[Row]:
     yield Row("target slowed, with stops", stopping, "%", "perf record", perf, at_most=8)
 
 
-def own_cost(
-    directory: Path, target: list[object], seconds: float, *options: str
-) -> tuple[float, float]:
-    """Percent of a core and peak MB, attaching and the report included."""
+def attached(directory: Path, target: list[object], seconds: float, *options: str) -> Cost:
+    """profkit's own cost, attaching and the report included."""
     with subprocess.Popen([str(word) for word in target], stdout=subprocess.DEVNULL) as process:
-        time.sleep(0.3)
+        time.sleep(0.5)
         try:
-            cost = run(directory, *SAMPLE, process.pid, seconds, *options)
+            return run(directory, *SAMPLE, process.pid, seconds, *options)
         finally:
             process.kill()
-    return 100 * cost.cpu / cost.wall, cost.peak_mb
+
+
+def core_share(cost: Cost) -> float:
+    return 100 * cost.cpu / cost.wall
 
 
 def bench_cost(directory: Path) -> Iterator[Row]:
     busy: list[object] = [compile_program(directory, "sample/steady.c"), 1e9]
     idle: list[object] = [compile_program(directory, "sample/threads.c"), "idle", 600, 1000]
-    cpu, long_mb = own_cost(directory, busy, 10)
-    yield Row("own CPU, one busy thread, 10 s", cpu, "%", at_most=2)
-    yield Row("own CPU, 1,000 idle threads, 10 s", own_cost(directory, idle, 10)[0], "%", at_most=5)
-    yield Row(
-        "own CPU, with stops, 5 s",
-        own_cost(directory, busy, 5, "--source", "ptrace")[0],
-        "%",
-        at_most=8,
-    )
-    yield Row(
-        "peak memory of a steady run, 10 s",
-        long_mb,
-        "MB",
-        "for 1 s",
-        own_cost(directory, busy, 1)[1],
-        ratio_at_most=1.1,
-    )
+    long, short = attached(directory, busy, 10), attached(directory, busy, 1)
+    stopping = attached(directory, busy, 5, "--source", "ptrace")
+    sleepers = attached(directory, idle, 10)
+    yield Row("own CPU, one busy thread, 10 s", core_share(long), "%", at_most=2)
+    yield Row("own CPU, 1,000 idle threads, 10 s", core_share(sleepers), "%", at_most=5)
+    yield Row("own CPU, with stops, 5 s", core_share(stopping), "%", at_most=8)
+    yield Row("memory, steady 10 s", long.peak_mb, "MB", "1 s", short.peak_mb, ratio_at_most=1.1)
 
 
 def bench_start(directory: Path) -> Iterator[Row]:
@@ -169,3 +160,18 @@ def bench_unwind(directory: Path) -> Iterator[Row]:
     run(directory, "ninja", "-C", ROOT / "build", "bench/unwind_speed")
     times = [float(run(directory, ROOT / "build/bench/unwind_speed").stdout) for _ in range(3)]
     yield Row("warm unwinding, a frame", median(times), "ns", at_most=30)
+
+
+def bench_scale(directory: Path) -> Iterator[Row]:
+    threads = compile_program(directory, "sample/threads.c")
+    branching = compile_program(directory, "sample/branching.c")
+    jobs: dict[str, list[tuple[list[object], float]]] = {
+        "3,000 threads": [([threads, "idle", 600, count], 1) for count in (300, 3000)],
+        "40,000 distinct stacks": [([branching, 600], seconds) for seconds in (0.8, 8)],
+    }
+    for name, sizes in jobs.items():
+        small, large = (attached(directory, target, seconds, "0.2") for target, seconds in sizes)
+        yield Row(f"{name}: own CPU", large.cpu, "s", "a tenth", small.cpu, ratio_at_most=10)
+        yield Row(
+            f"{name}: memory", large.peak_mb, "MB", "a tenth", small.peak_mb, ratio_at_most=10
+        )

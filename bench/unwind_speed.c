@@ -71,9 +71,10 @@ int main(void)
         stack = profile->stacks.items[stack].caller;
     if (frames < DEPTH * 3 || profile->markers.count)
         return 1;
-    const uint64_t start_ns = clock_now_ns();
+    const uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     for (size_t round = 0; round < ROUNDS; round++)
         stack_walker_capture(walker, &copies[round % 2].snapshot);
-    printf("%f\n", (double)(clock_now_ns() - start_ns) / ROUNDS / (double)frames);
+    printf("%f\n",
+           (double)(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / ROUNDS / (double)frames);
     return 0;
 }

@@ -183,6 +183,7 @@ struct error *sample_collector_create(const struct sample_options *options, stru
     collector->options = options->source;
     collector->options.kernel_frames = true;
     collector->options.stack_bytes = SOURCE_MOST_STACK_BYTES;
+    collector->options.is_short = options->is_repeated;
     collector->is_repeated = options->is_repeated;
     collector->profile = profile;
     collector->symbolizer = symbolizer;

@@ -2,6 +2,7 @@
 
 #include "arch/x86_64/stopped_call.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "events/look.h"
 
 #include <sys/syscall.h>
@@ -168,6 +169,8 @@ void listening_begin(struct listener *listener, struct watch *watch, enum phase 
 {
     watch->listen.phase = phase;
     watch->listen.since_ns = time_ns;
+    if (listener->is_oversampled)
+        watch->listen.unsampled_ns = (int64_t)(hash_word(time_ns) >> 1) % interval_of(listener);
     sampler_set_active(listener->sampler, watch, true);
 }
 
@@ -208,7 +211,9 @@ void listening_sample(struct listener *listener, struct watch *watch, size_t cpu
     watch->listen.cpus |= UINT64_C(1) << cpu % 64;
     if (watch->listen.unsampled_ns < -slack_of(listener, watch))
         return; /* more samples than time: it has the events twice, or a sibling's timer */
-    watch->listen.unsampled_ns -= interval_of(listener);
+    const bool counts =
+        !listener->is_oversampled || watch->listen.unsampled_ns >= interval_of(listener);
+    watch->listen.unsampled_ns -= counts * interval_of(listener);
 
     const uint64_t check_ns =
         watch->listen.missed_ns + CHECK_EVERY_TICKS * (uint64_t)interval_of(listener);
@@ -217,7 +222,7 @@ void listening_sample(struct listener *listener, struct watch *watch, size_t cpu
         const struct sighting sighting = {result.token,
                                           snapshot->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING};
         if (!watch->look.is_on) {
-            sampler_count(listener->sampler, watch, sighting, 1);
+            sampler_count(listener->sampler, watch, sighting, counts);
             remember(listener, watch, sighting);
         }
         if (result.needs_stop && miss(listener, watch, 1, time_ns))
@@ -374,13 +379,16 @@ void listening_end(struct listener *listener, struct watch *watch, uint64_t time
     if (watch->look.is_on) {
         looking_end(sampler, watch, time_ns);
     } else {
+        if (listener->is_oversampled) /* its random start stands for the remainder */
+            watch->listen.unsampled_ns -= watch->listen.unsampled_ns % interval_of(listener);
         listener->leftover_ns += watch->listen.unsampled_ns + watch->listen.preempted_ns;
         const int64_t ticks = MAX(listener->leftover_ns / interval_of(listener), 0);
         const struct sighting in_kernel = {.state = THREAD_IN_KERNEL};
+        const struct sighting nearest =
+            watch->listen.kernel_time_was_missed ? in_kernel : watch->last_busy;
         listener->leftover_ns -= ticks * interval_of(listener);
-        sampler_count(sampler, watch,
-                      watch->listen.kernel_time_was_missed ? in_kernel : watch->last_busy,
-                      (uint64_t)ticks);
+        sampler_count(sampler, watch, nearest, (uint64_t)ticks);
+        sampler->result->late_ticks += nearest.token ? (uint64_t)ticks : 0;
     }
     estimate_owed(listener, watch, THREAD_BLOCKED);
     estimate_owed(listener, watch, THREAD_RUNNABLE);

@@ -6,6 +6,7 @@
 struct listener {
     struct sampler *sampler;
     bool sees_kernel;
+    bool is_oversampled;      /* a sample then counts only if a tick of CPU time has built up */
     uint64_t misses;          /* ticks that got no stack, or only a part of one */
     uint64_t needed_ns;       /* when a look at the right moment was last needed */
     uint64_t samples_lost_ns; /* when the kernel last dropped samples */

@@ -10,12 +10,12 @@ enum {
     KIB = 1024,
     SWITCH_STACK_BYTES = 16 * KIB,
     SMALLEST_RING = 16 * KIB,
-    MOST_RING_BYTES = 48 * KIB * KIB, /* over all CPUs */
+    MOST_RING_BYTES = 32 * KIB * KIB, /* over all CPUs */
     FEWEST_SAMPLES_IN_RING = 8,
     MOST_PRECISION = 2,
+    SAMPLES_IN_FULL_RING = 128, /* enough while a large program's symbols are read */
+    SMALLEST_FULL_RING = 512 * KIB,
 };
-
-static const size_t full_ring_sizes[STREAM_COUNT] = {2048 * KIB, 512 * KIB, 1024 * KIB};
 
 static void ask_for_stack(struct perf_event_attr *attributes, uint32_t bytes, bool kernel_frames)
 {
@@ -40,7 +40,8 @@ static void describe_events(struct perf_set *set, const struct source_options *o
 
     struct perf_event_attr *const samples = &set->attributes[STREAM_SAMPLES];
     *samples = perf_record_attributes(kind->type, kind->config);
-    samples->sample_period = options->event ? options->event_period : options->interval_ns;
+    samples->sample_period = options->event ? options->event_period
+                                            : options->interval_ns / source_oversampling(options);
     samples->sample_type |= options->event ? PERF_SAMPLE_ADDR : 0;
     samples->precise_ip = kind->type == PERF_TYPE_SOFTWARE ? 0 : MOST_PRECISION;
     ask_for_stack(samples, options->stack_bytes, kernel_frames);
@@ -78,36 +79,43 @@ static struct error *open_ring(struct perf_set *set, size_t index, size_t size)
 {
     struct perf_event_attr owner = perf_record_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     owner.disabled = owner.exclude_kernel = owner.watermark = 1;
-    owner.wakeup_watermark = (uint32_t)(size * 5 / 8);
+    owner.wakeup_watermark = (uint32_t)(size / 2);
     set->ring_fds[index] = perf_event_open(&owner, 0, set->cpus[index % set->cpu_count], 0);
     if (set->ring_fds[index] < 0)
         return perf_explain_refusal(errno);
     return perf_ring_map(set->ring_fds[index], size, &set->rings[index]);
 }
 
-static size_t ring_size(const struct perf_set *set, size_t stream, unsigned halvings)
+/* The other rings shrink only once that of the samples has come down to them. */
+static size_t ring_size(size_t stream, size_t for_samples)
 {
-    size_t size = full_ring_sizes[stream];
-    /* Small samples do not need the room, unless they come fast. */
-    if (stream == STREAM_SAMPLES &&
-        set->attributes[stream].sample_stack_user < SWITCH_STACK_BYTES &&
-        !(set->attributes[stream].sample_type & PERF_SAMPLE_ADDR))
-        size /= 4;
-    return MAX(size >> halvings, SMALLEST_RING);
+    const size_t size = stream == STREAM_SAMPLES    ? for_samples
+                        : stream == STREAM_TRACKING ? MIN(for_samples / 4, 512 * KIB)
+                                                    : MIN(for_samples / 2, 1024 * KIB);
+    return MAX(size, SMALLEST_RING);
+}
+
+static size_t full_ring_size(const struct perf_set *set, const struct source_options *options)
+{
+    const size_t sample_size = options->event ? SWITCH_STACK_BYTES : options->stack_bytes;
+    /* Clearing a large ring would take longer than a short command does. */
+    const size_t wanted = sample_size * SAMPLES_IN_FULL_RING / (options->is_short ? 2 : 1);
+    size_t size = SMALLEST_FULL_RING;
+    while (size < wanted)
+        size *= 2;
+    while (size > SMALLEST_FULL_RING && size * set->cpu_count > MOST_RING_BYTES)
+        size /= 2;
+    return size;
 }
 
 /* Halves the rings until they fit under the locked-memory limit. */
-static struct error *open_rings(struct perf_set *set)
+static struct error *open_rings(struct perf_set *set, size_t size)
 {
-    unsigned halvings = 0;
-    while ((full_ring_sizes[STREAM_SAMPLES] >> halvings) * 2 * set->cpu_count > MOST_RING_BYTES)
-        halvings++;
-    for (;; halvings++) {
+    for (;; size /= 2) {
         struct error *error = NULL;
         for (size_t i = 0; i < perf_set_ring_count(set) && !error; i++)
-            error = open_ring(set, i, ring_size(set, i / set->cpu_count, halvings));
-        if (!error || (error->errnum != EPERM && error->errnum != ENOMEM) ||
-            ring_size(set, STREAM_SAMPLES, halvings) == SMALLEST_RING)
+            error = open_ring(set, i, ring_size(i / set->cpu_count, size));
+        if (!error || (error->errnum != EPERM && error->errnum != ENOMEM) || size == SMALLEST_RING)
             return error;
         error_destroy(error);
         close_rings(set);
@@ -125,7 +133,7 @@ struct error *perf_set_init(struct perf_set *set, const struct source_options *o
     set->rings = memory_zeroed(perf_set_ring_count(set), sizeof *set->rings);
     set->ring_fds = memory_resize(NULL, perf_set_ring_count(set), sizeof *set->ring_fds);
     memset(set->ring_fds, -1, perf_set_ring_count(set) * sizeof *set->ring_fds);
-    TRY(open_rings(set));
+    TRY(open_rings(set, full_ring_size(set, options)));
     for (size_t i = 0; i < set->stream_count; i++) {
         const size_t room = set->rings[i * set->cpu_count].size / FEWEST_SAMPLES_IN_RING;
         set->attributes[i].sample_stack_user =

@@ -38,6 +38,12 @@ static inline size_t perf_set_ring_count(const struct perf_set *set)
     return set->stream_count * set->cpu_count;
 }
 
+/* Timer samples for each tick. Without the kernel, a program's start is looked at instead. */
+static inline uint64_t source_oversampling(const struct source_options *options)
+{
+    return options->is_short && perf_access()->sees_kernel ? 4 : 1;
+}
+
 /* Whether each sample stands for itself, with no account kept of the time between them. */
 static inline bool source_counts_samples_only(const struct source_options *options)
 {

@@ -310,7 +310,8 @@ static struct error *start(struct sampler *sampler)
 {
     struct perf_source *const source = memory_zeroed(1, sizeof *source);
     sampler->backend_data = source;
-    source->listener = (struct listener){sampler, perf_access()->sees_kernel};
+    source->listener = (struct listener){sampler, perf_access()->sees_kernel,
+                                         source_oversampling(sampler->options) > 1};
     struct error *const error = open_and_begin(sampler);
     if (error) {
         finish(sampler);

@@ -66,6 +66,7 @@ struct source_options {
     bool cpu_only;        /* count only the time on a CPU */
     bool user_only;       /* with `cpu_only`: time in the kernel is not worth a stop */
     bool no_stop;
+    bool is_short; /* its first interval matters, which a timer of that period never samples */
     bool kernel_frames;
     uint32_t stack_bytes;   /* that perf copies with each sample; at most SOURCE_MOST_STACK_BYTES */
     int intercepted_signal; /* or 0; keeps every thread traced */

@@ -158,7 +158,10 @@ bool proc_socket_option(pid_t tid, int fd, int option, void *value, size_t size)
     struct proc_status status;
     if (!proc_read_status(tid, &status))
         return false;
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, status.pid, 0);
+    /* O_EXCL asks for the thread itself (Linux 6.9), which outlives the main thread. */
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, tid, O_EXCL);
+    if (process < 0)
+        process = (int)syscall(SYS_pidfd_open, status.pid, 0);
     AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
     return getsockopt(copy, SOL_SOCKET, option, value, &(socklen_t){(socklen_t)size}) == 0;
 }

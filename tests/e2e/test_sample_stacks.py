@@ -50,9 +50,13 @@ def test_prologues_epilogues_plt_and_vdso(kit, source, flags):
     run = Sampled(kit, 10, 0.25, "--source", source, "--", program, "short_calls")
     assert run.whole("main", "short_calls", "tiny") == run.count("tiny") > 50
     assert run.whole("main", "short_calls") == run.count("short_calls")
-    assert run.whole("tiny", "strlen@plt") == run.count("strlen@plt")
-    assert "(in [vdso])" in run.report
     run.assert_whole(0.97)
+
+    run = Sampled(kit, 10, 0.25, "--source", source, "--", program, "every_instruction")
+    assert run.whole("main", "every_instruction") >= run.count("on_step") > 100
+    assert run.whole("every_instruction", "tiny", "strlen@plt", None, "on_step") > 0
+    assert run.whole("every_instruction", "tiny") == run.count("tiny")
+    assert "(in [vdso])" in run.report
 
 
 @both_sources

@@ -58,6 +58,26 @@ KEEP static void short_calls(void)
             sink = tiny(i) & 1;
 }
 
+__asm__(
+    ".text\n.type set_trap_flag,@function\nset_trap_flag: pushf\norl $0x100,(%rsp)\npopf\nret\n"
+    ".size set_trap_flag,.-set_trap_flag\n.type clear_trap_flag,@function\nclear_trap_flag: pushf\n"
+    "andl $~0x100,(%rsp)\npopf\nret\n.size clear_trap_flag,.-clear_trap_flag");
+
+KEEP static void on_step(int signal)
+{
+    spin_for(0.002 * (signal == SIGTRAP));
+}
+
+/* The trap flag holds it at each instruction of a function, a PLT entry and the vDSO in turn. */
+KEEP static void every_instruction(void)
+{
+    sink = tiny((int)time(NULL));
+    signal(SIGTRAP, on_step);
+    __asm__ volatile("call set_trap_flag" ::: "memory");
+    sink = tiny((int)time(NULL));
+    __asm__ volatile("call clear_trap_flag" ::: "memory");
+}
+
 KEEP __attribute__((noreturn)) static void never_returns(void)
 {
     leaf();
@@ -162,7 +182,7 @@ int main(int argc, char **argv)
         CASE(leaf),       CASE(huge_frame),  CASE(with_alloca),
         CASE(realigned),  CASE(short_calls), CASE(ends_in_call),
         CASE(with_vfork), CASE(signalled),   CASE(alternate_stack),
-        CASE(assembly),   CASE(threaded),
+        CASE(assembly),   CASE(threaded),    CASE(every_instruction),
 #ifdef __GLIBC__
         CASE(coroutine),
 #endif
