@@ -14,7 +14,7 @@
 
 enum {
     STACK_BYTES = 2048,            /* enough for the spills and return addresses of a few frames */
-    MOST_DELAY_NS = 4 * NS_PER_MS, /* the target's memory moves on meanwhile */
+    MOST_DELAY_NS = 8 * NS_PER_MS, /* the target's memory moves on meanwhile */
     SHARING_WINDOW_NS = 20 * NS_PER_MS,
     SHARING_WINDOW_INTERVALS = 3,
     /* Ticks go to the thread's latest finding. Late ones would be a guess with any snapshot. */

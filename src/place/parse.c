@@ -110,7 +110,10 @@ static struct error *match(struct parser *parser, const struct statement *statem
 
 static struct error *parse_line(struct parser *parser, char *line)
 {
+    static const char NO_BREAK_SPACE[] = "\xc2\xa0"; /* comes with text from a web page */
     line[strcspn(line, "#")] = '\0';
+    for (char *at = line; (at = strstr(at, NO_BREAK_SPACE));)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
     for (char *at = line; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     char *words[MOST_WORDS - 1];

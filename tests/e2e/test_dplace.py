@@ -43,7 +43,7 @@ def test_each_range_goes_to_the_threads_that_use_it(kit, options, memories):
 @pytest.mark.parametrize("text", [
     PLAIN,
     "\ufeff" + PLAIN.replace("\n", "\r\n"),
-    PLAIN.upper().replace(" ", " \t "),
+    PLAIN.upper().replace(" ", " \t\u00a0"),
     PLAIN.replace("0x10000", "65536").replace("\n", " # why\n\n").rstrip(),
 ])
 def test_a_typed_file_works(kit, text):

@@ -102,22 +102,43 @@ static bool is_mapped(struct access_finder *finder, const struct finding *findin
            has_process_ended(finder);
 }
 
+/* Extends the history until the registers alone give the address of step `index`, which is tried at
+ * doubling distances. More than one round of a loop would tell nothing new. */
+static bool recompute_address(struct history *history, size_t index, struct finding *finding)
+{
+    const struct history_step *const step = &history->steps[index];
+    bool has_guessed = false;
+    for (size_t distance = 1; history_extend(history); distance++) {
+        const struct history_step *const oldest = &history->steps[history->count - 1];
+        const bool is_last = oldest->place.operation == step->place.operation;
+        const bool is_due = is_last || oldest->is_guess || !(distance & (distance - 1));
+        struct machine before;
+        if (is_due && !has_guessed) {
+            history->count -= oldest->is_guess;
+            const bool fits =
+                history->count > index + 1 && history_replay(history, index, false, &before);
+            history->count += oldest->is_guess;
+            if (fits && take_accesses(step, &before, finding))
+                return true;
+        }
+        has_guessed |= oldest->is_guess;
+        if (is_last)
+            break;
+    }
+    return false;
+}
+
 /* For the oldest step, whose address registers did not survive until the sample. */
 static enum finding_kind recover_address(struct access_finder *finder, struct finding *finding)
 {
     struct history *const history = &finder->history;
     const size_t index = history->count - 1;
     const struct history_step *const step = &history->steps[index];
-    struct machine before;
-    bool has_guessed = false;
-    while (history_extend(history)) {
-        has_guessed |= history->steps[history->count - 1].is_guess;
-        if (!has_guessed && history_replay(history, index, false, &before) &&
-            take_accesses(step, &before, finding))
-            return FINDING_REGISTERS;
-    }
+    if (recompute_address(history, index, finding))
+        return FINDING_REGISTERS;
 
     /* A replay is borne out if it loads the value that the sample shows. */
+    struct machine before;
     const bool is_borne_out = history_replay(history, index, true, &before);
     struct finding replayed = *finding;
     const bool was_replayed = take_accesses(step, &before, &replayed);
