@@ -203,7 +203,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
     options.source.intercepted_signal = settings->sigusr ? SIGUSR1 : 0;
     trigger_apply(&plan->trigger, &options.source, profile);
     if (settings->verbose || !launch)
-        notice("sampling %d %s%s", pid, profile_property(profile, PROPERTY_TRIGGER),
+        notice("process %d is to be sampled %s%s", pid, profile_property(profile, PROPERTY_TRIGGER),
                launch || settings->source.duration_ns ? "" : "; Ctrl-C ends it");
     TRY(data_addresses_collect(&options, pid, launch, profile));
     tell_results(profile, settings->verbose);

@@ -2,10 +2,10 @@
 
 enum {
     MOST_WAYS_TRIED = 24,
-    TRIAL_LENGTH = 6, /* enough to reach the comparison behind a jump, and a little more */
+    TRIAL_LENGTH = 10, /* enough to reach the comparison behind a jump, and a little more */
 };
 
-enum likelihood { UNFIT, BY_JUMP, BY_RUNNING_ON, BY_LOOP };
+enum likelihood { UNFIT, BY_WILD_ACCESS, BY_JUMP, BY_RUNNING_ON, BY_LOOP };
 
 static struct history_step *oldest(struct history *history)
 {
@@ -79,15 +79,32 @@ static const struct operation *only_way(struct history *history)
     return count == 1 && !previous ? &place.routine->operations.items[jumps->from] : NULL;
 }
 
-static bool way_fits(struct history *history, const struct operation *way)
+/* Whether the latest access among the steps from `first` on is to memory that is not there. */
+static bool has_wild_access(const struct history *history, size_t first)
+{
+    struct data_access accesses[MOST_ACCESSES];
+    for (const struct history_step *step = &history->steps[first];
+         step < history->steps + history->count; step++)
+        if (step->place.operation->memory.direction &&
+            machine_accesses(&step->before, step->place.operation, accesses))
+            return !shadow_memory_is_mapped(history->memory, accesses->address);
+    return false;
+}
+
+/* `usual` is the likelihood of such a way if nothing speaks against it. */
+static enum likelihood try_way(struct history *history, const struct operation *way,
+                               enum likelihood usual)
 {
     const size_t count = history->count;
     for (size_t i = 0; i < TRIAL_LENGTH && push_within(history, way); i++)
         way = only_way(history);
     struct machine unused;
     const bool fits = history_replay(history, history->count - 1, false, &unused);
+    const enum likelihood likelihood = !fits                             ? UNFIT
+                                       : has_wild_access(history, count) ? BY_WILD_ACCESS
+                                                                         : usual;
     history->count = count;
-    return fits;
+    return likelihood;
 }
 
 struct choice {
@@ -96,12 +113,11 @@ struct choice {
     size_t fitting;
 };
 
-static void consider(struct history *history, const struct operation *way,
-                     enum likelihood likelihood, struct choice *choice)
+static void consider(struct history *history, const struct operation *way, enum likelihood usual,
+                     struct choice *choice)
 {
-    if (!way || !way_fits(history, way))
-        return;
-    choice->fitting++;
+    const enum likelihood likelihood = way ? try_way(history, way, usual) : UNFIT;
+    choice->fitting += likelihood != UNFIT;
     if (likelihood > choice->likelihood) {
         choice->way = way;
         choice->likelihood = likelihood;

@@ -1,13 +1,13 @@
 /* Usage: patterns MS NAME...
  * Runs each named loop for MS of CPU time on a thread of its own, one after the other, so the first
- * is thread 1.  With MS 0, each runs a fixed number of rounds and prints the time taken. */
+ * is thread 1.  With MS 0, a loop does one round for each line of input, and answers it. */
 #include "memory/workload.h"
 
 #include <immintrin.h>
 #include <pthread.h>
 #include <unistd.h>
 
-enum { WORDS = 1 << 22, NODES = 1 << 19, ROUND = 1 << 18, FIXED_ROUNDS = 50 };
+enum { WORDS = 1 << 22, NODES = 1 << 19, ROUND = 1 << 18 };
 
 struct node {
     struct node *next;
@@ -139,11 +139,10 @@ static void *run(void *argument)
     pattern->round(); /* takes the page faults */
     FOR_CPU_MS(cpu_ms)
     pattern->round();
-    const double started = read_ms(CLOCK_MONOTONIC);
-    for (int i = 0; cpu_ms == 0 && i < FIXED_ROUNDS; i++)
+    for (char line[16]; cpu_ms == 0 && fgets(line, sizeof line, stdin); fflush(stdout)) {
         pattern->round();
-    if (cpu_ms == 0)
-        printf("%s %f\n", pattern->name, read_ms(CLOCK_MONOTONIC) - started);
+        puts("done");
+    }
     return NULL;
 }
 
@@ -159,6 +158,6 @@ int main(int argc, char **argv)
         pthread_create(&thread, NULL, run, (void *)pattern);
         pthread_join(thread, NULL);
     }
-    usleep(cpu_ms == 0 ? 0 : 50000); /* a busy machine may be late in reading this memory */
+    usleep(50000); /* a busy machine may be late in reading this memory */
     return 0;
 }
