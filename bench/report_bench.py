@@ -20,7 +20,8 @@ DRAWN = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.n
 ZOOM = """
     const canvas = document.querySelector('canvas'), box = canvas.getBoundingClientRect();
     const start = performance.now();
-    canvas.dispatchEvent(new MouseEvent('click', {clientX: box.x + 2, clientY: box.y + 21 * %d + 9}));
+    canvas.dispatchEvent(new MouseEvent('click',
+        {clientX: box.x + 2, clientY: box.y + 21 * %d + 9}));
     if (!document.querySelector('.flame .plain')) throw new Error('the click did not zoom');
 """
 PRESS = """
@@ -59,11 +60,12 @@ def bench_large(directory: Path) -> Iterator[Row]:
     yield Row("top of 100,000 stacks: time", ours.wall, "s", "pprof -top", peer.wall)
     yield Row("top of 100,000 stacks: memory", ours.peak_mb, "MB", "pprof -top", peer.peak_mb)
     page = directory / "large.html"
-    yield Row("HTML page: writing", run(directory, PROFKIT, "report", profile, "-o", page).wall, "s")
+    writing = run(directory, PROFKIT, "report", profile, "--out", page)
+    yield Row("HTML page: writing", writing.wall, "s")
     yield Row("HTML page: size", page.stat().st_size / 1e6, "MB")
     with start_browser(directory) as browser:
         def timed(script: str) -> float:
-            return float(browser.execute_async_script(script + DRAWN))  # type: ignore
+            return float(browser.execute_async_script(script + DRAWN))
 
         browser.get(page.as_uri())
         yield Row("HTML page: until interactive", timed("const start = 0;") / 1000, "s", at_most=2)

@@ -8,9 +8,8 @@ custom_target('completion', output: 'profkit', input: 'complete.bash', capture: 
 meson.add_install_script('install-commands', describe,
   get_option('bindir'), get_option('mandir'), completions)
 
-if fs.exists('dcpid.service')
-  custom_target('unit', input: 'dcpid.service', output: 'dcpid.service', capture: true,
-    command: ['sed', 's|/usr/bin/|@0@/|'.format(get_option('prefix') / get_option('bindir')), '@INPUT@'],
-    install: true, install_dir: 'lib/systemd/system')
-endif
+custom_target('unit', input: 'dcpid.service', output: 'dcpid.service', capture: true,
+  command: ['sed', 's|^ExecStart=|&@0@/|'.format(get_option('prefix') / get_option('bindir')),
+    '@INPUT@'],
+  install: true, install_dir: 'lib/systemd/system')
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/profkit', strip_directory: true)

@@ -23,7 +23,8 @@ def row(result, name):
 
 
 def test_rows_show_both_sides_and_what_is_real(kit):
-    result = diff(kit, flat({"a": 1000, "b": 1000, "c": 500}), flat({"a": 1500, "b": 1010, "d": 90}))
+    result = diff(kit, flat({"a": 1000, "b": 1000, "c": 500}),
+                  flat({"a": 1500, "b": 1010, "d": 90}))
     assert re.fullmatch(r"1.00 s 1.50 s \+500 ms \+50.0% 1\d\d ms more", row(result, "a"))
     assert row(result, "b").endswith("~") and row(result, "c").endswith("less")
     assert " new " in row(result, "d") and row(result, "TOTAL").startswith("2.50 s 2.60 s +100 ms")
@@ -75,8 +76,8 @@ def test_a_rebuild_changes_nothing(kit):
     def build(program, library, start, names):
         profile = Profile(path=program)
         for i, name in enumerate(names):
-            image = Image(program if i < 4 else library, start * (1 + i // 4), build_id=f"{start:x}")
-            profile.add([Frame(name, 0x100 * i + start // 0x1000, image=image)], 5000, **MAIN_THREAD)
+            image = Image(program if i < 4 else library, start << i // 4, build_id=f"{start:x}")
+            profile.add([Frame(name, 0x100 * i + (start >> 12), image=image)], 5000, **MAIN_THREAD)
         return profile
 
     old = build("/a/demo-old", "/lib/libz.so.1.2", 0x10000, [
@@ -111,7 +112,8 @@ def test_awkward_names_stay_text(kit):
     ("a", 2, "name two profiles"), ("a a a", 2, "--vs"), ("--vs a a", 2, "each side"),
     ("a a --vs", 2, "each side"), ("a a --fail-above much", 2, "percentage"),
     ("a missing", 1, "No such file"), ("a heap", 1, "no metric 'wall'"),
-    ("a slow --metric samples", 1, "another interval"), ("a a --focus none", 1, "no sample passes")])
+    ("a slow --metric samples", 1, "another interval"),
+    ("a a --focus none", 1, "no sample passes")])
 def test_mistakes_are_named(kit, arguments, status, message):
     demo().save(kit.dir / "a")
     flat({"f": 1}, period=10**7).save(kit.dir / "slow")

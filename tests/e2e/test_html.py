@@ -169,7 +169,8 @@ def test_the_table_sorts_and_leads_to_callers_and_callees(page):
 
 
 def test_a_real_run_agrees_with_its_text_and_shows_its_source(kit, page):
-    kit.run("sample", "-file", "run.txt", "--html", "run.html", "--", kit.build("report/pipeline.c"))
+    kit.run("sample", "-file", "run.txt", "--html", "run.html", "--",
+            kit.build("report/pipeline.c"))
     tops = re.findall(r"^ {8}(\D.*?)(?:  \(in (.*)\))? {8}(\d+)$",
                       (kit.dir / "run.txt").read_text(), re.M)
     page.open("run.html")
@@ -204,7 +205,8 @@ def test_awkward_names_stay_text(page):
     page.click("Functions")
     assert [row["Function"] for row in page.table()] == AS_SHOWN
     page.click("About")
-    assert page.text("h1") == AS_SHOWN[5] and page.texts("img") == [] and len(page.texts("script")) == 2
+    assert page.text("h1") == AS_SHOWN[5] and page.texts("img") == []
+    assert len(page.texts("script")) == 2
 
 
 def test_empty_deep_and_foreign_profiles_open(page):
@@ -230,7 +232,8 @@ def test_a_difference_is_red_or_blue_only_beyond_the_noise(kit, page):
     assert page.box_at(0.97, 2).startswith("gone")
     page.click("Functions")
     for row in page.table()[:4]:
-        cells = (re.escape(row[title].lstrip("~ ")) for title in ("Old", "New", "Change", "Percent"))
+        cells = (re.escape(row[title].lstrip("~ "))
+                 for title in ("Old", "New", "Change", "Percent"))
         assert re.search(" +".join(cells) + f".* {row['Function']} ", text)
 
 
@@ -245,7 +248,8 @@ def test_calls_agree_with_dappprof(kit, page):
     assert {row["Function"]: row["Calls"] for row in rows if row["Calls"] != "0"} == counts
     assert [row["Calls"] for row in rows[:3]] == ["40"] * 3
     [check] = [row["Elapsed"].split() for row in rows if row["Function"] == "check"]
-    assert float(check[0]) * {"ms": 1e6, "s": 1e9}[check[1]] == pytest.approx(int(times["check"]), 0.01)
+    shown = float(check[0]) * {"ms": 1e6, "s": 1e9}[check[1]]
+    assert shown == pytest.approx(int(times["check"]), rel=0.01)
     page.click("check", ".panel")
     assert page.text("[aria-label=Callers] .entry").startswith("main 40 calls")
 
@@ -294,19 +298,21 @@ def test_the_heat_map_agrees_with_dprof_and_zooms(kit, page):
     assert shown() == listed(own)
     first, last = re.findall(r"(?<!\+)0x\w+", labels(page, ".heat button")[0])
     page.find(".heat button").click()
-    assert shown() == listed([row for row in own if int(first, 0) <= int(row[0], 0) <= int(last, 0)])
+    within = range(int(first, 0), int(last, 0) + 1)
+    assert shown() == listed([row for row in own if int(row[0], 0) in within])
 
 
 def test_false_sharing_is_drawn_byte_by_byte(kit, page):
     profile = Profile("dprof", bucket_size=64, types=[
         (name, "count") for name in ("samples", "reads", "writes", "false_sharing")])
-    for thread, offset, size, field, access in (0, 0, 8, "left", "write"), (1, 12, 4, "right", "read"):
+    uses = (0, 8, "left", "write"), (12, 4, "right", "read")
+    for thread, (offset, size, field, access) in enumerate(uses):
         common = dict(thread_number=thread, thread="t", object="pair", object_start=0x4000,
                       field=f"pair.{field}")
         profile.add([field], 50 + thread, 50 * thread, 50 - 50 * thread, 0, address=0x4000,
                     found="from the registers", **common)
-        profile.add([field], 0, 0, 0, 50 + thread, cache_line=0x4000, interleavings=30, offset=offset,
-                    size=size, access=access, **common)
+        profile.add([field], 0, 0, 0, 50 + thread, cache_line=0x4000, interleavings=30,
+                    offset=offset, size=size, access=access, **common)
     page.show(profile, "--metric", "samples")
     assert "# false sharing: pair" in kit.run("report", "in").stdout
     page.click("Show")
@@ -328,11 +334,11 @@ def test_epochs_agree_with_dcpiprof(kit, page):
     page.click("pipeline", ".panel")
     [parse] = [row for row in page.table() if row["Procedure"] == "parse"]
     titles = [title for title in page.texts(".panel th") if re.match(r"\d\d-", title)]
-    counts = [re.search(r"^ *(\d+) .* parse ", kit.run("dcpiprof", "-db", "db", "-epoch", epoch).stdout,
-                        re.M)[1] for epoch in epochs]
-    assert [number(parse[title]) for title in titles] == list(map(int, counts)) and len(counts) == 2
+    texts = [kit.run("dcpiprof", "-db", "db", "-epoch", epoch).stdout for epoch in epochs]
+    counts = [int(re.search(r"^ *(\d+) .* parse ", text, re.M)[1]) for text in texts]
+    assert [number(parse[title]) for title in titles] == counts and len(counts) == 2
     page.find(".chart button").click()
     page.click("Functions")
-    assert [number(row["Self"]) for row in page.table() if row["Function"] == "parse"] == [int(counts[0])]
+    assert [number(row["Self"]) for row in page.table() if row["Function"] == "parse"] == counts[:1]
     assert re.search(r"more  parse ",
                      kit.run("diff", "--per-run", *(f"db/{epoch}" for epoch in epochs)).stdout)

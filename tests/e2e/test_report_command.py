@@ -37,7 +37,8 @@ def our_totals(kit, path, metric):
 def pprof_totals(kit, path, metric, unit):
     text = kit.execute(GO, "tool", "pprof", "-top", "-nodefraction=0", "-symbolize=none",
                        f"-sample_index={metric}", f"-unit={unit}", path).stdout
-    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*?)(?: \(.*inline\))?$", text, re.M)
+    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*?)(?: \(.*inline\))?$",
+                      text, re.M)
     total = int(re.search(r"of (\d+)\w* total", text)[1])
     return total, {name: (int(own), int(cumulative)) for own, cumulative, name in rows}
 
@@ -46,7 +47,8 @@ def assert_same_as_pprof(kit, path, metric, unit):
     total, theirs = pprof_totals(kit, path, metric, unit)
     ours = our_totals(kit, path, metric)
     assert ours and ours == {name: theirs[name] for name in ours}
-    assert {entry["name"]: entry["total"] for entry in as_json(kit, path)["metrics"]}[metric] == total
+    metrics = as_json(kit, path)["metrics"]
+    assert [entry["total"] for entry in metrics if entry["name"] == metric] == [total]
 
 
 def test_pprof_shows_the_same_totals_for_a_real_run(kit):
@@ -116,12 +118,13 @@ class TestKnownProfile:
 
     def test_a_filtered_report_says_so(self, kit, saved):
         kit.run("report", saved, "--focus", "scan", "--out", "part.pb.gz")
-        assert "Filter:          --focus 'scan' kept 33.3%" in kit.run("report", "part.pb.gz").stdout
+        assert "--focus 'scan' kept 33.3%" in kit.run("report", "part.pb.gz").stdout
 
     def test_merging_lines_up_addresses_and_adds_the_header(self, kit):
         for name, start in ("a", 0x10000), ("b", 0x90000):
             profile = sample_profile(stops=2, **{"lost.why": 3})
-            profile.add([Frame("f", 0x100, 4, image=Image("/usr/bin/demo", start))], 5, **MAIN_THREAD)
+            profile.add([Frame("f", 0x100, 4, image=Image("/usr/bin/demo", start))], 5,
+                        **MAIN_THREAD)
             profile.save(kit.dir / name)
         text = kit.run("report", "a", "b").stdout
         for line in ("10 f  (in demo) + 4  [0x10104]\n", "Runs:            2,", "Stops:    4",

@@ -148,7 +148,8 @@ def test_the_deepest_stack_fits_every_format(kit):
     profile = sample_profile()
     profile.add(["down"] * 16384, 7, **MAIN_THREAD)
     assert report(kit, profile, "--format", "folded") == "demo" + ";down" * 16384 + " 7\n"
-    assert re.search(r"7.00 ms +100.0% +7.00 ms +100.0% +down", report(kit, profile, "--format=top"))
+    assert re.search(r"7.00 ms +100.0% +7.00 ms +100.0% +down",
+                     report(kit, profile, "--format=top"))
     for form in "text", "json", "html":
         report(kit, profile, "--format", form, "--out", "/dev/null")
 

@@ -65,7 +65,8 @@ class Profile:
         self.locations: dict[Union[Frame, str], bytes] = {}
         self.records: list[bytes] = []
 
-    def add(self, stack: Iterable[Union[Frame, str]], *values: int, **labels: Union[str, int]) -> None:
+    def add(self, stack: Iterable[Union[Frame, str]], *values: int,
+            **labels: Union[str, int]) -> None:
         """`stack` starts outermost. A lone count also gives the time that it stands for."""
         if len(values) < len(self.types):
             values = (values[0], values[0] * self.period)
@@ -101,7 +102,8 @@ class Profile:
         starts = "".join("0 0 " if name.startswith("[") else f"{self.images[image]:x} {start:x} "
                          for name, _, image, start in self.functions)
         return ["profkit.format=1", *(f"{key}={value}" for key, value in self.properties.items()),
-                *(f"#profkit.mapping={number:x} {int('.so' not in image.path)} {image.start:x} 0 0 0 "
+                *(f"#profkit.mapping={number:x} {int('.so' not in image.path)} "
+                  f"{image.start:x} 0 0 0 "
                   for image, number in self.images.items()),
                 f"#profkit.records={checksum:x}", f"#profkit.functions={starts}"]
 

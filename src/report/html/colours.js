@@ -37,10 +37,19 @@ const imageHues = (() => {
   return hues;
 })();
 
+/**
+ * These look brighter than other hues, and are toned down.
+ * @param {number} hue
+ */
+function isGreenish(hue) {
+  return hue > 60 && hue < 190;
+}
+
 /** @param {string} image */
 function imageColour(image) {
   const hue = imageHues.get(image);
-  return hue === undefined ? 'hsl(220 8% 60%)' : `hsl(${hue} 68% ${hue > 60 && hue < 190 ? 44 : 55}%)`;
+  if (hue === undefined) return 'hsl(220 8% 60%)';
+  return `hsl(${hue} 68% ${isGreenish(hue) ? 44 : 55}%)`;
 }
 
 /**
@@ -52,7 +61,7 @@ function functionColour(fn) {
   const hue = imageHues.get(image), shade = hashOf(name);
   if (hue === undefined) return isDark() ? 'hsl(220 8% 30%)' : 'hsl(220 10% 84%)';
   return isDark() ? `hsl(${hue - 7 + 14 * shade} 52% ${29 + 8 * shade}%)`
-    : `hsl(${hue - 7 + 14 * shade} ${hue > 60 && hue < 190 ? 55 : 82}% ${71 + 9 * shade}%)`;
+    : `hsl(${hue - 7 + 14 * shade} ${isGreenish(hue) ? 55 : 82}% ${71 + 9 * shade}%)`;
 }
 
 /**
@@ -71,5 +80,6 @@ function changeColour(strength) {
  * @param {number} share from 0 to 1
  */
 function heatColour(share, hue = 22) {
-  return share > 0 ? `hsl(${hue} ${hue > 240 ? 58 : 88}% 52% / ${0.1 + 0.75 * Math.sqrt(share)})` : 'transparent';
+  if (!(share > 0)) return 'transparent';
+  return `hsl(${hue} ${hue > 240 ? 58 : 88}% 52% / ${0.1 + 0.75 * Math.sqrt(share)})`;
 }

@@ -3,6 +3,9 @@
 
 const NEIGHBOURS_AT_ONCE = 6;
 
+const recurses = new Uint8Array(data.functions.length);
+for (let node = 1; node < tree.count; node++) recurses[tree.fn[node]] |= tree.isRecursive[node];
+
 /**
  * What passes between a function and each of its callers and callees. A stack counts once for each
  * pair, however often recursion repeats it.
@@ -12,11 +15,12 @@ const NEIGHBOURS_AT_ONCE = 6;
 function neighbours(fn, metric) {
   const {nodeTotal, nodeSelf} = sums(metric), count = data.functions.length;
   const callers = new Float64Array(count), callees = new Float64Array(count);
-  const isRepeat = metric === callsMetric ? null : repeatedPairs();
+  const isCount = metric === callsMetric;
+  const isRepeat = !isCount && recurses[fn] ? repeatedPairs() : null;
   for (let node = 1; node < tree.count; node++) {
     const callee = tree.fn[node], caller = tree.fn[tree.parent[node]];
     if ((callee !== fn && caller !== fn) || !caller || (isRepeat && isRepeat[node])) continue;
-    const value = isRepeat ? nodeTotal[node] : nodeSelf[node];
+    const value = isCount ? nodeSelf[node] : nodeTotal[node];
     if (callee === fn) callers[caller] += value;
     if (caller === fn) callees[callee] += value;
   }
@@ -30,8 +34,7 @@ let knownRepeats;
 function repeatedPairs() {
   if (!knownRepeats) {
     // Only functions that recurse somewhere can repeat; all others share the key 0.
-    const recurses = new Uint8Array(data.functions.length), keys = new Int32Array(tree.count);
-    for (let node = 1; node < tree.count; node++) recurses[tree.fn[node]] |= tree.isRecursive[node];
+    const keys = new Int32Array(tree.count);
     /** @type {Map<number, number>} */
     const pairs = new Map();
     for (let node = 1; node < tree.count; node++) {
@@ -41,7 +44,7 @@ function repeatedPairs() {
       keys[node] = pairs.get(pair) || pairs.size + 1;
       pairs.set(pair, keys[node]);
     }
-    knownRepeats = markRecursion(tree.parent, keys, pairs.size + 1);
+    knownRepeats = markRecursion(tree.parent, keys, pairs.size + 1, tree);
     for (let node = 1; node < tree.count; node++) if (!keys[node]) knownRepeats[node] = 0;
   }
   return knownRepeats;

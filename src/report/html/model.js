@@ -69,8 +69,8 @@ function linkChildren(parent) {
  * @param {ArrayLike<number>} key
  * @param {number} keyCount
  */
-function markRecursion(parent, key, keyCount) {
-  const {first, next} = linkChildren(parent);
+function markRecursion(parent, key, keyCount, links = linkChildren(parent)) {
+  const first = links.first.slice(), {next} = links;
   const onPath = new Int32Array(keyCount), marks = new Uint8Array(parent.length);
   for (let at = 0; at || first[0];) {
     const child = first[at];
@@ -107,8 +107,9 @@ function buildTree() {
     nodeOfFrame[frame] = slots[slot];
   }
   const parent = parents.subarray(0, count), fn = fns.subarray(0, count);
-  return {count, parent, fn, frameParent, nodeOfFrame, ...linkChildren(parent),
-    isRecursive: markRecursion(parent, fn, data.functions.length)};
+  const links = linkChildren(parent);
+  return {count, parent, fn, frameParent, nodeOfFrame, ...links,
+    isRecursive: markRecursion(parent, fn, data.functions.length, links)};
 }
 
 const tree = buildTree();
