@@ -256,7 +256,7 @@ uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag)
     for (uint64_t found; (found = cursor_number(&entries, file->word_size)) != DT_NULL;) {
         const uint64_t value = cursor_number(&entries, file->word_size);
         if (found == tag)
-            return value;
+            return value >= file->load_bias ? value - file->load_bias : value;
     }
     return 0;
 }

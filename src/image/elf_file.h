@@ -32,6 +32,8 @@ struct elf_file {
     char *section_names;
     char build_id[BUILD_ID_TEXT_SIZE];
     uint64_t build_id_address;
+    uint64_t
+        load_bias;     /* if the bytes come from a process, whose loader has moved some addresses */
     bool is_cut_short; /* its headers promise more bytes than it has */
     size_t head_size;  /* the first bytes, and their hash, tell whether it has been rewritten */
     uint64_t head_hash;

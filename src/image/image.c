@@ -120,6 +120,17 @@ struct error *image_open_bytes(const void *bytes, size_t size, const char *path,
     return NULL;
 }
 
+struct error *image_open_loaded(const void *bytes, size_t size, uint64_t start, const char *path,
+                                struct image **out)
+{
+    struct elf_file *file;
+    TRY(elf_file_adopt(memory_copy(bytes, size), size, path, &file));
+    const struct elf_segment *const first = elf_file_segment(file, PT_LOAD);
+    file->load_bias = first ? start - page_start(first->address) : 0;
+    *out = create(file, path);
+    return NULL;
+}
+
 struct image *image_retain(struct image *image)
 {
     image->references++;

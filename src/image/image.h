@@ -50,6 +50,9 @@ MUST_USE struct error *image_open_fd(int fd, const char *path, const char *root,
                                      struct image **out);
 MUST_USE struct error *image_open_bytes(const void *bytes, size_t size, const char *path,
                                         struct image **out);
+/* For a file put together again from a process's memory, where its first byte was at `start`. */
+MUST_USE struct error *image_open_loaded(const void *bytes, size_t size, uint64_t start,
+                                         const char *path, struct image **out);
 struct image *image_retain(struct image *image);
 void image_release(struct image *image);
 size_t image_reference_count(const struct image *image);
