@@ -94,7 +94,7 @@ def test_symbol_versions_choose_the_object(kit):
         (kit.dir / version).write_text(version + " { answer; };")
         libraries.append(kit.build("probe/versions.c", f"-DANSWER={answer}", "-shared", "-fPIC",
                                    f"-Wl,--version-script={kit.dir / version}", name=f"lib{answer}.so"))
-    program = kit.build("probe/versions.c", "-Wl,--no-as-needed", *libraries)
+    program = kit.build("probe/versions.c", "-fuse-ld=gold", "-Wl,--no-as-needed", *libraries)
     counts = probe(kit, "perfcnt", "--by-caller", program, status=4)["COUNT"]
     assert counts["answer (versions -> lib2.so)"] == 2
 

@@ -92,5 +92,6 @@ int main(void)
     pthread_create(&other, NULL, hail, threads);
     pause_for_test();
     is_over = 1;
-    pthread_exit(NULL);
+    for (;;)
+pause();
 }
