@@ -16,6 +16,7 @@ struct code_map *code_map_create(struct image *image)
     survey_entrances(&survey);
     survey_owners(&survey);
     survey_reach(map);
+    instruction_cache_deinit(&survey.decoded);
     vector_deinit(&survey.references);
     vector_deinit(&survey.continuations);
     return map;

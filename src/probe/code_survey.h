@@ -14,6 +14,7 @@ struct survey {
     struct code_map *map;
     VECTOR(struct reference) references;
     struct address_list continuations;
+    struct instruction_cache decoded;
 };
 
 /* Divides the code into functions, named parts and gaps. */

@@ -53,8 +53,7 @@ void engine_give_block(struct probe_engine *engine, struct tracee *thread);
 
 struct planned_object {
     struct probe_object object;
-    const struct plan *plan; /* NULL if it gets no probes */
-    uint64_t room;           /* the size of its region */
+    const struct patch *patch; /* not yet placed; NULL if it gets no probes */
 };
 
 /* plans.c */

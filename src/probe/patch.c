@@ -9,13 +9,18 @@ struct loop {
 
 struct builder {
     const struct plan *plan;
-    uint64_t bias;
     struct patch *patch;
     const struct action *action, *actions_end; /* the next one to write */
     struct map after_arrival;                  /* a function's start -> its stub beyond the probe */
     VECTOR(struct loop) loops;
     struct stub_writer site;
 };
+
+/* The distance that ends at `end` leads into the module, so it changes when either moves. */
+static void note_outward(struct builder *builder, uint64_t end)
+{
+    vector_push(&builder->patch->outward, (uint32_t)(end - builder->patch->stubs.address));
+}
 
 static void write_action(struct builder *builder, const struct action *action, int32_t pushed)
 {
@@ -56,9 +61,11 @@ static void write_taken_jump(struct builder *builder, uint64_t address, uint64_t
 {
     struct stub_writer *const stubs = &builder->patch->stubs;
     const bool is_loop = write_actions(builder, address, ON_TAKING, 0);
-    stub_write_jump(stubs, target + builder->bias);
+    stub_write_jump(stubs, target);
     if (is_loop)
         vector_push(&builder->loops, {stub_here(stubs), target});
+    else
+        note_outward(builder, stub_here(stubs));
 }
 
 static void write_branch(struct builder *builder, uint64_t address,
@@ -66,9 +73,11 @@ static void write_branch(struct builder *builder, uint64_t address,
 {
     struct stub_writer *const stubs = &builder->patch->stubs;
     const bool has_actions = has_action(builder, address, ON_TAKING);
-    stub_write_branch(stubs, branch->condition, has_actions, branch->target + builder->bias);
-    if (!has_actions)
+    stub_write_branch(stubs, branch->condition, has_actions, branch->target);
+    if (!has_actions) {
+        note_outward(builder, stub_here(stubs));
         return;
+    }
     const uint64_t branch_end = stub_here(stubs);
     write_taken_jump(builder, address, branch->target);
     stub_aim(stubs, branch_end, stub_here(stubs));
@@ -89,8 +98,10 @@ static void write_instruction(struct builder *builder, uint64_t address,
         write_taken_jump(builder, address, instruction->target);
     } else {
         write_actions(builder, address, ON_TAKING, 0);
-        stub_write_moved(stubs, code_map_bytes(builder->plan->map, address).at, instruction,
-                         builder->bias);
+        stub_write_moved(stubs, code_map_bytes(builder->plan->map, address).at, instruction);
+        if (instruction->displacement_offset)
+            note_outward(builder, stub_here(stubs) - instruction->length +
+                                      instruction->displacement_offset + DISTANCE_SIZE);
     }
     write_actions(builder, address, ON_PASSING, 0);
 }
@@ -105,11 +116,13 @@ static void write_moved_run(struct builder *builder, const struct window *window
             return;
         }
         if (at != window->start)
-            vector_push(&patch->diversions, {at + builder->bias, stub_here(&patch->stubs)});
+            vector_push(&patch->diversions, {at, stub_here(&patch->stubs)});
         write_instruction(builder, at, &instruction);
     }
-    if (!flow_stops(instruction.flow))
-        stub_write_jump(&patch->stubs, window->end + builder->bias);
+    if (!flow_stops(instruction.flow)) {
+        stub_write_jump(&patch->stubs, window->end);
+        note_outward(builder, stub_here(&patch->stubs));
+    }
 }
 
 static void write_callee_stub(struct builder *builder, const struct window *window)
@@ -121,14 +134,15 @@ static void write_callee_stub(struct builder *builder, const struct window *wind
     write_actions(builder, window->start, ON_REACHING, STACK_WORD);
     write_actions(builder, window->start, ON_TAKING, 0);
     if (call.flow == FLOW_CALL)
-        stub_write_jump(stubs, call.target + builder->bias);
+        stub_write_jump(stubs, call.target);
     else
-        stub_write_jump_through(stubs, call.target + builder->bias);
+        stub_write_jump_through(stubs, call.target);
+    note_outward(builder, stub_here(stubs));
 }
 
 static struct stub_writer *open_site(struct builder *builder, uint64_t address)
 {
-    builder->site.address = address + builder->bias;
+    builder->site.address = address;
     builder->site.bytes.count = 0;
     return &builder->site;
 }
@@ -139,8 +153,7 @@ static void close_site(struct builder *builder, enum patch_step step, uint64_t s
         builder->site.address, .stub = (uint32_t)(stub - builder->patch->stubs.address),
         .size = (uint16_t)builder->site.bytes.count, .step = (uint16_t)step};
     size_t size = 0;
-    const uint8_t *const before =
-        image_bytes_at(builder->plan->map->image, write.address - builder->bias, &size);
+    const uint8_t *const before = image_bytes_at(builder->plan->map->image, write.address, &size);
     if (before)
         memcpy(write.before, before, MIN(size, write.size));
     memcpy(write.after, builder->site.bytes.items, write.size);
@@ -161,7 +174,7 @@ static void write_window(struct builder *builder, const struct window *window)
     stub_write_jump(open_site(builder, is_hop ? window->slot : window->start), stub);
     close_site(builder, is_hop ? STEP_SLOTS : STEP_JUMPS, stub);
     if (is_hop) {
-        stub_write_hop(open_site(builder, window->start), window->slot + builder->bias);
+        stub_write_hop(open_site(builder, window->start), window->slot);
         close_site(builder, STEP_HOPS, stub);
     }
 }
@@ -178,10 +191,10 @@ static int compare_writes(const void *left, const void *right)
     return COMPARE(a->address, b->address);
 }
 
-void patch_build(const struct plan *plan, uint64_t bias, uint64_t stubs_address, struct patch *out)
+void patch_build(const struct plan *plan, struct patch *out)
 {
-    *out = (struct patch){.stubs.address = stubs_address};
-    struct builder builder = {plan, bias, out, plan->actions.items,
+    *out = (struct patch){.stubs.address = plan->map->start};
+    struct builder builder = {plan, out, plan->actions.items,
                               plan->actions.count ? &vector_last(&plan->actions) + 1
                                                   : plan->actions.items};
     stub_write_bytes(&out->stubs, runtime_start, runtime_offset(runtime_end));
@@ -197,8 +210,32 @@ void patch_build(const struct plan *plan, uint64_t bias, uint64_t stubs_address,
     vector_deinit(&builder.site.bytes);
 }
 
+void patch_place(const struct patch *built, uint64_t bias, uint64_t stubs_address,
+                 struct patch *out)
+{
+    const uint64_t shift = stubs_address - built->stubs.address;
+    bool fits = !built->stubs.is_out_of_reach;
+    *out = (struct patch){.stubs.address = stubs_address};
+    stub_write_bytes(&out->stubs, built->stubs.bytes.items, built->stubs.bytes.count);
+    vector_for_each (end, &built->outward)
+        fits &= stub_lengthen(out->stubs.bytes.items + *end, (int64_t)(bias - shift));
+    vector_reserve(&out->writes, built->writes.count);
+    vector_for_each (original, &built->writes) {
+        struct patch_write write = *original;
+        write.address += bias;
+        fits &= write.step == STEP_HOPS ||
+                stub_lengthen(write.after + write.size, (int64_t)(shift - bias));
+        vector_push(&out->writes, write);
+    }
+    vector_reserve(&out->diversions, built->diversions.count);
+    vector_for_each (diversion, &built->diversions)
+        vector_push(&out->diversions, {diversion->from + bias, diversion->to + shift});
+    out->stubs.is_out_of_reach = !fits;
+}
+
 void patch_deinit(struct patch *patch)
 {
+    vector_deinit(&patch->outward);
     vector_deinit(&patch->stubs.bytes);
     vector_deinit(&patch->writes);
     vector_deinit(&patch->diversions);

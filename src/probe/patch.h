@@ -1,4 +1,4 @@
-/* A plan as bytes, for an image and its stubs at given addresses. It touches no process. */
+/* A plan as bytes: the stubs, and the writes to the image. It touches no process. */
 #pragma once
 
 #include "arch/x86_64/stub_writer.h"
@@ -7,7 +7,6 @@
 /* Done in this order, and undone in the reverse, the code is valid after every single write. */
 enum patch_step { STEP_JUMPS, STEP_SLOTS, STEP_HOPS, STEP_COUNT };
 
-/* Addresses here are run-time ones. */
 struct patch_write {
     uint64_t address;
     uint8_t before[LONGEST_PATCH], after[LONGEST_PATCH];
@@ -35,10 +34,14 @@ struct patch {
     struct stub_writer stubs;         /* the runtime comes first */
     struct write_list writes;         /* rising */
     struct diversion_list diversions; /* from inside windows; rising */
+    VECTOR(uint32_t) outward;         /* where the distances from the stubs to the module end */
 };
 
-/* `stubs.is_out_of_reach` tells whether it failed. The stubs' size depends on the plan alone. */
-void patch_build(const struct plan *plan, uint64_t bias, uint64_t stubs_address, struct patch *out);
+/* With file addresses, and the stubs at an arbitrary one. */
+void patch_build(const struct plan *plan, struct patch *out);
+/* A copy for one process, which is quick to make. `stubs.is_out_of_reach` tells if it failed. */
+void patch_place(const struct patch *built, uint64_t bias, uint64_t stubs_address,
+                 struct patch *out);
 void patch_deinit(struct patch *patch);
 
 /* Where a thread at `address` must go on instead, or 0. */

@@ -9,8 +9,7 @@ _Static_assert(PROBE_COUNTER_LIMIT == RECORD_LIMIT, "every counter has a record"
 struct kept_plan {
     uint64_t choice;
     bool has_hook;
-    struct plan plan;
-    uint64_t room;
+    struct patch patch;
     struct kept_plan *next;
 };
 
@@ -25,7 +24,7 @@ void plans_release(void *context, void *data)
     struct file_plans *const plans = data;
     for (struct kept_plan *kept; (kept = plans->first); free(kept)) {
         plans->first = kept->next;
-        plan_deinit(&kept->plan);
+        patch_deinit(&kept->patch);
     }
     code_map_destroy(plans->map);
     free(plans);
@@ -46,20 +45,18 @@ static struct error *open_plans(struct mapped_file *file, struct file_plans **ou
 static void make_plan(struct probe_engine *engine, const struct probe_object *object,
                       const struct code_map *map, struct kept_plan *kept)
 {
-    plan_init(&kept->plan, map);
+    CLEANUP(plan_deinit) struct plan plan;
+    plan_init(&plan, map);
     const uint64_t hook = kept->has_hook ? link_map_hook(map->image) : 0;
-    if (kept->has_hook && !(hook && sites_add_notification(&kept->plan, hook)) &&
-        !object->is_executable)
+    if (kept->has_hook && !(hook && sites_add_notification(&plan, hook)) && !object->is_executable)
         engine_warn(engine, "Libraries that %s loads are not probed: it does not announce them.",
                     object->file->path);
     if (kept->choice)
-        engine->client.fill(engine->client.context, object, &kept->plan);
-    plan_finish(&kept->plan);
-    vector_for_each (action, &kept->plan.actions)
+        engine->client.fill(engine->client.context, object, &plan);
+    plan_finish(&plan);
+    vector_for_each (action, &plan.actions)
         engine->counter_count = MAX(engine->counter_count, action->counter + 1);
-    CLEANUP(patch_deinit) struct patch patch;
-    patch_build(&kept->plan, 0, 0, &patch);
-    kept->room = region_size_for(&patch);
+    patch_build(&plan, &kept->patch);
 }
 
 struct error *plans_find(struct probe_engine *engine, const struct probe_scene *scene,
@@ -81,7 +78,7 @@ struct error *plans_find(struct probe_engine *engine, const struct probe_scene *
         plans->first = kept;
         make_plan(engine, object, plans->map, kept);
     }
-    if (kept->plan.windows.count)
-        *planned = (struct planned_object){*object, &kept->plan, kept->room};
+    if (kept->patch.writes.count)
+        planned->patch = &kept->patch;
     return NULL;
 }

@@ -121,7 +121,7 @@ static struct error *plan_new_objects(struct probe_engine *engine,
             continue;
         TRY(excuse(engine, object, plans_find(engine, scene, &planned)));
         vector_push(&work->objects, planned);
-        work->has_probes |= planned.plan != NULL;
+        work->has_probes |= planned.patch != NULL;
     }
     return NULL;
 }
@@ -166,7 +166,7 @@ static struct error *patch_object(const struct injector *injector, const struct 
                                   const struct planned_object *planned)
 {
     CLEANUP(patch_deinit) struct patch patch;
-    patch_build(planned->plan, planned->object.bias, region_stubs(region), &patch);
+    patch_place(planned->patch, planned->object.bias, region_stubs(region), &patch);
     TRY(region_fill(injector, region, &patch));
     positions_divert(injector, positions, &patch.diversions);
     return writes_apply(injector, &patch.writes) ? NULL
@@ -185,7 +185,8 @@ static struct error *install_object(struct probed_process *process, struct injec
         return error_new("its code is in shared memory");
     size_t *const index = &vector_last(&process->objects).region;
     const struct address_span near = {object->bias + info->start, object->bias + info->end};
-    TRY(regions_take(injector, layout, &process->regions, near, planned->room, index));
+    TRY(regions_take(injector, layout, &process->regions, near, region_size_for(planned->patch),
+                     index));
     const struct region *const region = &process->regions.items[*index];
     if (!process->detour)
         injector->detour = process->detour = region_detour(region);
@@ -220,7 +221,7 @@ struct error *process_install(struct probe_engine *engine, struct probed_process
             process->batches = planned->object.batch + 1;
     vector_for_each (planned, &work->objects) {
         vector_push(&process->objects, {planned->object, NO_REGION});
-        if (planned->plan)
+        if (planned->patch)
             TRY(excuse(engine, &planned->object,
                        install_object(process, injector, layout, positions, planned)));
     }

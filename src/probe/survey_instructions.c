@@ -78,8 +78,9 @@ static void sweep(struct survey *survey, uint32_t index, bool is_fixed_address)
     struct recent recent = {0};
     for (uint64_t at = range->start, step; at < range->end; at += step) {
         struct instruction instruction;
-        const bool is_valid = instruction_decode(range->bytes + (at - range->start),
-                                                 range->end - at, at, &instruction);
+        const bool is_valid =
+            instruction_cache_decode(&survey->decoded, range->bytes + (at - range->start),
+                                     range->end - at, at, &instruction);
         step = is_valid ? length_until_entered(map, at, instruction.length) : 1;
         if (is_valid && step == 1 && instruction.is_locked) {
             /* glibc jumps over the lock prefix while a process has one thread. */

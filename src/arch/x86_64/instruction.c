@@ -101,29 +101,127 @@ static enum instruction_role classify_role(const ZydisDecodedInstruction *info,
     }
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                        struct instruction *out)
+/* An instruction without its numbers, and where to find those. */
+struct instruction_form {
+    struct instruction instruction;
+    uint8_t head_size; /* the bytes that decide the form; 0 if the last one does */
+    uint8_t immediate_offset, immediate_size;
+    bool is_signed, is_relative;
+};
+
+/* A step in the tree of heads: for each next byte, 0, a branch, or IS_FORM plus a form. */
+struct form_branch {
+    uint16_t next[256];
+};
+
+enum { IS_FORM = 0x8000 };
+
+static bool decode_form(const uint8_t *bytes, size_t size, struct instruction_form *out)
 {
     ZydisDecodedInstruction info;
     if (!decoder_decode_head(bytes, size, &info))
         return false;
-    *out = (struct instruction){.length = info.length,
-                                .operand = NO_REGISTER,
-                                .is_movable = true,
-                                .is_locked = info.attributes & ZYDIS_ATTRIB_HAS_LOCK,
-                                .uses_gs = info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ||
-                                           info.mnemonic == ZYDIS_MNEMONIC_WRGSBASE};
-    if (info.raw.imm[0].is_relative) {
-        out->target = address + info.length + info.raw.imm[0].value.u;
-    } else {
-        out->immediate = info.raw.imm[0].value.u;
-        if (info.attributes & ZYDIS_ATTRIB_IS_RELATIVE) {
-            out->target = address + info.length + (uint64_t)info.raw.disp.value;
-            out->displacement_offset = info.raw.disp.offset;
-            out->is_movable = info.address_width == 64;
-        }
+    const uint8_t head_size = info.raw.disp.size     ? info.raw.disp.offset
+                              : info.raw.imm[0].size ? info.raw.imm[0].offset
+                                                     : info.length;
+    *out =
+        (struct instruction_form){{.length = info.length,
+                                   .operand = NO_REGISTER,
+                                   .is_movable = true,
+                                   .is_locked = info.attributes & ZYDIS_ATTRIB_HAS_LOCK,
+                                   .uses_gs = info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ||
+                                              info.mnemonic == ZYDIS_MNEMONIC_WRGSBASE},
+                                  info.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ? 0 : head_size,
+                                  info.raw.imm[0].offset,
+                                  info.raw.imm[0].size / 8,
+                                  info.raw.imm[0].is_signed,
+                                  info.raw.imm[0].is_relative};
+    if (info.attributes & ZYDIS_ATTRIB_IS_RELATIVE && !out->is_relative) {
+        out->instruction.displacement_offset = info.raw.disp.offset;
+        out->instruction.is_movable = info.address_width == 64;
     }
-    classify_flow(&info, out);
-    out->role = classify_role(&info, out);
+    classify_flow(&info, &out->instruction);
+    out->instruction.role = classify_role(&info, &out->instruction);
     return true;
+}
+
+static uint64_t read_number(const uint8_t *bytes, size_t size, bool is_signed)
+{
+    uint64_t value = is_signed && size && bytes[size - 1] & 0x80 ? UINT64_MAX : 0;
+    while (size--)
+        value = value << 8 | bytes[size];
+    return value;
+}
+
+static void fill_in(const struct instruction_form *form, const uint8_t *bytes, uint64_t address,
+                    struct instruction *out)
+{
+    const uint64_t immediate =
+        read_number(bytes + form->immediate_offset, form->immediate_size, form->is_signed);
+    *out = form->instruction;
+    if (form->is_relative)
+        out->target = address + out->length + immediate;
+    else
+        out->immediate = immediate;
+    if (out->displacement_offset)
+        out->target = address + out->length +
+                      read_number(bytes + out->displacement_offset, sizeof(int32_t), true);
+}
+
+bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                        struct instruction *out)
+{
+    struct instruction_form form;
+    if (!decode_form(bytes, size, &form))
+        return false;
+    fill_in(&form, bytes, address, out);
+    return true;
+}
+
+static void remember_form(struct instruction_cache *cache, const uint8_t *bytes,
+                          const struct instruction_form *form)
+{
+    if (!form->head_size || cache->forms.count == IS_FORM ||
+        cache->branches.count + INSTRUCTION_MAX_LENGTH > IS_FORM)
+        return;
+    vector_resize(&cache->branches, MAX(cache->branches.count, 1U));
+    size_t branch = 0;
+    for (size_t i = 0; i + 1 < form->head_size; i++) {
+        if (!cache->branches.items[branch].next[bytes[i]]) {
+            cache->branches.items[branch].next[bytes[i]] = (uint16_t)cache->branches.count;
+            vector_resize(&cache->branches, cache->branches.count + 1);
+        }
+        branch = cache->branches.items[branch].next[bytes[i]];
+    }
+    cache->branches.items[branch].next[bytes[form->head_size - 1]] =
+        (uint16_t)(IS_FORM + cache->forms.count);
+    vector_push(&cache->forms, *form);
+}
+
+static const struct instruction_form *recall_form(const struct instruction_cache *cache,
+                                                  const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0, next = 0; i < size && cache->branches.count && (next || !i); i++)
+        if ((next = cache->branches.items[next].next[bytes[i]]) >= IS_FORM)
+            return &cache->forms.items[next - IS_FORM];
+    return NULL;
+}
+
+bool instruction_cache_decode(struct instruction_cache *cache, const uint8_t *bytes, size_t size,
+                              uint64_t address, struct instruction *out)
+{
+    struct instruction_form decoded;
+    const struct instruction_form *form = recall_form(cache, bytes, size);
+    if (!form && decode_form(bytes, size, &decoded))
+        remember_form(cache, bytes, form = &decoded);
+    if (!form || form->instruction.length > size)
+        return false;
+    fill_in(form, bytes, address, out);
+    return true;
+}
+
+void instruction_cache_deinit(struct instruction_cache *cache)
+{
+    vector_deinit(&cache->branches);
+    vector_deinit(&cache->forms);
 }

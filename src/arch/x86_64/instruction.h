@@ -1,6 +1,8 @@
 /* An instruction, as far as moving it and following the flow of control are concerned. */
 #pragma once
 
+#include "base/vector.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -47,6 +49,17 @@ struct instruction {
 
 bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
                         struct instruction *out);
+
+/* Decodes several times faster by remembering what each run of prefixes, opcode and addressing
+ * bytes has meant. The results are those of `instruction_decode`. All zeroes is an empty one. */
+struct instruction_cache {
+    VECTOR(struct form_branch) branches;
+    VECTOR(struct instruction_form) forms;
+};
+
+bool instruction_cache_decode(struct instruction_cache *cache, const uint8_t *bytes, size_t size,
+                              uint64_t address, struct instruction *out);
+void instruction_cache_deinit(struct instruction_cache *cache);
 
 static inline bool flow_is_call(enum instruction_flow flow)
 {

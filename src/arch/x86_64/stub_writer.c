@@ -40,6 +40,15 @@ void stub_aim(struct stub_writer *writer, uint64_t end, uint64_t target)
     set_field(writer, end, (int64_t)(target - end));
 }
 
+bool stub_lengthen(uint8_t *end, int64_t amount)
+{
+    int32_t distance;
+    memcpy(&distance, end - sizeof distance, sizeof distance);
+    const bool overflows = __builtin_add_overflow(distance, amount, &distance);
+    memcpy(end - sizeof distance, &distance, sizeof distance);
+    return !overflows;
+}
+
 static void write_aimed(struct stub_writer *writer, const uint8_t *start, const uint8_t *end,
                         uint64_t target)
 {
@@ -82,13 +91,13 @@ void stub_write_call(struct stub_writer *writer, uint64_t target, size_t length)
 }
 
 void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
-                      const struct instruction *instruction, uint64_t bias)
+                      const struct instruction *instruction)
 {
     const uint64_t field_end =
         stub_here(writer) + instruction->displacement_offset + sizeof(int32_t);
     stub_write_bytes(writer, bytes, instruction->length);
     if (instruction->displacement_offset)
-        set_field(writer, field_end, (int64_t)(instruction->target + bias - stub_here(writer)));
+        set_field(writer, field_end, (int64_t)(instruction->target - stub_here(writer)));
 }
 
 void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_t argument,

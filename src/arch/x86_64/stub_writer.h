@@ -7,6 +7,7 @@
 enum {
     JUMP_SIZE = 5,
     HOP_SIZE = 2,
+    DISTANCE_SIZE = 4,
     HOP_REACH_BACK = 128, /* from the hop's end */
     HOP_REACH_FORWARD = 127,
     STACK_WORD = 8,
@@ -37,9 +38,11 @@ void stub_write_branch(struct stub_writer *writer, uint8_t condition, bool is_in
 void stub_write_call(struct stub_writer *writer, uint64_t target, size_t length);
 /* Aims the jump or branch that ends at `end` at `target`. */
 void stub_aim(struct stub_writer *writer, uint64_t end, uint64_t target);
-/* A movable instruction that is no direct jump or branch. `bias` is added to its target. */
+/* Adds to the distance whose bytes end at `end`. False if the sum does not fit. */
+bool stub_lengthen(uint8_t *end, int64_t amount);
+/* A movable instruction that is no direct jump or branch. */
 void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
-                      const struct instruction *instruction, uint64_t bias);
+                      const struct instruction *instruction);
 
 /* Calls a routine below the red zone, with `argument` (unless 0) above its return address. The
  * routine's stack pointer is a fixed distance from the caller's plus `stack_offset`. */

@@ -93,5 +93,5 @@ int main(void)
     pause_for_test();
     is_over = 1;
     for (;;)
-pause();
+        pause();
 }
