@@ -94,7 +94,8 @@ static void note_caveats(struct job *job, const struct profile *profile, const c
                 &job->caveats,
                 {"Warning", string_copy("There are more; 'profkit report FILE' shows them.")});
         else
-            vector_push(&job->caveats, {fact->label, string_format("%s: %s", path, fact->text)});
+            vector_push(&job->caveats, {fact->label, string_format("%s: %s", path, fact->text),
+                                        true, fact->is_minor});
     }
 }
 

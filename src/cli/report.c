@@ -5,6 +5,7 @@
 #include "cli/inputs.h"
 #include "profile/epoch_keys.h"
 #include "profile/meaning.h"
+#include "profile/memory_keys.h"
 #include "profile/merge.h"
 #include "profile/pprof.h"
 
@@ -78,6 +79,9 @@ static struct error *check_alike(const struct profile *sum, const struct profile
         return error_new("it has other metrics than those before it");
     if (*tool && sum->period != next->period)
         return error_new("it was sampled at another interval than those before it");
+    if (profile_property_number(sum, PROPERTY_BUCKET_SIZE) !=
+        profile_property_number(next, PROPERTY_BUCKET_SIZE))
+        return error_new("it has another bucket size than those before it");
     return NULL;
 }
 
@@ -98,6 +102,11 @@ static struct error *read_all(const struct text_list *paths,
     TRY(inputs_read(paths->items[0], within, out));
     if (paths->count == 1)
         return NULL;
+    if (profile_property(*out, PROPERTY_EPOCH) && !profile_property(*out, PROPERTY_EPOCH_SPAN)) {
+        /* Files out of a database share their epoch's duration and losses. */
+        profile_destroy(TAKE(*out));
+        return store_load_files(paths->items, paths->count, &(struct store_selection){0}, out);
+    }
     CLEANUP(profile_merger_cleanup) struct profile_merger *merger = profile_merger_create(*out);
     for (size_t i = 1; i < paths->count; i++)
         TRY(add_file(*out, merger, paths->items[i], within));

@@ -119,6 +119,11 @@ struct error *profile_filter_apply(const struct profile_filter *filter, struct p
 {
     if (!filter->focus && !filter->ignore && !filter->thread && !filter->state)
         return NULL;
+    for (size_t column = 0, other = 0; column < (*profile)->value_types.count; column++)
+        if ((filter->focus || filter->ignore) && profile_inclusive_column(*profile, column, &other))
+            return error_remedy(
+                error_new("the profile lacks some callers, so it cannot be filtered by stack"),
+                "Probe fewer functions, with --only or --skip.");
     AUTO_FREE bool *focused = NULL;
     AUTO_FREE bool *ignored = NULL;
     AUTO_FREE bool *labels_chosen = match_labels(*profile, filter);

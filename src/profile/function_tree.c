@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "profile/keys.h"
+#include "profile/meaning.h"
 
 static uint32_t intern_function(struct function_tree *tree, struct named_function function)
 {
@@ -157,6 +158,20 @@ struct function_value *function_tree_sum(const struct function_tree *tree,
         values[node.function].self += node_values[id];
         if (!node.is_recursive)
             values[node.function].total += below[id];
+    }
+    return values;
+}
+
+struct function_value *function_tree_values(const struct function_tree *tree,
+                                            const struct profile *profile, size_t column)
+{
+    AUTO_FREE int64_t *node_values = function_tree_node_values(tree, profile, column);
+    struct function_value *const values = function_tree_sum(tree, node_values);
+    if (profile_inclusive_column(profile, column, &column)) {
+        AUTO_FREE int64_t *given = function_tree_node_values(tree, profile, column);
+        AUTO_FREE struct function_value *totals = function_tree_sum(tree, given);
+        for (size_t id = 1; id < tree->functions.count; id++)
+            values[id].total = totals[id].self ?: values[id].total;
     }
     return values;
 }

@@ -58,6 +58,10 @@ NEVER_NULL int64_t *function_tree_node_values(const struct function_tree *tree,
 /* For each function, from the result of the call above. The caller frees it. */
 NEVER_NULL struct function_value *function_tree_sum(const struct function_tree *tree,
                                                     const int64_t *node_values);
+/* For each function, its values in one column. The caller frees it. */
+NEVER_NULL struct function_value *function_tree_values(const struct function_tree *tree,
+                                                       const struct profile *profile,
+                                                       size_t column);
 /* The functions that have any value, heaviest first. The caller frees it; it ends with 0. */
 NEVER_NULL uint32_t *function_tree_rank(const struct function_tree *tree,
                                         const struct function_value *values);

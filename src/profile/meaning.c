@@ -1,6 +1,7 @@
 #include "profile/meaning.h"
 
 #include "base/text.h"
+#include "profile/call_keys.h"
 #include "profile/epoch_keys.h"
 #include "profile/memory_keys.h"
 
@@ -27,6 +28,15 @@ bool profile_count_column(const struct profile *profile, size_t column, size_t *
     AUTO_FREE char *name = string_format("%s" VALUE_SAMPLES_SUFFIX, type->name);
     return profile_find_value_type(profile, name, out) ||
            profile_find_value_type(profile, VALUE_SAMPLES, out);
+}
+
+bool profile_inclusive_column(const struct profile *profile, size_t column, size_t *out)
+{
+    const char *const name = profile->value_types.items[column].name;
+    return (text_equal(name, VALUE_ELAPSED) &&
+            profile_find_value_type(profile, VALUE_ELAPSED_INCLUSIVE, out)) ||
+           (text_equal(name, VALUE_CPU) &&
+            profile_find_value_type(profile, VALUE_CPU_INCLUSIVE, out));
 }
 
 struct error *profile_require_column(const struct profile *profile, const char *name, size_t *out)

@@ -30,8 +30,9 @@ void profile_copy_header(struct profile *into, const struct profile *from)
 
 static bool is_count(const char *key)
 {
-    return text_equal(key, PROPERTY_STOPS) || text_equal(key, PROPERTY_DAMAGED) ||
-           text_equal(key, PROPERTY_NEARBY_SAMPLES) || text_starts_with(key, PROPERTY_LOST_PREFIX);
+    return text_equal(key, PROPERTY_STOPS) || text_equal(key, PROPERTY_ESTIMATED) ||
+           text_equal(key, PROPERTY_DAMAGED) || text_equal(key, PROPERTY_NEARBY_SAMPLES) ||
+           text_starts_with(key, PROPERTY_LOST_PREFIX);
 }
 
 static void merge_properties(struct profile *into, const struct profile *from)

@@ -13,8 +13,9 @@ enum {
     PPROF_MOST_FRAMES = 1 << 25,  /* in the tree of all stacks, inlined calls included */
     PPROF_MOST_DEPTH = 1 << 20,   /* addresses in one stack */
     PPROF_MOST_VALUE_TYPES = 64,
-    PPROF_MOST_VALUES = 1 << 26, /* samples times value types */
-    PPROF_MOST_LABELS = 64,      /* on one sample */
+    PPROF_MOST_VALUES = 1 << 26,  /* samples times value types */
+    PPROF_MOST_TEXT_FACTOR = 256, /* all uses of strings, over the size; 256 MiB always pass */
+    PPROF_MOST_LABELS = 64,       /* on one sample */
 };
 
 /* Serialises `profile`, uncompressed. The caller frees `*bytes`. */

@@ -22,6 +22,8 @@ struct decoder {
     uint64_t header[PROFILE_DEFAULT_TYPE + 1];
     bool is_ours, has_details;
     bool lacks_string;
+    VECTOR(uint32_t) string_lengths;
+    uint64_t text_used; /* the lengths of all strings, each time that it is referred to */
     uint32_t checksum;
     struct id_index mapping_ids, function_ids, location_ids;
     VECTOR(struct profile_function) functions;
@@ -61,10 +63,20 @@ static struct error *add_id(struct id_index *index, uint64_t id)
     return NULL;
 }
 
+/* Each use of a string costs its length, so one long string in many records could take hours. */
+static bool is_over_text_budget(const struct decoder *decoder)
+{
+    return decoder->text_used >
+           MAX(PPROF_MOST_TEXT_FACTOR * decoder->file.left, PPROF_MOST_BYTES / 4);
+}
+
 static const char *string_at(struct decoder *decoder, uint64_t index)
 {
     decoder->lacks_string |= index >= decoder->strings.count;
-    return decoder->strings.items[index < decoder->strings.count ? index : 0];
+    if (decoder->lacks_string || is_over_text_budget(decoder))
+        return decoder->strings.items[0];
+    decoder->text_used += decoder->string_lengths.items[index];
+    return decoder->strings.items[index];
 }
 
 static struct error *read_each(struct decoder *decoder, uint64_t number,
@@ -74,6 +86,8 @@ static struct error *read_each(struct decoder *decoder, uint64_t number,
     for (struct protobuf_field field; protobuf_next(&file, &field);)
         if (field.number == number)
             TRY(read_one(decoder, field.bytes));
+    if (is_over_text_budget(decoder))
+        return too_many("times its own size in repeated text", PPROF_MOST_TEXT_FACTOR);
     if (decoder->lacks_string)
         return error_new("it is truncated or corrupt: it refers to a string that it lacks");
     return NULL;
@@ -112,6 +126,7 @@ static struct error *read_string(struct decoder *decoder, struct cursor bytes)
 {
     if (!decoder->strings.count && bytes.left)
         return corrupt("its first string is not empty");
+    vector_push(&decoder->string_lengths, (uint32_t)bytes.left);
     vector_push(&decoder->strings, string_pool_intern_bytes(&decoder->profile->strings,
                                                             (const char *)bytes.at, bytes.left));
     return NULL;
@@ -119,13 +134,8 @@ static struct error *read_string(struct decoder *decoder, struct cursor bytes)
 
 static struct error *read_comments(struct decoder *decoder)
 {
-    /* Comments that share one long string would each cost its length again. */
-    size_t length = 0;
-    vector_for_each (index, &decoder->comment_indexes) {
+    vector_for_each (index, &decoder->comment_indexes)
         vector_push(&decoder->comments, string_at(decoder, *index));
-        if ((length += strlen(vector_last(&decoder->comments))) > PPROF_MOST_BYTES)
-            return too_many("bytes of comments", PPROF_MOST_BYTES);
-    }
     TRY(pprof_comments_prepare(decoder->profile, &decoder->comments, &decoder->strings,
                                &decoder->is_ours));
     for (size_t i = 0; i < decoder->comments.count; i++)
@@ -235,7 +245,10 @@ static struct error *read_line(struct decoder *decoder, struct cursor message, u
         return too_many("source lines", PPROF_MOST_FRAMES);
     struct profile_function *const function = &decoder->functions.items[position - 1];
     uint32_t *const id = &decoder->interned.items[position - 1];
-    if (!decoder->has_details && (!*id || function->mapping != mapping)) {
+    if (!decoder->has_details && (!*id || function->mapping != mapping) &&
+        !is_over_text_budget(decoder)) {
+        decoder->text_used +=
+            strlen(function->name) + strlen(function->system_name) + strlen(function->file);
         function->mapping = mapping;
         *id = profile_intern_function(decoder->profile, function);
     }
@@ -374,6 +387,7 @@ static void decoder_deinit(struct decoder *decoder)
 {
     profile_destroy(decoder->profile);
     vector_deinit(&decoder->strings);
+    vector_deinit(&decoder->string_lengths);
     vector_deinit(&decoder->comments);
     vector_deinit(&decoder->comment_indexes);
     vector_deinit(&decoder->locations);

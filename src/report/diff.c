@@ -35,7 +35,7 @@ void diff_collect_facts(const struct diff_report *report, struct facts *facts)
                                          comparison->is_per_second ? "second" : "run")});
     vector_push(facts, {"Noise", string_copy(describe_noise(comparison))});
     vector_for_each (fact, report->caveats)
-        vector_push(facts, {fact->label, string_copy(fact->text), true});
+        vector_push(facts, {fact->label, string_copy(fact->text), true, fact->is_minor});
 }
 
 static struct formatted format_growth(const struct change *change)

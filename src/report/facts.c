@@ -15,7 +15,21 @@ static void add(struct facts *facts, const char *label, bool is_caveat, char *te
     vector_push(facts, {label, text, is_caveat});
 }
 
-static void add_marker_share(struct facts *facts, const struct profile *profile, const char *marker)
+/* The column that counts samples, if there is one. */
+static size_t count_column(const struct profile *profile)
+{
+    size_t column = profile->default_value;
+    profile_count_column(profile, column, &column);
+    return column;
+}
+
+static void add_loss(struct facts *facts, const char *label, double count, double total, char *text)
+{
+    vector_push(facts, {label, text, true, 100 * count < total});
+}
+
+static void add_marker_share(struct facts *facts, const struct profile *profile, double total,
+                             const char *marker)
 {
     AUTO_FREE bool *is_under = memory_zeroed(profile->stacks.count, sizeof *is_under);
     AUTO_FREE bool *is_marker = memory_zeroed(profile->locations.count, sizeof *is_marker);
@@ -28,30 +42,34 @@ static void add_marker_share(struct facts *facts, const struct profile *profile,
     for (size_t id = 1; id < profile->stacks.count; id++)
         is_under[id] = is_marker[profile->stacks.items[id].location] ||
                        is_under[profile->stacks.items[id].caller];
-    size_t column = profile->default_value;
-    profile_count_column(profile, column, &column);
+    const size_t column = count_column(profile);
     int64_t under = 0;
     for (size_t i = 0; i < profile->samples.count; i++)
         if (is_under[profile->samples.items[i].stack])
             under += profile_sample_values(profile, i)[column];
     if (under)
-        add(facts, "Incomplete", true,
-            string_format("%.2f%% of stacks (%s) are under %s",
-                          format_percent((double)under, (double)profile_total(profile, column)),
-                          format_value((double)under, profile->value_types.items[column].unit).text,
-                          marker));
+        add_loss(facts, "Incomplete", (double)under, total,
+                 string_format(
+                     "%.2f%% of stacks (%s) are under %s", format_percent((double)under, total),
+                     format_value((double)under, profile->value_types.items[column].unit).text,
+                     marker));
 }
 
-static void add_property(struct facts *facts, const struct profile_property *property)
+static void add_property(struct facts *facts, double total, const struct profile_property *property)
 {
     const char *const key = property->key, *const value = property->value;
     if (text_starts_with(key, PROPERTY_LOST_PREFIX) && !text_equal(value, "0"))
-        add(facts, "Lost", true,
-            string_format("%s sample%s: %s", value, text_equal(value, "1") ? "" : "s",
-                          key + strlen(PROPERTY_LOST_PREFIX)));
+        add_loss(facts, "Lost", strtod(value, NULL), total,
+                 string_format("%s sample%s: %s", value, text_equal(value, "1") ? "" : "s",
+                               key + strlen(PROPERTY_LOST_PREFIX)));
     else if (text_starts_with(key, PROPERTY_PROBES_CAUSE_PREFIX))
         add(facts, "Not Timed", false,
             string_format("%s: %s", value, key + strlen(PROPERTY_PROBES_CAUSE_PREFIX)));
+    else if (text_equal(key, PROPERTY_ESTIMATED) && !text_equal(value, "0"))
+        add_loss(facts, "Estimated", strtod(value, NULL), total,
+                 string_format("%s sample%s (%.1f%%) got the nearest stack that was seen", value,
+                               text_equal(value, "1") ? "" : "s",
+                               format_percent(strtod(value, NULL), total)));
     else if (text_equal(key, PROPERTY_SCOPE))
         add(facts, "Scope", false, string_copy(value));
     else if (text_equal(key, PROPERTY_FILTER))
@@ -86,12 +104,14 @@ void facts_collect(struct facts *facts, const struct profile *profile)
     if (profile_runs(profile) > 1)
         add(facts, "Runs", false, string_format("%" PRIu64 ", added up", profile_runs(profile)));
     add_method(facts, profile);
+    const double total =
+        profile->samples.count ? (double)profile_total(profile, count_column(profile)) : 0;
     vector_for_each (property, &profile->properties)
-        add_property(facts, property);
+        add_property(facts, total, property);
     const char *const markers[] = {MARKER_TRUNCATED, MARKER_KERNEL_UNKNOWN, MARKER_STACK_UNKNOWN,
                                    MARKER_OTHER_CALLERS};
     for (size_t i = 0; profile->samples.count && i < COUNT_OF(markers); i++)
-        add_marker_share(facts, profile, markers[i]);
+        add_marker_share(facts, profile, total, markers[i]);
     vector_for_each (property, &profile->properties)
         if (text_equal(property->key, PROPERTY_WARNING))
             add(facts, "Warning", true, string_copy(property->value));

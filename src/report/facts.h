@@ -7,6 +7,7 @@ struct fact {
     const char *label;
     char *text; /* not yet escaped */
     bool is_caveat;
+    bool is_minor; /* a caveat about less than 1% of the samples */
 };
 
 struct facts {

@@ -25,11 +25,13 @@ static void collect_facts(struct facts *facts, const struct profile *profile)
 
 static void write_metrics(struct json *json, const struct profile *profile)
 {
-    size_t counts = 0;
+    size_t other = 0;
     json_value_types(json, "metrics", profile);
     json_integer(json, "metric", (int64_t)profile->default_value);
     json_integers(json, "countMetrics", 0, profile->value_types.count,
-                  profile_count_column(profile, i, &counts) ? (int64_t)counts : -1);
+                  profile_count_column(profile, i, &other) ? (int64_t)other : -1);
+    json_integers(json, "inclusiveMetrics", 0, profile->value_types.count,
+                  profile_inclusive_column(profile, i, &other) ? (int64_t)other : -1);
 }
 
 static void write_images(struct json *json, const struct profile *profile)

@@ -24,6 +24,7 @@ void html_begin(struct json *json, const char *tool, const char *subject, const 
         json_text(json, "label", fact->label);
         json_text(json, "text", fact->text);
         json_boolean(json, "isCaveat", fact->is_caveat);
+        json_boolean(json, "isMinor", fact->is_minor);
         json_close(json, '}');
     }
     json_close(json, ']');

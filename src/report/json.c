@@ -52,10 +52,8 @@ static void write_functions(struct json *json, const struct profile *profile,
                             uint32_t *positions)
 {
     AUTO_VECTOR(struct function_value *) values = {0};
-    for (size_t column = 0; column < profile->value_types.count; column++) {
-        AUTO_FREE int64_t *node_values = function_tree_node_values(tree, profile, column);
-        vector_push(&values, function_tree_sum(tree, node_values));
-    }
+    for (size_t column = 0; column < profile->value_types.count; column++)
+        vector_push(&values, function_tree_values(tree, profile, column));
     AUTO_FREE uint32_t *order = function_tree_rank(tree, values.items[profile->default_value]);
     uint32_t count = 0;
     for (; order[count]; count++)

@@ -170,8 +170,8 @@ static void write_places(struct call_graph *graph, FILE *stream)
 static void write_top_of_stack(const struct call_graph *graph, FILE *stream)
 {
     const struct function_tree *const names = &graph->names;
-    AUTO_FREE int64_t *counts = function_tree_node_values(names, graph->profile, graph->column);
-    AUTO_FREE struct function_value *values = function_tree_sum(names, counts);
+    AUTO_FREE struct function_value *values =
+        function_tree_values(names, graph->profile, graph->column);
     AUTO_FREE uint32_t *order = function_tree_rank(names, values);
     fputs("\nSort by top of stack, same collapsed (when >= 5):\n", stream);
     for (const uint32_t *id = order; *id && values[*id].self >= LEAST_LISTED; id++) {

@@ -7,6 +7,7 @@
 
 /* Waiting threads mostly stand in a few functions, so they need the fewer lines. */
 enum { SUMMARY_LINES = 10, WAITING_LINES = 3 };
+enum { NOTABLE_PERCENT = 5 };
 
 struct part {
     int64_t total;
@@ -113,4 +114,10 @@ void report_sample_summary(const struct profile *profile, FILE *stream)
         MIN(running.leaf_count, SUMMARY_LINES - MIN(waiting.leaf_count, WAITING_LINES));
     write_part(&tree, &running, false, running_lines, stream);
     write_part(&tree, &waiting, true, SUMMARY_LINES - running_lines, stream);
+    const double estimated =
+        format_percent((double)profile_property_number(profile, PROPERTY_ESTIMATED),
+                       (double)(running.total + waiting.total));
+    if (estimated > NOTABLE_PERCENT)
+        fprintf(stream, "Estimated: %.1f%% of the samples got the nearest stack that was seen.\n",
+                estimated);
 }

@@ -26,8 +26,7 @@ void report_top(const struct profile *profile, size_t column, size_t most_rows, 
 {
     AUTO_FUNCTION_TREE tree = {0};
     function_tree_add(&tree, profile, NULL, NULL);
-    AUTO_FREE int64_t *node_values = function_tree_node_values(&tree, profile, column);
-    AUTO_FREE struct function_value *values = function_tree_sum(&tree, node_values);
+    AUTO_FREE struct function_value *values = function_tree_values(&tree, profile, column);
     AUTO_FREE uint32_t *order = function_tree_rank(&tree, values);
     const char *const unit = profile->value_types.items[column].unit;
     const double whole = (double)profile_total(profile, column);

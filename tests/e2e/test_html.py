@@ -103,8 +103,9 @@ def number(text):
 
 
 def test_it_opens_on_the_warnings_and_the_heaviest_functions(page):
-    page.show(demo(warning="Mind the gap."))
-    assert page.texts(".note") == ["Warning Mind the gap."]
+    page.show(demo(warning="Mind the gap.", **{"lost.many": 18, "lost.few": 17}))
+    assert page.texts(".notices > *") == ["Lost 18 samples: many", "Warning Mind the gap.",
+                                          "1 note on less than 1% of the samples"]
     assert page.texts(".card") == ["66.7% 600 ms scan demo", "33.3% 300 ms parse demo",
                                    "100.0% 900 ms libx+0x5940 libx.so.1"]
     assert page.text("aside h2") == "scan"
@@ -254,6 +255,17 @@ def test_calls_agree_with_dappprof(kit, page):
     assert page.text("[aria-label=Callers] .entry").startswith("main 40 calls")
 
 
+def test_calls_without_their_callers_keep_their_totals(page):
+    profile = Profile("dappprof", types=[("calls", "count"), ("elapsed_inclusive", "nanoseconds"),
+                                         ("elapsed", "nanoseconds")])
+    profile.add(["main"], 1, 900, 200)
+    profile.add(["[other callers]", "f"], 3, 0, 700)
+    profile.add(["main", "tiny"], 5, 0, 0, untimed=1)
+    page.show(profile)
+    times = {row["Function"]: row["Elapsed"] for row in page.table()}
+    assert (times["main"], times["f"], times["tiny"]) == ("900 ns", "700 ns", "untimed")
+
+
 def test_the_library_matrix_agrees_with_perfcnt(kit, page):
     require("sqlite3")
     kit.run("perfcnt", "--save", "calls", "--html", "calls.html", "sqlite3", ":memory:", "select 1")
@@ -340,5 +352,9 @@ def test_epochs_agree_with_dcpiprof(kit, page):
     page.find(".chart button").click()
     page.click("Functions")
     assert [number(row["Self"]) for row in page.table() if row["Function"] == "parse"] == counts[:1]
+    by_file, whole = (json.loads(kit.run("report", "--format", "json", *paths).stdout)
+                      for paths in ((kit.dir / "db").glob("2*/*/[!.]*.pb.gz"), ["db"]))
+    assert [by_file[key] for key in ("duration_ns", "metrics")] == \
+        [whole[key] for key in ("duration_ns", "metrics")]
     assert re.search(r"more  parse ",
                      kit.run("diff", "--per-run", *(f"db/{epoch}" for epoch in epochs)).stdout)

@@ -131,6 +131,13 @@ class TestKnownProfile:
                      "6 samples: why", "Duration:        2.00 s"):
             assert line in text
 
+    def test_times_with_callees_come_from_their_own_column_where_there_is_one(self, kit):
+        profile = Profile("dappprof", types=[("elapsed_inclusive", "ns"), ("elapsed", "ns")])
+        profile.add(["main"], 9, 2)
+        profile.add(["[other callers]", "f"], 0, 7)
+        assert our_totals(kit, profile.save(kit.dir / "a"), "elapsed")["main"] == (2, 9)
+        assert "lacks some callers" in kit.run("report", "a", "--focus", "f", status=1).stderr
+
     def test_plain_pprof_on_standard_input(self, kit):
         profile = Profile(tool="", types=[("space", "bytes")])
         profile.add(["grow"], 3 << 20)
@@ -166,6 +173,8 @@ BAD_FILES = {
     "limit of 1048576 frames in a stack":
         lambda: demo().encode() + field(2, field(1, b"\1" * (2**20 + 1)) + field(2, b"\1\1")),
     "more than 63 bits": overflowing,
+    "repeated text":
+        lambda: Profile(tool="").encode() + field(6, b"x" * 2**20) + field(13, b"\5" * 10**5),
 }
 
 

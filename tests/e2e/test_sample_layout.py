@@ -52,7 +52,8 @@ def test_body_is_exact(kit):
 
 def test_header_tells_of_source_losses_and_incomplete_stacks(kit):
     profile = demo(source="x.c", arch="X86-64", parent="sh", parent_pid=7, utc_offset="+0100",
-                   os="Linux 6.1", stops=12, runs=3, warning="Mind the gap.",
+                   os="Linux 6.1", stops=12, estimated=4, runs=3,
+                   warning="Mind the gap.",
                    **{"lost.the ring was full": 5})
     profile.properties["source"] = "ptrace"
     profile.add(["[truncated]", "deep"], 200, **MAIN_THREAD)
@@ -73,6 +74,7 @@ Duration:        1.00 s
 Runs:            3, added up
 Sample Source:   ptrace
 Thread Stops:    12
+Estimated:       4 samples (0.2%) got the nearest stack that was seen
 Lost:            5 samples: the ring was full
 Incomplete:      10.00% of stacks (200) are under [truncated]
 Warning:         Mind the gap.

@@ -94,23 +94,38 @@ function firstSelection() {
   return heaviest(running, 1)[0] || heaviest(waiting, 1)[0] || 0;
 }
 
+/** @returns {{label: string, text: string, isMinor: boolean}[]} */
+function caveats() {
+  const outcomes = data.memory ? data.memory.outcomes : [];
+  const samples = outcomes.reduce((sum, outcome) => sum + outcome.samples, 0);
+  return [
+    ...data.samples.frame.length ? [] :
+      [{label: 'Empty', text: 'This profile has no samples.', isMinor: false}],
+    ...data.facts.filter(fact => fact.isCaveat),
+    ...outcomes.filter(outcome => outcome.isLost).map(outcome => ({label: 'No address',
+      text: `${plural(outcome.samples, 'sample')} ${outcome.found}`,
+      isMinor: 100 * outcome.samples < samples})),
+  ];
+}
+
+/** The first weighty caveats show; the rest unfold. */
 function notices() {
   const mostShown = 3;
-  const texts = data.facts.filter(fact => fact.isCaveat).map(fact => [fact.label, fact.text]);
-  const {memory, diff} = data;
-  for (const outcome of memory ? memory.outcomes.filter(one => one.isLost) : [])
-    texts.push(['No address', `${plural(outcome.samples, 'sample')} ${outcome.found}`]);
-  if (!data.samples.frame.length) texts.push(['Empty', 'This profile has no samples.']);
-  const lines = texts.map(([label, text]) => h('p.note', {}, h('b', {}, label), ' ', text));
-  const shared = memory ? memory.sharedLines : [];
+  const all = caveats(), shown = all.filter(caveat => !caveat.isMinor).slice(0, mostShown);
+  const folded = all.filter(caveat => !shown.includes(caveat));
+  /** @param {{label: string, text: string}} caveat */
+  const line = ({label, text}) => h('p.note', {}, h('b', {}, label), ' ', text);
+  const shared = data.memory ? data.memory.sharedLines : [];
   return h('div.notices', {},
-    diff && h('p.finding', {}, diff.conclusion),
+    data.diff && h('p.finding', {}, data.diff.conclusion),
     shared.length > 0 && h('p.finding', {}, h('b', {}, 'False sharing'),
       ` on ${plural(shared.length, 'cache line')}, the worst in ${sharedObjects(shared[0])}. `,
       h('button.plain', {onclick: () => change({tab: 'False sharing'})}, 'Show')),
-    lines.slice(0, mostShown),
-    lines.length > mostShown && h('details', {},
-      h('summary', {}, `${lines.length - mostShown} more`), lines.slice(mostShown)));
+    shown.map(line),
+    folded.length > 0 && h('details', {},
+      h('summary.dim', {}, folded.every(caveat => caveat.isMinor) ?
+        `${plural(folded.length, 'note')} on less than 1% of the samples` :
+        plural(folded.length, 'more warning')), folded.map(line)));
 }
 
 /** @returns {View} */

@@ -3,11 +3,13 @@
 interface PageData {
   tool: string;
   subject: string;
-  facts: {label: string, text: string, isCaveat: boolean}[];
+  facts: {label: string, text: string, isCaveat: boolean, isMinor: boolean}[];
   metrics: {name: string, unit: string, total: number}[];
   metric: number;
   /** For each metric, the one that counts its samples, or -1. */
   countMetrics?: number[];
+  /** For each metric, the one that holds its totals where the stacks cannot give them, or -1. */
+  inclusiveMetrics?: number[];
   /** Name and image. */
   functions: [string, string][];
   /** Source lines of functions. */

@@ -54,7 +54,7 @@ function timeColumns(metric) {
 }
 
 function callColumns() {
-  const times = data.metrics.map((_, metric) => metric).filter(metric => metric !== callsMetric);
+  const times = shownMetrics.filter(metric => metric !== callsMetric);
   const columns = times.flatMap(timeColumns);
   if (callsMetric >= 0) {
     const calls = sums(callsMetric).self;
@@ -102,7 +102,7 @@ function functionsView() {
   const table = new SortableTable('Functions');
   const update = () => {
     const matches = searchMatches();
-    const shown = (data.diff || isCalls ? data.metrics.map((_, i) => i) : [state.metric]).map(sums);
+    const shown = (data.diff || isCalls ? shownMetrics : [state.metric]).map(sums);
     const rows = data.functions.map((_, fn) => fn).filter(fn =>
       shown.some(({self, total}) => self[fn] || total[fn]) && (!state.search || matches[fn]));
     table.show([

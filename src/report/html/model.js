@@ -7,6 +7,9 @@ const data = JSON.parse(/** @type {HTMLScriptElement} */ (document.getElementByI
 const facets = data.facets || {};
 const callsMetric = data.samples.untimed ? data.metrics.findIndex(m => m.name === 'calls') : -1;
 const isCalls = Boolean(data.samples.untimed);
+const inclusiveMetrics = data.inclusiveMetrics || [];
+const shownMetrics = [...data.metrics.keys()]
+  .filter(metric => metric === data.metric || !inclusiveMetrics.includes(metric));
 
 const state = {
   tab: '',
@@ -146,6 +149,11 @@ const sums = cached(metric => {
     nodeTotal[tree.parent[node]] += nodeTotal[node];
     self[tree.fn[node]] += nodeSelf[node];
     if (!tree.isRecursive[node]) total[tree.fn[node]] += nodeTotal[node];
+  }
+  if (inclusiveMetrics[metric] >= 0) {
+    const given = new Float64Array(total.length);
+    forEachSample(i => given[leafFunction(i)] += data.samples.values[inclusiveMetrics[metric]][i]);
+    given.forEach((value, fn) => total[fn] = value || total[fn]);
   }
   return {nodeSelf, nodeTotal, self, total, whole: nodeTotal[0]};
 });

@@ -50,7 +50,7 @@ function stateSwitch() {
 function metricSwitch() {
   const element = h('div');
   /** @type {[number, string][]} */
-  const choices = data.metrics.map(({name}, i) => [i, data.diff ? `Width: ${name}` : name]);
+  const choices = shownMetrics.map(i => [i, (data.diff ? 'Width: ' : '') + data.metrics[i].name]);
   /** @param {number} metric */
   const choose = metric => change({metric});
   const control = choices.length > 2 ? menu : segments;
