@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import NOBODY, require, require_root, wait_until
-from naming import (CHAIN, Named, by_build_id, chain, sample, split_off_debug_file,
+from naming import (CHAIN, Named, by_build_id, chain, nameless, sample, split_off_debug_file,
                     warning_about)
 
 SOURCES = pytest.mark.parametrize("deny", [(), ("perf_event_open",)], ids=["perf", "ptrace"])
@@ -41,6 +41,24 @@ def test_the_program_was_replaced_before_attaching(kit):
     program.unlink()
     shutil.copy("/bin/true", program)
     assert CHAIN in attach(kit, target.pid).places("chain")
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("has_debug_file", [False, True])
+def test_a_library_that_was_deleted_before_attaching_is_read_from_memory(kit, has_debug_file,
+                                                                         linker):
+    """Only root may open a deleted file through /proc/PID/map_files."""
+    original = plugin(kit, "first", "-DREST_US=60000000", f"-fuse-ld={linker}")
+    library = Path(shutil.copy(original, kit.dir / "gone.so"))
+    expected = ["plugin_run", *nameless(kit, library, "gone.so", "first")]
+    if has_debug_file:
+        split_off_debug_file(kit, library, by_build_id(kit, library, kit.dir))
+        expected = ["plugin_run", "first", "rest"]
+    target = kit.spawn(kit.build("names/plugin_host.c"), library, unprivileged=True)
+    wait_until(lambda: is_resting(target.pid), "the library to run")
+    library.unlink()
+    report = attach(kit, target.pid, unprivileged=True, env={"PROFKIT_DEBUG_PATH": str(kit.dir)})
+    assert expected in report.names("gone.so")
 
 
 @SOURCES
@@ -236,5 +254,6 @@ def test_a_32_bit_program_is_refused_by_name(kit, deny):
         kit.execute(program, 1)
     except OSError:
         pytest.skip("this kernel does not run 32-bit programs")
-    result = kit.run("sample", "-file", "-", "--", program, deny=deny, status=None)
-    assert "32-bit" in result.stdout + result.stderr
+    report = sample(kit, program, deny=deny)
+    assert any("chain is a 32-bit program" in warning for warning in report.warnings)
+    assert not report.within("chain")

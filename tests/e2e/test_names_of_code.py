@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import require, require_root
+from harness import require, require_root, wait_until
 from naming import CHAIN, CHAIN_NAMES, chain, place, sample
 from programs import TARGETS
 
@@ -155,8 +155,8 @@ def test_kernel_names_are_cached_and_a_bad_cache_is_replaced(kit):
     good = cache.read_bytes()
 
     cache.write_bytes(good.replace(b"\0read_zero\0", b"\0read_ZERO\0"))
-    names = sample_kernel(kit)
-    assert "read_ZERO" in names, "the cache was not used"
+    # A run that happens on a module or a BPF program reads the list afresh.
+    wait_until(lambda: "read_ZERO" in sample_kernel(kit), "a run to use the cache")
 
     of_another_boot = b"1 x" + cache.read_bytes()[3:]
     for bad in of_another_boot, good[:len(good) // 2]:
