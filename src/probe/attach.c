@@ -87,7 +87,7 @@ static struct error *hold_outside_stubs(struct tracer *tracer, struct held_proce
 static struct error *check_threads(const struct probe_engine *engine,
                                    const struct held_process *held)
 {
-    const struct address_span old = held->layout.old_counters;
+    const struct address_span old = held->layout.counters;
     vector_for_each (position, &held->positions) {
         struct user_regs_struct registers;
         if (tracee_read_registers(position->thread, &registers) && thread_block(&registers) &&

@@ -2,6 +2,7 @@
 
 #include "arch/x86_64/stopped_thread.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "probe/runtime/runtime.h"
 
 #include <errno.h>
@@ -61,4 +62,12 @@ struct error *calibration_measure(struct calibration *out)
     thread_set_own_block(NULL);
     munmap(block, BLOCK_SIZE);
     return NULL;
+}
+
+bool calibration_is_clock_steady(void)
+{
+    AUTO_FREE char *sources = NULL;
+    error_destroy(file_read("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                            PAGE_SIZE, &sources, NULL));
+    return !sources || strstr(sources, "tsc");
 }

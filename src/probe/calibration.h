@@ -13,3 +13,5 @@ struct calibration {
 
 /* Takes about two milliseconds. */
 MUST_USE struct error *calibration_measure(struct calibration *out);
+/* False if the kernel has found that the clock drifts, or differs between CPUs. */
+bool calibration_is_clock_steady(void);

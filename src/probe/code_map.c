@@ -16,6 +16,10 @@ struct code_map *code_map_create(struct image *image)
     survey_entrances(&survey);
     survey_owners(&survey);
     survey_reach(map);
+    vector_for_each (address, &survey.gs_users)
+        map->uses_gs |= code_map_marks(map, *address) & MARK_REACHED &&
+                        code_map_range_at(map, *address)->kind != RANGE_GAP;
+    vector_deinit(&survey.gs_users);
     instruction_cache_deinit(&survey.decoded);
     vector_deinit(&survey.references);
     vector_deinit(&survey.continuations);

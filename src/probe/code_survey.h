@@ -14,6 +14,7 @@ struct survey {
     struct code_map *map;
     VECTOR(struct reference) references;
     struct address_list continuations;
+    struct address_list gs_users; /* which may yet turn out to be data */
     struct instruction_cache decoded;
 };
 

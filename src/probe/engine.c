@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 enum { MOST_WARNINGS = 100, ABOVE_FIRST_FRAME = 256 };
+enum { CANCEL_SIGNAL = 32 }; /* what glibc's pthread_cancel sends */
 
 void engine_warn(struct probe_engine *engine, const char *format, ...)
 {
@@ -29,12 +30,45 @@ struct error *engine_blame(struct error *error, pid_t pid)
                 : error_wrap(error, "cannot probe process %d", pid);
 }
 
+static bool map_block(struct probe_engine *engine, struct tracee *thread,
+                      struct probed_process *process, uint32_t block)
+{
+    if (block < process->mapped_blocks)
+        return true;
+    CLEANUP(injector_close) struct injector injector = {&engine->tracer, thread, -1};
+    struct error *const error =
+        (engine->options.trusts_seccomp ? NULL : refuse_sandbox(thread->tid))
+            ?: injector_open(&engine->tracer, thread, &injector);
+    CLEANUP(memory_layout_deinit) struct memory_layout layout = {0};
+    memory_layout_read(thread->tid, &layout);
+    const struct address_span span = layout.counters;
+    if (!error)
+        injector.detour = process->detour ?: injector_find_slack(&process->space);
+    error_destroy(error);
+    const uint32_t blocks =
+        span.start == process->counters->address
+            ? counters_extend(process->counters, &injector, span.end - span.start, block)
+            : 0;
+    process->mapped_blocks = MAX(process->mapped_blocks, blocks);
+    return blocks;
+}
+
 void engine_give_block(struct probe_engine *engine, struct tracee *thread)
 {
     struct probed_thread *const probed = thread->data;
-    if (!probed || !probed->process || !probed->process->counters)
+    if (!probed || !probed->process->counters)
         return;
-    probed->block = counters_assign(probed->process->counters, thread, probed->stack_top);
+    struct counter_file *const counters = probed->process->counters;
+    probed->block = counters_take(counters, probed->stack_top);
+    if (!map_block(engine, thread, probed->process, probed->block)) {
+        counters_give_back(counters, probed->block);
+        probed->block = SPILL_BLOCK;
+    }
+    struct user_regs_struct registers;
+    if (!tracee_read_registers(thread, &registers))
+        return;
+    thread_set_block(&registers, counters_address(counters, probed->block));
+    tracee_write_registers(thread, &registers);
     probed->has_block = true;
     engine->spilled_threads += probed->block == SPILL_BLOCK;
 }
@@ -156,20 +190,38 @@ static void on_executed(void *context, struct tracee *thread)
     engine->has_first_program = true;
 }
 
-static bool on_signalled(void *context, struct tracee *thread, int signal)
+static void on_libraries_changed(struct probe_engine *engine, struct tracee *thread)
 {
-    struct probe_engine *const engine = context;
     const struct probed_thread *const probed = thread->data;
-    struct user_regs_struct registers;
-    if (signal != RUNTIME_NOTIFY_SIGNAL || !probed || !tracee_read_registers(thread, &registers) ||
-        stopped_pc(&registers) != probed->process->notified_at)
-        return false;
     const uint64_t stopped = runtime_ticks();
     if (!engine->tracer.is_holding)
         note_failure(engine, thread, probe_new_objects(engine, thread, MOMENT_LOADED));
     if (probed->has_block)
         counters_forgive(probed->process->counters, probed->block, runtime_ticks() - stopped);
-    return true;
+}
+
+static bool is_in_stubs(const struct probed_process *process, uint64_t pc)
+{
+    vector_for_each (region, &process->regions)
+        if (pc - region->address < region->size)
+            return true;
+    return false;
+}
+
+/* The handler of a cancellation unwinds the stack, which it cannot do from a stub. */
+static enum signal_verdict on_signalled(void *context, struct tracee *thread, int signal)
+{
+    const struct probed_thread *const probed = thread->data;
+    struct user_regs_struct registers;
+    if ((signal != RUNTIME_NOTIFY_SIGNAL && signal != CANCEL_SIGNAL) || !probed ||
+        !tracee_read_registers(thread, &registers))
+        return SIGNAL_DELIVER;
+    if (signal == CANCEL_SIGNAL)
+        return is_in_stubs(probed->process, stopped_pc(&registers)) ? SIGNAL_DELAY : SIGNAL_DELIVER;
+    if (stopped_pc(&registers) != probed->process->notified_at)
+        return SIGNAL_DELIVER;
+    on_libraries_changed(context, thread);
+    return SIGNAL_DISCARD;
 }
 
 struct probe_engine *probe_engine_create(const struct probe_options *options,
@@ -190,6 +242,10 @@ static struct error *start(struct probe_engine *engine)
     const struct probe_options *const options = &engine->options;
     if (options->measures_time)
         TRY(calibration_measure(&engine->settings.calibration));
+    if (options->measures_time && !calibration_is_clock_steady())
+        engine_warn(
+            engine,
+            "Times may be wrong: the kernel does not trust this machine's time-stamp counter.");
     if (options->launch) {
         TRY(tracer_follow_launch(&engine->tracer, options->launch));
         launch_release(options->launch);
@@ -213,8 +269,12 @@ static void finish(struct probe_engine *engine)
         on_ending(engine, entry->pointer);
     tracer_detach(tracer);
     if (engine->spilled_threads)
-        engine_warn(engine, "The calls of %" PRIu64 " thread%s are missing: too many ran at once.",
-                    engine->spilled_threads, text_plural(engine->spilled_threads));
+        engine_warn(
+            engine,
+            "The calls of %" PRIu64
+            " thread%s are missing: too many ran at once for the limit of %d, "
+            "for the limit on address space, or for a seccomp filter (see --trust-seccomp).",
+            engine->spilled_threads, text_plural(engine->spilled_threads), COUNTERS_THREAD_LIMIT);
     if (tracer->calls_cut_short)
         engine_warn(engine, "A stop made %" PRIu64 " system call%s return early, as Ctrl-Z can.",
                     tracer->calls_cut_short, text_plural(tracer->calls_cut_short));

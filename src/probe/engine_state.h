@@ -23,11 +23,12 @@ struct probed_process {
     struct counter_file *counters; /* NULL while it has no probes */
     uint64_t detour;               /* in a region that stays; 0 if there is none yet */
     uint64_t notified_at;          /* see runtime_notified */
+    uint32_t mapped_blocks;        /* at least so many */
     uint32_t batches;
 };
 
 struct probed_thread {
-    struct probed_process *process; /* NULL until profkit's own child has exec'd */
+    struct probed_process *process;
     uint64_t stack_top;
     uint32_t block;
     bool has_block;

@@ -6,44 +6,26 @@
 
 _Static_assert(PROBE_COUNTER_LIMIT == RECORD_LIMIT, "every counter has a record");
 
-struct kept_plan {
+/* A file's `data` is a list of these. */
+struct kept_patch {
     uint64_t choice;
-    bool has_hook;
+    bool has_hook, uses_gs;
     struct patch patch;
-    struct kept_plan *next;
-};
-
-struct file_plans {
-    struct code_map *map;
-    struct kept_plan *first;
+    struct kept_patch *next;
 };
 
 void plans_release(void *context, void *data)
 {
     (void)context;
-    struct file_plans *const plans = data;
-    for (struct kept_plan *kept; (kept = plans->first); free(kept)) {
-        plans->first = kept->next;
+    for (struct kept_patch *kept = data, *next; kept; kept = next) {
+        next = kept->next;
         patch_deinit(&kept->patch);
+        free(kept);
     }
-    code_map_destroy(plans->map);
-    free(plans);
-}
-
-static struct error *open_plans(struct mapped_file *file, struct file_plans **out)
-{
-    if (!file->data) {
-        TRY(refuse_image(file->image));
-        struct file_plans *const plans = file->data = memory_zeroed(1, sizeof *plans);
-        plans->map = code_map_create(file->image);
-    }
-    *out = file->data;
-    return (*out)->map->uses_gs ? error_new("it uses the GS register, which the probes need")
-                                : NULL;
 }
 
 static void make_plan(struct probe_engine *engine, const struct probe_object *object,
-                      const struct code_map *map, struct kept_plan *kept)
+                      const struct code_map *map, struct kept_patch *kept)
 {
     CLEANUP(plan_deinit) struct plan plan;
     plan_init(&plan, map);
@@ -59,6 +41,18 @@ static void make_plan(struct probe_engine *engine, const struct probe_object *ob
     patch_build(&plan, &kept->patch);
 }
 
+static struct kept_patch *keep(struct probe_engine *engine, const struct probe_object *object,
+                               uint64_t choice, bool has_hook)
+{
+    struct code_map *const map = code_map_create(object->file->image);
+    struct kept_patch *const kept = memory_zeroed(1, sizeof *kept);
+    *kept = (struct kept_patch){choice, has_hook, map->uses_gs, .next = object->file->data};
+    if (!kept->uses_gs)
+        make_plan(engine, object, map, kept);
+    code_map_destroy(map);
+    return object->file->data = kept;
+}
+
 struct error *plans_find(struct probe_engine *engine, const struct probe_scene *scene,
                          struct planned_object *planned)
 {
@@ -67,17 +61,14 @@ struct error *plans_find(struct probe_engine *engine, const struct probe_scene *
     const bool has_hook = object->is_loader && engine->client.wants_libraries;
     if (!choice && !has_hook)
         return NULL;
-    struct file_plans *plans = NULL;
-    TRY(open_plans(object->file, &plans));
-    struct kept_plan *kept = plans->first;
+    const struct kept_patch *kept = object->file->data;
+    if (!kept)
+        TRY(refuse_image(object->file->image));
     while (kept && (kept->choice != choice || kept->has_hook != has_hook))
         kept = kept->next;
-    if (!kept) {
-        kept = memory_zeroed(1, sizeof *kept);
-        *kept = (struct kept_plan){choice, has_hook, .next = plans->first};
-        plans->first = kept;
-        make_plan(engine, object, plans->map, kept);
-    }
+    kept = kept ?: keep(engine, object, choice, has_hook);
+    if (kept->uses_gs)
+        return error_new("it uses the GS register, which the probes need");
     if (kept->patch.writes.count)
         planned->patch = &kept->patch;
     return NULL;

@@ -5,8 +5,8 @@
 
 #include <errno.h>
 
-/* The counters go this far below the libraries, so as not to come between those and their stubs. */
-static const uint64_t COUNTERS_DISTANCE = UINT64_C(1) << 38;
+/* The counters go this far below the libraries, to have room to grow and to be out of the way. */
+static const uint64_t COUNTERS_DISTANCE = UINT64_C(384) << 30;
 
 struct probed_process *process_create(void)
 {
@@ -25,6 +25,8 @@ struct probed_process *process_copy(const struct probed_process *parent)
         vector_push(&child->regions, *region);
     if ((child->counters = parent->counters))
         child->counters->users++;
+    /* The fork may have come before the mapping last grew. */
+    child->mapped_blocks = child->counters ? child->counters->first_mapped : 0;
     child->detour = parent->detour;
     child->notified_at = parent->notified_at;
     child->batches = parent->batches;
@@ -42,16 +44,18 @@ void process_release(struct probed_process *process)
     free(process);
 }
 
+/* A file that is renamed or touched while it is loaded comes back as another mapped_file. */
 static bool is_at(const struct probe_object *object, const struct module *module)
 {
-    return object->file == module->file && object->bias == module->bias;
+    return module->file && object->file->inode == module->file->inode &&
+           object->file->device == module->file->device && object->bias == module->bias;
 }
 
 static const struct known_object *find_known(const struct probed_process *process,
                                              const struct probe_object *object)
 {
     vector_for_each (known, &process->objects)
-        if (known->object.file == object->file && known->object.bias == object->bias)
+        if (is_at(&known->object, &(struct module){.bias = object->bias, .file = object->file}))
             return known;
     return NULL;
 }
@@ -150,15 +154,17 @@ struct error *process_survey(struct probe_engine *engine, struct probed_process 
 struct error *process_share_counters(struct probe_engine *engine, struct probed_process *process,
                                      struct injector *injector, const struct memory_layout *layout)
 {
-    const struct address_span old = layout->old_counters;
+    const struct address_span old = layout->counters;
     uint64_t libraries = 0;
     vector_for_each (module, &process->space.modules)
         if (module->file && module->start < INT64_MAX)
             libraries = module->start;
     injector->detour = injector_find_slack(&process->space);
-    return counters_create(injector, &engine->settings,
-                           old.start ?: libraries - MIN(libraries, COUNTERS_DISTANCE),
-                           old.end - old.start, &process->counters);
+    TRY(counters_create(injector, &engine->settings,
+                        old.start ?: libraries - MIN(libraries, COUNTERS_DISTANCE),
+                        old.end - old.start, &process->counters));
+    process->mapped_blocks = process->counters->first_mapped;
+    return NULL;
 }
 
 static struct error *patch_object(const struct injector *injector, const struct region *region,
@@ -195,6 +201,7 @@ static struct error *install_object(struct probed_process *process, struct injec
     return patch_object(injector, region, positions, planned);
 }
 
+/* Other code in an object's place may be a copy of it, as on huge pages, so its stubs stay. */
 static void forget_unloaded(struct probed_process *process, const struct injector *injector)
 {
     size_t kept = 0;
@@ -204,7 +211,7 @@ static void forget_unloaded(struct probed_process *process, const struct injecto
         const struct module *const module = address_space_find(&process->space, text);
         if (module && is_at(&known->object, module))
             process->objects.items[kept++] = *known;
-        else if (known->region != NO_REGION)
+        else if (!module && known->region != NO_REGION)
             region_retire(injector, &process->regions.items[known->region]);
     }
     process->objects.count = kept;

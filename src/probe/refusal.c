@@ -66,7 +66,7 @@ struct error *refuse_sandbox(pid_t tid)
         return NULL;
     return error_remedy(
         error_new("it has a seccomp filter of its own, which may kill it for what probes need"),
-        "If the filter allows mmap, memfd_create, madvise, tgkill and clock_gettime, "
+        "If the filter allows mmap, mremap, memfd_create, madvise, tgkill and clock_gettime, "
         "pass --trust-seccomp.");
 }
 

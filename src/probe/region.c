@@ -32,7 +32,7 @@ void memory_layout_read(pid_t tid, struct memory_layout *layout)
                                           text_equal(mapping.path, "[stack]"), mapping.is_shared};
         vector_push(&layout->spans, span);
         if (text_equal(mapping.path, "/memfd:" COUNTERS_FILE_NAME))
-            layout->old_counters = span;
+            layout->counters = span;
         if (mapping.is_executable && !mapping.is_writable && !*mapping.path)
             vector_push(&layout->anonymous_code, mapping.start);
     }
@@ -42,7 +42,7 @@ void memory_layout_deinit(struct memory_layout *layout)
 {
     vector_deinit(&layout->spans);
     vector_deinit(&layout->anonymous_code);
-    layout->old_counters = (struct address_span){0};
+    layout->counters = (struct address_span){0};
 }
 
 static int compare_with_span(const void *key, const void *item)

@@ -29,7 +29,7 @@ struct address_span {
 /* The mappings of a process, rising. */
 struct memory_layout {
     VECTOR(struct address_span) spans;
-    struct address_span old_counters; /* of an earlier run; empty if there are none */
+    struct address_span counters; /* of this run or an earlier one; may be empty */
     struct address_list anonymous_code;
 };
 

@@ -21,6 +21,8 @@ static const long OPTIONS = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_
 static const uint64_t LONGEST_WAIT_FOR_STOP_NS = 10 * NS_PER_SECOND;
 enum { EVENTS_BETWEEN_LOOKS = 256 }; /* at the clock and at profkit's own signals */
 
+enum { SIGNAL_DELAY_US = 20 };
+
 static int event_of(int status)
 {
     return WIFSTOPPED(status) ? status >> 16 : 0;
@@ -103,10 +105,16 @@ static void repair_call(struct tracer *tracer, struct tracee *thread, int signal
         limit_wait(thread, &saved);
 }
 
+/* A vfork child and a delayed signal must each run their course first. */
+static bool is_to_be_held(const struct tracer *tracer, const struct tracee *thread)
+{
+    return tracer->is_holding && !thread->is_vfork_child && !thread->delayed.si_signo;
+}
+
 static void resume(const struct tracer *tracer, struct tracee *thread, int signal)
 {
     thread->is_held = false;
-    if (tracer->is_holding && !thread->is_vfork_child)
+    if (is_to_be_held(tracer, thread))
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
     ptrace(thread->wait_deadline_ns ? PTRACE_SYSCALL : PTRACE_CONT, thread->tid, 0, (long)signal);
 }
@@ -125,7 +133,7 @@ static void release(struct tracer *tracer, struct tracee *thread)
 /* Goes on from a held stop, unless all threads are to stay in one. */
 static void leave_hold(struct tracer *tracer, struct tracee *thread)
 {
-    if (thread->is_held && (!tracer->is_holding || thread->is_vfork_child))
+    if (thread->is_held && !is_to_be_held(tracer, thread))
         release(tracer, thread);
 }
 
@@ -206,6 +214,16 @@ static void on_trap(struct tracer *tracer, struct tracee *thread, int signal)
         leave_hold(tracer, thread);
 }
 
+/* Lets the thread run a little, and sends the signal again. */
+static void delay_signal(struct tracer *tracer, struct tracee *thread, int signal)
+{
+    if (ptrace(PTRACE_GETSIGINFO, thread->tid, 0, &thread->delayed) != 0)
+        return;
+    resume(tracer, thread, 0);
+    usleep(SIGNAL_DELAY_US);
+    tgkill(thread->pid, thread->tid, signal);
+}
+
 static void on_signal(struct tracer *tracer, struct tracee *thread, int signal)
 {
     if (signal == TRACER_SYSCALL_STOP) {
@@ -214,13 +232,21 @@ static void on_signal(struct tracer *tracer, struct tracee *thread, int signal)
         return;
     }
     thread->is_held = true;
-    if (tracer->hooks.signalled(tracer->hooks.context, thread, signal)) {
+    if (thread->delayed.si_signo == signal) {
+        ptrace(PTRACE_SETSIGINFO, thread->tid, 0, &thread->delayed);
+        thread->delayed.si_signo = 0;
+    }
+    const enum signal_verdict verdict =
+        tracer->hooks.signalled(tracer->hooks.context, thread, signal);
+    if (verdict == SIGNAL_DISCARD) {
         if (thread->is_held && tracer_settle(tracer, thread))
             leave_hold(tracer, thread);
-        return;
+    } else if (verdict == SIGNAL_DELAY && !tracer->is_holding) {
+        delay_signal(tracer, thread, signal);
+    } else {
+        repair_call(tracer, thread, signal);
+        resume(tracer, thread, signal);
     }
-    repair_call(tracer, thread, signal);
-    resume(tracer, thread, signal);
 }
 
 static void on_stop(struct tracer *tracer, struct tracee *thread, int status)
@@ -422,7 +448,7 @@ bool tracer_hold_all(struct tracer *tracer)
     tracer->is_holding = true;
     map_for_each (entry, &tracer->threads) {
         const struct tracee *const thread = entry->pointer;
-        if (!thread->is_held && !thread->is_vfork_child)
+        if (!thread->is_held && is_to_be_held(tracer, thread))
             ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
     }
     const uint64_t deadline_ns = clock_now_ns() + LONGEST_WAIT_FOR_STOP_NS;

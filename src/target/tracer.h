@@ -22,7 +22,14 @@ struct tracee {
     bool is_dismissed;            /* set by `executed` to have it go on untraced */
     uint64_t wait_deadline_ns;    /* of a wait that was restarted and has not ended; else 0 */
     unsigned stops_since_restart; /* at the edges of system calls */
+    siginfo_t delayed;            /* a signal that has been sent again; `si_signo` is 0 if none */
     void *data;                   /* the hooks' */
+};
+
+enum signal_verdict {
+    SIGNAL_DELIVER,
+    SIGNAL_DISCARD, /* it was meant for the tracer */
+    SIGNAL_DELAY,   /* ask again a moment later; only for a signal that is never blocked for long */
 };
 
 /* During `started`, `executed` and `signalled` the thread is held. */
@@ -32,8 +39,7 @@ struct tracer_hooks {
     void (*created)(void *context, struct tracee *child, const struct tracee *creator);
     void (*started)(void *context, struct tracee *thread);
     void (*executed)(void *context, struct tracee *thread);
-    /* Returns whether the signal was meant for the tracer. */
-    bool (*signalled)(void *context, struct tracee *thread, int signal);
+    enum signal_verdict (*signalled)(void *context, struct tracee *thread, int signal);
     /* The thread is freed when this returns. */
     void (*ending)(void *context, struct tracee *thread);
 };

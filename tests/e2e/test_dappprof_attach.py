@@ -151,7 +151,8 @@ def test_two_thousand_threads_with_few_descriptors_and_no_locked_memory(kit):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("habit", ["own-business", "exec-in-thread", "lose-main-thread", "sandbox"])
+@pytest.mark.parametrize("habit", ["own-business", "exec-in-thread", "lose-main-thread", "sandbox",
+                                   "limit-address-space"])
 def test_a_launched_program_keeps_its_habits(kit, habit):
     assert_counts(probe(kit, "dappprof", "-a", kit.build("probe/habits.c"), habit, input=""))
 

@@ -45,6 +45,23 @@ def test_same_results_with_everything_probed(kit, tool, name):
     assert "\nWarning: " not in report.text
 
 
+def test_pythons_own_regression_tests(kit):
+    if not os.path.exists("/usr/lib/python3.11/test/test_threading.py"):
+        pytest.skip("libpython3.11-testsuite is not installed")
+    whole = ["thread", "threading_local", "threadsignals", "struct", "generators", "contextlib",
+             "bisect", "errno", "fcntl"]
+    # In full, these three sleep for minutes.
+    parts = {"threading": ["ThreadJoinOnShutdown", "test_various_ops*"],
+             "signal": ["PosixTests", "RaiseSignalTest", "test_pthread_*", "test_sigwait*"],
+             "subprocess": ["test_communicate", "test_preexec*", "test_send_signal", "test_pass_fds"]}
+    patterns = [f"test.test_{name}.*" for name in whole] + sum(parts.values(), [])
+    report = probe(kit, "dappprof", "-a", "/usr/bin/python3", "-m", "test",
+                   *(f"--match={pattern}" for pattern in patterns),
+                   *(f"test_{name}" for name in [*whole, *parts]))
+    assert "All 12 tests OK" in report.stdout
+    assert report["COUNT"]["pthread_create"] > 100 and report["COUNT"]["execve"] > 5
+
+
 @pytest.mark.parametrize("options, command", [
     (["-u", "libc"], ["true"]), (["-u", "libstdc++"], ["gdb", "--version"]),
     (["-u", "libsqlite3"], ["sqlite3", "--version"]), ([], ["git", "--version"])])

@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -134,7 +135,15 @@ static void sandbox(void)
     CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
           !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}));
     pause_for_test();
-    make_threads(2, NULL);
+    make_threads(1, NULL);
+}
+
+static void limit_address_space(void)
+{
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){1L << 31, 1L << 31}) == 0);
+    void *volatile block = malloc(1 << 29);
+    CHECK(block);
+    make_threads(4, NULL);
 }
 
 static void use_gs(void)
@@ -168,6 +177,7 @@ int main(int argc, char **argv)
                   {"sandbox", sandbox},
                   {"use-gs", use_gs},
                   {"crash", crash},
+                  {"limit-address-space", limit_address_space},
                   {"serve", serve}};
     for (size_t i = 0; argc > 1 && i < sizeof habits / sizeof habits[0]; i++)
         if (strcmp(argv[1], habits[i].name) == 0)

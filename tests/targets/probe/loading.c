@@ -22,6 +22,13 @@ static int count_mappings(void)
     return lines;
 }
 
+static void load_another_while_renamed(void)
+{
+    CHECK(rename("libplugin.so", "libmoved.so") == 0);
+    CHECK(dlclose(dlopen("libanl.so.1", RTLD_NOW)) == 0);
+    CHECK(rename("libmoved.so", "libplugin.so") == 0);
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1)
@@ -36,12 +43,14 @@ int main(int argc, char **argv)
         void *const library = dlopen("$ORIGIN/libplugin.so", load % 2 ? RTLD_NOW : RTLD_LAZY);
         CHECK(library);
         int (*const plugin_main)(int) = (int (*)(int))dlsym(library, "plugin_main");
+        if (load == 1)
+            load_another_while_renamed();
         for (int i = 0; i < CALLS; i++)
             CHECK(plugin_main(i) == i + 2);
         CHECK(dlclose(library) == 0);
         sigprocmask(SIG_BLOCK, NULL, &mask);
         CHECK(sigismember(&mask, SIGURG) == load % 2);
-        CHECK(!load || count_mappings() == mappings);
+        CHECK(load < 2 || count_mappings() == mappings);
         mappings = count_mappings();
     }
     expect_calls("in_constructor", LOADS);

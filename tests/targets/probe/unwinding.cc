@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <unistd.h>
 
-enum { THROWS = 50 };
+enum { THROWS = 50, CANCELLATIONS = 5 };
 static sem_t waiting;
 static int cleanups;
 
@@ -82,6 +82,25 @@ static void *thread_main(void *is_cancelled)
     return nullptr;
 }
 
+PROBED void does_nothing()
+{
+    __asm__ volatile("lea 1(%%rax), %%rax; lea 1(%%rax), %%rax" ::: "rax");
+}
+
+/* It spends most of its time in probes, where a cancellation cannot unwind. */
+static void *cancelled_anywhere(void *unused)
+{
+    const Guard guard;
+    void (*volatile call)() = [] {
+        pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
+        sem_post(&waiting);
+        for (;;)
+            does_nothing();
+    };
+    call();
+    return unused;
+}
+
 PROBED void looks_back(int depth)
 {
     void *frames[64];
@@ -110,8 +129,14 @@ int main()
     sem_wait(&waiting);
     pthread_cancel(thread);
     CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+    for (int i = 0; i < CANCELLATIONS; i++) {
+        pthread_create(&thread, nullptr, cancelled_anywhere, nullptr);
+        sem_wait(&waiting);
+        usleep(300);
+        CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, nullptr) == 0);
+    }
     looks_back(5);
-    CHECK(odd == THROWS / 2 && cleanups == 2 * THROWS + 4);
+    CHECK(odd == THROWS / 2 && cleanups == 2 * THROWS + 4 + CANCELLATIONS);
     expect_calls("catches", THROWS);
     expect_calls("rethrows", THROWS);
     expect_calls("throws", THROWS);
