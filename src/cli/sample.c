@@ -212,8 +212,6 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     CLEANUP(session_deinit) struct session session = {.profile = profile_create()};
     TRY(arguments->command ? sample_command_runs(&session, settings, arguments->command)
                            : sample_process(&session, settings, arguments->operands.items[0]));
-    if (arguments->command && !launch_poll(&session.launch))
-        signals_forward(session.launch.pid);
     struct error *const error = report(&session);
     if (arguments->command)
         *status = launch_wait(&session.launch);

@@ -262,7 +262,7 @@ void listening_exec(struct listener *listener, struct watch *watch, uint64_t tim
     advance(listener, watch, time_ns);
     watch->listen.phase = PHASE_ON_CPU;
     watch->listen.sighting = (struct sighting){0};
-    watch->is_refused = false;
+    sampler_forget_program(watch);
     look_close_files(listener->sampler, watch);
     /* A program's start is mostly kernel time, so waiting for the miss would only waste it. */
     watch->listen.missed_ns = time_ns;
@@ -290,8 +290,7 @@ static void measure_wake_delay(struct listener *listener, struct watch *watch)
     watch->listen.wake_delay_ticks += ticks;
 }
 
-/* Returns false if the thread has gone. */
-static bool examine_sleeper(struct listener *listener, struct watch *watch, uint64_t now_ns)
+static void examine_sleeper(struct listener *listener, struct watch *watch, uint64_t now_ns)
 {
     struct sampler *const sampler = listener->sampler;
     const uint32_t token = watch->listen.sighting.token;
@@ -302,7 +301,7 @@ static bool examine_sleeper(struct listener *listener, struct watch *watch, uint
             look_at_call(sampler, watch, &found) == LOOK_ASLEEP && found.syscall >= 0 &&
             (found.syscall != SYS_futex || found.futex == watch->listen.sighting.futex))
             map_insert(&listener->calls, token)->value = (uint64_t)found.syscall + 1;
-        return true;
+        return;
     }
     listener->needed_ns = now_ns;
     const enum look_result result = look_at_sleeper(sampler, watch, &found);
@@ -310,10 +309,9 @@ static bool examine_sleeper(struct listener *listener, struct watch *watch, uint
         watch->listen.sighting = found;
         watch->listen.sighted_ns = clock_now_ns();
     }
-    return result != LOOK_GONE;
 }
 
-static bool tick_while_looking(struct listener *listener, struct watch *watch, uint64_t now_ns)
+static void tick_while_looking(struct listener *listener, struct watch *watch, uint64_t now_ns)
 {
     struct sampler *const sampler = listener->sampler;
     const bool is_there = looking_tick(sampler, watch, now_ns);
@@ -325,7 +323,6 @@ static bool tick_while_looking(struct listener *listener, struct watch *watch, u
     watch->listen.may_listen =
         !is_there || watch->is_refused ||
         (is_quiet && (is_asleep || listener_allowance(listener, now_ns) > 0));
-    return is_there;
 }
 
 static void go_back_to_listening(struct listener *listener, struct watch *watch, uint64_t now_ns)
@@ -337,7 +334,7 @@ static void go_back_to_listening(struct listener *listener, struct watch *watch,
     watch->listen.may_listen = watch->listen.has_waiting_base = watch->listen.was_examined = false;
 }
 
-bool listening_tick(struct listener *listener, struct watch *watch, uint64_t now_ns)
+void listening_tick(struct listener *listener, struct watch *watch, uint64_t now_ns)
 {
     struct sampler *const sampler = listener->sampler;
     const enum phase phase = watch->listen.phase;
@@ -347,15 +344,16 @@ bool listening_tick(struct listener *listener, struct watch *watch, uint64_t now
     }
     if (watch->look.is_on && watch->listen.may_listen && !watch->stop_is_pending)
         go_back_to_listening(listener, watch, now_ns);
-    if (watch->look.is_on)
-        return tick_while_looking(listener, watch, now_ns);
+    if (watch->look.is_on) {
+        tick_while_looking(listener, watch, now_ns);
+        return;
+    }
 
-    bool is_there = true;
     bool stays_active = phase == PHASE_ON_CPU && !listener->sees_kernel;
-    if (watch->stop_is_pending || sampler->options->cpu_only) {
+    if (sampler_awaits_stop(sampler, watch) || sampler->options->cpu_only) {
         stays_active |= watch->stop_is_pending;
     } else if (phase == PHASE_ASLEEP && !watch->listen.was_examined) {
-        is_there = examine_sleeper(listener, watch, now_ns);
+        examine_sleeper(listener, watch, now_ns);
     } else if (phase == PHASE_PREEMPTED && !watch->listen.sighting.token && watch->listen.cpus) {
         stays_active = !sampler_ticks_between(sampler, watch->listen.since_ns, now_ns);
         if (!stays_active && !stopper_is_following(sampler->stopper, watch->thread->tid))
@@ -364,7 +362,6 @@ bool listening_tick(struct listener *listener, struct watch *watch, uint64_t now
     if (watch->listen.wake_delay_is_due)
         measure_wake_delay(listener, watch);
     sampler_set_active(sampler, watch, stays_active);
-    return is_there;
 }
 
 void listening_end(struct listener *listener, struct watch *watch, uint64_t time_ns)

@@ -29,6 +29,6 @@ void listening_switch_sample(struct listener *listener, struct watch *watch,
 void listening_stopped(struct listener *listener, struct watch *watch, struct sighting sighting);
 /* The thread has begun a new program. */
 void listening_exec(struct listener *listener, struct watch *watch, uint64_t time_ns);
-/* For an active thread. Returns false if it has gone. */
-bool listening_tick(struct listener *listener, struct watch *watch, uint64_t now_ns);
+/* For an active thread. */
+void listening_tick(struct listener *listener, struct watch *watch, uint64_t now_ns);
 void listening_end(struct listener *listener, struct watch *watch, uint64_t time_ns);

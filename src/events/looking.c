@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "events/look.h"
 
+static const uint64_t LONGEST_ESTIMATE_NS = 250 * NS_PER_MS;
+
 static bool is_blocked(struct sighting sighting)
 {
     return sighting.state == THREAD_BLOCKED;
@@ -26,6 +28,11 @@ static void count(struct sampler *sampler, struct watch *watch, struct sighting 
 static void count_late(struct sampler *sampler, struct watch *watch, struct sighting before,
                        struct sighting now, uint64_t ticks)
 {
+    /* After so long, as when profkit was suspended, neither sighting says much. */
+    if (ticks * sampler->options->interval_ns > LONGEST_ESTIMATE_NS) {
+        count(sampler, watch, (struct sighting){.state = before.state}, ticks);
+        return;
+    }
     const bool now_fits = is_blocked(now) == is_blocked(before);
     const bool both_fit =
         now_fits && before.token && is_blocked(watch->look.last) == is_blocked(now);
@@ -43,8 +50,9 @@ static void record(struct sampler *sampler, struct watch *watch, struct sighting
 {
     const uint64_t interval = sampler->options->interval_ns;
     const struct proc_schedule before = watch->look.schedule;
-    const bool has_times = schedule.runs && (before.runs || watch->look.began_at_birth) &&
-                           schedule.runs >= before.runs;
+    const bool has_times = schedule.runs && schedule.runs >= before.runs;
+    const bool has_not_run = has_times && schedule.runs == before.runs && is_blocked(sighting) &&
+                             !watch->look.last.token;
     const uint64_t waited_ns = has_times ? schedule.waiting_ns - before.waiting_ns : 0;
     watch->look.waiting_ns += (int64_t)waited_ns;
 
@@ -52,10 +60,9 @@ static void record(struct sampler *sampler, struct watch *watch, struct sighting
           sampler_ticks_between(sampler, watch->look.counted_ns, watch->look.confirmed_ns));
     const uint64_t due =
         sampler_ticks_between(sampler, watch->look.confirmed_ns, watch->look.asked_ns);
+    const uint64_t late = has_not_run ? 0 : due - MIN(due, 1);
     /* While a stop is on its way the thread runs none of its own code. */
-    const uint64_t seen =
-        MIN(due, 1) + sampler_ticks_between(sampler, watch->look.asked_ns, now_ns);
-    const uint64_t late = due - MIN(due, 1);
+    const uint64_t seen = due - late + sampler_ticks_between(sampler, watch->look.asked_ns, now_ns);
     if (late) {
         const uint64_t busy_ns = waited_ns + schedule.running_ns - before.running_ns;
         uint64_t busy = has_times              ? (busy_ns + interval / 2) / interval
@@ -78,7 +85,6 @@ static void record(struct sampler *sampler, struct watch *watch, struct sighting
         *(is_blocked(sighting) ? &watch->last_blocked : &watch->last_busy) = sighting;
     watch->look.last = sighting;
     watch->look.schedule = schedule;
-    watch->look.began_at_birth = false;
     watch->look.counted_ns = watch->look.confirmed_ns = watch->look.ran_ns =
         MAX(now_ns, watch->look.asked_ns);
 }
@@ -87,7 +93,7 @@ void looking_begin(struct sampler *sampler, struct watch *watch, uint64_t now_ns
 {
     watch->look.is_on = true;
     watch->look.last = (struct sighting){0};
-    watch->look.schedule = (struct proc_schedule){0};
+    look_read_schedule(sampler, watch, &watch->look.schedule);
     watch->look.counted_ns = watch->look.confirmed_ns = now_ns;
     watch->look.asked_ns = watch->look.ran_ns = now_ns;
     watch->look.waiting_ns = 0;
@@ -136,8 +142,8 @@ static bool look_afresh(struct sampler *sampler, struct watch *watch, struct pro
 
 bool looking_tick(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
 {
-    if (watch->stop_is_pending)
-        return stopper_is_following(sampler->stopper, watch->thread->tid);
+    if (sampler_awaits_stop(sampler, watch))
+        return true;
     if (!sampler_ticks_between(sampler, watch->look.confirmed_ns, now_ns))
         return true;
     watch->look.asked_ns = now_ns;

@@ -201,9 +201,7 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     bool is_looking = false;
     for (size_t i = sampler->active.count; i-- > 0;) {
         struct watch *const watch = sampler->active.items[i];
-        /* A thread that has gone has its exit record on the way. */
-        if (!listening_tick(listener, watch, now_ns))
-            watch->stop_is_pending = false;
+        listening_tick(listener, watch, now_ns);
         is_looking |= watch->look.is_on;
     }
     const bool is_watchful =

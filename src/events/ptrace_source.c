@@ -89,8 +89,10 @@ static void refresh_name(struct sampler *sampler, struct thread *thread)
     if (text_equal(name, thread->name))
         return;
     process_tree_rename(thread, name);
-    if (thread->tid == thread->process->pid)
-        address_space_load(&thread->process->space, &sampler->tree->files, thread->tid);
+    if (thread->tid != thread->process->pid)
+        return;
+    address_space_load(&thread->process->space, &sampler->tree->files, thread->tid);
+    sampler_forget_program(thread->source_data);
 }
 
 static void set_dormant(struct sampler *sampler, struct watch *watch, bool is_dormant)
@@ -177,7 +179,7 @@ static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns
         watch->namings++;
     }
     if (!looking_tick(sampler, watch, now_ns)) {
-        sampler->time_ns = watch->stop_is_pending ? now_ns : watch->look.confirmed_ns;
+        sampler->time_ns = watch->look.confirmed_ns;
         process_tree_remove_thread(sampler->tree, thread);
     } else if (thread->process->threads.count > FEW_THREADS && watch->look.schedule.runs &&
                watch->look.last.state == THREAD_BLOCKED && !watch->stop_is_pending &&
@@ -204,7 +206,6 @@ static void thread_started(struct sampler *sampler, struct watch *watch)
     if (!process->source_data)
         process->source_data = memory_zeroed(1, sizeof(struct ledger));
     looking_begin(sampler, watch, sampler->time_ns);
-    watch->look.began_at_birth = sampler->time_ns != sampler->start_ns;
 }
 
 static void thread_ending(struct sampler *sampler, struct watch *watch)
@@ -231,18 +232,20 @@ static struct error *start(struct sampler *sampler)
     const int refusal = sampler->options->no_stop ? 0 : ptrace_refusal(sampler->pid);
     if (refusal)
         return explain_ptrace_refusal(sampler->pid, refusal);
-    TRY(sampler_begin(sampler));
+    if (sampler->launch)
+        TRY(sampler_begin(sampler));
     struct ptrace_source *const source = memory_zeroed(1, sizeof *source);
     source->last_id_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     source->last_id = read_last_id(source);
-    source->rescan_ns = sampler->start_ns + RESCAN_EVERY_NS;
     sampler->backend_data = source;
     sampler_adopt_all(sampler);
+    source->rescan_ns = clock_now_ns() + RESCAN_EVERY_NS;
     if (sampler->options->no_stop)
         sampler_note_limit(sampler, "The stacks of running threads are missing",
                            error_remedy(error_new("without perf only a stop can give them"),
                                         "Leave out --no-stop."));
-    return NULL;
+    /* Finding thousands of threads takes a while, and is no part of the run. */
+    return sampler->launch ? NULL : sampler_begin(sampler);
 }
 
 const struct source_backend ptrace_backend = {

@@ -80,6 +80,20 @@ bool sampler_may_stop(const struct sampler *sampler, const struct watch *watch)
     return !sampler->options->no_stop && !watch->is_refused;
 }
 
+bool sampler_awaits_stop(const struct sampler *sampler, struct watch *watch)
+{
+    watch->stop_is_pending =
+        watch->stop_is_pending && stopper_is_awaiting(sampler->stopper, watch->thread->tid);
+    watch->stop_is_for_sleeper &= watch->stop_is_pending;
+    return watch->stop_is_pending;
+}
+
+void sampler_forget_program(struct watch *watch)
+{
+    watch->last_busy = watch->last_blocked = watch->stopped_wait = (struct sighting){0};
+    watch->is_refused = false;
+}
+
 static bool is_exiting(pid_t tid)
 {
     struct proc_status status;

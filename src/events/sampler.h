@@ -48,7 +48,6 @@ struct watch {
 
     struct {
         bool is_on;
-        bool began_at_birth; /* so the scheduler's times began at 0 */
         struct sighting last;
         struct proc_schedule schedule; /* at `last` */
         uint64_t counted_ns;           /* ticks up to here are counted */
@@ -129,7 +128,11 @@ void sampler_adopt_all(struct sampler *sampler);
 void sampler_note_limit(struct sampler *sampler, const char *consequence, struct error *error);
 /* Whether a stop is now on its way. */
 bool sampler_ask_for_stop(struct sampler *sampler, struct watch *watch);
+/* Whether it still is. */
+bool sampler_awaits_stop(const struct sampler *sampler, struct watch *watch);
 bool sampler_may_stop(const struct sampler *sampler, const struct watch *watch);
+/* After an exec, what was seen of the thread before says nothing of it. */
+void sampler_forget_program(struct watch *watch);
 /* Starts the clock, and the command if there is one. */
 MUST_USE struct error *sampler_begin(struct sampler *sampler);
 

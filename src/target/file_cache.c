@@ -67,11 +67,13 @@ static struct error *open_from_memory(pid_t pid, const struct proc_mapping *want
     AUTO_FREE char *maps = proc_read(pid, "maps");
     AUTO_VECTOR(uint8_t) bytes = {0};
     struct proc_mapping part;
+    uint64_t start = 0;
     for (char *at = maps; at && proc_next_mapping(&at, &part);) {
         const uint64_t size = part.end - part.start;
         if (part.inode != wanted->inode || part.device != wanted->device || !part.is_readable ||
             part.file_offset + size > LARGEST_IMAGE_FROM_MEMORY)
             continue;
+        start = start ?: part.start;
         vector_resize(&bytes, MAX(bytes.count, part.file_offset + size));
         target_read(pid, part.start, bytes.items + part.file_offset, size);
     }
@@ -79,7 +81,7 @@ static struct error *open_from_memory(pid_t pid, const struct proc_mapping *want
         return error_new("the file was deleted or replaced, or may not be read");
     Elf64_Ehdr *const header = (Elf64_Ehdr *)bytes.items;
     header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-    return image_open_bytes(bytes.items, bytes.count, wanted->path, out);
+    return image_open_loaded(bytes.items, bytes.count, start, wanted->path, out);
 }
 
 static void open_image(struct mapped_file *file, pid_t pid, const struct proc_mapping *mapping,

@@ -1,5 +1,6 @@
 #include "target/launch.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/notice.h"
 #include "target/proc.h"
@@ -165,11 +166,30 @@ bool launch_poll(struct launch *launch)
     return launch->has_ended;
 }
 
+/* A signal to the whole process group has reached the command too, and cannot be told from one to
+ * profkit alone. A second one makes many programs skip their clean-up, so a command with a handler
+ * first gets time to end. */
+static uint64_t grace_before_forwarding(const struct launch *launch)
+{
+    struct proc_status status;
+    const bool has_handler =
+        proc_read_status(launch->pid, &status) && (status.caught & signals_to_forward());
+    return has_handler ? NS_PER_SECOND : 0;
+}
+
 int launch_wait(struct launch *launch)
 {
+    uint64_t forward_ns = 0;
     for (signals_poll(); !launch_poll(launch); signals_poll()) {
-        signals_forward(launch->pid);
-        poll(&(struct pollfd){.fd = signals_hold(), .events = POLLIN}, 1, -1);
+        const uint64_t now_ns = clock_now_ns();
+        if (!forward_ns && signals_to_forward())
+            forward_ns = now_ns + grace_before_forwarding(launch);
+        if (forward_ns && now_ns >= forward_ns) {
+            signals_forward(launch->pid);
+            forward_ns = 0;
+        }
+        poll(&(struct pollfd){.fd = signals_hold(), .events = POLLIN}, 1,
+             forward_ns ? (int)((forward_ns - now_ns) / NS_PER_MS) + 1 : -1);
     }
     return launch->exit_status;
 }

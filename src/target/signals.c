@@ -120,6 +120,14 @@ void signals_forward(pid_t pid)
     }
 }
 
+uint64_t signals_to_forward(void)
+{
+    uint64_t set = 0;
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        set |= (uint64_t)state.to_forward[ending_signals[i]] << (ending_signals[i] - 1);
+    return set;
+}
+
 void signals_restore(void)
 {
     if (state.fd < 0)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Holds SIGINT, SIGTERM, SIGHUP and SIGCHLD, ignores SIGPIPE and SIGXFSZ, and raises the limit on
@@ -24,6 +25,9 @@ unsigned signals_take_count(int signal);
 /* Sends `pid` the ending signals read so far that did not come from the terminal, which has
  * already sent those to the whole job. */
 void signals_forward(pid_t pid);
+
+/* Those signals, with signal N as bit N-1. */
+uint64_t signals_to_forward(void);
 
 /* In a child before exec: puts back the mask, dispositions and limit. */
 void signals_restore(void);

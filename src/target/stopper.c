@@ -11,8 +11,14 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-enum { SYSCALL_STOP = SIGTRAP | 0x80, FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516 };
+enum {
+    MOST_STOPS_OUT_OF_TURN = 8,
+    SYSCALL_STOP = SIGTRAP | 0x80,
+    FIRST_RESTART_CODE = 512,
+    LAST_RESTART_CODE = 516
+};
 
+static const uint64_t VERIFY_EVERY_NS = 10 * NS_PER_MS;
 static const uint64_t PATIENCE_AT_THE_END_NS = 200 * NS_PER_MS;
 
 /* A repaired call is followed to its end with system call stops. */
@@ -38,8 +44,9 @@ struct stopper {
     struct stopper_options options;
     struct map tracees;       /* by tid */
     struct map guarded_up_to; /* pid -> 1 + the ordinal of its newest traced thread */
-    size_t requested, interrupted, waits;
+    size_t interrupted, waits;
     uint64_t calls_cut_short;
+    uint64_t verify_ns; /* when next to ask whether the awaited threads still exist */
 };
 
 /* Seizing waits for a concurrent exec, which waits for its dead threads to be reaped, by us. */
@@ -105,7 +112,6 @@ static void drop(struct stopper *stopper, pid_t tid)
     struct tracee *const tracee = map_pointer(&stopper->tracees, (uint32_t)tid);
     if (!tracee)
         return;
-    set_flag(&tracee->is_requested, false, &stopper->requested);
     set_flag(&tracee->is_interrupted, false, &stopper->interrupted);
     follow(stopper, tracee, FOLLOWING_NONE);
     map_remove(&stopper->tracees, (uint32_t)tid);
@@ -172,7 +178,7 @@ int stopper_request(struct stopper *stopper, const struct thread *thread)
         if (!interrupt(stopper, tid))
             return errnum ?: ESRCH;
     }
-    set_flag(&tracee_of(stopper, tid)->is_requested, true, &stopper->requested);
+    tracee_of(stopper, tid)->is_requested = true;
     return 0;
 }
 
@@ -184,7 +190,7 @@ static bool was_interrupted(int64_t result)
 static void answer_request(struct stopper *stopper, struct tracee *tracee,
                            const struct user_regs_struct *saved)
 {
-    set_flag(&tracee->is_requested, false, &stopper->requested);
+    tracee->is_requested = false;
     struct stopped_thread thread = {.tid = tracee->tid,
                                     .in_kernel = stopped_in_kernel(saved),
                                     .syscall = stopped_call_number(saved)};
@@ -276,6 +282,21 @@ static void resume(struct stopper *stopper, struct tracee *tracee, int signal, b
     }
 }
 
+/* The thread is alone now, and is let go once it is out of the call. */
+static void on_exec(struct stopper *stopper, pid_t tid)
+{
+    /* If it has taken over the main thread's id, the kernel wants this stop consumed first. */
+    waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+    unsigned long former = 0;
+    if (ptrace(PTRACE_GETEVENTMSG, tid, 0, &former) == 0 && (pid_t)former != tid)
+        drop(stopper, (pid_t)former);
+    struct tracee *const tracee = tracee_of(stopper, tid);
+    tracee->stays_traced = stopper->options.intercepted_signal;
+    follow(stopper, tracee, FOLLOWING_NONE);
+    interrupt(stopper, tid);
+    ptrace(PTRACE_CONT, tid, 0, 0);
+}
+
 static void on_stop(struct stopper *stopper, pid_t tid, int code)
 {
     const int event = code >> 8;
@@ -299,13 +320,6 @@ static void on_stop(struct stopper *stopper, pid_t tid, int code)
             interrupt(stopper, tid);
     } else if (signal == SYSCALL_STOP) {
         on_call_exit(stopper, tracee, &saved);
-    } else if (event == PTRACE_EVENT_EXEC) {
-        /* It is alone now, and is let go once it is out of the call. */
-        tracee->stays_traced = stopper->options.intercepted_signal;
-        follow(stopper, tracee, FOLLOWING_NONE);
-        interrupt(stopper, tid);
-        ptrace(PTRACE_CONT, tid, 0, 0);
-        return;
     } else if (event == PTRACE_EVENT_STOP && privileged_exec_repeat(tid, &saved)) {
         tracee->stays_traced = false;
     } else if (event == PTRACE_EVENT_STOP) {
@@ -328,24 +342,53 @@ static void on_exit_of(struct stopper *stopper, pid_t tid)
     drop(stopper, tid);
 }
 
+/* A stop is only peeked at: if profkit dies now, the kernel still delivers its signal. */
+static bool collect_one(struct stopper *stopper, idtype_t type, pid_t tid)
+{
+    siginfo_t info = {0};
+    if (waitid(type, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) != 0) {
+        /* A main thread that another replaces by an exec goes without a word. */
+        if (type == P_PID && errno == ECHILD)
+            drop(stopper, tid);
+        return false;
+    }
+    if (info.si_pid && info.si_code != CLD_TRAPPED)
+        on_exit_of(stopper, info.si_pid);
+    else if (info.si_pid && info.si_status >> 8 == PTRACE_EVENT_EXEC)
+        on_exec(stopper, info.si_pid);
+    else if (info.si_pid)
+        on_stop(stopper, info.si_pid, info.si_status);
+    return info.si_pid;
+}
+
+static void collect_each_once(struct stopper *stopper, bool only_if_interrupted)
+{
+    AUTO_FREE struct pid_list tids = {0};
+    map_for_each (entry, &stopper->tracees)
+        if (!only_if_interrupted || ((const struct tracee *)entry->pointer)->is_interrupted)
+            vector_push(&tids, (pid_t)entry->key);
+    vector_for_each (tid, &tids)
+        collect_one(stopper, P_PID, *tid);
+}
+
 void stopper_collect(struct stopper *stopper)
 {
-    /* A stop is only peeked at: if profkit dies now, the kernel still delivers its signal. */
-    for (;;) {
-        siginfo_t info = {0};
-        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) != 0 ||
-            !info.si_pid)
+    /* The kernel always names the same threads first, and in a storm of signals they have stopped
+     * again by then. Whatever is left stopped has sent its SIGCHLD. */
+    for (int taken = 0; taken < MOST_STOPS_OUT_OF_TURN; taken++)
+        if (!collect_one(stopper, P_ALL, 0))
             return;
-        if (info.si_code == CLD_TRAPPED)
-            on_stop(stopper, info.si_pid, info.si_status);
-        else
-            on_exit_of(stopper, info.si_pid);
-    }
+    collect_each_once(stopper, false);
+    collect_one(stopper, P_ALL, 0);
 }
 
 uint64_t stopper_expire(struct stopper *stopper, uint64_t now_ns)
 {
     uint64_t next_ns = UINT64_MAX;
+    if (stopper->interrupted && now_ns >= stopper->verify_ns) {
+        collect_each_once(stopper, true);
+        stopper->verify_ns = now_ns + VERIFY_EVERY_NS;
+    }
     if (!stopper->waits)
         return next_ns;
     map_for_each (entry, &stopper->tracees) {
@@ -378,9 +421,10 @@ void stopper_destroy(struct stopper *stopper)
     free(stopper);
 }
 
-size_t stopper_outstanding(const struct stopper *stopper)
+bool stopper_is_awaiting(const struct stopper *stopper, pid_t tid)
 {
-    return stopper->requested;
+    const struct tracee *const tracee = map_pointer(&stopper->tracees, (uint32_t)tid);
+    return tracee && tracee->is_requested;
 }
 
 bool stopper_is_following(const struct stopper *stopper, pid_t tid)

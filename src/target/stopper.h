@@ -49,8 +49,9 @@ void stopper_collect(struct stopper *stopper);
 uint64_t stopper_expire(struct stopper *stopper, uint64_t now_ns);
 void stopper_forget(struct stopper *stopper, const struct thread *thread);
 
-/* The requests that have not been answered. */
-size_t stopper_outstanding(const struct stopper *stopper);
+/* Whether a request for the thread is still to be answered. One for a thread that has gone is not.
+ */
+bool stopper_is_awaiting(const struct stopper *stopper, pid_t tid);
 /* Whether the thread is still in the call of its latest stop, and must not be stopped again. */
 bool stopper_is_following(const struct stopper *stopper, pid_t tid);
 uint64_t stopper_calls_cut_short(const struct stopper *stopper);

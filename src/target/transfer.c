@@ -13,7 +13,7 @@
 #include <sys/uio.h>
 
 enum {
-    MEMORY_DEVICE_MAJOR = 1, /* /dev/zero, /dev/urandom */
+    MOST_ENTRIES_AT_ONCE = 8, /* the thread may be on a coroutine's small stack */
     LARGEST_TRANSFER = 0x7ffff000,
 };
 
@@ -72,6 +72,12 @@ static bool is_stream_socket(pid_t tid, int fd)
     return proc_socket_option(tid, fd, SO_TYPE, &type, sizeof type) && type == SOCK_STREAM;
 }
 
+/* /dev/zero, /dev/full, /dev/random and /dev/urandom. */
+static bool is_endless_device(dev_t device)
+{
+    return device == makedev(1, 5) || (device >= makedev(1, 7) && device <= makedev(1, 9));
+}
+
 /* Whether this call, left alone, moves all that was asked for. */
 static bool would_finish(pid_t tid, const struct transfer_call *call,
                          const struct user_regs_struct *saved)
@@ -86,7 +92,7 @@ static bool would_finish(pid_t tid, const struct transfer_call *call,
     if ((flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_FASTOPEN)) || stat(path, &file) != 0)
         return false;
     const bool is_device = S_ISCHR(file.st_mode);
-    if (is_device && major(file.st_rdev) == MEMORY_DEVICE_MAJOR)
+    if (is_device && is_endless_device(file.st_rdev))
         return true;
     if (call->direction == RECEIVES)
         return (flags & MSG_WAITALL) && is_blocking(tid, fd) && is_stream_socket(tid, fd);
@@ -95,20 +101,22 @@ static bool would_finish(pid_t tid, const struct transfer_call *call,
     return is_stream && is_blocking(tid, fd);
 }
 
-/* Leaves in `vector` what follows the first `done` bytes, and returns the number of entries. */
+/* Leaves in `vector` the next entries after the first `done` bytes, and returns their number. */
 static size_t remaining_vector(pid_t tid, uint64_t address, uint64_t count, uint64_t done,
                                struct iovec *vector)
 {
     if (count > UIO_MAXIOV ||
         target_read(tid, address, vector, count * sizeof *vector) != count * sizeof *vector)
         return 0;
-    size_t first = 0;
-    for (; first < count && done >= vector[first].iov_len; first++)
-        done -= vector[first].iov_len;
-    memmove(vector, vector + first, (count - first) * sizeof *vector);
-    vector[0].iov_base = (void *)((uintptr_t)vector[0].iov_base + done);
-    vector[0].iov_len -= done;
-    return count - first;
+    size_t kept = 0;
+    for (size_t i = 0; i < count && kept < MOST_ENTRIES_AT_ONCE; i++) {
+        const size_t skipped = MIN(done, vector[i].iov_len);
+        done -= skipped;
+        if (skipped < vector[i].iov_len)
+            vector[kept++] = (struct iovec){(void *)((uintptr_t)vector[i].iov_base + skipped),
+                                            vector[i].iov_len - skipped};
+    }
+    return kept;
 }
 
 static bool plan_arguments(pid_t tid, struct plan *plan)
@@ -121,6 +129,9 @@ static bool plan_arguments(pid_t tid, struct plan *plan)
     uint64_t count = stopped_call_argument(next, call->size);
     if (call->shape == SHAPE_MESSAGE) {
         if (target_read(tid, data, &rest->message, sizeof rest->message) != sizeof rest->message)
+            return false;
+        /* Descriptors that came with the rest would have nowhere to go. */
+        if (call->direction == RECEIVES && rest->message.msg_control)
             return false;
         data = (uintptr_t)rest->message.msg_iov;
         count = rest->message.msg_iovlen;

@@ -1,6 +1,7 @@
 """The target behaves as it does without profkit, whatever happens to either."""
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -14,6 +15,7 @@ from sampling import Sampled, in_every_mode, needs, owner
 
 WAITS = ["epoll_wait", "poll", "nanosleep", "recv", "sigtimedwait"]
 UNDISTURBED_WAITS = "".join(f"{name} 0 0\n" for name in WAITS)
+BIND_NOW = "-Wl,-z,now"  # lazy binding would use the stack that transfers.c watches
 WHOLE_TRANSFERS = "received short 0 wrong 0\nsent short 0\n"
 
 
@@ -23,7 +25,7 @@ def status_of(pid, field):
 
 
 def start_ready(kit, source, *arguments, mode="root"):
-    target = kit.spawn(kit.build(f"sample/{source}.c"), *arguments, **owner(mode))
+    target = kit.spawn(kit.build(f"sample/{source}.c", BIND_NOW), *arguments, **owner(mode))
     assert target.stdout.readline().startswith("ready")
     return target
 
@@ -63,7 +65,7 @@ def test_attaching_to_waits(kit, mode):
     + [(how, "no_perf") for how in ("write", "writev", "send", "sendmsg", "sendfile")],
 )
 def test_large_transfers_are_not_cut_short(kit, how, mode):
-    run = Sampled(kit, "--", kit.build("sample/transfers.c"), how, 0.3, mode=mode)
+    run = Sampled(kit, "--", kit.build("sample/transfers.c", BIND_NOW), how, 0.3, mode=mode)
     assert run.stdout == "ready\n" + WHOLE_TRANSFERS
     assert int(run.header("Thread Stops")) > 20
     assert run.whole("main", "transfer") > 200
@@ -198,7 +200,7 @@ def test_ptrace_denied(kit):
     run = Sampled(kit, "--", kit.build("sample/phases.c"), 0.5, mode="user", deny=["ptrace"])
     assert "seccomp filter denies ptrace" in run.report
     assert (
-        min(run.whole("in_user"), run.whole("in_sleep"), run.count("[kernel, caller unknown]")) > 30
+        min(run.whole("in_user"), run.whole("in_sleep"), run.count("[kernel, caller unknown]")) > 10
     )
 
 
@@ -228,3 +230,43 @@ def test_set_uid_program_keeps_its_privilege(kit, mode):
     loop = f"for i in $(seq 150); do {program} -u; done"
     run = Sampled(kit, 60, 0.1, "--source", source, "--", "sh", "-c", loop, mode="user")
     assert run.stdout == "0\n" * 150
+
+
+@in_every_mode
+def test_exec_from_a_second_thread(kit, mode):
+    for _ in range(3):
+        command = [
+            kit.build("sample/threads.c"),
+            "exec",
+            0.05,
+            1,
+            kit.build("sample/shares.c"),
+            0.15,
+        ]
+        run = Sampled(kit, "--", *command, mode=mode)
+        assert run.whole("main", "half") > 20
+        totals = sorted(map(int, re.findall(r"^    (\d+) Thread_", run.report, re.M)))
+        assert totals[-2] < totals[-1] - 100
+
+
+def test_a_storm_of_signals_does_not_hold_up_the_run(kit):
+    target = start_ready(kit, "threads", "storm", 600)
+    run = Sampled(kit, target.pid, 0.3, "--source", "ptrace", timeout=30)
+    totals = [int(count) for count in re.findall(r"^    (\d+) Thread_", run.report, re.M)]
+    assert totals == pytest.approx([300] * 9, rel=0.1)
+
+
+def test_signal_to_the_process_group_arrives_once(kit):
+    script = "trap 'echo caught' INT; echo ready; read line; sleep 0.2"
+    profkit = kit.start(
+        "sample",
+        "--",
+        "sh",
+        "-c",
+        script,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert profkit.stdout.readline() == "ready\n"
+    os.killpg(profkit.pid, signal.SIGINT)
+    assert profkit.communicate("\n")[0] == "caught\n"

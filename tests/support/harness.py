@@ -59,6 +59,8 @@ class Kit:
         if options.get("text", True):
             defaults.update(encoding="utf-8", errors="surrogateescape")
         environment = {**os.environ, "TMPDIR": str(self.dir), "DEBUGINFOD_URLS": "", **(env or {})}
+        if "ptrace" in deny:  # LeakSanitizer needs it
+            environment["ASAN_OPTIONS"] = environment.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
         process = subprocess.Popen([str(word) for word in command], env=environment,
                                    **{**defaults, **options})
         self._started.append(process)

@@ -1,15 +1,18 @@
 /* Usage: threads MODE SECONDS [COUNT]. Prints "ready" once it is in that mode.
  *   idle: COUNT threads wait on one lock.     mixed: so, and the last one works now and then.
  *   churn: short threads come and go.         orphaned: the main thread has exited.
- *   ping: two threads wake each other as fast as they can. */
+ *   ping: two threads wake each other as fast as they can.
+ *   storm: eight threads signal themselves.   exec: a thread runs the command after COUNT. */
 #include "timing.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static double end;
+static char **command;
 static int there[2], back[2];
 
 KEEP static void *wait_for_lock(void *unused)
@@ -65,6 +68,25 @@ KEEP static void ask(void)
         continue;
 }
 
+static void ignore(int signal)
+{
+    (void)signal;
+}
+
+KEEP static void *signal_self(void *unused)
+{
+    while (now() < end)
+        raise(SIGUSR1);
+    return unused;
+}
+
+KEEP static void *run_command(void *unused)
+{
+    outlive_main(unused);
+    execv(command[0], command);
+    exit(1);
+}
+
 static pthread_t start(void *(*function)(void *))
 {
     pthread_t thread;
@@ -87,6 +109,12 @@ int main(int argc, char **argv)
     end = now() + argument(argc, argv, 2, 1);
     if (strcmp(mode, "orphaned") == 0)
         start(outlive_main);
+    signal(SIGUSR1, ignore);
+    for (int i = 0; i < 8 && strcmp(mode, "storm") == 0; i++)
+        start(signal_self);
+    command = argv + 4;
+    if (argc > 4 && start(run_command))
+        work(60);
     printf("ready %p\n", (void *)&lock);
     fflush(stdout);
     if (strcmp(mode, "orphaned") == 0)

@@ -2,7 +2,8 @@
  * Sends megabytes of a counting pattern to a child, each in one blocking call: HOW is write (to a
  * pipe), writev, send, sendmsg or sendfile. It prints "ready", and at the end the number of calls
  * that came back short. The child, which takes sockets with MSG_WAITALL, prints its own and the
- * number of wrong words. SIGUSR2 ends it early. */
+ * number of wrong words. It fails if more than 1 KiB of its stack was used. SIGUSR2 ends it early.
+ */
 #include "timing.h"
 
 #include <signal.h>
@@ -14,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WORDS = 1 << 18, SIZE = WORDS * sizeof(uint32_t) };
+enum { PARTS = 256, WORDS = 1 << 18, SIZE = WORDS * sizeof(uint32_t) };
 
 static uint32_t block[WORDS];
 
@@ -40,16 +41,29 @@ static void receive(int fd, int is_socket)
 KEEP static ssize_t transfer(const char *how, int fd, int file)
 {
     char *const bytes = (char *)block;
-    struct iovec parts[] = {
-        {bytes, 1000}, {bytes + 1000, SIZE / 2}, {bytes + 1000 + SIZE / 2, SIZE / 2 - 1000}};
+    static struct iovec parts[PARTS];
+    for (size_t i = 0; i < PARTS; i++)
+        parts[i] = (struct iovec){bytes + i * (SIZE / PARTS), SIZE / PARTS};
     if (strcmp(how, "writev") == 0)
-        return writev(fd, parts, 3);
+        return writev(fd, parts, PARTS);
     if (strcmp(how, "send") == 0)
         return send(fd, bytes, SIZE, 0);
     if (strcmp(how, "sendmsg") == 0)
-        return sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 3}, 0);
+        return sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = PARTS}, 0);
     return strcmp(how, "sendfile") == 0 ? sendfile(fd, file, &(off_t){0}, SIZE)
                                         : write(fd, bytes, SIZE);
+}
+
+/* Marks the stack well below the caller, or counts the marks that have gone. */
+KEEP static long check_unused_stack(int is_marking)
+{
+    volatile char unused[16384];
+    long changed = 0;
+    for (size_t i = 0; i < sizeof unused - 1024; i++) {
+        changed += !is_marking && unused[i] != 1;
+        unused[i] = 1;
+    }
+    return changed;
 }
 
 int main(int argc, char **argv)
@@ -77,7 +91,10 @@ int main(int argc, char **argv)
     long short_calls = 0;
     for (const double end = now() + argument(argc, argv, 2, 1);
          now() < end && !sigpending(&pending) && !sigismember(&pending, SIGUSR2);) {
+        check_unused_stack(1);
         const ssize_t sent = transfer(argv[1], ends[1], file);
+        if (check_unused_stack(0))
+            return 3;
         /* The right way to go on, so that a wrong count shows as wrong data. */
         if (sent < 0 || (sent < SIZE && ++short_calls &&
                          write(ends[1], (char *)block + sent, SIZE - sent) != SIZE - sent))
