@@ -95,20 +95,19 @@ def disk_use(path: Path) -> float:
 
 def bench_long_steady(directory: Path) -> Iterator[Row]:
     """Ten minutes, with dcpid's own flushes, and perf record on the same threads."""
+    (directory / "perf").mkdir()
     with sampled(directory) as session:
-        peer = subprocess.Popen(["perf", "record", "-q", "-N", "-F", "1000", "-e", "cpu-clock",
-                                 "-p", str(session.shell.pid)], cwd=directory)
         for minutes, when in ((1, "first minute"), (9, "next nine minutes")):
-            command = busy(directory, 60 * minutes + 1)
+            command = (f"perf record -q -N -F 1000 -e cpu-clock -o perf/{minutes} "
+                       + busy(directory, 60 * minutes + 1))
             start, samples = session.cpu(), session.samples()
             session.execute(command)
             seconds = (session.samples() - samples) / 2000
             yield Row(f"daemon's CPU at 2,000 samples/s, {when}",
                       100 * (session.cpu() - start) / seconds, "% of a core", at_most=0.2)
             yield Row(f"daemon's peak memory, {when}", session.megabytes("VmHWM"), "MB", at_most=30)
-    peer.wait()
     yield Row("disk for ten minutes", disk_use(directory / "db"), "KB", "perf record",
-              disk_use(directory / "perf.data"), ratio_at_most=0.01)
+              disk_use(directory / "perf"), ratio_at_most=0.01)
 
 
 def generate_week(directory: Path) -> Path:
