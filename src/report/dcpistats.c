@@ -188,12 +188,12 @@ static void write_change(const struct comparison *comparison, const struct row *
         STANDARD_ERRORS * hypot(error_of(&row->cells[0], &comparison->sets[0]),
                                 error_of(&row->cells[last], &comparison->sets[last]));
     const double old = rate_of(&row->cells[0], &comparison->sets[0]);
-    fprintf(stream, "%+12.2f ", change);
+    fprintf(stream, "%+12.3f ", change);
     if (old > 0)
         fprintf(stream, "%+8.1f%% ", 100 * change / old);
     else
         fprintf(stream, "%9s ", change > 0 ? "new" : "-");
-    fprintf(stream, "%10.2f %-7s ", noise,
+    fprintf(stream, "%10.3f %-7s ", noise,
             fabs(change) <= noise ? "-"
             : change > 0          ? "more"
                                   : "less");
@@ -203,9 +203,9 @@ static void write_row(const struct comparison *comparison, const struct row *row
 {
     for (size_t i = 0; i < comparison->set_count; i++) {
         const struct set *const set = &comparison->sets[i];
-        fprintf(stream, "%12.2f ", rate_of(&row->cells[i], set));
+        fprintf(stream, "%12.3f ", rate_of(&row->cells[i], set));
         if (set->epochs > 1)
-            fprintf(stream, "%10.2f ", deviation_of(&row->cells[i], set));
+            fprintf(stream, "%10.3f ", deviation_of(&row->cells[i], set));
     }
     if (comparison->set_count > 1)
         write_change(comparison, row, stream);

@@ -3,13 +3,15 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/events.h"
-#include "profile/gzip.h"
 #include "profile/pprof.h"
 #include "profile/protobuf.h"
 #include "store/epoch_files.h"
 
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <sys/stat.h>
+
+enum { HIGHEST_COMPRESSION = 1032 }; /* of the deflate format */
 
 struct row {
     uint32_t mapping, labels;
@@ -218,12 +220,30 @@ bool summary_build(int directory, const struct directory_listing *files,
     return is_whole;
 }
 
+/* Three times as fast as `gzip_expand`, which can also say what is wrong with a file. */
+static bool expand(const char *compressed, size_t size, struct summary *out)
+{
+    struct cursor trailer = cursor_over(compressed, size);
+    cursor_bytes(&trailer, size - sizeof(uint32_t));
+    out->size = cursor_u32(&trailer);
+    if (trailer.failed || out->size > MIN(PPROF_MOST_BYTES, size * HIGHEST_COMPRESSION))
+        return false;
+    out->bytes = memory_resize(NULL, out->size + 1, 1);
+    struct libdeflate_decompressor *const decompressor = libdeflate_alloc_decompressor();
+    const bool is_whole =
+        decompressor && libdeflate_gzip_decompress(decompressor, compressed, size, out->bytes,
+                                                   out->size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(decompressor);
+    return is_whole;
+}
+
 static struct error *parse(int fd, const struct directory_listing *files, struct summary *out)
 {
     AUTO_FREE char *compressed = NULL;
     size_t size = 0;
     TRY(file_read_fd(fd, PPROF_MOST_BYTES, &compressed, &size));
-    TRY(gzip_expand((const uint8_t *)compressed, size, PPROF_MOST_BYTES, &out->bytes, &out->size));
+    if (!expand(compressed, size, out))
+        return error_new("the summary is damaged");
     out->blocks = cursor_over(out->bytes, out->size);
     if (!text_equal(cursor_string(&out->blocks), SUMMARY_MAGIC) ||
         cursor_uleb(&out->blocks) != fingerprint(files))
