@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/epoch_keys.h"
 #include "report/dcpi_tally.h"
+#include "report/format.h"
 #include "report/report.h"
 
 #include <inttypes.h>
@@ -26,7 +27,7 @@ struct table {
 
 static double percent(int64_t part, int64_t whole)
 {
-    return whole ? 100 * (double)part / (double)whole : 0;
+    return format_percent((double)part, (double)whole);
 }
 
 static void write_totals(const struct profile *profile, const struct profile_events *events,
@@ -39,7 +40,7 @@ static void write_totals(const struct profile *profile, const struct profile_eve
         text_write_escaped(stream, event->name, NULL);
         fprintf(stream, " = %" PRId64 ", period %" PRIu64 "%s",
                 profile_total(profile, event->samples_column), event->period,
-                text_equal(event->unit, "nanoseconds") ? " ns" : "");
+                text_equal(event->unit, UNIT_NANOSECONDS) ? " ns" : "");
         if (event->counted < ALWAYS_COUNTED)
             fprintf(stream, ", counted %.2f%% of the time", event->counted / 100.0);
         fputc('\n', stream);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "profile/epoch_keys.h"
 #include "report/dcpi_tally.h"
+#include "report/format.h"
 
 #include <math.h>
 
@@ -147,7 +148,7 @@ static struct error *add_set(struct comparison *comparison, size_t set,
     if (!spans.count || profile->duration_ns <= 0)
         return error_new("it does not say how long it ran");
     comparison->event = events.items[index].name;
-    comparison->is_time = text_equal(events.items[index].unit, "nanoseconds");
+    comparison->is_time = text_equal(events.items[index].unit, UNIT_NANOSECONDS);
     comparison->sets[set] = (struct set){(double)profile->duration_ns / 1e9, 0, spans.count};
     add_samples(comparison, set, profile, &events.items[index], &spans);
     return NULL;

@@ -16,6 +16,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +28,10 @@ from programs import PROFKIT
 QEMU = "qemu-system-x86_64"
 KERNEL_PACKAGE = "linux-image-cloud-amd64"
 # Without the TSC, every look at the clock would be a system call and an emulated device.
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable"
+KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable "
+                    "no_timer_check")
+# On a busy host the emulated kernel now and then hangs before it runs anything.
+BOOT_ATTEMPTS, BOOT_SECONDS = 3, 45
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "profkit-tests"
 RAM_DISK_MODULE = CACHE / "brd.ko"  # of that kernel; /lib/brd.ko in the guest
 
@@ -161,12 +165,30 @@ def _boot(directory, kernel, numa_nodes, timeout):
     for node in range(2 if numa_nodes else 0):
         command += ["-object", f"memory-backend-ram,id=memory{node},size=512M",
                     "-numa", f"node,nodeid={node},cpus={node},memdev=memory{node}"]
-    try:
-        subprocess.run(command, cwd=directory, stdin=subprocess.DEVNULL, timeout=timeout,
-                       check=True)
-    except subprocess.TimeoutExpired:
-        pytest.fail(f"the guest did not finish in {timeout} s:\n{_text(directory / 'console')}")
-    assert (directory / "results.tar.gz").stat().st_size, _text(directory / "console")
+    console = directory / "console"
+    for attempt in range(1, BOOT_ATTEMPTS + 1):
+        console.write_text("")
+        qemu = subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL)
+        try:
+            if _reaches_first_step(qemu, console, BOOT_SECONDS * attempt):
+                qemu.wait(timeout)
+                assert (directory / "results.tar.gz").stat().st_size, _text(console)
+                return
+        except subprocess.TimeoutExpired:
+            pytest.fail(f"the guest did not finish in {timeout} s:\n{_text(console)}")
+        finally:
+            qemu.kill()
+            qemu.wait()
+    pytest.fail(f"the guest did not boot:\n{_text(console)}")
+
+
+def _reaches_first_step(qemu, console, seconds):
+    deadline = time.monotonic() + seconds
+    while "starting step" not in _text(console):
+        if qemu.poll() is not None or time.monotonic() > deadline:
+            return "starting step" in _text(console)
+        time.sleep(0.1)
+    return True
 
 
 def _text(path):
