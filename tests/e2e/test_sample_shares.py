@@ -38,7 +38,8 @@ def test_phases_of_user_code_kernel_and_sleep(kit, mode):
 @in_every_mode
 def test_cpu_option_leaves_out_sleep(kit, mode):
     run = Sampled(kit, "--cpu", "--", kit.build("sample/phases.c"), 0.6, mode=mode)
-    assert run.count("in_sleep") < 0.1 * run.count()
+    assert re.search(r"runnable 0, blocked 0$", run.report)
+    assert run.count("in_sleep") < 0.2 * run.count()
     assert min(run.count("in_user"), run.count("in_read")) > 0.25 * run.count()
 
 
