@@ -8,7 +8,8 @@ from programs import PROFKIT, compile_program
 
 
 def bench_calls(directory: Path) -> Iterator[Row]:
-    library = compile_program(directory, SOURCE, "-DLIBRARY", "-shared", "-fPIC", name="libcallee.so")
+    library = compile_program(directory, SOURCE, "-DLIBRARY", "-shared", "-fPIC",
+                              name="libcallee.so")
     program = compile_program(directory, SOURCE, "-DPROGRAM", library)
     plain = ns_per_call(directory, program)
     traced = ns_per_call(directory, PROFKIT, "perfcnt", program) - plain

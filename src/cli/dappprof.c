@@ -72,14 +72,14 @@ const struct command dappprof_command = {
     .usage = "dappprof [-aceoTU] [-u LIB] [OPTION...] COMMAND [ARG...]\n"
              "dappprof [-aceoTU] [-u LIB] [OPTION...] -p PID",
     .description =
-        "Patches probes into the program as it is, without a rebuild, and takes them out again. "
-        "Counts are exact. Times include callees, count a recursion once, and have the probes' "
-        "own cost taken off. The report goes to standard error.",
-    .examples = "# the time of each function of a program\n"
+        "Patches probes into the program as it is, without a rebuild, and takes them out\n"
+        "again. Counts are exact. Times include callees, count a recursion once, and have\n"
+        "the probes' own cost taken off. The report goes to standard error.",
+    .examples = "# The time of each function of a program\n"
                 "dappprof ./server --once\n"
-                "# how often a running process calls into libc, for five seconds\n"
+                "# How often a running process calls into libc, for five seconds\n"
                 "dappprof -c -u libc --duration 5 -p 1871\n"
-                "# everything, with a call graph for pprof\n"
+                "# Everything, with a call graph for pprof\n"
                 "dappprof -a --save calls.pb.gz df -h",
     .options = options,
     .operand_style = OPERANDS_COMMAND,

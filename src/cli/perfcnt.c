@@ -119,14 +119,13 @@ const struct command perfcnt_command = {
     .summary = "count and time the calls between shared objects",
     .usage = "perfcnt [-f FROMLIST] [-t TOLIST] [OPTION...] COMMAND [ARG...]\n"
              "perfcnt [-f FROMLIST] [-t TOLIST] [OPTION...] -p PID",
-    .description =
-        "Probes every call that goes through a dynamic binding, however the objects were linked. "
-        "A call's time runs until it comes back, less the traced calls inside it. The lists take "
-        "names such as libc, base names and paths; " FROM_VARIABLE " and " TO_VARIABLE
-        " are their defaults.",
-    .examples = "# what a program asks of one library\n"
+    .description = "Probes every call that goes through a dynamic binding, however it was linked.\n"
+                   "A call's time runs until it comes back, less the traced calls inside it.\n"
+                   "The lists take names such as libc, base names and paths. Their defaults are\n"
+                   "$" FROM_VARIABLE " and $" TO_VARIABLE ".",
+    .examples = "# What a program asks of one library\n"
                 "perfcnt -t libelf.so.1 eu-nm -D /lib/x86_64-linux-gnu/libc.so.6\n"
-                "# who calls into libc in a running process\n"
+                "# Who calls into libc in a running process\n"
                 "perfcnt -t libc --by-caller --duration 5 -p 1871",
     .options = options,
     .operand_style = OPERANDS_COMMAND,

@@ -164,6 +164,9 @@ static void doubt_jumps(struct code_map *map, struct code_range *function)
 static uint64_t end_of_trust(const struct code_map *map, const struct code_range *range)
 {
     uint64_t at = range->start;
+    /* The padding that starts a gap belongs to the function before it. */
+    while (range->kind == RANGE_GAP && at < range->end && code_map_marks(map, at) & MARK_SPARE)
+        at++;
     if (range->kind != RANGE_FUNCTION || range->doubt == DOUBT_INSPECTED)
         return at;
     struct instruction instruction = {.role = ROLE_PUSH};

@@ -136,7 +136,8 @@ def test_threads_that_come_and_go_while_attaching(kit):
     target = start_habit(kit, "churn")
     calls = 0
     for _ in range(10):
-        calls += probe(kit, "dappprof", "-ce", "--duration", 0.03, "-p", target.pid)["COUNT"]["counted"]
+        report = probe(kit, "dappprof", "-ce", "--duration", 0.03, "-p", target.pid)
+        calls += report["COUNT"]["counted"]
     assert calls > 0
     finish_target(target)
 

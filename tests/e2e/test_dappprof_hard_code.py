@@ -25,7 +25,8 @@ def test_counts_and_times_are_what_the_program_measured(kit, cc, level):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("cc, flags", [("g++", ["-O2"]), ("clang++", ["-Os"]), ("g++", ["-static"])])
+@pytest.mark.parametrize("cc, flags", [
+    ("g++", ["-O2"]), ("clang++", ["-Os"]), ("g++", ["-static"])])
 def test_exceptions_thread_exits_and_backtraces(kit, cc, flags):
     require(cc)
     report = probe_unharmed(kit, EVERYTHING, kit.build("probe/unwinding.cc", *flags, cc=cc))

@@ -86,7 +86,8 @@ def test_the_environment_is_the_callers(kit):
 
 def test_odd_names_stay_text(kit, namesakes):
     kit.execute("objcopy", "--redefine-sym", "main=a\x1b[31m\nb", namesakes, "odd\nname")
-    assert re.search(r"odd\\x0aname +a\\x1b\[31m\\x0ab +1\n", probe(kit, "dappprof", "-cU", "./odd\nname").text)
+    report = probe(kit, "dappprof", "-cU", "./odd\nname")
+    assert re.search(r"odd\\x0aname +a\\x1b\[31m\\x0ab +1\n", report.text)
 
 
 @pytest.mark.parametrize("arguments, status, message", [

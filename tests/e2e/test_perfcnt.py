@@ -34,7 +34,8 @@ def assert_every_pair(kit, program):
     rows = probe_unharmed(kit, ("perfcnt", "--by-caller"), program)["COUNT"]
     for (source, sink), calls in CALLS.items():
         suffix = f" ({source} -> {sink})"
-        assert {row.removesuffix(suffix): n for row, n in rows.items() if row.endswith(suffix)} == calls
+        found = {row.removesuffix(suffix): n for row, n in rows.items() if row.endswith(suffix)}
+        assert found == calls
         assert probe(kit, "perfcnt", "-f", source, "-t", sink, program)["COUNT"] == calls
 
 
@@ -85,7 +86,8 @@ def test_lists_and_their_defaults(kit):
                    env={"PERFCNT_BINDFROM": str(program), "PERFCNT_BINDTO": "libc"})
     assert report["COUNT"] == expected
     assert "-t 'libtypo' matches no object" in report.text
-    assert "-f 'typo' matches no object" in kit.run("perfcnt", "-f", "typo", program, status=1).stderr
+    result = kit.run("perfcnt", "-f", "typo", program, status=1)
+    assert "-f 'typo' matches no object" in result.stderr
 
 
 def test_symbol_versions_choose_the_object(kit):
@@ -93,7 +95,8 @@ def test_symbol_versions_choose_the_object(kit):
     for answer, version in enumerate(["FIRST", "SECOND"], 1):
         (kit.dir / version).write_text(version + " { answer; };")
         libraries.append(kit.build("probe/versions.c", f"-DANSWER={answer}", "-shared", "-fPIC",
-                                   f"-Wl,--version-script={kit.dir / version}", name=f"lib{answer}.so"))
+                                   f"-Wl,--version-script={kit.dir / version}",
+                                   name=f"lib{answer}.so"))
     program = kit.build("probe/versions.c", "-fuse-ld=gold", "-Wl,--no-as-needed", *libraries)
     counts = probe(kit, "perfcnt", "--by-caller", program, status=4)["COUNT"]
     assert counts["answer (versions -> lib2.so)"] == 2
@@ -103,6 +106,13 @@ def test_rust_calls_through_its_offset_table(kit):
     require("/usr/bin/rustc")
     counts = probe_unharmed(kit, ("perfcnt", "-f", "panics"), kit.build("probe/panics.rs"))["COUNT"]
     assert counts["pthread_create"] == counts["pthread_join"] == 4
+
+
+def test_musl(kit):
+    require("musl-gcc")
+    program = kit.build("probe/shapes.c", SOURCES / "shapes.S", cc="musl-gcc")
+    report = probe_unharmed(kit, ("perfcnt",), program)
+    assert report["COUNT"]["printf"] == report.stdout.count("\n")
 
 
 def test_exceptions_thread_exits_and_backtraces(kit):
@@ -136,7 +146,8 @@ def test_libraries_that_come_and_go(kit):
 def test_attaching(kit):
     target = start_target(kit, build_as_library(kit, "probe/habits.c"), "serve")
     code = code_of(target.pid)
-    assert "matches no object" in kit.run("perfcnt", "-t", "typo", "-p", target.pid, status=1).stderr
+    result = kit.run("perfcnt", "-t", "typo", "-p", target.pid, status=1)
+    assert "matches no object" in result.stderr
     for calls in 2, 3:
         with Attachment(kit, target.pid, "perfcnt") as attachment:
             for _ in range(calls):
@@ -149,17 +160,19 @@ def test_attaching(kit):
 @pytest.mark.sanitize
 def test_an_audit_library_takes_over(kit):
     auditor = kit.build("probe/auditor.c", "-shared", "-fPIC")
-    result = kit.run("perfcnt", "-l", auditor, "-f", "a:b", "sh", "-c", "echo ran; exit 5", status=5,
-                     env={"PERFCNT_BINDTO": "libc"})
+    result = kit.run("perfcnt", "-l", auditor, "-f", "a:b", "sh", "-c", "echo ran; exit 5",
+                     status=5, env={"PERFCNT_BINDTO": "libc"})
     assert result.stdout == "ran\n"
     assert "from=a:b to=libc\n" in result.stderr and re.search("opened .*libc.so.6", result.stderr)
     for refused in ["--save", "saved", "true"], ["--html", "page", "true"], ["-p", "1"]:
-        assert f"{refused[0]} does not go with -l" in kit.run("perfcnt", "-l", auditor, *refused, status=2).stderr
+        result = kit.run("perfcnt", "-l", auditor, *refused, status=2)
+        assert f"{refused[0]} does not go with -l" in result.stderr
 
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("library, message", [
-    ("missing.so", "No such file"), ("/etc/passwd", "ELF"), ("/bin/sh", "not an x86-64 shared library"),
+    ("missing.so", "No such file"), ("/etc/passwd", "ELF"),
+    ("/bin/sh", "not an x86-64 shared library"),
     ("/lib/x86_64-linux-gnu/libm.so.6", "does not define la_version")])
 def test_a_bad_audit_library(kit, library, message):
     result = kit.run("perfcnt", "-l", library, "echo", "ran", status=1)
