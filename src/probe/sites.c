@@ -58,11 +58,14 @@ static bool add_loops(struct plan *plan, const struct code_range *function)
 {
     if (starts_with_prologue(plan->map, function))
         return true;
+    /* A call that carries the entry probe stays in place, so there is no way round the probe. */
+    const bool has_bypass = !(code_map_marks(plan->map, function->start) & MARK_FIXED);
     for (const struct code_range *part = function; part; part = next_part(plan->map, part))
         vector_for_each (transfer, &part->transfers)
             if (is_direct_jump(transfer) && transfer->target == function->start &&
                 !transfer->follows_epilogue &&
-                !plan_add(plan, (struct action){transfer->address, ON_TAKING, ACTION_LOOP}))
+                !(has_bypass &&
+                  plan_add(plan, (struct action){transfer->address, ON_TAKING, ACTION_LOOP})))
                 return false;
     return true;
 }

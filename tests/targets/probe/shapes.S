@@ -90,6 +90,23 @@ FUNCTION pushes_and_calls /* rdi + 2 */
     ret
 END pushes_and_calls
 
+FUNCTION loops_to_a_call /* counts rdi down to 0 */
+    call one_byte
+    dec %rdi
+    jg loops_to_a_call
+    mov %rdi, %rax
+    ret
+END loops_to_a_call
+
+FUNCTION calls_itself_last /* the same, by tail calls */
+    push %rbx
+    dec %rdi
+    mov %rdi, %rax
+    pop %rbx
+    jg calls_itself_last
+    ret
+END calls_itself_last
+
 FUNCTION starts_with_endbr /* rdi */
     endbr64
     mov %rdi, %rax
