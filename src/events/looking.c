@@ -63,18 +63,22 @@ static void record(struct sampler *sampler, struct watch *watch, struct sighting
     const uint64_t late = has_not_run ? 0 : due - MIN(due, 1);
     /* While a stop is on its way the thread runs none of its own code. */
     const uint64_t seen = due - late + sampler_ticks_between(sampler, watch->look.asked_ns, now_ns);
-    if (late) {
-        const uint64_t busy_ns = waited_ns + schedule.running_ns - before.running_ns;
-        uint64_t busy = has_times              ? (busy_ns + interval / 2) / interval
-                        : is_blocked(sighting) ? 0
-                                               : late + seen;
-        busy = MIN(busy - MIN(busy, is_blocked(sighting) ? 0 : seen), late);
-        /* A thread that has never been seen asleep was held up by its stop. */
-        busy = is_blocked(watch->last_blocked) || is_blocked(sighting) ? busy : late;
-        count_late(sampler, watch, watch->last_busy, sighting, busy);
-        count_late(sampler, watch, sighting_in_state(watch->last_blocked, THREAD_BLOCKED), sighting,
-                   late - busy);
+    const uint64_t seen_busy = is_blocked(sighting) ? 0 : seen;
+    const uint64_t ran_ns = has_times ? schedule.running_ns - before.running_ns : 0;
+    uint64_t late_busy = is_blocked(sighting) ? 0 : late;
+    /* A thread that has never been seen asleep was held up by its stop. */
+    if (has_times && (is_blocked(watch->last_blocked) || is_blocked(sighting))) {
+        const uint64_t busy = (waited_ns + ran_ns + interval / 2) / interval;
+        late_busy = MIN(busy - MIN(busy, seen_busy), late);
     }
+    /* Time that it was held is in neither of the scheduler's counts, and was not spent running. */
+    const int64_t not_run_ns =
+        ((int64_t)(seen_busy + late_busy) - 2) * (int64_t)interval - (int64_t)ran_ns;
+    if (has_times && not_run_ns > 0)
+        watch->look.waiting_ns = MAX(watch->look.waiting_ns, not_run_ns);
+    count_late(sampler, watch, watch->last_busy, sighting, late_busy);
+    count_late(sampler, watch, sighting_in_state(watch->last_blocked, THREAD_BLOCKED), sighting,
+               late - late_busy);
     count(sampler, watch, sighting, seen);
 
     const int64_t slack = 2 * (int64_t)interval;
