@@ -178,6 +178,18 @@ static struct error *write_placement(const struct profile *profile, uint64_t thr
     return output_file_commit(file);
 }
 
+/* A file that is not ELF is a script, or fails to start with a better message. */
+static struct error *check_architecture(const char *program)
+{
+    struct image *image = NULL;
+    error_destroy(image_open(program, &image));
+    if (!image)
+        return NULL;
+    const bool is_native = image_info(image)->is_native;
+    image_release(image);
+    return is_native ? NULL : error_new("cannot decode %s: it is not an x86-64 program", program);
+}
+
 /* Everything that is settled before the target is touched. */
 struct plan {
     const struct dprof_settings *settings;
@@ -190,6 +202,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
                                         const char *program)
 {
     const struct dprof_settings *const settings = plan->settings;
+    TRY(check_architecture(program));
     TRY(address_bounds_check(&settings->instructions, program));
     TRY(address_bounds_check(&settings->data, program));
     AUTO_PROFILE struct profile *profile = profile_create();

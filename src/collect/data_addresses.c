@@ -19,6 +19,7 @@ enum {
     SHARING_WINDOW_INTERVALS = 3,
     /* Ticks go to the thread's latest finding. Late ones would be a guess with any snapshot. */
     ONLY_TOKEN = 1,
+    MOST_TICKS_PER_FINDING = 4, /* more would make one chance address look hot */
 };
 
 static const char *const FINDING_NAMES[] = {
@@ -34,7 +35,7 @@ static const char *const FINDING_NAMES[] = {
     [FINDING_UNMAPPED] = FOUND_LOST_PREFIX "the memory had changed or gone",
 };
 #define FOUND_NO_MAPPING FOUND_LOST_PREFIX "the address is in no mapping"
-#define FOUND_NO_REGISTERS FOUND_LOST_PREFIX "the sample has no registers"
+#define FOUND_NO_REGISTERS FOUND_LOST_PREFIX "no registers were sampled"
 
 struct process_data {
     uint64_t instance;
@@ -227,14 +228,13 @@ static struct capture capture(void *context, const struct snapshot *snapshot)
 }
 
 static void count_without_finding(struct collector *collector, struct thread *thread,
-                                  const struct ticks *ticks)
+                                  bool in_kernel, uint64_t ticks)
 {
-    const bool in_kernel = ticks->state == THREAD_IN_KERNEL;
     struct data_sample sample =
         sample_of(collector, thread, in_kernel ? FOUND_KERNEL : FOUND_NO_REGISTERS);
     sample.location =
         profile_intern_marker(collector->profile, in_kernel ? "[kernel]" : "[unknown]");
-    sample.samples = (int64_t)ticks->count;
+    sample.samples = (int64_t)ticks;
     data_tally_add(&collector->tally, &sample);
 }
 
@@ -244,15 +244,18 @@ static void count(void *context, struct thread *thread, const struct ticks *tick
     struct thread_data *const state = data_of_thread(thread);
     if (!ticks->count || !is_on(collector, ticks->token ? state->time_ns : clock_now_ns()))
         return;
-    if (!ticks->token || !state->sample_count || ticks->state != THREAD_RUNNING) {
-        count_without_finding(collector, thread, ticks);
+    const bool has_finding = ticks->token && state->sample_count && ticks->state == THREAD_RUNNING;
+    const uint64_t found = has_finding ? MIN(ticks->count, MOST_TICKS_PER_FINDING) : 0;
+    if (found < ticks->count)
+        count_without_finding(collector, thread, ticks->state == THREAD_IN_KERNEL,
+                              ticks->count - found);
+    if (!found)
         return;
-    }
     state->turn++;
-    collector->nearby_samples += state->is_nearby ? ticks->count : 0;
+    collector->nearby_samples += state->is_nearby ? found : 0;
     for (size_t i = 0; i < state->sample_count; i++) {
         struct data_sample *const sample = &state->samples[i];
-        sample->count = (int64_t)ticks->count;
+        sample->count = (int64_t)found;
         sample->samples = i == state->turn % state->sample_count ? sample->count : 0;
         data_tally_add(&collector->tally, sample);
         if (sample->access.direction && thread->process->threads.count > 1)

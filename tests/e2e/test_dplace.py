@@ -99,8 +99,9 @@ def two_nodes(cache, tmp_path_factory):
     return guest.run(tmp_path_factory.mktemp("guest"), {
         "set up": "echo 0 >/proc/sys/kernel/numa_balancing\n"
                   "echo 2 >/proc/sys/kernel/perf_event_paranoid",
-        "dprof": "as_user profkit dprof -ms 2 -pout plan -out histogram first_touch 2000",
-        "placed": "as_user profkit dplace -place plan first_touch 800",
+        "dprof": "as_user profkit dprof -ms 2 -pout plan -out histogram first_touch 2000\n"
+                 "cat plan",
+        "placed": "as_user profkit dplace -verbose -place plan first_touch 500 20",
         "threads only": "grep -v ^place plan >threads\n"
                         "as_user profkit dplace -place threads first_touch 1",
         "wrapped": "printf 'memories 4\\nrun thread 1 on memory 3\\n' >four\n"
@@ -116,7 +117,7 @@ def workers(step):
 
 
 def test_pages_that_main_touched_first_end_up_with_their_threads(two_nodes):
-    two_nodes["dprof"].check()
+    print(two_nodes["dprof"].check().stdout, two_nodes["placed"].stderr)
     placed = workers(two_nodes["placed"])
     print(placed)
     assert placed[1][:2] == (0, 1) and placed[2][:2] == (1, 1)

@@ -14,6 +14,7 @@ PATTERNS = {
     "random_loads": (("table",), ()),
     "dependent_loads": (("table",), ()),
     "list_walk": (("nodes",), ()),
+    "list_search": (("nodes",), ()),
     "rep_movs": (("copy_from",), ("copy_to",)),
     "avx_loads": (("vectors",), ()),
     "push_pop": (("[stack:N]",), ("[stack:N]",)),
@@ -42,7 +43,7 @@ def test_pattern_gets_its_object_thread_and_direction(kit, pattern, cc, source):
     result = profile(kit, *source_option(source), "-ms", 0.5, "-pcmin", pattern, "-pcmax", pattern,
                      program, 150, pattern)
     in_loop = result.in_user_code - result.outcomes["outside the bounds"]
-    in_loop -= result.outcomes["lost: the sample has no registers"]
+    in_loop -= result.outcomes["lost: no registers were sampled"]
     assert in_loop >= 100
     if pattern == "no_memory":
         # Its `ret` does touch the stack.
@@ -122,6 +123,11 @@ def test_fields_of_classes_and_of_a_loaded_librarys_thread_data(kit, cc):
 def test_code_without_a_file_is_decoded(kit):
     result = profile(kit, kit.build("memory/generated.c"))
     assert result.objects()["total"] >= 0.9 * result.in_user_code > 50
+
+
+def test_a_32_bit_program_is_refused_by_name(kit):
+    program = kit.build("memory/narrow.S", "-m32", "-nostdlib", "-static")
+    assert "not an x86-64 program" in kit.run("dprof", program, status=1).stderr
 
 
 def test_a_stripped_program_still_gets_addresses(kit):

@@ -21,7 +21,8 @@
 enum {
     SAMPLES = 1000, /* of each program */
     LEAST_STEPS = 12,
-    MOST_STEPS = 100,
+    MOST_STEPS = 40,
+    MOST_STEPS_ON = 100,
     LOOK_BACK = 8,
     STACK_BYTES = 2048,
     INPUT_LINES = 1500000,
@@ -148,7 +149,7 @@ static const struct step *latest_access(const struct step *trace, size_t count)
 
 static bool step_on_to(struct subject *subject, struct step *step, uint64_t instruction)
 {
-    for (size_t i = 0; i < MOST_STEPS && step->operation.address != instruction; i++)
+    for (size_t i = 0; i < MOST_STEPS_ON && step->operation.address != instruction; i++)
         if (!advance(subject->pid, step, step))
             return false;
     return step->operation.address == instruction;
@@ -227,7 +228,7 @@ static void judge(const struct subject *subject)
                   right[FINDING_NEXT_EXECUTION], found[FINDING_NEXT_EXECUTION], subject->unchecked,
                   right[FINDING_NO_MEMORY], found[FINDING_NO_MEMORY], lost);
     assert_int_equal(subject->wrongly_emulated, 0);
-    print_message("%zu miscalculated\n", subject->miscalculated);
+
     assert_true(subject->miscalculated <= SAMPLES / 100);
     assert_true(lost <= SAMPLES / 10);
     assert_true(answered_rightly >= answered * 9 / 10);

@@ -5,6 +5,7 @@
 enum {
     /* Processors retire about this many instructions at once. */
     FURTHEST_ACCESS = 8,
+    MOST_GUESSES = 8,   /* at jumps that depend on what is not emulated, such as floating point */
     LONGEST_RUN = 4000, /* instructions emulated in search of the next execution */
 };
 
@@ -66,6 +67,15 @@ static bool take_accesses(const struct history_step *step, const struct machine 
     return finding->access_count;
 }
 
+/* The way that leads towards `goal`, which in a loop is the one that stays in it. */
+static uint64_t guess_jump(const struct operation *jump, uint64_t goal)
+{
+    const uint64_t target = jump->constant;
+    const bool is_taken = target <= jump->address ? target <= goal && goal <= jump->address
+                                                  : jump->address < goal && target <= goal;
+    return is_taken ? target : operation_end(jump);
+}
+
 static bool run_to_next_execution(struct access_finder *finder, const struct operation *wanted,
                                   struct finding *finding)
 {
@@ -73,11 +83,14 @@ static bool run_to_next_execution(struct access_finder *finder, const struct ope
     const struct machine_bus bus = {&finder->memory, false};
     struct machine machine = history->steps[0].before;
     struct code_place place = history->steps[0].place;
-    for (size_t i = 0; i < LONGEST_RUN && place.operation; i++) {
+    for (size_t i = 0, guesses = 0; i < LONGEST_RUN && place.operation; i++) {
         if (place.operation->address == wanted->address &&
             (finding->access_count = machine_accesses(&machine, wanted, finding->accesses)))
             return true;
-        const struct bits next = machine_step(&machine, place.operation, bus);
+        struct bits next = machine_step(&machine, place.operation, bus);
+        if (!bits_are_known(next) && place.operation->opcode == OP_JUMP_IF &&
+            guesses++ < MOST_GUESSES)
+            next = bits_exactly(guess_jump(place.operation, wanted->address));
         if (!bits_are_known(next))
             break;
         if (next.value == operation_end(place.operation) &&

@@ -1,6 +1,7 @@
-/* Usage: first_touch MS
+/* Usage: first_touch MS [ROUNDS]
  * The main thread touches all of a global array and of a heap block; then two workers use a half of
- * each. A worker prints its number, its node, and the share of its pages that are on that node. */
+ * each. A worker prints its number, its node, and the share of its pages that are on that node.
+ * It works for MS, and then for up to ROUNDS times as long while pages are still arriving. */
 #include "memory/workload.h"
 
 #include <pthread.h>
@@ -13,6 +14,7 @@ enum { PAGE = 4096, HALF = 20 << 20 };
 char global[2 * HALF] __attribute__((aligned(PAGE)));
 static char *heap;
 static double work_ms;
+static size_t extra_rounds;
 
 /* One access in the loop, and an address that survives it: under emulation, samples land only at
  * the start of a block. */
@@ -36,17 +38,21 @@ static size_t count_pages_on(unsigned node, char *half)
 static void *work(void *argument)
 {
     const size_t index = *(size_t *)argument;
-    FOR_CPU_MS(work_ms)
-    {
-        use(global + index * HALF);
-        use(heap + index * HALF);
-    }
+    char *const halves[] = {global + index * HALF, heap + index * HALF};
     unsigned node = 0;
+    size_t local = 0;
+    for (size_t round = 0, before = SIZE_MAX; round <= extra_rounds && local != before; round++) {
+        FOR_CPU_MS(work_ms)
+        {
+            use(halves[0]);
+            use(halves[1]);
+        }
+        getcpu(NULL, &node);
+        before = round && local ? local : SIZE_MAX;
+        local = count_pages_on(node, halves[0]) + count_pages_on(node, halves[1]);
+    }
     cpu_set_t allowed;
-    getcpu(NULL, &node);
     sched_getaffinity(0, sizeof allowed, &allowed);
-    const size_t local =
-        count_pages_on(node, global + index * HALF) + count_pages_on(node, heap + index * HALF);
     printf("thread %zu node %u cpus %d local %f\n", index + 1, node, CPU_COUNT(&allowed),
            (double)local * PAGE / (2.0 * HALF));
     return NULL;
@@ -54,7 +60,8 @@ static void *work(void *argument)
 
 int main(int argc, char **argv)
 {
-    work_ms = strtod(argv[argc - 1], NULL);
+    work_ms = strtod(argv[1], NULL);
+    extra_rounds = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
     heap = malloc(sizeof global);
     memset(global, 1, sizeof global);
     memset(heap, 1, sizeof global);

@@ -60,6 +60,21 @@ KERNEL void list_walk(void)
     resume = node;
 }
 
+/* The way back to the load leads through a jump on floating point. */
+KERNEL void list_search(void)
+{
+    static struct node *resume = nodes;
+    struct node *node = resume;
+    double limit = 1;
+    for (size_t i = 0; i < ROUND / 4; i++) {
+        node = node->next;
+        __asm__ volatile("" : "+x"(limit));
+        if (limit < 0.5)
+            break;
+    }
+    resume = node;
+}
+
 KERNEL void rep_movs(void)
 {
     void *to = copy_to;
@@ -124,11 +139,17 @@ static const struct pattern {
     const char *name;
     void (*round)(void);
 } PATTERNS[] = {
-    PATTERN(stores),          PATTERN(random_loads),
-    PATTERN(dependent_loads), PATTERN(list_walk),
-    PATTERN(rep_movs),        PATTERN(avx_loads),
-    PATTERN(push_pop),        PATTERN(atomic_then_load),
-    PATTERN(no_memory),       PATTERN(thread_local_stores),
+    PATTERN(stores),
+    PATTERN(random_loads),
+    PATTERN(dependent_loads),
+    PATTERN(list_walk),
+    PATTERN(list_search),
+    PATTERN(rep_movs),
+    PATTERN(avx_loads),
+    PATTERN(push_pop),
+    PATTERN(atomic_then_load),
+    PATTERN(no_memory),
+    PATTERN(thread_local_stores),
 };
 
 static double cpu_ms;
