@@ -63,8 +63,8 @@ int main(int argc, char **argv)
     work_ms = strtod(argv[1], NULL);
     extra_rounds = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
     heap = malloc(sizeof global);
-    memset(global, 1, sizeof global);
-    memset(heap, 1, sizeof global);
+    for (size_t at = 0; at < sizeof global; at += PAGE)
+        global[at] = heap[at] = 1;
     pthread_t threads[2];
     size_t indexes[2] = {0, 1};
     for (size_t i = 0; i < 2; i++)
