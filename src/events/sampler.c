@@ -129,6 +129,9 @@ struct error *sampler_begin(struct sampler *sampler)
         sampler_note_limit(
             sampler, "The command cannot be sampled",
             error_remedy(error_new("it is set-uid, or gains other privileges"), "Run with sudo."));
+    /* A signal to intercept may come at once, so the tracing thread releases the command. */
+    if (options->intercepted_signal)
+        return NULL;
     launch_release(sampler->launch);
     return launch_confirm(sampler->launch);
 }

@@ -169,6 +169,10 @@ static void *run_tracer(void *context)
     sampler->stopper = stopper_create(
         &(struct stopper_options){sampler, on_stopped, on_still_in_call, on_signal_intercepted,
                                   sampler->options->intercepted_signal, sampler->launch});
+    if (sampler->launch && !sampler->launch->is_released) {
+        stopper_intercept_launch(sampler->stopper);
+        launch_release(sampler->launch);
+    }
     const bool is_over = sample_until_interrupted(sampler);
     if (is_over)
         sampler->end_ns = MIN(sampler->end_ns, clock_now_ns());
@@ -251,6 +255,8 @@ struct error *source_run(const struct source_options *options, const struct samp
         out->elapsed_ns = sampler.time_ns - sampler.start_ns;
         process_tree_clear(tree);
         sampler.backend->finish(&sampler);
+        if (!error && launch && options->intercepted_signal)
+            error = launch_confirm(launch);
     }
     tree->hooks = (struct process_hooks){0};
     vector_deinit(&sampler.active);

@@ -167,6 +167,13 @@ int stopper_intercept(struct stopper *stopper, const struct process *process)
     return trace_all(stopper, process, PTRACE_O_TRACECLONE);
 }
 
+void stopper_intercept_launch(struct stopper *stopper)
+{
+    const pid_t pid = stopper->options.launch->pid;
+    if (seize(pid, PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE) == 0)
+        tracee_of(stopper, pid)->stays_traced = true;
+}
+
 int stopper_request(struct stopper *stopper, const struct thread *thread)
 {
     const pid_t tid = thread->tid;

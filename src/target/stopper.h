@@ -42,6 +42,8 @@ int stopper_request(struct stopper *stopper, const struct thread *thread);
 /* Traces all threads of the process from now on, for `intercepted_signal`. Returns 0 or an errno.
  */
 int stopper_intercept(struct stopper *stopper, const struct process *process);
+/* The same for the command of the options, before it is released. */
+void stopper_intercept_launch(struct stopper *stopper);
 /* Deals with every thread that has stopped, without blocking. Call it after a request and on
  * SIGCHLD. */
 void stopper_collect(struct stopper *stopper);
