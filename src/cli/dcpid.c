@@ -5,6 +5,7 @@
 #include "cli/outputs.h"
 #include "cli/source_option.h"
 #include "daemon/daemon.h"
+#include "profile/events.h"
 #include "store/load.h"
 #include "target/find.h"
 #include "target/signals.h"
@@ -167,6 +168,15 @@ static struct error *write_outputs(const char *database, const struct daemon_res
     if (!result->samples)
         return error_new("there are no samples to save");
     TRY(store_load(database, &selection, &profile));
+    AUTO_FREE struct profile_events events = profile_events(profile);
+    const int64_t saved = events.count ? profile_total(profile, events.items[0].samples_column) : 0;
+    if ((uint64_t)saved < result->samples) {
+        profile_warn(profile,
+                     "Only %" PRId64 " of the run's %" PRIu64
+                     " samples were still in the database.",
+                     saved, result->samples);
+        notice("%s", vector_last(&profile->properties).value);
+    }
     return outputs_write(outputs, profile);
 }
 

@@ -31,7 +31,8 @@
 #define PROPERTY_COUNTED_PREFIX "counted." /* ns for which it had a counter */
 
 /* Properties of a profile loaded from a database. */
-#define PROPERTY_EPOCH_SPAN "epoch_span" /* repeats, oldest first: "NAME START_NS DURATION_NS" */
-#define PROPERTY_DAMAGED "damaged_files" /* how many were skipped; a warning names each */
-#define DAMAGE_WARNING_PREFIX "Skipped " /* + the file and the cause */
+#define PROPERTY_EPOCH_SPAN "epoch_span"   /* repeats, oldest first: "NAME START_NS DURATION_NS" */
+#define PROPERTY_EPOCH_VALUE "epoch_value" /* repeats: "NAME TYPE", for each type that it has */
+#define PROPERTY_DAMAGED "damaged_files"   /* how many were skipped; a warning names each */
+#define DAMAGE_WARNING_PREFIX "Skipped "   /* + the file and the cause */
 #define LOOSE_EPOCH_PREFIX "file" /* + a number: the epoch of a profile from outside a database */

@@ -28,7 +28,7 @@ struct row {
 
 struct set {
     double seconds, period;
-    size_t epochs;
+    size_t epochs, left_out;
 };
 
 struct comparison {
@@ -138,6 +138,32 @@ static void add_samples(struct comparison *comparison, size_t set, const struct 
     }
 }
 
+/* An epoch that did not sample the event says nothing of its rate. One without any samples does not
+ * list its events, and counts. */
+static struct set measure_set(const struct profile *profile, const struct epoch_spans *spans,
+                              const char *event)
+{
+    struct set set = {0};
+    vector_for_each (span, spans) {
+        const size_t length = strlen(span->name);
+        bool has_any = false;
+        bool has_event = false;
+        vector_for_each (property, &profile->properties) {
+            if (text_starts_with(property->value, span->name) && property->value[length] == ' ' &&
+                text_equal(property->key, PROPERTY_EPOCH_VALUE)) {
+                has_any = true;
+                has_event |= text_equal(property->value + length + 1, event);
+            }
+        }
+        if (has_event || !has_any || text_equal(event, VALUE_SAMPLES)) {
+            set.seconds += (double)span->duration_ns / 1e9;
+            set.epochs++;
+        }
+    }
+    set.left_out = spans->count - set.epochs;
+    return set;
+}
+
 static struct error *add_set(struct comparison *comparison, size_t set,
                              const struct profile *profile)
 {
@@ -145,11 +171,11 @@ static struct error *add_set(struct comparison *comparison, size_t set,
     AUTO_FREE struct epoch_spans spans = dcpi_spans(profile);
     size_t index = 0;
     TRY(profile_events_find(&events, comparison->event, &index));
-    if (!spans.count || profile->duration_ns <= 0)
+    comparison->sets[set] = measure_set(profile, &spans, events.items[index].name);
+    if (comparison->sets[set].seconds <= 0)
         return error_new("it does not say how long it ran");
     comparison->event = events.items[index].name;
     comparison->is_time = text_equal(events.items[index].unit, UNIT_NANOSECONDS);
-    comparison->sets[set] = (struct set){(double)profile->duration_ns / 1e9, 0, spans.count};
     add_samples(comparison, set, profile, &events.items[index], &spans);
     return NULL;
 }
@@ -225,7 +251,10 @@ static void write_heading(const struct comparison *comparison, const struct prof
     for (size_t i = 0; i < comparison->set_count; i++) {
         fprintf(stream, "set%zu: ", i + 1);
         dcpi_write_coverage(sets[i], stream);
-        fprintf(stream, ", %.0f samples\n", comparison->rows.items[0].cells[i].samples);
+        fprintf(stream, ", %.0f samples", comparison->rows.items[0].cells[i].samples);
+        if (comparison->sets[i].left_out)
+            fprintf(stream, "; %zu without this event left out", comparison->sets[i].left_out);
+        fputc('\n', stream);
     }
     text_write_escaped(stream, comparison->event, NULL);
     fprintf(stream, ", in %s a second\n\n", comparison->is_time ? "ms" : "events");

@@ -75,13 +75,17 @@ static int64_t add_durations(int64_t a, int64_t b)
 static void add_header(struct loader *loader, const struct profile *header)
 {
     struct profile *const profile = loader->sum.profile;
+    vector_for_each (type, &header->value_types)
+        if (loader->epoch && !text_equal(type->name, VALUE_SAMPLES))
+            profile_add_property(profile, PROPERTY_EPOCH_VALUE, "%s %s", loader->epoch, type->name);
     vector_for_each (property, &header->properties) {
         uint64_t amount = 0;
         if (text_equal(property->key, PROPERTY_WARNING))
             profile_warn(profile, "%s", property->value);
         else if (is_figure(property->key) && number_parse(property->value, &amount))
             add_to_property(profile, property->key, amount);
-        else if (text_equal(property->key, PROPERTY_EPOCH_SPAN))
+        else if (text_equal(property->key, PROPERTY_EPOCH_SPAN) ||
+                 text_equal(property->key, PROPERTY_EPOCH_VALUE))
             profile_add_property(profile, property->key, "%s", property->value);
         else if (!text_equal(property->key, PROPERTY_EPOCH) &&
                  !text_equal(property->key, PROPERTY_DATABASE_VERSION) &&
@@ -309,6 +313,9 @@ static struct error *add_loose_file(struct loader *loader, const char *path, siz
 {
     AUTO_PROFILE struct profile *file = NULL;
     TRY(pprof_read(path, &file));
+    const char *const tool = profile_property(file, PROPERTY_TOOL) ?: "";
+    if (epochs->header && !text_equal(tool, profile_property(epochs->header, PROPERTY_TOOL) ?: ""))
+        return error_new("another tool wrote it than the first file, so they do not add up");
     struct epoch epoch;
     AUTO_FREE char *name = epoch_parse(profile_property(file, PROPERTY_EPOCH) ?: "", &epoch)
                                ? string_copy(epoch.name)
@@ -335,9 +342,9 @@ struct error *store_load_files(const char *const *paths, size_t count,
         note_damage(&loader, paths[i], error);
     }
     for (struct loose_epoch *epoch = epochs; epoch->name; epoch++) {
+        loader.epoch = profile_property(epoch->header, PROPERTY_EPOCH_SPAN) ? NULL : epoch->name;
         add_header(&loader, epoch->header);
-        end_span(&loader,
-                 profile_property(epoch->header, PROPERTY_EPOCH_SPAN) ? NULL : epoch->name);
+        end_span(&loader, loader.epoch);
         profile_destroy(epoch->header);
         free(epoch->name);
     }

@@ -1,12 +1,13 @@
 #include "store/retention.h"
 
 #include "base/file.h"
+#include "base/notice.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 enum { EPOCHS_ALWAYS_KEPT = 3 };
-enum action { MEASURE, REMOVE };
+enum action { MEASURE, MEASURE_PROFILES, REMOVE };
 
 /* These two return the size of dcpid's files. */
 static uint64_t visit_host(int epoch, const char *host, enum action action)
@@ -17,7 +18,8 @@ static uint64_t visit_host(int epoch, const char *host, enum action action)
     uint64_t size = 0;
     vector_for_each (file, &files)
         if (database_owns_file(file->name) &&
-            (action == MEASURE || unlinkat(directory, file->name, 0) == 0))
+            (action != MEASURE_PROFILES || file->name[0] != '.') &&
+            (action != REMOVE || unlinkat(directory, file->name, 0) == 0))
             size += file->disk_size;
     /* A directory that held nothing of ours is somebody else's, even if it is empty. */
     if (action == REMOVE && size)
@@ -60,6 +62,19 @@ static uint64_t size_of(struct retention *retention, int database, const struct 
     return known->value;
 }
 
+/* The index of the first of the last three. Empty epochs must not push real ones out. */
+static size_t first_always_kept(int database, const struct epoch_list *epochs,
+                                const struct epoch *open_epoch)
+{
+    size_t first = epochs->count;
+    for (size_t kept = 1; first && kept < EPOCHS_ALWAYS_KEPT;) {
+        const struct epoch *const epoch = &epochs->items[--first];
+        kept +=
+            epoch_compare(epoch, open_epoch) != 0 && visit_epoch(database, epoch, MEASURE_PROFILES);
+    }
+    return first;
+}
+
 size_t retention_apply(struct retention *retention, const char *database,
                        const struct epoch *open_epoch, int64_t now)
 {
@@ -70,15 +85,20 @@ size_t retention_apply(struct retention *retention, const char *database,
     vector_for_each (epoch, &epochs)
         size += size_of(retention, root, epoch, open_epoch);
 
+    const bool has_old = epochs.count && now - epochs.items[0].start > retention->max_age;
+    const size_t first_kept = has_old ? first_always_kept(root, &epochs, open_epoch) : 0;
     size_t removed = 0;
     for (size_t i = 0; i < epochs.count; i++) {
         const struct epoch *const epoch = &epochs.items[i];
-        const bool is_too_old =
-            i + EPOCHS_ALWAYS_KEPT < epochs.count && now - epoch->start > retention->max_age;
+        const bool is_too_old = i < first_kept && now - epoch->start > retention->max_age;
         if (epoch_compare(epoch, open_epoch) == 0 || (!is_too_old && size <= retention->max_size))
             continue;
         size -= size_of(retention, root, epoch, open_epoch);
-        removed += visit_epoch(root, epoch, REMOVE) > 0;
+        if (visit_epoch(root, epoch, REMOVE)) {
+            notice("removed the epoch %s, as %s asks", epoch->name,
+                   is_too_old ? "--retain" : "--max-size");
+            removed++;
+        }
         map_remove(&retention->sizes, key_of(epoch));
     }
     return removed;

@@ -4,7 +4,7 @@
 #include "store/database.h"
 
 struct retention {
-    int64_t max_age;   /* seconds; never costs the last three epochs */
+    int64_t max_age;   /* seconds; never costs the open epoch, or the last two with samples */
     uint64_t max_size; /* bytes on the disk, or 0; never costs the open epoch */
     struct map sizes;  /* of closed epochs, so that each is measured once */
 };

@@ -254,8 +254,20 @@ def test_retention_removes_only_what_dcpid_wrote(kit):
 
 def test_the_last_three_epochs_outlive_their_age(kit):
     *_, before_last, last = old_epochs(kit, 9, 8, 7, 6)
-    kit.run("dcpid", "--retain", 0.5, "db", "--", "true")
-    assert epochs_of(kit.dir / "db")[:-1] == [before_last.name, last.name]
+    for minutes in (3, 2):
+        empty = time.strftime("%Y%m%d%H%M", time.gmtime(time.time() - minutes * 60))
+        (kit.dir / "db" / empty / "host").mkdir(parents=True)
+    stderr = kit.run("dcpid", "--retain", 0.5, "db", "--", "true").stderr
+    assert epochs_of(kit.dir / "db")[:-3] == [before_last.name, last.name]
+    assert stderr.count("as --retain asks") == 2
+
+
+def test_saving_tells_of_samples_that_were_removed(kit):
+    script = f"echo 50 | {kit.build('dcpi/faults.c')}; {kit.profkit} dcpiepoch -db db; /bin/true"
+    stderr = kit.run("dcpid", *EVERY_FAULT, "--max-size", 1, "--save", "run.pb.gz", "db", "--",
+                     "sh", "-c", script).stderr
+    assert "were still in the database" in stderr
+    assert "were still in the database" in kit.run("dcpiprof", "run.pb.gz").stdout
 
 
 @pytest.mark.sanitize

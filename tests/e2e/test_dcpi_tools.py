@@ -141,6 +141,8 @@ def test_the_tools_read_a_profile_of_sample(kit):
     assert "imul" in kit.run("dcpilist", "half", "shares", "s.pb.gz").stdout
     assert "shares.c:" in kit.run("dcpitopcounts", "-db", "s.pb.gz").stdout
     assert " +0.0% " in kit.run("dcpistats", "-set", "s.pb.gz", "-set", "s.pb.gz").stdout
+    other = profile_files(FIXTURE)[0]
+    assert "another tool" in kit.run("dcpistats", "-set", "s.pb.gz", other, status=1).stderr
 
 
 @pytest.mark.sanitize
@@ -171,10 +173,13 @@ def test_dcpistats_compares_per_second(kit):
     for count in counts:
         record_faults(kit, count)
     names = epochs_of(kit.dir / "db")
+    kit.run("dcpid", "--event", "cs:1", "db", "--", "sleep", 0.1)
     seconds = [int(re.search(rb"epoch_span=\S+ \d+ (\d+)", saved_form(kit, name))[1]) / 1e9
                for name in names]
-    report = kit.run("dcpistats", "-db", "db", "-set", names[0], names[1], "-set", "latest").stdout
-    assert "set1: 2 epochs" in report and "page_faults, in events a second" in report
+    report = kit.run("dcpistats", "-db", "db", "-set", names[0], names[1], "latest", "-set",
+                     names[2]).stdout
+    assert "set1: 3 epochs" in report and "1 without this event left out" in report
+    assert "page_faults, in events a second" in report
     [row] = [line.split() for line in report.splitlines() if " touch " in line]
     before, after = 8000 / sum(seconds[:2]), 100 / seconds[2]
     assert [float(row[i]) for i in (0, 2, 3)] == pytest.approx([before, after, after - before],
