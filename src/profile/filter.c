@@ -7,6 +7,7 @@
 #include "profile/merge.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <regex.h>
 
 #define STATE_WAITING "waiting"
@@ -115,6 +116,14 @@ static void record_filter(const struct profile_filter *filter, const struct prof
                          total != 0 ? 100 * kept / total : 0);
 }
 
+static void record_whole(const struct profile *whole, struct profile *part)
+{
+    size_t counts = 0;
+    if (!profile_property(part, PROPERTY_UNFILTERED) &&
+        profile_count_column(whole, whole->default_value, &counts))
+        profile_add_property(part, PROPERTY_UNFILTERED, "%" PRId64, profile_total(whole, counts));
+}
+
 struct error *profile_filter_apply(const struct profile_filter *filter, struct profile **profile)
 {
     if (!filter->focus && !filter->ignore && !filter->thread && !filter->state)
@@ -136,6 +145,7 @@ struct error *profile_filter_apply(const struct profile_filter *filter, struct p
                            &(struct merge_options){.keep = is_chosen, .context = &choice}));
     profile_copy_header(part, *profile);
     record_filter(filter, *profile, part);
+    record_whole(*profile, part);
     profile_destroy(*profile);
     *profile = TAKE(part);
     return NULL;

@@ -5,6 +5,8 @@
 
 /* In a filtered profile: the filter in words, and the share that it kept. */
 #define PROPERTY_FILTER "filter"
+/* And the number of samples before it, to which the losses belong. */
+#define PROPERTY_UNFILTERED "unfiltered_samples"
 
 /* A field that is NULL chooses everything. */
 struct profile_filter {

@@ -1,6 +1,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/epoch_keys.h"
+#include "profile/filter.h"
 #include "profile/meaning.h"
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
@@ -30,9 +31,9 @@ void profile_copy_header(struct profile *into, const struct profile *from)
 
 static bool is_count(const char *key)
 {
-    return text_equal(key, PROPERTY_STOPS) || text_equal(key, PROPERTY_ESTIMATED) ||
-           text_equal(key, PROPERTY_DAMAGED) || text_equal(key, PROPERTY_NEARBY_SAMPLES) ||
-           text_starts_with(key, PROPERTY_LOST_PREFIX);
+    return text_equal(key, PROPERTY_STOPS) || text_equal(key, PROPERTY_UNFILTERED) ||
+           text_equal(key, PROPERTY_ESTIMATED) || text_equal(key, PROPERTY_DAMAGED) ||
+           text_equal(key, PROPERTY_NEARBY_SAMPLES) || text_starts_with(key, PROPERTY_LOST_PREFIX);
 }
 
 static void merge_properties(struct profile *into, const struct profile *from)

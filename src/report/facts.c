@@ -106,8 +106,9 @@ void facts_collect(struct facts *facts, const struct profile *profile)
     add_method(facts, profile);
     const double total =
         profile->samples.count ? (double)profile_total(profile, count_column(profile)) : 0;
+    const double unfiltered = (double)profile_property_number(profile, PROPERTY_UNFILTERED);
     vector_for_each (property, &profile->properties)
-        add_property(facts, total, property);
+        add_property(facts, MAX(total, unfiltered), property);
     const char *const markers[] = {MARKER_TRUNCATED, MARKER_KERNEL_UNKNOWN, MARKER_STACK_UNKNOWN,
                                    MARKER_OTHER_CALLERS};
     for (size_t i = 0; profile->samples.count && i < COUNT_OF(markers); i++)

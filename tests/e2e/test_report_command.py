@@ -116,9 +116,11 @@ class TestKnownProfile:
     def test_filters(self, kit, saved, options, total):
         assert sum(int(line.split()[-1]) for line in folded(kit, saved, *options.split())) == total
 
-    def test_a_filtered_report_says_so(self, kit, saved):
+    def test_a_filtered_report_says_so_and_keeps_the_share_of_its_losses(self, kit):
+        saved = demo(estimated=180).save(kit.dir / "a")
         kit.run("report", saved, "--focus", "scan", "--out", "part.pb.gz")
-        assert "--focus 'scan' kept 33.3%" in kit.run("report", "part.pb.gz").stdout
+        text = kit.run("report", "part.pb.gz").stdout
+        assert "--focus 'scan' kept 33.3%" in text and "180 samples (10.0%)" in text
 
     def test_merging_lines_up_addresses_and_adds_the_header(self, kit):
         for name, start in ("a", 0x10000), ("b", 0x90000):
