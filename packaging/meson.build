@@ -9,7 +9,7 @@ meson.add_install_script('install-commands', describe,
   get_option('bindir'), get_option('mandir'), completions)
 
 custom_target('unit', input: 'dcpid.service', output: 'dcpid.service', capture: true,
-  command: ['sed', 's|^ExecStart=|&@0@/|'.format(get_option('prefix') / get_option('bindir')),
-    '@INPUT@'],
+  command: ['sed', 's|^ExecStart=[^ ]*|ExecStart=@0@/profkit|'.format(
+    get_option('prefix') / get_option('bindir')), '@INPUT@'],
   install: true, install_dir: 'lib/systemd/system')
 install_subdir('../docs', install_dir: get_option('datadir') / 'doc/profkit', strip_directory: true)

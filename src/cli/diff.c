@@ -116,6 +116,27 @@ static struct error *check_alike(const struct compare_input *first,
     return NULL;
 }
 
+/* A command does a fixed amount of work; a machine or a service is watched for any time. */
+static bool is_open_ended(const struct profile *profile)
+{
+    return text_equal(profile_tool(profile), TOOL_DCPID) &&
+           !text_starts_with(profile_property(profile, PROPERTY_SCOPE) ?: "", "the command ");
+}
+
+/* The files of one epoch each hold an image, not a run. */
+static struct error *check_own_run(const struct job *job, const struct compare_input *next)
+{
+    const char *const epoch = profile_property(next->profile, PROPERTY_EPOCH);
+    if (!epoch || profile_property(next->profile, PROPERTY_EPOCH_SPAN))
+        return NULL;
+    vector_for_each (input, &job->inputs)
+        if (input->side == next->side && input->profile->time_ns == next->profile->time_ns &&
+            text_equal(profile_property(input->profile, PROPERTY_EPOCH) ?: "", epoch))
+            return error_remedy(error_new("it is part of the same epoch as another file"),
+                                "Name the epoch as a whole: DATABASE/%s.", epoch);
+    return NULL;
+}
+
 static struct error *add_input(struct job *job, struct settings *settings, struct profile **profile)
 {
     const char *const path = job->paths.items[job->inputs.count];
@@ -128,8 +149,8 @@ static struct error *add_input(struct job *job, struct settings *settings, struc
     input.profile = *profile;
     if (!settings->metric)
         settings->metric = input.profile->value_types.items[input.column].name;
-    settings->per_second |=
-        !settings->per_run && profile_property(input.profile, PROPERTY_EPOCH_SPAN);
+    settings->per_second |= !settings->per_run && is_open_ended(input.profile);
+    TRY(check_own_run(job, &input));
     vector_push(&job->inputs, input);
     return check_alike(&job->inputs.items[0], &input);
 }
@@ -166,6 +187,7 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     uint64_t rows = 0;
     if (settings->per_run && settings->per_second)
         return error_usage("choose --per-run or --per-second, not both");
+    TRY(inputs_protect(&job.paths, settings->html));
     TRY(divide_sides(settings, &job));
     TRY(parse_percent(settings->fail_above, &report));
     TRY(inputs_parse_limit(settings->limit, &rows));

@@ -31,14 +31,30 @@ static struct error *read_directory(const char *path, const struct selection_set
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real)
         return error_errno(errno, "cannot read %s", path);
-    const char *const name = text_base_name(real);
     struct store_selection selection = selection_from(within);
-    if (!is_epoch_name(name) || selection.epoch_count)
-        return store_load(path, &selection, out);
-    AUTO_FREE char *database = string_format("%.*s", (int)(name - real), real);
-    selection.epochs = &name;
-    selection.epoch_count = 1;
-    return store_load(database, &selection, out);
+    char *const last = strrchr(real, '/');
+    char *const before = memrchr(real, '/', (size_t)(last - real));
+    const char *epoch = NULL;
+    if (is_epoch_name(last + 1)) {
+        *last = '\0';
+        epoch = last + 1;
+    } else if (before && is_epoch_name(before + 1)) {
+        *before = *last = '\0';
+        epoch = before + 1;
+        selection.host = last + 1;
+    }
+    if (epoch && selection.epoch_count)
+        return error_usage("--epoch selects from a database, and %s is one epoch", path);
+    if (epoch) {
+        selection.epochs = &epoch;
+        selection.epoch_count = 1;
+    }
+    AUTO_PROFILE struct profile *profile = NULL;
+    TRY(store_load(epoch ? real : path, &selection, &profile));
+    if (!profile->samples.count && (within->label || within->process || within->cgroup))
+        return error_new("no samples of %s match the selection", path);
+    *out = TAKE(profile);
+    return NULL;
 }
 
 struct error *inputs_read(const char *path, const struct selection_settings *within,
@@ -54,6 +70,21 @@ struct error *inputs_read(const char *path, const struct selection_settings *wit
     if (text_equal(path, "-"))
         return error_wrap(read_standard_input(out), "cannot read standard input");
     return pprof_read(path, out);
+}
+
+struct error *inputs_protect(const struct text_list *paths, const char *output)
+{
+    struct stat old, input;
+    if (!output || stat(output, &old) != 0 || !S_ISREG(old.st_mode) || !old.st_size)
+        return NULL;
+    bool is_profile = selection_is_profile_file(output);
+    vector_for_each (path, paths)
+        is_profile |=
+            stat(*path, &input) == 0 && input.st_dev == old.st_dev && input.st_ino == old.st_ino;
+    if (is_profile)
+        return error_remedy(error_usage("the report would replace the profile %s", output),
+                            "Name another file for it.");
+    return NULL;
 }
 
 struct error *inputs_check_whole(const struct profile *profile)

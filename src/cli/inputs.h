@@ -18,10 +18,12 @@
                              "only these threads: a name, a pattern or an id"), \
         SAMPLE_FILTER_OPTION(base, state, "STATE", "only samples that are running, or waiting")
 
-/* `path` is a pprof file, "-" for standard input, a database, or DATABASE/EPOCH. `within` selects
+/* `path` is a pprof file, "-" for standard input, or DATABASE[/EPOCH[/HOST]]. `within` selects
  * within a database, by default all of it. The caller destroys `*out`. */
 MUST_USE struct error *inputs_read(const char *path, const struct selection_settings *within,
                                    struct profile **out);
+/* Refuses to write `output` (which may be NULL) over one of `paths`, or over another profile. */
+MUST_USE struct error *inputs_protect(const struct text_list *paths, const char *output);
 /* The failure to end with, once the rest is reported, if a database had damaged files. */
 MUST_USE struct error *inputs_check_whole(const struct profile *profile);
 /* Finds the column `metric`, or the default one if that is NULL. "cpu" in a wall-clock profile is

@@ -170,6 +170,8 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     TRY(profile_filter_check(&settings->filter));
     if (format == FORMAT_PPROF && !settings->out && isatty(STDOUT_FILENO))
         return error_usage("pprof is binary: name a file with --out");
+    if (format != FORMAT_PPROF)
+        TRY(inputs_protect(&paths, settings->out));
     CLEANUP(output_file_discard) struct output_file out = {0};
     TRY(output_file_open(settings->out ?: "-", 0666, &out));
 

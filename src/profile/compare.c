@@ -31,6 +31,20 @@ static double run_weight(const struct comparison *comparison, const struct profi
     return (double)(epoch ? epoch->duration_ns : profile->duration_ns) / NS_PER_SECOND;
 }
 
+/* Marks the epochs that sampled only other events. The caller frees the result. */
+static bool *find_other_events(const struct compare_input *input,
+                               const struct profile_epochs *epochs)
+{
+    const struct profile *const profile = input->profile;
+    bool *const is_other = memory_zeroed(epochs->list.count + 1, sizeof *is_other);
+    for (size_t i = 0; i < profile->samples.count && epochs->list.count; i++)
+        is_other[epochs->of_labels[profile->samples.items[i].labels]] = true;
+    for (size_t i = 0; i < profile->samples.count && epochs->list.count; i++)
+        if (profile_sample_values(profile, i)[input->column])
+            is_other[epochs->of_labels[profile->samples.items[i].labels]] = false;
+    return is_other;
+}
+
 static struct error *add_runs(struct builder *builder, const struct compare_input *input)
 {
     struct comparison *const comparison = builder->comparison;
@@ -42,7 +56,10 @@ static struct error *add_runs(struct builder *builder, const struct compare_inpu
     const bool has_epochs = epochs.list.count > 0;
     const size_t run_count = has_epochs ? epochs.list.count : 1;
     AUTO_FREE double *weights = memory_zeroed(run_count, sizeof *weights);
+    AUTO_FREE bool *is_other = find_other_events(input, &epochs);
     for (size_t run = 0; run < run_count; run++) {
+        if (is_other[run])
+            continue;
         weights[run] = run_weight(comparison, profile, has_epochs ? &epochs.list.items[run] : NULL);
         side->runs += weights[run] > 0;
         side->weight += fmax(weights[run], 0);
@@ -55,6 +72,8 @@ static struct error *add_runs(struct builder *builder, const struct compare_inpu
         const uint32_t run = has_epochs ? epochs.of_labels[sample.labels] : 0;
         const uint32_t node = tree->node_of_stack[sample.stack];
         const int64_t value = profile_sample_values(profile, i)[input->column];
+        if (!value)
+            continue;
         if (weights[run] <= 0)
             return error_new("a profile has no duration, so it cannot be compared per second");
         if ((builder->magnitude += fabs((double)value)) > 0.99 * (double)INT64_MAX)

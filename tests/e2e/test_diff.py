@@ -1,4 +1,5 @@
 """`profkit diff`. Its error rates are in tests/unit/compare_test.c."""
+import json
 import re
 
 import pytest
@@ -113,6 +114,7 @@ def test_awkward_names_stay_text(kit):
     ("a a --vs", 2, "each side"), ("a a --fail-above much", 2, "percentage"),
     ("a missing", 1, "No such file"), ("a heap", 1, "no metric 'wall'"),
     ("a slow --metric samples", 1, "another interval"),
+    ("--html a slow --vs slow", 2, "would replace the profile a"),
     ("a a --focus none", 1, "no sample passes")])
 def test_mistakes_are_named(kit, arguments, status, message):
     demo().save(kit.dir / "a")
@@ -127,3 +129,21 @@ def test_a_real_slowdown_in_a_rebuilt_program_is_found(kit):
         kit.run("sample", "--cpu", "--save", name, "--", program, percent)
     result = kit.run("diff", "old", "new", "--fail-above", "10", status=3)
     assert "Failed: parse went from" in result.stdout
+
+
+def test_databases_epochs_and_their_files(kit):
+    program = kit.build("report/pipeline.c")
+    kit.run("dcpid", "--event", "cpu_clock", "old", "--", program, 100, 100)
+    kit.run("dcpid", "--event", "page-faults:1", "old", "--", program, 1, 1)
+    kit.run("dcpid", "--event", "cpu_clock", "new", "--", program, 400, 100)
+    text = kit.run("diff", "old", "new", "--metric", "cpu_clock", "--fail-above", 10,
+                   status=3).stdout
+    assert "old (1 run," in text and "cpu_clock per run" in text and "Failed: parse" in text
+
+    [host] = (kit.dir / "new").glob("2*/*/")
+    files = list(host.glob("*.pb.gz"))
+    reports = [json.loads(kit.run("report", "--format", "json", *paths).stdout)
+               for paths in (["new"], [host.parent], [host], files)]
+    assert len({(report["duration_ns"], report["metrics"][1]["total"]) for report in reports}) == 1
+    assert "same epoch" in kit.run("diff", files[0], files[0], "--vs", "new", status=1).stderr
+    assert "no samples" in kit.run("diff", "new", "new", "--label", "none", status=1).stderr

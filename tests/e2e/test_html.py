@@ -352,9 +352,3 @@ def test_epochs_agree_with_dcpiprof(kit, page):
     page.find(".chart button").click()
     page.click("Functions")
     assert [number(row["Self"]) for row in page.table() if row["Function"] == "parse"] == counts[:1]
-    by_file, whole = (json.loads(kit.run("report", "--format", "json", *paths).stdout)
-                      for paths in ((kit.dir / "db").glob("2*/*/[!.]*.pb.gz"), ["db"]))
-    assert [by_file[key] for key in ("duration_ns", "metrics")] == \
-        [whole[key] for key in ("duration_ns", "metrics")]
-    assert re.search(r"more  parse ",
-                     kit.run("diff", "--per-run", *(f"db/{epoch}" for epoch in epochs)).stdout)

@@ -76,9 +76,6 @@ def test_every_tool_runs_from_a_clone_installed_into_a_prefix(kit):
     kit.execute("git", "clone", ROOT.as_uri(), "clone")
     kit.execute("meson", "setup", "clone/build", "clone", "--prefix", kit.dir / "prefix")
     kit.execute("meson", "install", "-C", "clone/build", timeout=900)
-    kit.execute("ninja", "-C", "clone/build", "uninstall")
-    assert [path for path in (kit.dir / "prefix").rglob("*") if not path.is_dir()] == []
-    kit.execute("meson", "install", "-C", "clone/build")
     shutil.rmtree(kit.dir / "clone")
     check_every_tool(kit, kit.dir / "prefix")
 

@@ -204,6 +204,7 @@ def test_an_oversized_file_is_refused_unread(kit):
     ("a --metric heat", 1, "It has: samples, wall"), ("a --focus nowhere", 1, "no sample passes"),
     ("a --out no/such/file", 1, "cannot write"), ("a --out /dev/full", 1, "No space"),
     ("a --epoch latest", 2, "not one"), ("a slow", 1, "another interval"),
+    ("a --format html --out a", 2, "would replace the profile"),
     ("a foreign", 1, "from another profiler")])
 def test_mistakes_are_named(kit, arguments, status, message):
     demo().save(kit.dir / "a")
