@@ -179,6 +179,29 @@ static void add_use(struct memory_shared_line *line, const struct profile *profi
     vector_push(&line->uses, use);
 }
 
+static bool has_several_threads(const struct memory_shared_line *line)
+{
+    vector_for_each (use, &line->uses)
+        if (use->thread != line->uses.items->thread)
+            return true;
+    return false;
+}
+
+/* A filter may have left a line with one thread, which is no evidence of anything. */
+static void rank_shared_lines(struct memory_view *view)
+{
+    size_t kept = 0;
+    vector_for_each (line, &view->shared_lines) {
+        vector_sort(&line->uses, by_use);
+        if (has_several_threads(line))
+            view->shared_lines.items[kept++] = *line;
+        else
+            vector_deinit(&line->uses);
+    }
+    view->shared_lines.count = kept;
+    vector_sort(&view->shared_lines, by_line_weight);
+}
+
 static void add_shared_lines(struct memory_view *view, const struct profile *profile,
                              struct entries *entries)
 {
@@ -197,9 +220,7 @@ static void add_shared_lines(struct memory_view *view, const struct profile *pro
         }
         add_use(line, profile, entry);
     }
-    vector_for_each (line, &view->shared_lines)
-        vector_sort(&line->uses, by_use);
-    vector_sort(&view->shared_lines, by_line_weight);
+    rank_shared_lines(view);
 }
 
 static int by_outcome(const void *left, const void *right)

@@ -1,6 +1,7 @@
 /* dprof's histogram. Every line that is not its header or a row starts with '#'. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/filter.h"
 #include "profile/memory_view.h"
 #include "report/facts.h"
 #include "report/format.h"
@@ -67,7 +68,9 @@ static void write_outcomes(const struct profile *profile, const struct memory_vi
         fputc('\n', stream);
     }
     const uint64_t nearby = profile_property_number(profile, PROPERTY_NEARBY_SAMPLES);
-    if (nearby)
+    /* That count is of one whole run. */
+    if (nearby && !profile_property(profile, PROPERTY_FILTER) &&
+        profile_property_number(profile, PROPERTY_RUNS) <= 1)
         fprintf(stream,
                 "# %" PRIu64
                 " of those with an address came a few instructions after their access\n",

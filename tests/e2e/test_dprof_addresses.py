@@ -174,6 +174,8 @@ def test_a_saved_profile_prints_the_same_report(kit):
     again = Histogram(kit.run("report", "saved").stdout)
     assert again.text == result.text and again.false_sharing
     assert (kit.dir / "page.html").stat().st_size
+    part = Histogram(kit.run("report", "saved", "--focus", "bump_left").stdout)
+    assert part.rows and not part.false_sharing and "came a few" not in part.text
 
 
 def test_names_from_the_target_stay_text(kit):

@@ -118,6 +118,13 @@ def test_sigusr_toggles_and_never_reaches_the_command(kit, stages, receiver, sou
     assert used_arrays(result, addresses(first_line)) == {"b", "lone"}
 
 
+@pytest.mark.parametrize("source", ["perf", "ptrace"])
+def test_sigusr_is_kept_from_a_command_that_signals_itself_at_once(kit, source):
+    for _ in range(5):
+        result = profile(kit, "-sigusr", "--source", source, "sh", "-c", "kill -USR1 $$; echo on")
+        assert result.run.stdout == "on\n"
+
+
 def test_sigusr_without_a_signal_says_why_there_is_nothing(kit, stages):
     result = profile(kit, "-sigusr", stages, input="a\n")
     assert result.samples == 0 and "no SIGUSR1 came" in result.text
