@@ -68,7 +68,7 @@ static struct error *run(void *data, const struct arguments *arguments, int *sta
 const struct command dappprof_command = {
     .name = TOOL_DAPPPROF,
     .is_tool = true,
-    .summary = "count and time every call of every function",
+    .summary = "Count and time every call of every function",
     .usage = "dappprof [-aceoTU] [-u LIB] [OPTION...] COMMAND [ARG...]\n"
              "dappprof [-aceoTU] [-u LIB] [OPTION...] -p PID",
     .description =

@@ -116,7 +116,7 @@ static struct error *run(void *data, const struct arguments *arguments, int *sta
 const struct command perfcnt_command = {
     .name = TOOL_PERFCNT,
     .is_tool = true,
-    .summary = "count and time the calls between shared objects",
+    .summary = "Count and time the calls between shared objects",
     .usage = "perfcnt [-f FROMLIST] [-t TOLIST] [OPTION...] COMMAND [ARG...]\n"
              "perfcnt [-f FROMLIST] [-t TOLIST] [OPTION...] -p PID",
     .description = "Probes every call that goes through a dynamic binding, however it was linked.\n"

@@ -5,10 +5,13 @@
 
 #include <fnmatch.h>
 
+enum { MOST_TAIL_CALLS_NAMED = 10 };
+
 /* What a counter counts. */
 struct probed_function {
     struct image *image;
     uint64_t bias, address;
+    bool hides_time; /* in a tail call that the filter is likely to have left out */
 };
 
 struct collector {
@@ -18,7 +21,7 @@ struct collector {
     struct object_patterns libraries;
     VECTOR(struct probed_function) functions;
     struct probe_census census;
-    uint64_t functions_seen;
+    uint64_t functions_seen, tail_calls_named;
     bool *has_only_matched; /* for each glob */
 };
 
@@ -96,7 +99,10 @@ static void add_function(struct collector *collector, const struct probe_object 
             : PROBE_TOO_MANY;
     collector->census.outcomes[outcome]++;
     if (probe_is_counted(outcome))
-        vector_push(&collector->functions, {object->file->image, object->bias, function->start});
+        vector_push(&collector->functions,
+                    {object->file->image, object->bias, function->start,
+                     collector->request->only.count && collector->request->probes.measures_time &&
+                         sites_has_tail_call(plan->map, function)});
     if (outcome != PROBE_COMPLETE && collector->request->explains)
         explain(collector, object->file->image, function, outcome);
 }
@@ -147,10 +153,23 @@ static struct error *approve(void *context, const struct probe_object *executabl
     return is_complete ? unmatched_library(context) ?: check_anything_chosen(context) : NULL;
 }
 
+static void warn_of_tail_call(struct collector *collector, const struct probed_function *function)
+{
+    struct image_symbol symbol;
+    if (collector->tail_calls_named++ >= MOST_TAIL_CALLS_NAMED ||
+        !image_function_at(function->image, function->address, &symbol))
+        return;
+    AUTO_FREE char *name = image_symbol_display_name(function->image, &symbol);
+    profile_warn(collector->profile, "%s can end in a tail call, whose time is not in its own.",
+                 name);
+}
+
 static struct counter_name name_counter(void *context, uint32_t counter)
 {
-    const struct collector *const collector = context;
+    struct collector *const collector = context;
     const struct probed_function *const function = &collector->functions.items[counter];
+    if (function->hides_time)
+        warn_of_tail_call(collector, function);
     const uint32_t code = symbolizer_image(collector->symbolizer, function->image, function->bias);
     return (struct counter_name){
         symbolizer_locate(collector->symbolizer, code, function->address, ADDRESS_SAMPLED)};

@@ -15,6 +15,14 @@ static const double SHORTEST_SWITCH_NS = 4000;
 
 enum { FIRST_BLOCKS = 3 };
 
+/* Under a limit on its address space, the target gives up a quarter at most. */
+static uint64_t affordable_blocks(pid_t pid)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    prlimit(pid, RLIMIT_AS, NULL, &limit);
+    return limit.rlim_cur / 4 / BLOCK_SIZE;
+}
+
 static struct error *share(const struct injector *injector, uint64_t remote_fd, bool replaces,
                            struct counter_file *file)
 {
@@ -39,6 +47,10 @@ struct error *counters_create(const struct injector *injector,
                               const struct counter_settings *settings, uint64_t address,
                               uint64_t old_size, struct counter_file **out)
 {
+    if (affordable_blocks(injector->thread->pid) < FIRST_BLOCKS)
+        return error_remedy(error_new("the limit on its address space leaves no room for counters"),
+                            "Raise 'ulimit -v' to %d or more.",
+                            4 * FIRST_BLOCKS * (BLOCK_SIZE >> 10));
     uint64_t remote_fd = 0, ignored = 0;
     TRY(injector_call(injector, "memfd_create",
                       (struct system_call){SYS_memfd_create, {0, MFD_CLOEXEC}}, COUNTERS_FILE_NAME,
@@ -124,11 +136,9 @@ uint32_t counters_extend(const struct counter_file *file, const struct injector 
 {
     if (size > (uint64_t)counters_place(block, 0))
         return (uint32_t)(size / BLOCK_SIZE);
-    /* Under a limit on its address space, the target gives up a quarter at most. */
-    struct rlimit limit = {RLIM_INFINITY};
-    prlimit(injector->thread->pid, RLIMIT_AS, NULL, &limit);
-    const uint32_t blocks = (uint32_t)MIN(MIN(block + block / 2, COUNTERS_THREAD_LIMIT) + 1,
-                                          limit.rlim_cur / 4 / BLOCK_SIZE);
+    const uint64_t affordable = affordable_blocks(injector->thread->pid);
+    const uint32_t blocks =
+        (uint32_t)MIN(MIN(block + block / 2, COUNTERS_THREAD_LIMIT) + 1, affordable);
     if (blocks <= block)
         return 0;
     const struct system_call call = {SYS_mremap,

@@ -44,6 +44,10 @@ static bool map_block(struct probe_engine *engine, struct tracee *thread,
     const struct address_span span = layout.counters;
     if (!error)
         injector.detour = process->detour ?: injector_find_slack(&process->space);
+    else if (thread->is_held)
+        engine_warn(engine, "No room could be made for more threads in process %d: %s. %s",
+                    thread->pid, error->message,
+                    error->remedy ?: "If it has made itself undumpable, run with sudo.");
     error_destroy(error);
     const uint32_t blocks =
         span.start == process->counters->address
@@ -141,12 +145,14 @@ static struct error *probe_new_objects(struct probe_engine *engine, struct trace
 {
     struct probed_process *const process = ((struct probed_thread *)thread->data)->process;
     struct process_work work = {0};
+    const uint64_t started = clock_now_ns();
     struct error *error =
         engine_blame(process_survey(engine, process, thread->tid, moment, &work), thread->pid);
     if (!error && !engine->has_first_program)
         error = engine->client.approve(engine->client.context, &work.executable, false);
     error = error ?: engine_blame(install(engine, thread, &work), thread->pid);
     vector_deinit(&work.objects);
+    engine->patching_ns += clock_now_ns() - started;
     return error;
 }
 
@@ -213,12 +219,18 @@ static enum signal_verdict on_signalled(void *context, struct tracee *thread, in
 {
     const struct probed_thread *const probed = thread->data;
     struct user_regs_struct registers;
-    if ((signal != RUNTIME_NOTIFY_SIGNAL && signal != CANCEL_SIGNAL) || !probed ||
+    const bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE;
+    if (!(runtime_may_notify_by(signal) || signal == CANCEL_SIGNAL || is_fault) || !probed ||
         !tracee_read_registers(thread, &registers))
         return SIGNAL_DELIVER;
+    if (is_fault && is_in_stubs(probed->process, stopped_pc(&registers)))
+        engine_warn(context,
+                    "An instruction that a probe had moved raised SIG%s. A handler that unwinds "
+                    "from it or looks up its address fails; if so, leave its function out.",
+                    sigabbrev_np(signal));
     if (signal == CANCEL_SIGNAL)
         return is_in_stubs(probed->process, stopped_pc(&registers)) ? SIGNAL_DELAY : SIGNAL_DELIVER;
-    if (stopped_pc(&registers) != probed->process->notified_at)
+    if (is_fault || stopped_pc(&registers) != probed->process->notified_at)
         return SIGNAL_DELIVER;
     on_libraries_changed(context, thread);
     return SIGNAL_DISCARD;
@@ -269,23 +281,34 @@ static void finish(struct probe_engine *engine)
         on_ending(engine, entry->pointer);
     tracer_detach(tracer);
     if (engine->spilled_threads)
-        engine_warn(
-            engine,
-            "The calls of %" PRIu64
-            " thread%s are missing: too many ran at once for the limit of %d, "
-            "for the limit on address space, or for a seccomp filter (see --trust-seccomp).",
-            engine->spilled_threads, text_plural(engine->spilled_threads), COUNTERS_THREAD_LIMIT);
+        engine_warn(engine,
+                    "The calls of %" PRIu64
+                    " thread%s are missing: there was no room for more at once.",
+                    engine->spilled_threads, text_plural(engine->spilled_threads));
     if (tracer->calls_cut_short)
         engine_warn(engine, "A stop made %" PRIu64 " system call%s return early, as Ctrl-Z can.",
                     tracer->calls_cut_short, text_plural(tracer->calls_cut_short));
 }
 
+/* The time for which profkit holds a process to patch it is no part of the duration. */
+static void run_for_duration(struct probe_engine *engine, uint64_t started)
+{
+    const uint64_t duration = engine->options.duration_ns;
+    for (uint64_t granted = UINT64_MAX; granted != engine->patching_ns;) {
+        granted = engine->patching_ns;
+        tracer_run(&engine->tracer, duration ? started + duration + granted : 0);
+    }
+    const struct launch *const launch = engine->options.launch;
+    if (launch && launch->has_ended && engine->tracer.threads.count)
+        engine_warn(engine, "Some processes outlived the command; their later calls are missing.");
+}
+
 struct error *probe_engine_run(struct probe_engine *engine)
 {
     struct error *const error = start(engine);
-    const uint64_t started = clock_now_ns(), duration = engine->options.duration_ns;
+    const uint64_t started = clock_now_ns();
     if (!error)
-        tracer_run(&engine->tracer, duration ? started + duration : 0);
+        run_for_duration(engine, started);
     engine->result.elapsed_ns = clock_now_ns() - started;
     finish(engine);
     if (error || engine->failure)

@@ -43,6 +43,7 @@ struct probe_engine {
     struct probe_result result;
     uint32_t counter_count;
     uint64_t spilled_threads;
+    uint64_t patching_ns; /* spent at execs and on loaded libraries */
     bool has_first_program;
     struct error *failure; /* of the first program */
 };

@@ -138,8 +138,13 @@ struct error *process_survey(struct probe_engine *engine, struct probed_process 
     const struct program_objects program = link_map_program(tid, &process->space);
     if (!program.executable)
         return error_new("it is not a readable 64-bit ELF program");
-    if (moment != MOMENT_LOADED && !program.executable->file->data)
-        TRY(refuse_image(program.executable->file->image));
+    const struct mapped_file *const executable = program.executable->file;
+    if (moment != MOMENT_LOADED && !executable->data) {
+        TRY(refuse_image(executable->image));
+        const char *const caveat = probe_caveat(executable->image);
+        if (caveat)
+            engine_warn(engine, "%s %s.", executable->path, caveat);
+    }
     struct probe_scene scene = {tid};
     struct error *error = NULL;
     if (read_scene(engine, process, program, moment, &scene)) {

@@ -86,3 +86,20 @@ struct error *refuse_lost_privileges(pid_t pid)
         error_new("it is set-uid or the like, and would lose its privileges if traced"),
         "Run profkit with sudo.");
 }
+
+const char *probe_caveat(struct image *executable)
+{
+    struct import_list imports = {0};
+    const char *caveat = NULL;
+    image_imports(executable, &imports);
+    vector_for_each (import, &imports) {
+        if (text_equal(import->name, "mlockall"))
+            caveat = "may call mlockall, which would also lock the probes' counters (120 MB or "
+                     "more), or fail on them";
+        else if (text_equal(import->name, "__asan_init") || text_equal(import->name, "__lsan_init"))
+            caveat =
+                "has LeakSanitizer, which fails under a tracer unless it is given detect_leaks=0";
+    }
+    vector_deinit(&imports);
+    return caveat;
+}

@@ -10,3 +10,6 @@ MUST_USE struct error *refuse_image(struct image *image);
 MUST_USE struct error *refuse_sandbox(pid_t tid);
 /* For a traced process that has just exec'd: it did not get the privileges of its file. */
 MUST_USE struct error *refuse_lost_privileges(pid_t pid);
+
+/* What a program that can be probed may still notice, as the end of a sentence; or NULL. */
+const char *probe_caveat(struct image *executable);

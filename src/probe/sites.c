@@ -86,6 +86,14 @@ static bool is_exit(const struct code_map *map, const struct code_range *functio
     return !range || (range->kind != RANGE_PART && range->owner != function->owner);
 }
 
+bool sites_has_tail_call(const struct code_map *map, const struct code_range *function)
+{
+    vector_for_each (transfer, &function->transfers)
+        if (transfer->flow != FLOW_RETURN && is_exit(map, function, transfer))
+            return true;
+    return false;
+}
+
 static uint64_t instruction_before(const struct code_map *map, uint64_t address)
 {
     while (code_map_holds(map, --address) && !(code_map_marks(map, address) & MARK_START))

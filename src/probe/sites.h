@@ -32,6 +32,8 @@ const char *probe_outcome_text(enum probe_outcome outcome);
 
 enum probe_outcome sites_add_function(struct plan *plan, const struct code_range *function,
                                       uint32_t counter, bool is_timed);
+/* Whether the function may end by jumping to another. */
+bool sites_has_tail_call(const struct code_map *map, const struct code_range *function);
 /* `transfer` calls or jumps through the slot of the symbol `name`. */
 enum probe_outcome sites_add_binding(struct plan *plan, const struct transfer *transfer,
                                      const char *name, uint32_t counter);

@@ -183,8 +183,9 @@ void report_dappprof(const struct profile *profile, FILE *stream)
         write_table(&table, "ELAPSED", VALUE_ELAPSED, is_self ? NULL : VALUE_ELAPSED_INCLUSIVE);
     if (profile_property_number(profile, PROPERTY_SHOW_CPU))
         write_table(&table, "CPU", VALUE_CPU, is_self ? NULL : VALUE_CPU_INCLUSIVE);
-    probe_notes_write(profile, "functions", stream);
+    probe_notes_write(profile, "function", stream);
     write_untimed(&table);
+    probe_warnings_write(profile, stream);
     vector_for_each (row, &table.rows) {
         free(row->module);
         free(row->name);

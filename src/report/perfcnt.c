@@ -117,8 +117,9 @@ void report_perfcnt(const struct profile *profile, FILE *stream)
         write_row(row, width, total, stream);
     AUTO_FREE char *last = string_format("Total Time: %.2f", microseconds(total));
     fprintf(stream, RULE "%*s\n", width + 23, last);
-    probe_notes_write(profile, "call sites", stream);
+    probe_notes_write(profile, "call site", stream);
     write_partly_timed(&rows, stream);
+    probe_warnings_write(profile, stream);
     vector_for_each (row, &rows.list)
         free(row->symbol);
     vector_deinit(&rows.list);

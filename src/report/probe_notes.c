@@ -28,15 +28,16 @@ static void write_line(FILE *stream, const char *first, const char *second)
     fputc('\n', stream);
 }
 
-void probe_notes_write(const struct profile *profile, const char *things, FILE *stream)
+void probe_notes_write(const struct profile *profile, const char *thing, FILE *stream)
 {
     const uint64_t timed = profile_property_number(profile, PROPERTY_PROBES_TIMED);
     const uint64_t counted = profile_property_number(profile, PROPERTY_PROBES_COUNTED);
     const uint64_t skipped = profile_property_number(profile, PROPERTY_PROBES_SKIPPED);
     fprintf(stream,
-            "\nProbes: %" PRIu64 " %s, %" PRIu64 " timed, %" PRIu64 " only counted, %" PRIu64
+            "\nProbes: %" PRIu64 " %s%s, %" PRIu64 " timed, %" PRIu64 " only counted, %" PRIu64
             " skipped\n",
-            timed + counted + skipped, things, timed, counted, skipped);
+            timed + counted + skipped, thing, text_plural(timed + counted + skipped), timed,
+            counted, skipped);
     vector_for_each (property, &profile->properties) {
         if (!text_starts_with(property->key, PROPERTY_PROBES_CAUSE_PREFIX))
             continue;
@@ -46,6 +47,10 @@ void probe_notes_write(const struct profile *profile, const char *things, FILE *
     vector_for_each (property, &profile->properties)
         if (text_equal(property->key, PROPERTY_PROBES_DETAIL))
             write_line(stream, "    ", property->value);
+}
+
+void probe_warnings_write(const struct profile *profile, FILE *stream)
+{
     struct facts facts = {0};
     facts_collect(&facts, profile);
     vector_for_each (fact, &facts) {

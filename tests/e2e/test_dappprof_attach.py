@@ -220,7 +220,8 @@ def test_children_that_outlive_the_command_lose_their_probes(kit):
     child = int((kit.dir / "pid").read_text())
     assert all(code in program.read_bytes() for code in list(code_of(child).values())[:1])
     request(tool)
-    assert read_report(kit, "dappprof")["COUNT"]["counted"] == 1
+    report = read_report(kit, "dappprof")
+    assert report["COUNT"]["counted"] == 1 and "outlived the command" in report.text
 
 
 def test_job_control_in_a_shell(kit):

@@ -67,6 +67,7 @@ def test_awkward_shapes_of_code(kit, cc, flags):
     # Without padding, a lone `ret` that a table leads to has no room.
     assert "-Os" in flags or {"switches", "interprets"} <= set(report["ELAPSED"])
     assert "no_room (in shapes) is not counted: no room for a jump at the entry" in report.text
+    assert "loops_to_a_call (in shapes) is not counted: a loop back" in report.text
     assert "holds_data (in shapes) is not timed: " in report.text
     assert "jumps_by_arithmetic (in shapes) is not timed: a computed jump" in report.text
     assert "holds_data" not in report["ELAPSED"]

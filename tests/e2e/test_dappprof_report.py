@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from probing import MS, parse_dappprof, probe
+from probing import MS, SOURCES, parse_dappprof, probe
 
 pytestmark = pytest.mark.sanitize
 
@@ -107,3 +107,14 @@ def test_a_32_bit_program_is_refused(kit):
     except OSError:
         pytest.skip("the kernel runs no 32-bit programs")
     assert re.search("x86-64|64-bit", kit.run("dappprof", program, status=1).stderr)
+
+
+def test_a_tail_call_that_a_filter_hides_is_pointed_out(kit):
+    program = kit.build("probe/shapes.c", SOURCES / "shapes.S")
+    report = probe(kit, "dappprof", "--only", "tail_calls_if_odd", "--only", "one_byte", program)
+    assert re.findall(r"(\w+) can end in a tail call", report.text) == ["tail_calls_if_odd"]
+
+
+def test_a_small_address_space_is_refused(kit):
+    report = probe(kit, "dappprof", "sh", "-c", "ulimit -v 200000; /bin/echo ran")
+    assert report.stdout == "ran\n" and "limit on its address space" in report.text

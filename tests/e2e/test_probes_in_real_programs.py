@@ -82,7 +82,8 @@ def test_nearly_all_binding_sites_are_timed(kit, source, command):
 def callgrind_calls(kit, program, *arguments):
     """How often each function of the program was entered, by callgrind."""
     kit.execute("valgrind", "--tool=callgrind", "--callgrind-out-file=grind",
-                "--compress-strings=no", "--separate-recs=1", "--skip-direct-rec=no", program, *arguments)
+                "--compress-strings=no", "--separate-recs=1", "--skip-direct-rec=no",
+                program, *arguments)
     calls, caller_object, called_object, name = Counter(), None, None, None
     for line in (kit.dir / "grind").read_text().splitlines():
         key, _, value = line.partition("=")

@@ -11,6 +11,7 @@
 #define SIG_UNBLOCK 1
 #define SIG_SETMASK 2
 #define SIGURG 23
+#define SIGWINCH 28
 
 /* Where the stub's argument is, once SAVE has run. */
 #define ARGUMENT 56(%rsp)
@@ -218,7 +219,20 @@ runtime_notify:
     SAVE
     push %r10
     push %r11
-    push $1 << (SIGURG - 1)
+    push %r8
+    push $0
+    mov $__NR_rt_sigpending, %eax
+    mov %rsp, %rdi
+    mov $8, %esi
+    syscall
+    mov $SIGURG, %r8d
+    testl $1 << (SIGURG - 1), (%rsp)
+    jz 1f
+    mov $SIGWINCH, %r8d /* unblocking the first would deliver the program's own */
+1:  xor %eax, %eax
+    lea -1(%r8), %ecx
+    bts %ecx, %eax
+    mov %rax, (%rsp)
     mov $__NR_rt_sigprocmask, %eax
     mov $SIG_UNBLOCK, %edi
     mov %rsp, %rsi
@@ -231,7 +245,7 @@ runtime_notify:
     mov $__NR_gettid, %eax
     syscall
     mov %eax, %esi
-    mov $SIGURG, %edx
+    mov %r8d, %edx
     mov $__NR_tgkill, %eax
     syscall
 runtime_notified:
@@ -241,6 +255,7 @@ runtime_notified:
     xor %edx, %edx
     syscall
     pop %rax
+    pop %r8
     pop %r11
     pop %r10
     RESTORE_AND_RETURN

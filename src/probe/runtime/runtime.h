@@ -6,9 +6,13 @@
 
 #include <signal.h>
 
-/* What `runtime_notify` sends its own thread. It is ignored by default, and handlers must expect
- * it at any time, so it does no harm once profkit is gone. */
-enum { RUNTIME_NOTIFY_SIGNAL = SIGURG };
+/* What `runtime_notify` sends its own thread: the second if the first is pending. Both are ignored
+ * by default, and handlers must expect them at any time, so they do no harm once profkit is gone.
+ */
+static inline int runtime_may_notify_by(int signal)
+{
+    return signal == SIGURG || signal == SIGWINCH;
+}
 
 extern const uint8_t runtime_start[] __asm__("__start_profkit_runtime");
 extern const uint8_t runtime_end[] __asm__("__stop_profkit_runtime");

@@ -40,6 +40,8 @@ int main(int argc, char **argv)
         signal(SIGURG, on_signal);
     for (int load = 0, mappings = 0; load < LOADS; load++) {
         sigprocmask(load % 2 ? SIG_BLOCK : SIG_UNBLOCK, &all, NULL);
+        if (load == LOADS - 1)
+            raise(SIGURG); /* it must stay pending */
         void *const library = dlopen("$ORIGIN/libplugin.so", load % 2 ? RTLD_NOW : RTLD_LAZY);
         CHECK(library);
         int (*const plugin_main)(int) = (int (*)(int))dlsym(library, "plugin_main");

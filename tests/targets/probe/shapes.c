@@ -6,7 +6,8 @@ enum { ROUNDS = 100 };
 long one_byte(long), three_bytes(long), four_bytes(long), no_room(long), loops_to_entry(long),
     loops_to_third_byte(long), jumps_to_middle(long), has_middle(long), falls_through(long),
     fallen_into(long), tail_calls_if_odd(long), shares_return(long), pushes_and_calls(long),
-    starts_with_endbr(long), holds_data(long), jumps_by_arithmetic(long), skips_lock(long);
+    starts_with_endbr(long), holds_data(long), jumps_by_arithmetic(long), skips_lock(long),
+    loops_to_a_call(long), calls_itself_last(long);
 
 static volatile long sink;
 
@@ -85,6 +86,7 @@ static void run_assembly(long i)
 {
     one_byte(i);
     no_room(i);
+    CHECK(loops_to_a_call(2) == 0 && calls_itself_last(3) == 0);
     CHECK(three_bytes(i) == i && four_bytes(i) == i + 1);
     CHECK(loops_to_entry(i) == 0 && loops_to_third_byte(i) == i * (i + 1) / 2);
     CHECK(jumps_to_middle(i) == 2 * i + 1 && has_middle(i) == i + 1);
@@ -99,11 +101,10 @@ int main(void)
 {
     static const unsigned char code[] = {0, 1, 1, 0, 2};
     static const char *const once[] = {
-        "one_byte",          "loops_to_entry",    "loops_to_third_byte",   "jumps_to_middle",
-        "falls_through",     "tail_calls_if_odd", "shares_return",         "pushes_and_calls",
-        "starts_with_endbr", "holds_data",        "jumps_by_arithmetic",   "skips_lock",
-        "switches",          "interprets",        "interprets_by_offsets", "has_cold_part",
-        "calls_through"};
+        "loops_to_entry",    "loops_to_third_byte",   "jumps_to_middle",  "falls_through",
+        "tail_calls_if_odd", "shares_return",         "pushes_and_calls", "starts_with_endbr",
+        "holds_data",        "jumps_by_arithmetic",   "skips_lock",       "switches",
+        "interprets",        "interprets_by_offsets", "has_cold_part",    "calls_through"};
     long sum = 0;
     for (long i = 1; i <= ROUNDS; i++) {
         run_assembly(i);
@@ -115,6 +116,8 @@ int main(void)
         expect_calls(once[i], ROUNDS);
     expect_calls("three_bytes", ROUNDS + ROUNDS / 10);
     expect_calls("four_bytes", ROUNDS + ROUNDS / 2);
+    expect_calls("one_byte", 3 * ROUNDS);
+    expect_calls("calls_itself_last", 3 * ROUNDS);
     expect_calls("has_middle", 2 * ROUNDS);
     expect_calls("fallen_into", 2 * ROUNDS);
     expect_calls("rarely", 2 * ROUNDS / 10);
