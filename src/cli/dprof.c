@@ -14,6 +14,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 enum {
     PAGE_BUCKET = 16384,
@@ -190,6 +191,18 @@ static struct error *check_architecture(const char *program)
     return is_native ? NULL : error_new("cannot decode %s: it is not an x86-64 program", program);
 }
 
+static struct error *protect_program(const struct dprof_settings *settings, const char *program)
+{
+    const char *const outputs[] = {settings->out, settings->placement, settings->outputs.save,
+                                   settings->outputs.html};
+    struct stat own, other;
+    for (size_t i = 0; i < COUNT_OF(outputs) && stat(program, &own) == 0; i++)
+        if (outputs[i] && stat(outputs[i], &other) == 0 && other.st_dev == own.st_dev &&
+            other.st_ino == own.st_ino)
+            return error_usage("writing %s would replace the program itself", outputs[i]);
+    return NULL;
+}
+
 /* Everything that is settled before the target is touched. */
 struct plan {
     const struct dprof_settings *settings;
@@ -202,6 +215,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
                                         const char *program)
 {
     const struct dprof_settings *const settings = plan->settings;
+    TRY(protect_program(settings, program));
     TRY(check_architecture(program));
     TRY(address_bounds_check(&settings->instructions, program));
     TRY(address_bounds_check(&settings->data, program));

@@ -1,6 +1,7 @@
 """dprof's command line: triggers, bounds, buckets, pausing and refusals."""
 import os
 import re
+import shutil
 import signal
 import subprocess
 
@@ -238,3 +239,11 @@ def test_wrong_usage_is_refused_before_the_run(kit, stages, options, complaint):
 def test_an_unwritable_file_is_refused_before_the_run(kit, stages, option):
     run = kit.run("dprof", option, "missing/file", stages, input="", status=1)
     assert "missing/file" in run.stderr and not run.stdout
+
+
+@pytest.mark.parametrize("option", ["-out", "-pout", "--save", "--html"])
+def test_an_output_never_replaces_the_program(kit, stages, option):
+    program = shutil.copy(stages, kit.dir / "program")
+    run = kit.run("dprof", option, "program", program, input="", status=2)
+    assert "would replace the program" in run.stderr
+    assert program.read_bytes() == stages.read_bytes()
