@@ -91,7 +91,8 @@ function paintFlame(canvas, rows, scroll, zoomed, cursor) {
       context.fillRect(x, y, painted, ROW_HEIGHT - 1);
       context.globalAlpha = isFaded ? 0.6 : 1;
       context.fillStyle = ink;
-      if (box === cursor || (box.fn && box.fn === state.selected && width > 4)) {
+      const isOutlined = state.search ? matches[box.fn] : box.fn && box.fn === state.selected;
+      if (box === cursor || (isOutlined && width > 4)) {
         context.lineWidth = box === cursor ? 2 : 1;
         context.strokeRect(x + 0.5, y + 0.5, painted - 1, ROW_HEIGHT - 2);
       }
