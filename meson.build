@@ -4,7 +4,6 @@ project('profkit', 'c',
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'])
 
 cc = meson.get_compiler('c')
-fs = import('fs')
 
 add_project_arguments(
   '-D_GNU_SOURCE', '-DPROFKIT_VERSION="@0@"'.format(meson.project_version()),
@@ -33,8 +32,8 @@ profkit = executable('profkit', 'src/cli/main.c', dependencies: core, install: t
 if get_option('tests')
   subdir('tests/unit')
 endif
-foreach part : ['bench', 'fuzz', 'packaging']
-  if fs.exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+if get_option('fuzzers')
+  subdir('fuzz')
+endif
+subdir('bench')
+subdir('packaging')

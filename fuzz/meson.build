@@ -1,6 +1,7 @@
-if get_option('fuzzers')
-  foreach file : run_command('sh', '-c', 'cd "$0" && ls -- *_fuzzer.c', meson.current_source_dir(), check: true).stdout().split()
-    executable(fs.stem(file), file, dependencies: core, link_args: '-fsanitize=fuzzer',
-      build_by_default: false)
-  endforeach
-endif
+foreach name : [
+  'image', 'jit_map', 'patch_plan', 'perf_record', 'placement', 'proc_text', 'profile', 'summary',
+  'unwind',
+]
+  executable(name + '_fuzzer', name + '_fuzzer.c', dependencies: core,
+    link_args: '-fsanitize=fuzzer', build_by_default: false)
+endforeach

@@ -1,3 +1,9 @@
+sources += files(
+  'attach.c', 'binder.c', 'calibration.c', 'call_tree.c', 'code_map.c', 'counters.c', 'engine.c',
+  'harvest.c', 'patch.c', 'plan.c', 'plans.c', 'positions.c', 'process.c', 'refusal.c', 'region.c',
+  'sites.c', 'survey_entrances.c', 'survey_instructions.c', 'survey_ranges.c',
+)
+
 # This code is copied into the target, so nothing in it may refer to anything outside its section.
 runtime = static_library('probe_runtime', 'runtime/probes.S', 'runtime/slow_paths.c',
   include_directories: includes,

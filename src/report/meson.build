@@ -1,3 +1,11 @@
+sources += files(
+  'call_graph.c', 'dappprof.c', 'dcpi_tally.c', 'dcpicat.c', 'dcpilist.c', 'dcpiprof.c',
+  'dcpistats.c', 'diff.c', 'dprof.c', 'facts.c', 'folded.c', 'format.c', 'html.c', 'html_diff.c',
+  'html_frames.c', 'html_memory.c', 'html_page.c', 'html_source.c', 'json.c', 'json_writer.c',
+  'perfcnt.c', 'probe_notes.c', 'sample.c', 'sample_header.c', 'sample_summary.c',
+  'sample_threads.c', 'text.c', 'top.c',
+)
+
 # The HTML report's assets, built in. The scripts share one scope and run in this order.
 embed = find_program('../../scripts/embed')
 assets = {

@@ -1,7 +1,9 @@
 cmocka = dependency('cmocka')
 
-foreach file : run_command('sh', '-c', 'cd "$0" && ls -- *_test.c', meson.current_source_dir(), check: true).stdout().split()
-  name = fs.stem(file)
-  test(name, executable(name, file, dependencies: [core, cmocka], build_by_default: false),
-    workdir: meson.project_source_root())
+foreach name : [
+  'base', 'compare', 'false_sharing', 'frame_analysis', 'image', 'machine', 'options', 'placement',
+  'pprof', 'probe_code', 'proc_text', 'range_index', 'single_step', 'store', 'symbol_lists',
+]
+  test(name, executable(name + '_test', name + '_test.c', dependencies: [core, cmocka]),
+    workdir: meson.project_source_root(), timeout: 120)
 endforeach

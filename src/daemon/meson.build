@@ -1,0 +1,3 @@
+sources += files(
+  'control.c', 'daemon.c', 'flush.c', 'status.c',
+)

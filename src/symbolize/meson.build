@@ -1,0 +1,4 @@
+sources += files(
+  'code.c', 'debug_server.c', 'jit_map.c', 'kernel_naming.c', 'kernel_symbols.c', 'missing_names.c',
+  'naming.c', 'package.c', 'symbolizer.c',
+)

@@ -1,0 +1,3 @@
+sources += files(
+  'derive.c', 'expression.c', 'rules.c', 'unwind.c',
+)
