@@ -206,7 +206,8 @@ def test_server_with_workers(kit):
         for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
     (kit.dir / "nginx.conf").write_text(
-        f"daemon off; worker_processes 2; pid {kit.dir}/pid; events {{}} http {{ access_log off; {paths}"
+        f"daemon off; worker_processes 2; pid {kit.dir}/pid; events {{}}"
+        f" http {{ access_log off; {paths}"
         f" gzip on; server {{ listen 127.0.0.1:{port}; root {kit.dir}; }} }}"
     )
     server = kit.spawn("/usr/sbin/nginx", "-e", "stderr", "-c", kit.dir / "nginx.conf")
