@@ -6,6 +6,7 @@ the start of `TOOL.NAME`. A `bench_long_NAME` takes minutes, and runs only when 
 import importlib
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
@@ -52,16 +53,21 @@ def main(wanted: list[str]) -> int:
     if not selected:
         print("no such benchmark; there are:", *(name for name, _ in benchmarks()), file=sys.stderr)
         return 2
+    status = 0
     table = [["Benchmark", "What", "profkit", "Peer", "Ratio", "Target"], ["---"] * 6]
     for name, function in selected:
         print(f"running {name}", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory(prefix="profkit-bench-") as directory:
             Path(directory).chmod(0o777)
-            table += [cells(name, row) for row in function(Path(directory))]
+            try:
+                table.extend(cells(name, row) for row in function(Path(directory)))
+            except Exception:  # the other figures took minutes
+                traceback.print_exc()
+                status = 1
     widths = [max(map(len, column)) for column in zip(*table)]
     for line in table:
         print("|", " | ".join(cell.ljust(width) for cell, width in zip(line, widths)), "|")
-    return 0
+    return status
 
 
 if __name__ == "__main__":

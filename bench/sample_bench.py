@@ -7,6 +7,7 @@ from typing import Iterator
 
 from measure import Cost, Row, run
 from programs import PROFKIT, ROOT, TARGETS, compile_program
+from slowdown import QUERY, SQLITE, percent_slower
 
 PERF_RECORD = ["perf", "record", "-q", "-F", "1000", "--call-graph", "dwarf", "--"]
 SAMPLE = [PROFKIT, "sample"]
@@ -103,16 +104,10 @@ def bench_stacks(directory: Path) -> Iterator[Row]:
 
 
 def bench_slowdown(directory: Path) -> Iterator[Row]:
-    steady = compile_program(directory, "sample/steady.c")
-    ways: list[list[object]] = [
-        [],
-        [*PERF_RECORD],
-        [*SAMPLE, "--"],
-        [*SAMPLE, "--source", "ptrace", "--"],
-    ]
-    rounds = [[float(run(directory, *way, steady).stdout) for way in ways] for _ in range(5)]
+    ours = [*SAMPLE, "-file", "/dev/null"]
+    tools: list[list[object]] = [[*PERF_RECORD], [*ours, "--"], [*ours, "--source", "ptrace", "--"]]
     perf, listening, stopping = (
-        100 * (median(times[i] / times[0] for times in rounds) - 1) for i in (1, 2, 3)
+        percent_slower(directory, tool, SQLITE, QUERY, launches=3, turns=40) for tool in tools
     )
     yield Row("target slowed, perf source", listening, "%", "perf record", perf, at_most=perf + 1)
     yield Row("target slowed, with stops", stopping, "%", "perf record", perf, at_most=8)
