@@ -143,7 +143,7 @@ static bool sample_until_interrupted(struct sampler *sampler)
         if (now_ns >= tick_ns || has_records)
             tick_ns = sampler->backend->tick(sampler, MIN(now_ns, sampler->end_ns));
         if (sampler->has_asked)
-            stopper_collect(sampler->stopper);
+            stopper_collect_requested(sampler->stopper);
         sampler->has_asked = false;
         const bool is_heartbeat = now_ns >= heartbeat_ns;
         if (is_heartbeat || (has_signals && sampler->options->intercepted_signal)) {

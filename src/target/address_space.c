@@ -11,6 +11,9 @@ bool module_is_still_mapped(const struct module *module, pid_t tid)
     if (!image || !module->file->inode)
         return true;
     const struct image_info *const info = image_info(image);
+    /* The C library goes only with an exec, which the program's own module shows. */
+    if (text_starts_with(info->soname, "libc.so"))
+        return true;
     const uint64_t address = info->build_id_address ?: info->text_start;
     size_t size = 0;
     const uint8_t *const expected = image_bytes_at(image, address, &size);

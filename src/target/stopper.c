@@ -13,11 +13,14 @@
 
 enum {
     MOST_STOPS_OUT_OF_TURN = 8,
+    MOST_FUTILE_SPINS = 4,
+    SPIN_RETRY_EVERY = 16,
     SYSCALL_STOP = SIGTRAP | 0x80,
     FIRST_RESTART_CODE = 512,
     LAST_RESTART_CODE = 516
 };
 
+static const uint64_t LONGEST_SPIN_NS = 50 * NS_PER_US;
 static const uint64_t VERIFY_EVERY_NS = 10 * NS_PER_MS;
 static const uint64_t PATIENCE_AT_THE_END_NS = 200 * NS_PER_MS;
 
@@ -46,7 +49,8 @@ struct stopper {
     struct map guarded_up_to; /* pid -> 1 + the ordinal of its newest traced thread */
     size_t interrupted, waits;
     uint64_t calls_cut_short;
-    uint64_t verify_ns; /* when next to ask whether the awaited threads still exist */
+    unsigned futile_spins; /* in a row */
+    uint64_t verify_ns;    /* when next to ask whether the awaited threads still exist */
 };
 
 /* Seizing waits for a concurrent exec, which waits for its dead threads to be reaped, by us. */
@@ -387,6 +391,18 @@ void stopper_collect(struct stopper *stopper)
             return;
     collect_each_once(stopper, false);
     collect_one(stopper, P_ALL, 0);
+}
+
+void stopper_collect_requested(struct stopper *stopper)
+{
+    const bool spins = stopper->futile_spins < MOST_FUTILE_SPINS ||
+                       ++stopper->futile_spins % SPIN_RETRY_EVERY == 0;
+    const uint64_t deadline_ns = clock_now_ns() + (spins ? LONGEST_SPIN_NS : 0);
+    do
+        stopper_collect(stopper);
+    while (stopper->interrupted && clock_now_ns() < deadline_ns);
+    if (spins)
+        stopper->futile_spins = stopper->interrupted ? stopper->futile_spins + 1 : 0;
 }
 
 uint64_t stopper_expire(struct stopper *stopper, uint64_t now_ns)

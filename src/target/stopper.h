@@ -47,6 +47,9 @@ void stopper_intercept_launch(struct stopper *stopper);
 /* Deals with every thread that has stopped, without blocking. Call it after a request and on
  * SIGCHLD. */
 void stopper_collect(struct stopper *stopper);
+/* The same, after requests. A thread on another CPU stops sooner than profkit could fall asleep and
+ * be woken, so this waits a moment for it, for as long as that keeps paying. */
+void stopper_collect_requested(struct stopper *stopper);
 /* Ends the restarted waits whose time is up. Returns when to call it again, or UINT64_MAX. */
 uint64_t stopper_expire(struct stopper *stopper, uint64_t now_ns);
 void stopper_forget(struct stopper *stopper, const struct thread *thread);
