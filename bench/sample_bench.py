@@ -9,7 +9,7 @@ from measure import Cost, Row, run
 from programs import PROFKIT, ROOT, TARGETS, compile_program
 from slowdown import QUERY, SQLITE, percent_slower
 
-PERF_RECORD = ["perf", "record", "-q", "-F", "1000", "--call-graph", "dwarf", "-o", "perf.data", "--"]
+PERF_RECORD = "perf record -q -F 1000 --call-graph dwarf -o perf.data --".split()
 SAMPLE = [PROFKIT, "sample"]
 COMPILE = f"g++ -O2 -c {TARGETS / 'sample/compile_me.cc'}"
 

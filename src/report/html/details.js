@@ -50,6 +50,9 @@ function repeatedPairs() {
   return knownRepeats;
 }
 
+// It would otherwise hold up the first click on a recursive function.
+if (recurses.includes(1)) repeatedPairs();
+
 /**
  * @param {string} label
  * @param {string | Node} value
