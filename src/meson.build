@@ -9,5 +9,6 @@ endforeach
 
 core_library = static_library('profkit', sources,
   include_directories: includes, dependencies: libraries)
-core = declare_dependency(link_with: core_library,
+# Whole, because one unit test reads its own executable as a large sample of DWARF.
+core = declare_dependency(link_whole: core_library,
   include_directories: includes, dependencies: libraries)
