@@ -189,8 +189,10 @@ static enum unwind_end walk_polled_space(struct stack_walker *walker,
 {
     const pid_t tid = snapshot->thread->tid;
     enum unwind_end end = walk(walker, snapshot, count);
+    /* A sleeper is not looked at again, so its one answer is always worth a reading. */
+    const bool is_sleeper = !registers_has(&snapshot->registers, REGISTER_FP);
     const bool may_explain =
-        end == UNWIND_NO_MODULE && snapshot->time_ns >= walker->no_reload_until_ns;
+        end == UNWIND_NO_MODULE && (is_sleeper || snapshot->time_ns >= walker->no_reload_until_ns);
     if (!may_explain && modules_are_current(walker, tid, *count))
         return end;
     address_space_load(&snapshot->thread->process->space, &walker->tree->files, tid);

@@ -156,7 +156,9 @@ bool looking_tick(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
     look_read_schedule(sampler, watch, &schedule);
     if (last.token && stopper_is_following(sampler->stopper, watch->thread->tid))
         return look_at_state_only(sampler, watch, schedule, THREAD_IN_KERNEL);
-    const bool was_off_cpu = is_blocked(last) || last.state == THREAD_RUNNABLE;
+    /* It was, too, at a stop. Stopping it again before its turn would send it to the back of the
+     * queue each time. */
+    const bool was_off_cpu = is_blocked(last) || last.state == THREAD_RUNNABLE || last.token;
     if (was_off_cpu && schedule.runs && schedule.runs == watch->look.schedule.runs)
         return look_at_state_only(sampler, watch, schedule, THREAD_RUNNABLE);
     return look_afresh(sampler, watch, schedule);

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     MOST_STOPS_OUT_OF_TURN = 8,
@@ -48,7 +49,7 @@ struct stopper {
     struct map tracees;       /* by tid */
     struct map guarded_up_to; /* pid -> 1 + the ordinal of its newest traced thread */
     size_t interrupted, waits;
-    uint64_t calls_cut_short;
+    uint64_t stops_seen, calls_cut_short;
     unsigned futile_spins; /* in a row */
     uint64_t verify_ns;    /* when next to ask whether the awaited threads still exist */
 };
@@ -310,6 +311,7 @@ static void on_exec(struct stopper *stopper, pid_t tid)
 
 static void on_stop(struct stopper *stopper, pid_t tid, int code)
 {
+    stopper->stops_seen++;
     const int event = code >> 8;
     int signal = code & 0xff;
     const bool is_new = !map_find(&stopper->tracees, (uint32_t)tid);
@@ -385,12 +387,14 @@ static void collect_each_once(struct stopper *stopper, bool only_if_interrupted)
 void stopper_collect(struct stopper *stopper)
 {
     /* The kernel always names the same threads first, and in a storm of signals they have stopped
-     * again by then. Whatever is left stopped has sent its SIGCHLD. */
-    for (int taken = 0; taken < MOST_STOPS_OUT_OF_TURN; taken++)
+     * again by then. */
+    const uint64_t most = stopper->stops_seen + MOST_STOPS_OUT_OF_TURN;
+    while (stopper->stops_seen < most)
         if (!collect_one(stopper, P_ALL, 0))
             return;
     collect_each_once(stopper, false);
-    collect_one(stopper, P_ALL, 0);
+    /* Dead threads that are no longer listed may wait behind those, and send nothing more. */
+    kill(getpid(), SIGCHLD);
 }
 
 void stopper_collect_requested(struct stopper *stopper)

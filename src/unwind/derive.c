@@ -112,7 +112,9 @@ static bool is_start_up_code(const struct site *site, const struct image_symbol 
 {
     struct image *const image = site->table->image;
     const uint64_t entry = image_info(image)->entry;
-    if (entry && (function ? function->address == entry : site->inside - entry < ENTRY_CODE_SIZE))
+    const bool is_loader = text_starts_with(image_info(image)->soname, "ld-");
+    if (entry && (function && !is_loader ? function->address == entry
+                                         : site->inside - entry < ENTRY_CODE_SIZE))
         return true;
     /* A C library without unwind tables ends each thread with `exit(main())` or the like. */
     static const char *const endings[] = {"exit", "pthread_exit", "__pthread_exit", "thrd_exit"};
@@ -153,8 +155,11 @@ static struct rule from_code(const struct site *site, const struct image_symbol 
         return rule;
     if (is_start_up_code(site, function))
         return (struct rule){.kind = RULE_OUTERMOST};
-    /* V8's built-in code, which shares its frames with JavaScript. */
-    const bool is_v8 = function && function->name && text_starts_with(function->name, "Builtins_");
+    /* V8's built-in code, which shares its frames with JavaScript. In a stripped libnode it is
+     * the code that has neither a name nor an unwind table. */
+    const bool is_v8 = function && function->name
+                           ? text_starts_with(function->name, "Builtins_")
+                           : text_starts_with(image_info(site->table->image)->soname, "libnode.");
     rule.keeps_frame_pointer = is_go || is_v8;
     rule.may_start_thread = !site->is_return && code_tests_syscall_result(site->code);
     if (is_v8 && site->is_return)

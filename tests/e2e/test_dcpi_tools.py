@@ -66,7 +66,7 @@ def test_dcpicat_layout_and_addresses(kit, flags):
 
 def test_shares_and_the_listing_of_the_loop(kit):
     program = kit.build("dcpi/shares.c")
-    truth = kit.run("dcpid", "db", "--", program, 3).stdout
+    truth = kit.run("dcpid", "db", "--", program, 8).stdout
     assert_shares(kit.run("dcpiprof", env={"DCPIDB": "db"}).stdout, truth)
     assert parse_dcpiprof(kit.run("dcpiprof", "-db", "db", "-i").stdout)[0].image == str(program)
     assert list(by_procedure(kit.run("dcpiprof", "-db", "db", "-keep", "60").stdout)) == [

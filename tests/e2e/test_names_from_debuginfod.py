@@ -91,8 +91,8 @@ def test_the_wait_for_a_server_shows_progress_and_ctrl_c_ends_it(kit, listener):
     terminal, slave = pty.openpty()
     settings = debuginfod_settings(kit, listener.getsockname()[1], DEBUGINFOD_TIMEOUT="100")
     with open(terminal, "rb", buffering=0) as screen:
-        profkit = kit.start("sample", "-file", "-", "--", chain(kit, "-s"), env=settings,
-                            stderr=slave)
+        profkit = kit.start("sample", "-file", "-", "--", chain(kit, "-s"),
+                            env={**settings, "TERM": "xterm"}, stderr=slave)
         os.close(slave)
         shown = b""
         while b"asking debuginfod for chain" not in shown:
