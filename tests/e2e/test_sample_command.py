@@ -20,7 +20,7 @@ def named_copy(kit, name):
 
 
 def unique():
-    return f"Pk{uuid.uuid4().hex[:8]}"
+    return f"Pkx{uuid.uuid4().hex[:8]}"
 
 
 def is_sampling(profkit):
