@@ -1,7 +1,7 @@
 /* Prints the nanoseconds a frame that it takes to unwind and intern a copy of its own stack, once
  * the rules are cached. Two stacks take turns, so that neither is answered from the other. */
 #include "base/clock.h"
-#include "collect/stacks.h"
+#include "collect/stack_walker.h"
 
 #include <stdio.h>
 #include <ucontext.h>

@@ -1,6 +1,6 @@
 /* An ELF file: its headers, symbols, PLT, unwind ranges, DWARF and Go table. */
 #include "fuzz.h"
-#include "image/source.h"
+#include "image/source_lines.h"
 #include "image/symbols.h"
 
 enum { ADDRESSES = 48 };

@@ -1,8 +1,8 @@
 /* The survey of an ELF file's code, and the patches for its functions and for its bindings. */
 #include "fuzz.h"
-#include "probe/patch.h"
-#include "probe/refusal.h"
-#include "probe/sites.h"
+#include "probe/engine/refusal.h"
+#include "probe/plan/patch.h"
+#include "probe/plan/sites.h"
 
 static void add_functions(struct plan *plan)
 {

@@ -1,6 +1,6 @@
 /* The records of a perf ring. The input is a sample type, then records as a ring holds them. */
 #include "base/cursor.h"
-#include "events/perf_record.h"
+#include "events/perf/record.h"
 #include "fuzz.h"
 
 enum { MMAP2_PATH_OFFSET = 72 };

@@ -1,7 +1,7 @@
 /* A saved profile: whatever is accepted can be reported, merged, saved and read again. */
 #include "fuzz.h"
 #include "profile/merge.h"
-#include "profile/pprof.h"
+#include "profile/pprof/pprof.h"
 #include "report/report.h"
 
 static void report_all(const struct profile *profile)

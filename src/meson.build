@@ -2,7 +2,7 @@ includes = include_directories('.')
 sources = []
 foreach folder : [
   'base', 'arch/x86_64', 'image', 'unwind', 'symbolize', 'target', 'events', 'probe', 'profile',
-  'collect', 'store', 'daemon', 'place', 'report', 'cli',
+  'collect', 'store', 'push', 'daemon', 'place', 'report', 'cli',
 ]
   subdir(folder)
 endforeach

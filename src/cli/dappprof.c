@@ -1,5 +1,5 @@
 #include "cli/probing.h"
-#include "collect/functions.h"
+#include "collect/calls/functions.h"
 #include "profile/call_keys.h"
 
 struct settings {

@@ -1,7 +1,7 @@
 #include "base/notice.h"
 #include "cli/selection.h"
-#include "profile/pprof.h"
-#include "report/dcpi.h"
+#include "profile/pprof/pprof.h"
+#include "report/dcpi/dcpi.h"
 
 static struct error *run(void *settings, const struct arguments *arguments, int *status)
 {

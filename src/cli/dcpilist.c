@@ -1,5 +1,5 @@
 #include "cli/selection.h"
-#include "report/dcpi.h"
+#include "report/dcpi/dcpi.h"
 
 static struct error *run(void *settings, const struct arguments *arguments, int *status)
 {

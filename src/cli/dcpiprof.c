@@ -1,7 +1,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/selection.h"
-#include "report/dcpi.h"
+#include "report/dcpi/dcpi.h"
 
 struct settings {
     struct selection_settings selection;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/selection.h"
 #include "image/image.h"
-#include "report/dcpi.h"
+#include "report/dcpi/dcpi.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "cli/options.h"
 #include "cli/selection.h"
-#include "report/dcpi.h"
+#include "report/dcpi/dcpi.h"
 
 enum { MOST_SETS = 16, DEFAULT_ROWS = 50 };
 

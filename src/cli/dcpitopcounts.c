@@ -1,5 +1,5 @@
 #include "cli/selection.h"
-#include "report/dcpi.h"
+#include "report/dcpi/dcpi.h"
 
 enum { DEFAULT_ROWS = 100 };
 

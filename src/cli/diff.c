@@ -3,8 +3,8 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/inputs.h"
+#include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
-#include "profile/meaning.h"
 
 struct settings {
     const char *metric, *fail_above, *html, *limit;

@@ -3,9 +3,9 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "events/perf_set.h"
+#include "events/threads/perf_set.h"
 #include "target/proc.h"
-#include "target/trial.h"
+#include "target/ptrace/trial.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "cli/source_option.h"
-#include "collect/data_addresses.h"
+#include "collect/dprof/data_addresses.h"
 #include "place/placement.h"
 #include "profile/memory_view.h"
 #include "target/find.h"

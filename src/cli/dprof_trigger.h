@@ -1,7 +1,7 @@
 /* What sets off dprof's samples: a timer, or the overflow of a counter. */
 #pragma once
 
-#include "events/source.h"
+#include "events/threads/thread_sampler.h"
 #include "profile/profile.h"
 
 /* The options as given; zeroes where they were not. */

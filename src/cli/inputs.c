@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
-#include "profile/meaning.h"
-#include "profile/pprof.h"
+#include "profile/pprof/pprof.h"
 #include "report/report.h"
 
 #include <errno.h>

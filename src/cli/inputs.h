@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/selection.h"
-#include "profile/filter.h"
+#include "profile/sample_filter.h"
 
 /* Entries for an option table; `base` is the offset of a struct profile_filter in the settings. */
 #define SAMPLE_FILTER_OPTION(base, field, value, text) \

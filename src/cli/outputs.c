@@ -2,7 +2,7 @@
 
 #include "base/notice.h"
 #include "base/text.h"
-#include "profile/pprof.h"
+#include "profile/pprof/pprof.h"
 #include "report/report.h"
 
 static struct error *open_if_named(const char *path, mode_t mode, struct output_file *out)

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/probing.h"
-#include "collect/bindings.h"
+#include "collect/calls/bindings.h"
 #include "image/dynamic.h"
 #include "profile/call_keys.h"
 

@@ -1,6 +1,6 @@
 #include "cli/probing.h"
 
-#include "collect/describe.h"
+#include "collect/provenance.h"
 #include "target/find.h"
 #include "target/signals.h"
 

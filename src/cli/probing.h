@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/outputs.h"
-#include "probe/engine.h"
+#include "probe/engine/engine.h"
 
 #include <limits.h>
 

@@ -3,11 +3,11 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/inputs.h"
+#include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
-#include "profile/meaning.h"
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
-#include "profile/pprof.h"
+#include "profile/pprof/pprof.h"
 
 #include <inttypes.h>
 #include <unistd.h>

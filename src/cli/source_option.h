@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "events/source.h"
+#include "events/threads/thread_sampler.h"
 
 /* Entries for an option table; `base` is the offset of a struct source_options in the settings. */
 #define SOURCE_OPTIONS(base) \

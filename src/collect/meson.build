@@ -1,5 +1,8 @@
 sources += files(
-  'address_bounds.c', 'bindings.c', 'calls.c', 'data_addresses.c', 'data_objects.c', 'data_tally.c',
-  'describe.c', 'epochs.c', 'false_sharing.c', 'functions.c', 'pause_switch.c', 'sample.c',
-  'stacks.c',
+  'provenance.c', 'stack_walker.c',
+  'calls/bindings.c', 'calls/calls.c', 'calls/functions.c',
+  'dcpi/epochs.c',
+  'dprof/address_bounds.c', 'dprof/data_addresses.c', 'dprof/data_objects.c', 'dprof/data_tally.c',
+  'dprof/false_sharing.c', 'dprof/pause_switch.c',
+  'sample/sample.c',
 )

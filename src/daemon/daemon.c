@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/text.h"
-#include "collect/describe.h"
+#include "collect/provenance.h"
 #include "daemon/state.h"
 #include "target/signals.h"
 

@@ -1,10 +1,10 @@
 /* dcpid's loop. One thread drains the samples, answers the control socket and, at each flush, names
  * the new addresses and encodes the files that changed. The disk and the network have a thread
- * each (store/writer.h, store/pusher.h), so neither can make it wait. */
+ * each (store/writer.h, push/pusher.h), so neither can make it wait. */
 #pragma once
 
-#include "collect/epochs.h"
-#include "store/pusher.h"
+#include "collect/dcpi/epochs.h"
+#include "push/pusher.h"
 #include "store/writer.h"
 
 struct daemon_options {

@@ -1,5 +1,7 @@
 sources += files(
-  'cgroups.c', 'listening.c', 'look.c', 'looking.c', 'perf_event.c', 'perf_record.c', 'perf_ring.c',
-  'perf_set.c', 'perf_source.c', 'ptrace_source.c', 'sampled_event.c', 'sampler.c',
-  'scope_counters.c', 'scope_sampler.c', 'source.c',
+  'perf/event.c', 'perf/record.c', 'perf/ring.c', 'perf/sampled_event.c',
+  'scope/cgroups.c', 'scope/counters.c', 'scope/sampler.c',
+  'threads/inspect.c', 'threads/perf_set.c', 'threads/perf_source.c', 'threads/polled_time.c',
+  'threads/ptrace_source.c', 'threads/run_state.c', 'threads/switch_time.c',
+  'threads/thread_sampler.c',
 )

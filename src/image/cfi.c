@@ -1,6 +1,6 @@
 #include "image/cfi.h"
 
-#include "image/source.h"
+#include "image/source_lines.h"
 
 #include <dwarf.h>
 

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "image/image_state.h"
-#include "image/source.h"
+#include "image/source_lines.h"
 
 #include <errno.h>
 #include <fcntl.h>

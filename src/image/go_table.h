@@ -2,7 +2,7 @@
  * The runtime needs it, so it survives stripping. */
 #pragma once
 
-#include "image/source.h"
+#include "image/source_lines.h"
 #include "image/symbol_reader.h"
 
 struct source_frames {

@@ -4,7 +4,7 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "place/page_mover.h"
-#include "target/thread_watch.h"
+#include "target/ptrace/thread_watch.h"
 
 #include <errno.h>
 #include <inttypes.h>

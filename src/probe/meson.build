@@ -1,7 +1,9 @@
 sources += files(
-  'attach.c', 'binder.c', 'calibration.c', 'call_tree.c', 'code_map.c', 'counters.c', 'engine.c',
-  'harvest.c', 'patch.c', 'plan.c', 'plans.c', 'positions.c', 'process.c', 'refusal.c', 'region.c',
-  'sites.c', 'survey_entrances.c', 'survey_instructions.c', 'survey_ranges.c',
+  'counters/calibration.c', 'counters/call_tree.c', 'counters/counters.c', 'counters/harvest.c',
+  'engine/attach.c', 'engine/engine.c', 'engine/patch_cache.c', 'engine/positions.c',
+  'engine/process.c', 'engine/refusal.c', 'engine/region.c',
+  'plan/binder.c', 'plan/patch.c', 'plan/plan.c', 'plan/sites.c',
+  'survey/code_map.c', 'survey/entrances.c', 'survey/instructions.c', 'survey/ranges.c',
 )
 
 # This code is copied into the target, so nothing in it may refer to anything outside its section.

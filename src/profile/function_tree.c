@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "profile/columns_and_labels.h"
 #include "profile/keys.h"
-#include "profile/meaning.h"
 
 static uint32_t intern_function(struct function_tree *tree, struct named_function function)
 {

@@ -1,10 +1,10 @@
 #include "base/number.h"
 #include "base/text.h"
+#include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
-#include "profile/filter.h"
-#include "profile/meaning.h"
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
+#include "profile/sample_filter.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,6 @@
 sources += files(
-  'compare.c', 'events.c', 'extract.c', 'filter.c', 'function_tree.c', 'gzip.c', 'labels.c',
-  'meaning.c', 'memory_view.c', 'merge.c', 'merge_header.c', 'pprof_comments.c', 'pprof_decode.c',
-  'pprof_encode.c', 'profile.c', 'properties.c', 'protobuf.c', 'stable_names.c', 'student.c',
+  'columns_and_labels.c', 'events.c', 'extract.c', 'function_tree.c', 'gzip.c', 'labels.c',
+  'memory_view.c', 'merge.c', 'merge_header.c', 'profile.c', 'properties.c', 'sample_filter.c',
+  'diff/compare.c', 'diff/stable_names.c', 'diff/t_distribution.c',
+  'pprof/comments.c', 'pprof/decode.c', 'pprof/encode.c', 'pprof/protobuf.c',
 )

@@ -1,7 +1,7 @@
 /* Renders a comparison. */
 #pragma once
 
-#include "profile/compare.h"
+#include "profile/diff/compare.h"
 #include "report/facts.h"
 
 #include <stdio.h>

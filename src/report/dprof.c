@@ -1,8 +1,8 @@
 /* dprof's histogram. Every line that is not its header or a row starts with '#'. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "profile/filter.h"
 #include "profile/memory_view.h"
+#include "profile/sample_filter.h"
 #include "report/facts.h"
 #include "report/format.h"
 #include "report/report.h"

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/call_keys.h"
+#include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
-#include "profile/filter.h"
-#include "profile/meaning.h"
+#include "profile/sample_filter.h"
 #include "report/format.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "base/text.h"
+#include "profile/columns_and_labels.h"
 #include "profile/function_tree.h"
 #include "profile/keys.h"
-#include "profile/meaning.h"
 #include "report/report.h"
 
 #include <inttypes.h>

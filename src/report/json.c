@@ -1,5 +1,5 @@
+#include "profile/columns_and_labels.h"
 #include "profile/function_tree.h"
-#include "profile/meaning.h"
 #include "report/facts.h"
 #include "report/json_writer.h"
 #include "report/report.h"

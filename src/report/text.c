@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "profile/meaning.h"
+#include "profile/columns_and_labels.h"
 #include "report/report.h"
 
 static const struct {

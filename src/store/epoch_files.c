@@ -5,7 +5,7 @@
 #include "profile/events.h"
 #include "profile/extract.h"
 #include "profile/gzip.h"
-#include "profile/pprof.h"
+#include "profile/pprof/pprof.h"
 
 #include <errno.h>
 #include <fcntl.h>

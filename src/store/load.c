@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "profile/epoch_keys.h"
 #include "profile/events.h"
-#include "profile/pprof.h"
+#include "profile/pprof/pprof.h"
 #include "store/epoch_files.h"
 #include "store/epoch_range.h"
 #include "store/summary_sum.h"

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/events.h"
-#include "profile/pprof.h"
-#include "profile/protobuf.h"
+#include "profile/pprof/pprof.h"
+#include "profile/pprof/protobuf.h"
 #include "store/epoch_files.h"
 
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "profile/epoch_keys.h"
 #include "profile/events.h"
-#include "profile/pprof.h"
+#include "profile/pprof/pprof.h"
 
 #define NOT_SELECTED UINT32_MAX
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/merge.h"
-#include "store/filter.h"
+#include "store/selection_matcher.h"
 #include "store/summary.h"
 
 struct summed_procedure {

@@ -1,6 +1,6 @@
 #include "symbolize/code.h"
 
-#include "image/source.h"
+#include "image/source_lines.h"
 #include "image/symbols.h"
 
 struct image_naming {

@@ -1,7 +1,7 @@
 /* How often the gate is right, on seeded profiles with sampling noise and run-to-run noise. */
-#include "profile/compare.h"
-#include "profile/stable_names.h"
-#include "profile/student.h"
+#include "profile/diff/compare.h"
+#include "profile/diff/stable_names.h"
+#include "profile/diff/t_distribution.h"
 #include "unit.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "collect/false_sharing.h"
+#include "collect/dprof/false_sharing.h"
 
 enum { LINE = 0x1000, WINDOW_MS = 20, RUN_MS = 1000, MODIFY = ACCESS_READ | ACCESS_WRITE };
 

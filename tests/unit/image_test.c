@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "image/dwarf/section.h"
-#include "image/source.h"
+#include "image/source_lines.h"
 #include "image/symbols.h"
 #include "unit.h"
 

@@ -1,7 +1,7 @@
 /* Runs random instructions on the processor and in the emulator, forwards and backwards. */
 #include "unit.h"
 
-#include "arch/x86_64/machine.h"
+#include "arch/x86_64/emulate/machine.h"
 #include "base/memory.h"
 
 #include <string.h>

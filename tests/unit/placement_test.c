@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "collect/data_tally.h"
+#include "collect/dprof/data_tally.h"
 #include "place/placement.h"
 
 #include <ctype.h>

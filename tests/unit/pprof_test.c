@@ -1,6 +1,6 @@
 #include "profile/gzip.h"
 #include "profile/merge.h"
-#include "profile/pprof.h"
+#include "profile/pprof/pprof.h"
 #include "random_profile.h"
 
 static void assert_refused(const uint8_t *bytes, size_t size, const char *reason)

@@ -1,8 +1,8 @@
 /* The decoder, the runtime, and the plans for a real library. */
 #include "arch/x86_64/decoder.h"
-#include "probe/patch.h"
+#include "probe/plan/patch.h"
+#include "probe/plan/sites.h"
 #include "probe/runtime/runtime.h"
-#include "probe/sites.h"
 #include "unit.h"
 
 #include <dlfcn.h>

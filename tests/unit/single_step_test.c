@@ -5,8 +5,8 @@
  * step with it. True addresses are worked out here from the decoder, not by the code under test. */
 #include "unit.h"
 
-#include "arch/x86_64/access_finder.h"
 #include "arch/x86_64/decoder.h"
+#include "arch/x86_64/emulate/access_finder.h"
 #include "target/memory.h"
 #include "target/thread_code.h"
 

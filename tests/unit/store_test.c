@@ -1,6 +1,6 @@
 #include "profile/epoch_keys.h"
 #include "profile/events.h"
-#include "report/dcpi.h"
+#include "report/dcpi/dcpi.h"
 #include "store/epoch_files.h"
 #include "store/epoch_range.h"
 #include "store/summary_sum.h"

@@ -1,6 +1,7 @@
 sources += files(
-  'access_finder.c', 'arithmetic.c', 'decoder.c', 'frame_analysis.c', 'frame_patterns.c',
-  'history.c', 'instruction.c', 'machine.c', 'machine_undo.c', 'operation.c', 'plt_stub.c',
-  'registers.c', 'routine.c', 'shadow_memory.c', 'stopped_call.c', 'stopped_thread.c',
-  'stub_templates.S', 'stub_writer.c', 'syscall_names.c', 'transfer_stub.S',
+  'decoder.c', 'frame_analysis.c', 'frame_patterns.c', 'plt_stub.c', 'registers.c',
+  'stopped_call.c', 'syscall_names.c', 'transfer_stub.S',
+  'emulate/access_finder.c', 'emulate/arithmetic.c', 'emulate/history.c', 'emulate/machine.c',
+  'emulate/machine_undo.c', 'emulate/operation.c', 'emulate/routine.c', 'emulate/shadow_memory.c',
+  'patch/instruction.c', 'patch/stopped_thread.c', 'patch/stub_templates.S', 'patch/stub_writer.c',
 )

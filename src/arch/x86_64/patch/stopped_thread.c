@@ -1,0 +1,64 @@
+#include "arch/x86_64/patch/stopped_thread.h"
+
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+#include <sys/ucontext.h>
+#include <unistd.h>
+
+/* The kernel's own errors, which never reach a program. */
+enum { RESTART_SYS = 512, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
+enum { SYSCALL_SIZE = 2 };
+
+/* cs, gs, fs and ss of 64-bit user code, as a signal frame packs them. */
+#define USER_SEGMENTS UINT64_C(0x002b000000000033)
+
+struct detour_frame thread_detour_frame(const struct user_regs_struct *saved, uint64_t signal_mask,
+                                        uint64_t *resume)
+{
+    struct detour_frame frame = {signal_mask, saved->rax, saved->rdi, saved->rsi,
+                                 saved->rdx,  saved->r10, saved->r8,  saved->r9,
+                                 saved->rcx,  saved->r11, saved->rsp};
+    const uint64_t error = (int64_t)saved->orig_rax >= 0 ? -saved->rax : 0;
+    *resume = saved->rip;
+    if ((error >= RESTART_SYS && error <= RESTART_NO_HANDLER) || error == RESTART_BLOCK) {
+        frame.rax = error == RESTART_BLOCK ? SYS_restart_syscall : saved->orig_rax;
+        *resume -= SYSCALL_SIZE;
+    }
+    return frame;
+}
+
+struct user_regs_struct thread_detour_registers(const struct user_regs_struct *saved, uint64_t code,
+                                                uint64_t frame, const struct system_call *call)
+{
+    struct user_regs_struct registers = *saved;
+    registers.rip = code;
+    registers.rsp = frame;
+    registers.orig_rax = UINT64_MAX;
+    registers.rax = (uint64_t)call->number;
+    registers.rdi = call->arguments[0];
+    registers.rsi = call->arguments[1];
+    registers.rdx = call->arguments[2];
+    registers.r10 = call->arguments[3];
+    registers.r8 = call->arguments[4];
+    registers.r9 = call->arguments[5];
+    return registers;
+}
+
+bool signal_frame_find(const uint64_t *words, size_t count, size_t *index, struct signal_frame *out)
+{
+    for (size_t i = MAX(*index, (size_t)REG_CSGSFS); i < count; i++) {
+        if (words[i] != USER_SEGMENTS)
+            continue;
+        const size_t first = i - REG_CSGSFS;
+        *out =
+            (struct signal_frame){first + REG_RIP, words[first + REG_RIP], words[first + REG_RSP]};
+        *index = i + 1;
+        return true;
+    }
+    return false;
+}
+
+bool thread_set_own_block(const void *block)
+{
+    return syscall(SYS_arch_prctl, ARCH_SET_GS, block) == 0;
+}

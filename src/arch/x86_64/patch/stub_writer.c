@@ -1,0 +1,125 @@
+#include "arch/x86_64/patch/stub_writer.h"
+
+#include "arch/x86_64/frame.h"
+
+extern const uint8_t template_move_stack[], template_push[], template_call[], template_jump[],
+    template_jump_through[], template_branch[], template_hop[], template_harmless_prefix[],
+    template_count[], template_count_field[], template_detour[], template_detour_end[];
+
+enum { LARGEST_STACK_OFFSET = 32 };
+
+void stub_write_bytes(struct stub_writer *writer, const void *bytes, size_t size)
+{
+    vector_reserve(&writer->bytes, writer->bytes.count + size);
+    memcpy(writer->bytes.items + writer->bytes.count, bytes, size);
+    writer->bytes.count += size;
+}
+
+static void write_template(struct stub_writer *writer, const uint8_t *start, const uint8_t *end)
+{
+    stub_write_bytes(writer, start, (uintptr_t)end - (uintptr_t)start);
+}
+
+/* Fills in the four bytes before `end`. */
+static void set_field(struct stub_writer *writer, uint64_t end, int64_t value)
+{
+    const int32_t field = (int32_t)value;
+    writer->is_out_of_reach |= field != value;
+    memcpy(writer->bytes.items + (end - writer->address) - sizeof field, &field, sizeof field);
+}
+
+static void write_with_field(struct stub_writer *writer, const uint8_t *start, const uint8_t *end,
+                             int64_t value)
+{
+    write_template(writer, start, end);
+    set_field(writer, stub_here(writer), value);
+}
+
+void stub_aim(struct stub_writer *writer, uint64_t end, uint64_t target)
+{
+    set_field(writer, end, (int64_t)(target - end));
+}
+
+bool stub_lengthen(uint8_t *end, int64_t amount)
+{
+    int32_t distance;
+    memcpy(&distance, end - sizeof distance, sizeof distance);
+    const bool overflows = __builtin_add_overflow(distance, amount, &distance);
+    memcpy(end - sizeof distance, &distance, sizeof distance);
+    return !overflows;
+}
+
+static void write_aimed(struct stub_writer *writer, const uint8_t *start, const uint8_t *end,
+                        uint64_t target)
+{
+    write_template(writer, start, end);
+    stub_aim(writer, stub_here(writer), target);
+}
+
+void stub_write_jump(struct stub_writer *writer, uint64_t target)
+{
+    write_aimed(writer, template_jump, template_jump_through, target);
+}
+
+void stub_write_jump_through(struct stub_writer *writer, uint64_t slot)
+{
+    write_aimed(writer, template_jump_through, template_branch, slot);
+}
+
+void stub_write_hop(struct stub_writer *writer, uint64_t target)
+{
+    write_template(writer, template_hop, template_harmless_prefix);
+    const int64_t distance = (int64_t)(target - stub_here(writer));
+    writer->is_out_of_reach |= distance != (int8_t)distance;
+    vector_last(&writer->bytes) = (uint8_t)distance;
+}
+
+void stub_write_branch(struct stub_writer *writer, uint8_t condition, bool is_inverted,
+                       uint64_t target)
+{
+    write_aimed(writer, template_branch, template_hop, target);
+    /* The condition is the low half of the opcode's last byte, and its lowest bit negates. */
+    writer->bytes.items[writer->bytes.count - sizeof(int32_t) - 1] |=
+        (uint8_t)(condition ^ is_inverted);
+}
+
+void stub_write_call(struct stub_writer *writer, uint64_t target, size_t length)
+{
+    for (size_t i = JUMP_SIZE; i < length; i++)
+        write_template(writer, template_harmless_prefix, template_count);
+    write_aimed(writer, template_call, template_jump, target);
+}
+
+void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
+                      const struct instruction *instruction)
+{
+    const uint64_t field_end =
+        stub_here(writer) + instruction->displacement_offset + sizeof(int32_t);
+    stub_write_bytes(writer, bytes, instruction->length);
+    if (instruction->displacement_offset)
+        set_field(writer, field_end, (int64_t)(instruction->target - stub_here(writer)));
+}
+
+void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_t argument,
+                           int32_t stack_offset)
+{
+    const int32_t depth = RED_ZONE_SIZE + LARGEST_STACK_OFFSET + STACK_WORD - stack_offset;
+    write_with_field(writer, template_move_stack, template_push,
+                     argument ? STACK_WORD - depth : -depth);
+    if (argument)
+        write_with_field(writer, template_push, template_call, argument);
+    stub_write_call(writer, routine, JUMP_SIZE);
+    write_with_field(writer, template_move_stack, template_push, depth);
+}
+
+void stub_write_count(struct stub_writer *writer, uint32_t offset)
+{
+    write_with_field(writer, template_count, template_count_field, offset);
+    write_template(writer, template_count_field, template_detour);
+}
+
+void stub_write_detour(struct stub_writer *writer, uint64_t resume)
+{
+    write_template(writer, template_detour, template_detour_end);
+    stub_write_bytes(writer, &resume, sizeof resume);
+}

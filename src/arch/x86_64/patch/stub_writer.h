@@ -1,0 +1,61 @@
+/* Writes the machine code of stubs and patches. Every piece has one size at all addresses. */
+#pragma once
+
+#include "arch/x86_64/patch/instruction.h"
+#include "base/vector.h"
+
+enum {
+    JUMP_SIZE = 5,
+    HOP_SIZE = 2,
+    DISTANCE_SIZE = 4,
+    HOP_REACH_BACK = 128, /* from the hop's end */
+    HOP_REACH_FORWARD = 127,
+    STACK_WORD = 8,
+
+};
+
+/* How far apart a stub and its code may be. */
+#define STUB_REACH ((UINT64_C(1) << 31) - 4096)
+
+struct stub_writer {
+    uint64_t address; /* of the first byte */
+    VECTOR(uint8_t) bytes;
+    bool is_out_of_reach; /* some distance did not fit, so the code must not be used */
+};
+
+static inline uint64_t stub_here(const struct stub_writer *writer)
+{
+    return writer->address + writer->bytes.count;
+}
+
+void stub_write_bytes(struct stub_writer *writer, const void *bytes, size_t size);
+void stub_write_jump(struct stub_writer *writer, uint64_t target);
+void stub_write_jump_through(struct stub_writer *writer, uint64_t slot);
+void stub_write_hop(struct stub_writer *writer, uint64_t target);
+void stub_write_branch(struct stub_writer *writer, uint8_t condition, bool is_inverted,
+                       uint64_t target);
+/* A call of `length` bytes, at least JUMP_SIZE. */
+void stub_write_call(struct stub_writer *writer, uint64_t target, size_t length);
+/* Aims the jump or branch that ends at `end` at `target`. */
+void stub_aim(struct stub_writer *writer, uint64_t end, uint64_t target);
+/* Adds to the distance whose bytes end at `end`. False if the sum does not fit. */
+bool stub_lengthen(uint8_t *end, int64_t amount);
+/* A movable instruction that is no direct jump or branch. */
+void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
+                      const struct instruction *instruction);
+
+/* Calls a routine below the red zone, with `argument` (unless 0) above its return address. The
+ * routine's stack pointer is a fixed distance from the caller's plus `stack_offset`. */
+void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_t argument,
+                           int32_t stack_offset);
+/* Adds one to the word at `offset` from GS. */
+void stub_write_count(struct stub_writer *writer, uint32_t offset);
+
+/* The code of a system call that a tracer makes a thread do, and that then goes on at `resume`. */
+enum { DETOUR_SIZE = 64 };
+void stub_write_detour(struct stub_writer *writer, uint64_t resume);
+
+/* What that code finds on the stack. */
+struct detour_frame {
+    uint64_t signal_mask, rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11, rsp;
+};

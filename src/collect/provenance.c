@@ -1,0 +1,71 @@
+#include "collect/provenance.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/keys.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+void describe_run(struct profile *profile, const char *tool)
+{
+    profile->time_ns = (int64_t)clock_read_ns(CLOCK_REALTIME);
+    profile_set_property(profile, PROPERTY_TOOL, "%s", tool);
+    struct utsname system = {0};
+    uname(&system);
+    profile_set_property(profile, PROPERTY_HOST, "%s", system.nodename);
+    profile_set_property(profile, PROPERTY_OS, "%s %s", system.sysname, system.release);
+    profile_set_property(profile, PROPERTY_ARCH, ARCH_NAME);
+
+    const time_t now = time(NULL);
+    struct tm local = {0};
+    char offset[16] = "+0000";
+    if (localtime_r(&now, &local))
+        strftime(offset, sizeof offset, "%z", &local);
+    profile_set_property(profile, PROPERTY_UTC_OFFSET, "%s", offset);
+}
+
+void describe_process(struct profile *profile, pid_t pid, const struct launch *launch)
+{
+    struct proc_status status = {0};
+    struct proc_status parent = {0};
+    proc_read_status(pid, &status);
+    proc_read_status(status.parent, &parent);
+    AUTO_FREE char *path = launch ? realpath(launch->path, NULL) : proc_executable(pid);
+    const char *const named_by = launch ? launch->path : path;
+    profile_set_property(profile, PROPERTY_PID, "%d", pid);
+    profile_set_property(profile, PROPERTY_PROCESS, "%s",
+                         named_by ? text_base_name(named_by) : status.name);
+    profile_set_property(profile, PROPERTY_PATH, "%s", path ?: "");
+    profile_set_property(profile, PROPERTY_PARENT_PID, "%d", status.parent);
+    profile_set_property(profile, PROPERTY_PARENT, "%s", parent.name);
+    profile_set_property(profile, PROPERTY_LAUNCH_TIME, "%" PRId64,
+                         launch ? (int64_t)clock_read_ns(CLOCK_REALTIME) : proc_start_time(pid));
+}
+
+static void add_to_property(struct profile *profile, const char *key, uint64_t amount)
+{
+    profile_set_property(profile, key, "%" PRIu64, profile_property_number(profile, key) + amount);
+}
+
+void describe_source(struct profile *profile, const struct source_result *result)
+{
+    profile->duration_ns += (int64_t)result->elapsed_ns;
+    profile_set_property(profile, PROPERTY_SOURCE, "%s", result->name);
+    if (*result->note)
+        profile_set_property(profile, PROPERTY_SOURCE_NOTE, "%s", result->note);
+    if (*result->limit)
+        profile_warn(profile, "%s", result->limit);
+    add_to_property(profile, PROPERTY_STOPS, result->stops);
+    if (result->lost_records)
+        add_to_property(profile, PROPERTY_LOST_PREFIX "dropped by the kernel",
+                        result->lost_records);
+    if (result->late_ticks)
+        add_to_property(profile, PROPERTY_ESTIMATED, result->late_ticks);
+    if (result->calls_cut_short)
+        profile_warn(profile,
+                     "A stop made %" PRIu64 " system call%s return early, as Ctrl-Z can; "
+                     "--no-stop avoids that.",
+                     result->calls_cut_short, text_plural(result->calls_cut_short));
+}

@@ -1,0 +1,12 @@
+/* The properties that say who made a profile, where, and of what. */
+#pragma once
+
+#include "events/threads/thread_sampler.h"
+#include "profile/profile.h"
+
+/* The tool, this machine and the time. Call it as the run starts. */
+void describe_run(struct profile *profile, const char *tool);
+/* A process that runs, or a command (else NULL) that is prepared. */
+void describe_process(struct profile *profile, pid_t pid, const struct launch *launch);
+/* The source, its stops and its losses; a second call adds to the first. */
+void describe_source(struct profile *profile, const struct source_result *result);

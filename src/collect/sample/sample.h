@@ -1,0 +1,26 @@
+/* The collector of `sample`: wall-clock stacks, by thread and state. */
+#pragma once
+
+#include "events/threads/thread_sampler.h"
+#include "symbolize/symbolizer.h"
+
+struct sample_options {
+    struct source_options source; /* what concerns stacks is filled in here */
+    struct symbolizer_options names;
+    bool is_repeated; /* there will be more than one run */
+};
+
+struct sample_collector;
+
+/* Sets the profile's value types. The options and the profile must outlive the collector. */
+MUST_USE struct error *sample_collector_create(const struct sample_options *options,
+                                               struct profile *profile,
+                                               struct sample_collector **out);
+void sample_collector_destroy(struct sample_collector *collector);
+
+/* One run, as `source_run`. The threads of further runs add to those of the first, in their order
+ * of creation. */
+MUST_USE struct error *sample_collector_run(struct sample_collector *collector, pid_t pid,
+                                            struct launch *launch);
+/* Names the frames. */
+void sample_collector_finish(struct sample_collector *collector);

@@ -1,0 +1,275 @@
+#include "collect/stack_walker.h"
+
+#include "base/clock.h"
+#include "profile/keys.h"
+#include "target/memory.h"
+#include "unwind/unwind.h"
+
+#include <unistd.h>
+
+enum { KNOWN_FRAMES = 4096, PAGE = 4096, FIRST_WINDOW = 2 * PAGE, LARGEST_WINDOW = 64 * PAGE };
+
+/* Between two readings of a memory map that did not explain an address. */
+static const uint64_t RELOAD_PAUSE_NS = 20 * NS_PER_MS;
+
+/* The walker's `data` of a mapped file. */
+struct file_state {
+    struct rule_table *rules;
+    uint32_t code;       /* the symbolizer's id */
+    uint32_t generation; /* of the profile that `code` is for */
+    uint64_t checked_in; /* the latest capture in which its mapping was checked */
+};
+
+/* A window on the memory of a thread that is holding still. */
+struct live_memory {
+    struct unwind_memory window;
+    pid_t tid;
+    size_t next_size;
+    uint8_t *buffer;
+};
+
+/* A frame that was lately seen under that caller. This spares two look-ups in large tables. */
+struct known_frame {
+    uint64_t place; /* its address in its code, and whether it is a return address */
+    uint32_t code, caller, stack;
+};
+
+struct stack_walker {
+    struct process_tree *tree;
+    struct profile *profile;
+    struct symbolizer *symbolizer;
+    uint32_t generation;
+    struct map jit_codes; /* a process's instance -> the symbolizer's id */
+    uint64_t captures;
+    uint64_t no_reload_until_ns;
+    struct live_memory live;
+    struct unwind_frame *frames;
+    struct known_frame known[KNOWN_FRAMES];
+};
+
+static void release_file_state(void *context, void *data)
+{
+    (void)context;
+    struct file_state *const state = data;
+    rule_table_destroy(state->rules);
+    free(state);
+}
+
+struct stack_walker *stack_walker_create(struct process_tree *tree)
+{
+    struct stack_walker *const walker = memory_zeroed(1, sizeof *walker);
+    walker->tree = tree;
+    walker->frames = memory_resize(NULL, UNWIND_MOST_FRAMES, sizeof *walker->frames);
+    walker->live.buffer = memory_resize(NULL, LARGEST_WINDOW, 1);
+    tree->files.release_data = release_file_state;
+    return walker;
+}
+
+void stack_walker_destroy(struct stack_walker *walker)
+{
+    if (!walker)
+        return;
+    map_deinit(&walker->jit_codes);
+    free(walker->live.buffer);
+    free(walker->frames);
+    free(walker);
+}
+
+void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,
+                           struct symbolizer *symbolizer)
+{
+    walker->profile = profile;
+    walker->symbolizer = symbolizer;
+    walker->generation++;
+    map_deinit(&walker->jit_codes);
+    memset(walker->known, 0, sizeof walker->known);
+}
+
+static struct file_state *state_of(struct mapped_file *file)
+{
+    if (!file->data)
+        file->data = memory_zeroed(1, sizeof(struct file_state));
+    return file->data;
+}
+
+static uint32_t jit_code(struct stack_walker *walker, const struct process *process)
+{
+    struct map_entry *const known = map_insert(&walker->jit_codes, process->instance);
+    if (!known->value) {
+        struct proc_status status = {.inner_pid = process->pid, .effective_uid = geteuid()};
+        proc_read_status(process->pid, &status);
+        const struct jit_process jit = {process->pid, status.inner_pid, status.effective_uid,
+                                        proc_start_time(process->pid)};
+        known->value = symbolizer_jit(walker->symbolizer, &jit, process->instance);
+    }
+    return (uint32_t)known->value;
+}
+
+/* The symbolizer's id for a module, which may be NULL. */
+static uint32_t code_of(struct stack_walker *walker, const struct process *process,
+                        const struct module *module)
+{
+    if (!module || !module->file)
+        return module ? jit_code(walker, process) : 0;
+    struct mapped_file *const file = module->file;
+    struct file_state *const state = state_of(file);
+    if (state->generation != walker->generation) {
+        state->generation = walker->generation;
+        state->code = file->image ? symbolizer_image(walker->symbolizer, file->image, module->bias)
+                                  : symbolizer_unreadable(walker->symbolizer, file->path,
+                                                          module->bias, file->failure);
+    }
+    return state->code;
+}
+
+uint32_t stack_walker_locate(struct stack_walker *walker, struct process *process, uint64_t address,
+                             enum address_kind kind)
+{
+    const struct module *const module =
+        address_space_find(&process->space, address - (kind == ADDRESS_RETURN));
+    return symbolizer_locate(walker->symbolizer, code_of(walker, process, module),
+                             address - (module ? module->bias : 0), kind);
+}
+
+static bool find_module(void *context, uint64_t address, struct unwind_module *out)
+{
+    const struct module *const module = address_space_find(context, address);
+    if (!module)
+        return false;
+    *out = (struct unwind_module){module->start, module->end,   module->bias,
+                                  NULL,          !module->file, module};
+    if (module->file && module->file->image) {
+        struct file_state *const state = state_of(module->file);
+        if (!state->rules)
+            state->rules = rule_table_create(module->file->image);
+        out->rules = state->rules;
+    }
+    return true;
+}
+
+/* Most stacks are short, and each page costs; a deep one is read in growing pieces. */
+static void move_window(struct unwind_memory *window, uint64_t address)
+{
+    struct live_memory *const live = (struct live_memory *)window;
+    const uint64_t start = address - MIN(address % PAGE, RED_ZONE_SIZE);
+    window->address = start;
+    window->size = target_read(live->tid, start, live->buffer, live->next_size - start % PAGE);
+    live->next_size = MIN(live->next_size * 4, LARGEST_WINDOW);
+}
+
+static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *snapshot,
+                            size_t *count)
+{
+    struct unwind_memory copy = {snapshot->registers.value[REGISTER_SP], snapshot->stack,
+                                 snapshot->stack_size, NULL};
+    walker->live.window = (struct unwind_memory){.bytes = walker->live.buffer, .move = move_window};
+    walker->live.tid = snapshot->thread->tid;
+    walker->live.next_size = FIRST_WINDOW;
+    const struct unwind_target target = {snapshot->is_still ? &walker->live.window : &copy,
+                                         find_module, &snapshot->thread->process->space};
+    return unwind(&target, &snapshot->registers, walker->frames, count);
+}
+
+/* Without perf nothing tells of an exec, or of a library that has taken another's place. */
+static bool modules_are_current(struct stack_walker *walker, pid_t tid, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct module *const module = walker->frames[i].tag;
+        if (!module || !module->file || state_of(module->file)->checked_in == walker->captures)
+            continue;
+        state_of(module->file)->checked_in = walker->captures;
+        if (!module_is_still_mapped(module, tid))
+            return false;
+    }
+    return true;
+}
+
+static enum unwind_end walk_polled_space(struct stack_walker *walker,
+                                         const struct snapshot *snapshot, size_t *count)
+{
+    const pid_t tid = snapshot->thread->tid;
+    enum unwind_end end = walk(walker, snapshot, count);
+    /* A sleeper is not looked at again, so its one answer is always worth a reading. */
+    const bool is_sleeper = !registers_has(&snapshot->registers, REGISTER_FP);
+    const bool may_explain =
+        end == UNWIND_NO_MODULE && (is_sleeper || snapshot->time_ns >= walker->no_reload_until_ns);
+    if (!may_explain && modules_are_current(walker, tid, *count))
+        return end;
+    address_space_load(&snapshot->thread->process->space, &walker->tree->files, tid);
+    end = walk(walker, snapshot, count);
+    if (end == UNWIND_NO_MODULE)
+        walker->no_reload_until_ns = snapshot->time_ns + RELOAD_PAUSE_NS;
+    return end;
+}
+
+static uint32_t marker_stack(struct stack_walker *walker, const char *marker)
+{
+    return profile_intern_stack(walker->profile, 0, profile_intern_marker(walker->profile, marker));
+}
+
+static inline uint32_t intern_frame(struct stack_walker *walker, uint32_t caller, uint32_t code,
+                                    uint64_t address, bool is_return)
+{
+    const uint64_t place = address << 1 | is_return;
+    struct known_frame *const known = &walker->known[(hash_word(place) + caller) % KNOWN_FRAMES];
+    if (known->place != place || known->code != code || known->caller != caller || !known->stack) {
+        const uint32_t location = symbolizer_locate(walker->symbolizer, code, address,
+                                                    is_return ? ADDRESS_RETURN : ADDRESS_SAMPLED);
+        *known = (struct known_frame){place, code, caller,
+                                      profile_intern_stack(walker->profile, caller, location)};
+    }
+    return known->stack;
+}
+
+static uint32_t intern_user_frames(struct stack_walker *walker, const struct process *process,
+                                   uint32_t stack, size_t count)
+{
+    const struct module *module = NULL;
+    uint32_t code = 0;
+    for (size_t i = count; i-- > 0;) {
+        const struct unwind_frame *const frame = &walker->frames[i];
+        if (frame->tag != module) {
+            module = frame->tag;
+            code = code_of(walker, process, module);
+        }
+        stack = intern_frame(walker, stack, code, frame->address - (module ? module->bias : 0),
+                             frame->is_return);
+    }
+    return stack;
+}
+
+static uint32_t intern_kernel_frames(struct stack_walker *walker, const struct snapshot *snapshot,
+                                     uint32_t stack)
+{
+    for (size_t i = snapshot->kernel_frame_count; i-- > 0;)
+        stack = intern_frame(walker, stack, symbolizer_kernel(walker->symbolizer),
+                             snapshot->kernel_frames[i], i > 0);
+    return stack;
+}
+
+struct capture stack_walker_capture(struct stack_walker *walker, const struct snapshot *snapshot)
+{
+    struct process *const process = snapshot->thread->process;
+    size_t count = 0;
+    walker->captures++;
+    const enum unwind_end end = snapshot->is_still && process->space.is_polled
+                                    ? walk_polled_space(walker, snapshot, &count)
+                                    : walk(walker, snapshot, &count);
+
+    /* During an exec the registers still belong to the program that has gone. */
+    const bool has_caller = count && (walker->frames[0].tag || !snapshot->in_kernel);
+    uint32_t stack = 0;
+    if (has_caller)
+        stack = intern_user_frames(
+            walker, process, end == UNWIND_COMPLETE ? 0 : marker_stack(walker, MARKER_TRUNCATED),
+            count);
+    else if (count || !snapshot->kernel_frame_count)
+        stack = marker_stack(walker,
+                             snapshot->in_kernel ? MARKER_KERNEL_UNKNOWN : MARKER_STACK_UNKNOWN);
+
+    const bool copy_fell_short = end == UNWIND_NO_MEMORY && !snapshot->is_still;
+    const bool lacked_register =
+        end == UNWIND_NO_REGISTER && count && !registers_has(&snapshot->registers, REGISTER_FP);
+    return (struct capture){intern_kernel_frames(walker, snapshot, stack),
+                            has_caller && (copy_fell_short || lacked_register)};
+}

@@ -1,0 +1,22 @@
+/* From addresses and snapshots in a live process to the locations and stacks of a profile. */
+#pragma once
+
+#include "events/threads/thread_sampler.h"
+#include "symbolize/symbolizer.h"
+
+struct stack_walker;
+
+/* It caches unwind rules in the `data` of the tree's files, so there is one walker for a tree, and
+ * the tree outlives it. */
+struct stack_walker *stack_walker_create(struct process_tree *tree);
+void stack_walker_destroy(struct stack_walker *walker);
+/* Sets, or changes, the profile that receives locations and stacks. */
+void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,
+                           struct symbolizer *symbolizer);
+
+/* The location of a run-time address in user code. */
+uint32_t stack_walker_locate(struct stack_walker *walker, struct process *process, uint64_t address,
+                             enum address_kind kind);
+/* Unwinds the snapshot, kernel frames included. The token is a stack of the profile; one that does
+ * not reach the thread's entry hangs under `[truncated]`. */
+struct capture stack_walker_capture(struct stack_walker *walker, const struct snapshot *snapshot);

@@ -1,0 +1,51 @@
+/* The perf events on a target's threads, which their children inherit, and a few rings for each
+ * CPU that collect the records of them all. */
+#pragma once
+
+#include "events/perf/ring.h"
+#include "events/threads/thread_sampler.h"
+
+/* Each has rings of its own, so that a flood of one kind cannot crowd out another. */
+enum perf_stream {
+    STREAM_SAMPLES,
+    STREAM_TRACKING,       /* threads, mappings, and switches on and off a CPU */
+    STREAM_SWITCH_SAMPLES, /* the stack at each switch off a CPU; only where the kernel may be seen
+                            */
+    STREAM_COUNT,
+};
+
+struct perf_set {
+    struct perf_event_attr attributes[STREAM_COUNT];
+    size_t stream_count;
+    int *cpus;
+    size_t cpu_count;
+    /* By stream, then by CPU. */
+    struct perf_ring *rings;
+    int *ring_fds;
+    VECTOR(int) event_fds[STREAM_COUNT];
+};
+
+/* With `at_exec` the events start at the thread's next exec, and otherwise when enabled. */
+MUST_USE struct error *perf_set_init(struct perf_set *set, const struct source_options *options,
+                                     bool at_exec);
+void perf_set_deinit(struct perf_set *set);
+/* A thread that has gone is no error. */
+MUST_USE struct error *perf_set_add_thread(struct perf_set *set, pid_t tid);
+void perf_set_enable(struct perf_set *set, enum perf_stream stream, bool is_enabled);
+
+static inline size_t perf_set_ring_count(const struct perf_set *set)
+{
+    return set->stream_count * set->cpu_count;
+}
+
+/* Timer samples for each tick. Without the kernel, a program's start is looked at instead. */
+static inline uint64_t source_oversampling(const struct source_options *options)
+{
+    return options->is_short && perf_access()->sees_kernel ? 4 : 1;
+}
+
+/* Whether each sample stands for itself, with no account kept of the time between them. */
+static inline bool source_counts_samples_only(const struct source_options *options)
+{
+    return options->event || options->user_only;
+}

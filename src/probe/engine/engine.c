@@ -1,0 +1,334 @@
+/* What happens to the probes when threads start and end, programs change and libraries load. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "probe/engine/refusal.h"
+#include "probe/engine/state.h"
+#include "probe/runtime/runtime.h"
+
+#include <inttypes.h>
+
+enum { MOST_WARNINGS = 100, ABOVE_FIRST_FRAME = 256 };
+enum { CANCEL_SIGNAL = 32 }; /* what glibc's pthread_cancel sends */
+
+void engine_warn(struct probe_engine *engine, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = string_vformat(format, arguments);
+    va_end(arguments);
+    vector_for_each (warning, &engine->result.warnings)
+        if (text_equal(*warning, text))
+            return;
+    if (engine->result.warnings.count < MOST_WARNINGS)
+        vector_push(&engine->result.warnings, TAKE(text));
+}
+
+struct error *engine_blame(struct error *error, pid_t pid)
+{
+    AUTO_FREE char *path = error ? proc_executable(pid) : NULL;
+    return path ? error_wrap(error, "cannot probe %s", path)
+                : error_wrap(error, "cannot probe process %d", pid);
+}
+
+static bool map_block(struct probe_engine *engine, struct tracee *thread,
+                      struct probed_process *process, uint32_t block)
+{
+    if (block < process->mapped_blocks)
+        return true;
+    CLEANUP(injector_close) struct injector injector = {&engine->tracer, thread, -1};
+    struct error *const error =
+        (engine->options.trusts_seccomp ? NULL : refuse_sandbox(thread->tid))
+            ?: injector_open(&engine->tracer, thread, &injector);
+    CLEANUP(memory_layout_deinit) struct memory_layout layout = {0};
+    memory_layout_read(thread->tid, &layout);
+    const struct address_span span = layout.counters;
+    if (!error)
+        injector.detour = process->detour ?: injector_find_slack(&process->space);
+    else if (thread->is_held)
+        engine_warn(engine, "No room could be made for more threads in process %d: %s. %s",
+                    thread->pid, error->message,
+                    error->remedy ?: "If it has made itself undumpable, run with sudo.");
+    error_destroy(error);
+    const uint32_t blocks =
+        span.start == process->counters->address
+            ? counters_extend(process->counters, &injector, span.end - span.start, block)
+            : 0;
+    process->mapped_blocks = MAX(process->mapped_blocks, blocks);
+    return blocks;
+}
+
+void engine_give_block(struct probe_engine *engine, struct tracee *thread)
+{
+    struct probed_thread *const probed = thread->data;
+    if (!probed || !probed->process->counters)
+        return;
+    struct counter_file *const counters = probed->process->counters;
+    probed->block = counters_take(counters, probed->stack_top);
+    if (!map_block(engine, thread, probed->process, probed->block)) {
+        counters_give_back(counters, probed->block);
+        probed->block = SPILL_BLOCK;
+    }
+    struct user_regs_struct registers;
+    if (!tracee_read_registers(thread, &registers))
+        return;
+    thread_set_block(&registers, counters_address(counters, probed->block));
+    tracee_write_registers(thread, &registers);
+    probed->has_block = true;
+    engine->spilled_threads += probed->block == SPILL_BLOCK;
+}
+
+static uint64_t top_of_new_stack(const struct tracee *thread)
+{
+    struct user_regs_struct registers = {0};
+    tracee_read_registers(thread, &registers);
+    return stopped_sp(&registers) + ABOVE_FIRST_FRAME;
+}
+
+static void on_created(void *context, struct tracee *child, const struct tracee *creator)
+{
+    (void)context;
+    const struct probed_thread *const parent = creator->data;
+    if (!parent)
+        return;
+    struct probed_thread *const probed = child->data = memory_zeroed(1, sizeof *probed);
+    probed->stack_top = parent->stack_top;
+    probed->process = child->shares_memory ? parent->process : process_copy(parent->process);
+    probed->process->users += child->shares_memory;
+}
+
+static void on_started(void *context, struct tracee *thread)
+{
+    if (thread->data && thread->tid != thread->pid)
+        ((struct probed_thread *)thread->data)->stack_top = top_of_new_stack(thread);
+    engine_give_block(context, thread);
+}
+
+static void harvest(struct probe_engine *engine, const struct tracee *thread, uint64_t now)
+{
+    struct probed_thread *const probed = thread->data;
+    if (!probed || !probed->has_block)
+        return;
+    counters_harvest(probed->process->counters, probed->block, thread->tid, now,
+                     engine->counter_count, &engine->result.tree);
+    probed->has_block = false;
+}
+
+static void on_ending(void *context, struct tracee *thread)
+{
+    harvest(context, thread, runtime_ticks());
+    if (thread->data)
+        process_release(((struct probed_thread *)thread->data)->process);
+    free(TAKE(thread->data));
+}
+
+static struct error *install(struct probe_engine *engine, struct tracee *thread,
+                             const struct process_work *work)
+{
+    struct probed_process *const process = ((struct probed_thread *)thread->data)->process;
+    if (work->has_probes && !engine->options.trusts_seccomp)
+        TRY(refuse_sandbox(thread->tid));
+    CLEANUP(injector_close) struct injector injector;
+    TRY(injector_open(&engine->tracer, thread, &injector));
+    CLEANUP(memory_layout_deinit) struct memory_layout layout = {0};
+    if (work->has_probes)
+        memory_layout_read(thread->tid, &layout);
+    if (work->has_probes && !process->counters) {
+        TRY(process_share_counters(engine, process, &injector, &layout));
+        engine_give_block(engine, thread);
+        memory_layout_read(thread->tid, &layout);
+    }
+    return process_install(engine, process, &injector, &layout, &(struct position_list){0}, work);
+}
+
+static struct error *probe_new_objects(struct probe_engine *engine, struct tracee *thread,
+                                       enum process_moment moment)
+{
+    struct probed_process *const process = ((struct probed_thread *)thread->data)->process;
+    struct process_work work = {0};
+    const uint64_t started = clock_now_ns();
+    struct error *error =
+        engine_blame(process_survey(engine, process, thread->tid, moment, &work), thread->pid);
+    if (!error && !engine->has_first_program)
+        error = engine->client.approve(engine->client.context, &work.executable, false);
+    error = error ?: engine_blame(install(engine, thread, &work), thread->pid);
+    vector_deinit(&work.objects);
+    engine->patching_ns += clock_now_ns() - started;
+    return error;
+}
+
+/* The first program is not worth running without probes. Later ones run on without. */
+static void note_failure(struct probe_engine *engine, const struct tracee *thread,
+                         struct error *error)
+{
+    if (error && !engine->has_first_program) {
+        engine->failure = error;
+        kill(thread->pid, SIGKILL);
+        return;
+    }
+    if (error && thread->is_held)
+        engine_warn(engine, "Calls are missing: %s.%s%s", error->message, error->remedy ? " " : "",
+                    error->remedy ?: "");
+    error_destroy(error);
+}
+
+/* Lets the program start afresh without a tracer, so that it gets its privileges. */
+static void dismiss(struct probe_engine *engine, struct tracee *thread)
+{
+    struct address_space *const space = &((struct probed_thread *)thread->data)->process->space;
+    AUTO_FREE char *path = proc_executable(thread->pid);
+    CLEANUP(injector_close) struct injector injector;
+    error_destroy(injector_open(&engine->tracer, thread, &injector));
+    address_space_load(space, &engine->files, thread->tid);
+    injector.detour = injector_find_slack(space);
+    thread->is_dismissed = path && injector_exec_again(&injector, path);
+}
+
+static void on_executed(void *context, struct tracee *thread)
+{
+    struct probe_engine *const engine = context;
+    struct probed_thread *const probed = thread->data = memory_zeroed(1, sizeof *probed);
+    *probed = (struct probed_thread){process_create(), top_of_new_stack(thread)};
+    struct error *const refusal = engine_blame(refuse_lost_privileges(thread->pid), thread->pid);
+    if (refusal && engine->has_first_program)
+        dismiss(engine, thread);
+    if (refusal || !engine->tracer.is_holding)
+        note_failure(engine, thread, refusal ?: probe_new_objects(engine, thread, MOMENT_EXEC));
+    engine->has_first_program = true;
+}
+
+static void on_libraries_changed(struct probe_engine *engine, struct tracee *thread)
+{
+    const struct probed_thread *const probed = thread->data;
+    const uint64_t stopped = runtime_ticks();
+    if (!engine->tracer.is_holding)
+        note_failure(engine, thread, probe_new_objects(engine, thread, MOMENT_LOADED));
+    if (probed->has_block)
+        counters_forgive(probed->process->counters, probed->block, runtime_ticks() - stopped);
+}
+
+static bool is_in_stubs(const struct probed_process *process, uint64_t pc)
+{
+    vector_for_each (region, &process->regions)
+        if (pc - region->address < region->size)
+            return true;
+    return false;
+}
+
+/* The handler of a cancellation unwinds the stack, which it cannot do from a stub. */
+static enum signal_verdict on_signalled(void *context, struct tracee *thread, int signal)
+{
+    const struct probed_thread *const probed = thread->data;
+    struct user_regs_struct registers;
+    const bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE;
+    if (!(runtime_may_notify_by(signal) || signal == CANCEL_SIGNAL || is_fault) || !probed ||
+        !tracee_read_registers(thread, &registers))
+        return SIGNAL_DELIVER;
+    if (is_fault && is_in_stubs(probed->process, stopped_pc(&registers)))
+        engine_warn(context,
+                    "An instruction that a probe had moved raised SIG%s. A handler that unwinds "
+                    "from it or looks up its address fails; if so, leave its function out.",
+                    sigabbrev_np(signal));
+    if (signal == CANCEL_SIGNAL)
+        return is_in_stubs(probed->process, stopped_pc(&registers)) ? SIGNAL_DELAY : SIGNAL_DELIVER;
+    if (is_fault || stopped_pc(&registers) != probed->process->notified_at)
+        return SIGNAL_DELIVER;
+    on_libraries_changed(context, thread);
+    return SIGNAL_DISCARD;
+}
+
+struct probe_engine *probe_engine_create(const struct probe_options *options,
+                                         const struct probe_client *client)
+{
+    struct probe_engine *const engine = memory_zeroed(1, sizeof *engine);
+    *engine = (struct probe_engine){
+        *options, *client,
+        .settings = {.measures_time = options->measures_time,
+                     .measures_cpu = options->measures_cpu},
+        .tracer.hooks = {engine, on_created, on_started, on_executed, on_signalled, on_ending},
+        .files.release_data = plans_release};
+    return engine;
+}
+
+static struct error *start(struct probe_engine *engine)
+{
+    const struct probe_options *const options = &engine->options;
+    if (options->measures_time)
+        TRY(calibration_measure(&engine->settings.calibration));
+    if (options->measures_time && !calibration_is_clock_steady())
+        engine_warn(
+            engine,
+            "Times may be wrong: the kernel does not trust this machine's time-stamp counter.");
+    if (options->launch) {
+        TRY(tracer_follow_launch(&engine->tracer, options->launch));
+        launch_release(options->launch);
+        return NULL;
+    }
+    TRY(attach_and_install(engine));
+    if (options->on_attached)
+        options->on_attached();
+    return NULL;
+}
+
+static void finish(struct probe_engine *engine)
+{
+    struct tracer *const tracer = &engine->tracer;
+    tracer_hold_all(tracer);
+    const uint64_t now = runtime_ticks();
+    map_for_each (entry, &tracer->threads)
+        harvest(engine, entry->pointer, now);
+    remove_all_probes(engine);
+    map_for_each (entry, &tracer->threads)
+        on_ending(engine, entry->pointer);
+    tracer_detach(tracer);
+    if (engine->spilled_threads)
+        engine_warn(engine,
+                    "The calls of %" PRIu64
+                    " thread%s are missing: there was no room for more at once.",
+                    engine->spilled_threads, text_plural(engine->spilled_threads));
+    if (tracer->calls_cut_short)
+        engine_warn(engine, "A stop made %" PRIu64 " system call%s return early, as Ctrl-Z can.",
+                    tracer->calls_cut_short, text_plural(tracer->calls_cut_short));
+}
+
+/* The time for which profkit holds a process to patch it is no part of the duration. */
+static void run_for_duration(struct probe_engine *engine, uint64_t started)
+{
+    const uint64_t duration = engine->options.duration_ns;
+    for (uint64_t granted = UINT64_MAX; granted != engine->patching_ns;) {
+        granted = engine->patching_ns;
+        tracer_run(&engine->tracer, duration ? started + duration + granted : 0);
+    }
+    const struct launch *const launch = engine->options.launch;
+    if (launch && launch->has_ended && engine->tracer.threads.count)
+        engine_warn(engine, "Some processes outlived the command; their later calls are missing.");
+}
+
+struct error *probe_engine_run(struct probe_engine *engine)
+{
+    struct error *const error = start(engine);
+    const uint64_t started = clock_now_ns();
+    if (!error)
+        run_for_duration(engine, started);
+    engine->result.elapsed_ns = clock_now_ns() - started;
+    finish(engine);
+    if (error || engine->failure)
+        return error ?: TAKE(engine->failure);
+    return engine->has_first_program ? NULL : launch_confirm(engine->options.launch);
+}
+
+const struct probe_result *probe_engine_result(const struct probe_engine *engine)
+{
+    return &engine->result;
+}
+
+void probe_engine_destroy(struct probe_engine *engine)
+{
+    if (!engine)
+        return;
+    call_tree_deinit(&engine->result.tree);
+    vector_for_each (warning, &engine->result.warnings)
+        free(*warning);
+    vector_deinit(&engine->result.warnings);
+    file_cache_deinit(&engine->files);
+    free(engine);
+}

@@ -1,0 +1,241 @@
+/* Keeps the probes of one process in step with the objects that it has loaded. */
+#include "probe/engine/refusal.h"
+#include "probe/engine/state.h"
+#include "probe/runtime/runtime.h"
+
+#include <errno.h>
+
+/* The counters go this far below the libraries, to have room to grow and to be out of the way. */
+static const uint64_t COUNTERS_DISTANCE = UINT64_C(384) << 30;
+
+struct probed_process *process_create(void)
+{
+    struct probed_process *const process = memory_zeroed(1, sizeof *process);
+    process->users = 1;
+    return process;
+}
+
+struct probed_process *process_copy(const struct probed_process *parent)
+{
+    struct probed_process *const child = process_create();
+    address_space_copy(&child->space, &parent->space);
+    vector_for_each (known, &parent->objects)
+        vector_push(&child->objects, *known);
+    vector_for_each (region, &parent->regions)
+        vector_push(&child->regions, *region);
+    if ((child->counters = parent->counters))
+        child->counters->users++;
+    /* The fork may have come before the mapping last grew. */
+    child->mapped_blocks = child->counters ? child->counters->first_mapped : 0;
+    child->detour = parent->detour;
+    child->notified_at = parent->notified_at;
+    child->batches = parent->batches;
+    return child;
+}
+
+void process_release(struct probed_process *process)
+{
+    if (!process || --process->users)
+        return;
+    counters_release(process->counters);
+    address_space_deinit(&process->space);
+    vector_deinit(&process->objects);
+    vector_deinit(&process->regions);
+    free(process);
+}
+
+/* A file that is renamed or touched while it is loaded comes back as another mapped_file. */
+static bool is_at(const struct probe_object *object, const struct module *module)
+{
+    return module->file && object->file->inode == module->file->inode &&
+           object->file->device == module->file->device && object->bias == module->bias;
+}
+
+static const struct known_object *find_known(const struct probed_process *process,
+                                             const struct probe_object *object)
+{
+    vector_for_each (known, &process->objects)
+        if (is_at(&known->object, &(struct module){.bias = object->bias, .file = object->file}))
+            return known;
+    return NULL;
+}
+
+static void add_to_scene(const struct probed_process *process, struct program_objects program,
+                         const struct module *module, struct probe_scene *scene)
+{
+    vector_for_each (object, &scene->objects)
+        if (is_at(object, module))
+            return;
+    struct probe_object object = {module->file, module->bias, .batch = process->batches};
+    object.is_executable = is_at(&object, program.executable);
+    object.is_loader = is_at(&object, program.loader);
+    const struct known_object *const known = find_known(process, &object);
+    vector_push(&scene->objects, known ? known->object : object);
+}
+
+static void add_libraries(struct probe_engine *engine, const struct probed_process *process,
+                          struct program_objects program, const struct address_list *biases,
+                          struct probe_scene *scene)
+{
+    vector_for_each (module, &process->space.modules)
+        if (module->file && !module->file->image)
+            engine_warn(engine, "%s is not probed: %s.", module->file->path, module->file->failure);
+    vector_for_each (bias, biases)
+        vector_for_each (module, &process->space.modules)
+            if (module->bias == *bias && module->file && module->file->image &&
+                module->file != engine->files.vdso)
+                add_to_scene(process, program, module, scene);
+}
+
+/* Returns false while the loader is in the middle of a change. */
+static bool read_scene(struct probe_engine *engine, const struct probed_process *process,
+                       struct program_objects program, enum process_moment moment,
+                       struct probe_scene *scene)
+{
+    struct address_list biases = {0};
+    const bool is_at_rest = moment == MOMENT_EXEC || !engine->client.wants_libraries ||
+                            link_map_read(scene->tid, program, &biases);
+    add_to_scene(process, program, program.executable, scene);
+    if (biases.count)
+        add_libraries(engine, process, program, &biases, scene);
+    add_to_scene(process, program, program.loader, scene);
+    vector_deinit(&biases);
+    return is_at_rest || moment == MOMENT_ATTACH;
+}
+
+/* A library's failure becomes a warning. */
+static struct error *excuse(struct probe_engine *engine, const struct probe_object *object,
+                            struct error *error)
+{
+    if (!error || object->is_executable)
+        return error;
+    engine_warn(engine, "%s is not probed: %s.", object->file->path, error->message);
+    error_destroy(error);
+    return NULL;
+}
+
+static struct error *plan_new_objects(struct probe_engine *engine,
+                                      const struct probed_process *process,
+                                      const struct probe_scene *scene, bool only_loader,
+                                      struct process_work *work)
+{
+    vector_for_each (object, &scene->objects) {
+        struct planned_object planned = {*object};
+        if (find_known(process, object) || (only_loader && !object->is_loader))
+            continue;
+        TRY(excuse(engine, object, plans_find(engine, scene, &planned)));
+        vector_push(&work->objects, planned);
+        work->has_probes |= planned.patch != NULL;
+    }
+    return NULL;
+}
+
+struct error *process_survey(struct probe_engine *engine, struct probed_process *process, pid_t tid,
+                             enum process_moment moment, struct process_work *out)
+{
+    if (!address_space_load(&process->space, &engine->files, tid))
+        return error_new("its memory map cannot be read");
+    const struct program_objects program = link_map_program(tid, &process->space);
+    if (!program.executable)
+        return error_new("it is not a readable 64-bit ELF program");
+    const struct mapped_file *const executable = program.executable->file;
+    if (moment != MOMENT_LOADED && !executable->data) {
+        TRY(refuse_image(executable->image));
+        const char *const caveat = probe_caveat(executable->image);
+        if (caveat)
+            engine_warn(engine, "%s %s.", executable->path, caveat);
+    }
+    struct probe_scene scene = {tid};
+    struct error *error = NULL;
+    if (read_scene(engine, process, program, moment, &scene)) {
+        const bool only_loader = moment == MOMENT_EXEC && engine->client.waits_for_libraries;
+        error = plan_new_objects(engine, process, &scene, only_loader, out);
+    }
+    out->executable = scene.objects.items[0];
+    vector_deinit(&scene.objects);
+    return error;
+}
+
+struct error *process_share_counters(struct probe_engine *engine, struct probed_process *process,
+                                     struct injector *injector, const struct memory_layout *layout)
+{
+    const struct address_span old = layout->counters;
+    uint64_t libraries = 0;
+    vector_for_each (module, &process->space.modules)
+        if (module->file && module->start < INT64_MAX)
+            libraries = module->start;
+    injector->detour = injector_find_slack(&process->space);
+    TRY(counters_create(injector, &engine->settings,
+                        old.start ?: libraries - MIN(libraries, COUNTERS_DISTANCE),
+                        old.end - old.start, &process->counters));
+    process->mapped_blocks = process->counters->first_mapped;
+    return NULL;
+}
+
+static struct error *patch_object(const struct injector *injector, const struct region *region,
+                                  struct position_list *positions,
+                                  const struct planned_object *planned)
+{
+    CLEANUP(patch_deinit) struct patch patch;
+    patch_place(planned->patch, planned->object.bias, region_stubs(region), &patch);
+    TRY(region_fill(injector, region, &patch));
+    positions_divert(injector, positions, &patch.diversions);
+    return writes_apply(injector, &patch.writes) ? NULL
+                                                 : error_errno(errno, "cannot write to its code");
+}
+
+static struct error *install_object(struct probed_process *process, struct injector *injector,
+                                    struct memory_layout *layout, struct position_list *positions,
+                                    const struct planned_object *planned)
+{
+    const struct probe_object *const object = &planned->object;
+    const struct image_info *const info = image_info(object->file->image);
+    const struct address_span *const text =
+        memory_layout_find(layout, object->bias + info->text_start);
+    if (!text || text->is_shared)
+        return error_new("its code is in shared memory");
+    size_t *const index = &vector_last(&process->objects).region;
+    const struct address_span near = {object->bias + info->start, object->bias + info->end};
+    TRY(regions_take(injector, layout, &process->regions, near, region_size_for(planned->patch),
+                     index));
+    const struct region *const region = &process->regions.items[*index];
+    if (!process->detour)
+        injector->detour = process->detour = region_detour(region);
+    if (object->is_loader)
+        process->notified_at = region_stubs(region) + runtime_offset(runtime_notified);
+    return patch_object(injector, region, positions, planned);
+}
+
+/* Other code in an object's place may be a copy of it, as on huge pages, so its stubs stay. */
+static void forget_unloaded(struct probed_process *process, const struct injector *injector)
+{
+    size_t kept = 0;
+    vector_for_each (known, &process->objects) {
+        const uint64_t text =
+            known->object.bias + image_info(known->object.file->image)->text_start;
+        const struct module *const module = address_space_find(&process->space, text);
+        if (module && is_at(&known->object, module))
+            process->objects.items[kept++] = *known;
+        else if (!module && known->region != NO_REGION)
+            region_retire(injector, &process->regions.items[known->region]);
+    }
+    process->objects.count = kept;
+}
+
+struct error *process_install(struct probe_engine *engine, struct probed_process *process,
+                              struct injector *injector, struct memory_layout *layout,
+                              struct position_list *positions, const struct process_work *work)
+{
+    forget_unloaded(process, injector);
+    injector->detour = process->detour ?: injector->detour;
+    vector_for_each (planned, &work->objects)
+        if (!planned->object.is_executable && !planned->object.is_loader)
+            process->batches = planned->object.batch + 1;
+    vector_for_each (planned, &work->objects) {
+        vector_push(&process->objects, {planned->object, NO_REGION});
+        if (planned->patch)
+            TRY(excuse(engine, &planned->object,
+                       install_object(process, injector, layout, positions, planned)));
+    }
+    return NULL;
+}

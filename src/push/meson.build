@@ -1,0 +1,3 @@
+sources += files(
+  'http.c', 'pusher.c', 'pyroscope.c',
+)

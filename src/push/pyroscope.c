@@ -1,0 +1,139 @@
+#include "push/pyroscope.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/epoch_keys.h"
+#include "profile/extract.h"
+#include "profile/pprof/pprof.h"
+#include "store/epoch_files.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+#define PUSH_PATH "/push.v1.PusherService/Push"
+
+enum { MOST_SAMPLES = 16000, MOST_BYTES = 1900 * 1000 /* uncompressed */ };
+
+static char *base64(const void *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    char *const text = memory_zeroed(size / 3 * 4 + 5, 1);
+    for (size_t done = 0, at = 0; done < size; done += 3) {
+        uint8_t group[3] = {0};
+        const size_t count = MIN(size - done, 3);
+        memcpy(group, (const uint8_t *)bytes + done, count);
+        const unsigned bits = (unsigned)(group[0] << 16 | group[1] << 8 | group[2]);
+        for (size_t i = 0; i < 4; i++)
+            text[at++] = (char)(i <= count ? digits[bits >> (18 - 6 * i) & 63] : '=');
+    }
+    return text;
+}
+
+static char *random_uuid(void)
+{
+    uint64_t bits[2] = {hash_word(clock_now_ns()), hash_word(clock_read_ns(CLOCK_REALTIME))};
+    (void)!getrandom(bits, sizeof bits, GRND_NONBLOCK);
+    return string_format("%08" PRIx64 "-%04" PRIx64 "-4%03" PRIx64 "-%04" PRIx64 "-%012" PRIx64,
+                         bits[0] >> 32, bits[0] >> 16 & 0xffff, bits[0] & 0xfff,
+                         0x8000 | bits[1] >> 50, bits[1] & 0xffffffffffff);
+}
+
+/* Once control characters and bad UTF-8 are spelt out, JSON minds only two characters. */
+static char *json_contents(const char *text)
+{
+    AUTO_FREE char *readable = text_escaped(text, NULL);
+    char *const contents = memory_zeroed(strlen(readable) + 1, 2);
+    char *out = contents;
+    for (const char *at = readable; *at; at++) {
+        if (*at == '"' || *at == '\\')
+            *out++ = '\\';
+        *out++ = *at;
+    }
+    return contents;
+}
+
+static char *make_body(const struct pyroscope_series *series, const uint8_t *pprof, size_t size)
+{
+    size_t compressed_size = 0;
+    AUTO_FREE char *compressed = epoch_file_compress(pprof, size, &compressed_size);
+    AUTO_FREE char *raw = base64(compressed, compressed_size);
+    AUTO_FREE char *id = random_uuid();
+    AUTO_FREE char *service = json_contents(series->service);
+    AUTO_FREE char *host = json_contents(series->host);
+    return string_format("{\"series\":[{\"labels\":["
+                         "{\"name\":\"__name__\",\"value\":\"process_cpu\"},"
+                         "{\"name\":\"host\",\"value\":\"%s\"},"
+                         "{\"name\":\"service_name\",\"value\":\"%s\"}],"
+                         "\"samples\":[{\"ID\":\"%s\",\"rawProfile\":\"%s\"}]}]}",
+                         host, service, id, raw);
+}
+
+/* Grafana looks for CPU time under the names that Go gives it. */
+static void use_usual_names(struct profile *profile)
+{
+    size_t column = 0;
+    if (profile_find_value_type(profile, EVENT_CPU_CLOCK VALUE_SAMPLES_SUFFIX, &column))
+        profile->value_types.items[column].name = profile_string(profile, VALUE_SAMPLES);
+    if (profile_find_value_type(profile, EVENT_CPU_CLOCK, &column)) {
+        profile->value_types.items[column].name = profile_string(profile, VALUE_CPU);
+        profile->period_type = profile->value_types.items[column];
+        profile->period =
+            (int64_t)profile_property_number(profile, PROPERTY_PERIOD_PREFIX EVENT_CPU_CLOCK);
+    }
+}
+
+static void encode_part(const struct pyroscope_series *series, const uint32_t *samples,
+                        size_t count, uint8_t **bytes, size_t *size)
+{
+    AUTO_PROFILE struct profile *part =
+        profile_extract(series->profile, series->values, samples, count);
+    part->time_ns = series->time_ns;
+    part->duration_ns = series->duration_ns;
+    use_usual_names(part);
+    part->properties.count = 0; /* they describe the whole epoch */
+    pprof_encode(part, bytes, size);
+}
+
+void pyroscope_encode(const struct pyroscope_series *series,
+                      void (*take)(void *context, char *body), void *context)
+{
+    const size_t width = series->profile->value_types.count;
+    AUTO_VECTOR(uint32_t) samples = {0};
+    for (uint32_t i = 0; i < series->profile->samples.count; i++) {
+        int64_t any = 0;
+        for (size_t column = 0; column < width; column++)
+            any |= series->values[i * width + column];
+        if (any)
+            vector_push(&samples, i);
+    }
+    for (size_t done = 0, most = MOST_SAMPLES; done < samples.count;) {
+        const size_t count = MIN(most, samples.count - done);
+        AUTO_FREE uint8_t *bytes = NULL;
+        size_t size = 0;
+        encode_part(series, samples.items + done, count, &bytes, &size);
+        if (size > MOST_BYTES && count > 1) {
+            most = count / 2;
+            continue;
+        }
+        take(context, make_body(series, bytes, size));
+        done += count;
+    }
+}
+
+char *pyroscope_url(const char *server)
+{
+    if (text_ends_with(server, PUSH_PATH))
+        return string_copy(server);
+    const int length = (int)strlen(server) - text_ends_with(server, "/");
+    return string_format("%.*s" PUSH_PATH, length, server);
+}
+
+char *pyroscope_authorization(const char *user, const char *token)
+{
+    if (!user)
+        return string_format("Authorization: Bearer %s", token);
+    AUTO_FREE char *pair = string_format("%s:%s", user, token);
+    AUTO_FREE char *encoded = base64(pair, strlen(pair));
+    return string_format("Authorization: Basic %s", encoded);
+}

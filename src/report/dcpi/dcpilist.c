@@ -1,0 +1,261 @@
+/* One procedure's instructions in order of address, each run of them under its source line. */
+#include "arch/x86_64/decoder.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "image/source_lines.h"
+#include "image/symbols.h"
+#include "report/dcpi/tally.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+enum { LARGEST_SOURCE_FILE = 16 << 20, MOST_SUGGESTIONS = 5 };
+
+struct source_file {
+    char *text;
+    VECTOR(const char *) lines;
+};
+
+struct listing {
+    const struct profile *profile;
+    const struct profile_events *events;
+    FILE *stream;
+    VECTOR(int) widths;
+    const struct tally_row *rows, *end; /* of the procedure, rising by address */
+    int64_t amount;                     /* of the first event in them */
+    struct string_pool paths;
+    struct map sources; /* interned path -> struct source_file */
+    const char *file;   /* as last shown */
+    uint32_t line;
+};
+
+static struct source_file *read_source(const char *path)
+{
+    struct source_file *const source = memory_zeroed(1, sizeof *source);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size)
+        error_destroy(file_read(path, LARGEST_SOURCE_FILE, &source->text, NULL));
+    for (char *rest = source->text, *line; (line = strsep(&rest, "\n"));) {
+        line[strcspn(line, "\r")] = '\0';
+        for (char *tab = line; (tab = strchr(tab, '\t'));)
+            *tab = ' ';
+        vector_push(&source->lines, line + strspn(line, " "));
+    }
+    return source;
+}
+
+static void write_source(struct listing *listing, const char *path, uint32_t line, bool with_text)
+{
+    const char *const file = string_pool_intern(&listing->paths, path);
+    if (!line || !*file || (file == listing->file && line == listing->line))
+        return;
+    listing->file = file;
+    listing->line = line;
+    text_write_escaped(listing->stream, text_base_name(file), NULL);
+    fprintf(listing->stream, ":%" PRIu32, line);
+    if (with_text) {
+        struct map_entry *const known = map_insert(&listing->sources, (uintptr_t)file);
+        const struct source_file *const source = known->pointer =
+            known->pointer ?: read_source(file);
+        if (line <= source->lines.count) {
+            fputs("  ", listing->stream);
+            text_write_escaped(listing->stream, source->lines.items[line - 1], NULL);
+        }
+    }
+    fputc('\n', listing->stream);
+}
+
+/* Takes the rows below `limit`, so no sample goes missing where decoding is out of step. */
+static void write_line(struct listing *listing, uint64_t address, uint64_t limit, const char *text)
+{
+    const struct tally_row *const first = listing->rows;
+    while (listing->rows < listing->end && listing->rows->address - address < limit - address)
+        listing->rows++;
+    for (size_t i = 0; i < listing->events->count; i++) {
+        int64_t samples = 0;
+        int64_t amount = 0;
+        for (const struct tally_row *row = first; row < listing->rows; row++) {
+            samples += row->values[listing->events->items[i].samples_column];
+            amount += row->weight;
+        }
+        fprintf(listing->stream, "%*" PRId64 " ", listing->widths.items[i], samples);
+        if (i == 0 && amount && listing->amount)
+            fprintf(listing->stream, "%6.2f%% ", 100 * (double)amount / (double)listing->amount);
+        else if (i == 0)
+            fprintf(listing->stream, "%7s ", "");
+    }
+    fprintf(listing->stream, " 0x%012" PRIx64 "%s%s\n", address, *text ? "  " : "", text);
+}
+
+static void write_instructions(struct listing *listing, struct image *image,
+                               const struct image_symbol *function)
+{
+    for (uint64_t address = function->address; address - function->address < function->size;) {
+        size_t size = 0;
+        const uint8_t *const bytes = image_bytes_at(image, address, &size);
+        if (!bytes)
+            return;
+        char text[INSTRUCTION_TEXT_SIZE];
+        const size_t length = decoder_format(bytes, size, address, text);
+        const struct source_frame *frames = NULL;
+        if (image_source_frames(image, address, &frames))
+            write_source(listing, frames[0].file, frames[0].line, true);
+        write_line(listing, address, address + (length ?: 1), length ? text : "(bad)");
+        address += length ?: 1;
+    }
+}
+
+/* Today's source file may not be what a vanished binary was built from, so only its name shows. */
+static void write_saved_address(struct listing *listing)
+{
+    const struct tally_row *const row = listing->rows;
+    if (row->location->line_count) {
+        const struct profile_line line = row->location->lines[0];
+        write_source(listing, listing->profile->functions.items[line.function].file, line.line,
+                     false);
+    }
+    write_line(listing, row->address, row->address + 1, "");
+}
+
+static void write_heading(const struct listing *listing, const struct profile_mapping *mapping,
+                          bool has_binary)
+{
+    AUTO_FREE char *title =
+        string_format("%s in %s%s%s", listing->rows->procedure, listing->rows->image,
+                      *profile_image_id(mapping) ? "@" : "", profile_image_id(mapping));
+    fputc('\n', listing->stream);
+    text_write_escaped(listing->stream, title, NULL);
+    fputs(has_binary ? "\n"
+                     : "\nNo x86-64 file of this build is here, so only sampled addresses show.\n",
+          listing->stream);
+    for (size_t i = 0; i < listing->events->count; i++) {
+        AUTO_FREE char *name = text_escaped(listing->events->items[i].name, NULL);
+        fprintf(listing->stream, "%*s %s", listing->widths.items[i], name, i ? "" : "      % ");
+    }
+    fputs(has_binary ? " address         instruction\n" : " address\n", listing->stream);
+}
+
+static void write_procedure(struct listing *listing, const char *binary)
+{
+    const struct profile_mapping *const mapping =
+        &listing->profile->mappings.items[listing->rows->location->mapping];
+    struct image *const image = dcpi_open_image(mapping, binary);
+    const bool has_binary = image && image_info(image)->is_native;
+    listing->amount = 0;
+    listing->file = NULL;
+    for (const struct tally_row *row = listing->rows; row < listing->end; row++)
+        listing->amount += row->weight;
+    write_heading(listing, mapping, has_binary);
+    while (listing->rows < listing->end) {
+        const struct tally_row *const before = listing->rows;
+        struct image_symbol function;
+        if (has_binary && image_function_at(image, before->address, &function))
+            write_instructions(listing, image, &function);
+        if (listing->rows == before)
+            write_saved_address(listing);
+    }
+    if (image)
+        image_release(image);
+}
+
+/* A C++ function may be named without its parameters. */
+static bool is_named(const struct profile_function *function, const char *name)
+{
+    return text_equal(function->system_name, name) ||
+           (text_starts_with(function->name, name) && strchr("(", function->name[strlen(name)]));
+}
+
+static bool has_inlined(const struct profile *profile, const struct profile_location *location,
+                        const char *name)
+{
+    for (uint32_t i = 0; i < location->line_count; i++)
+        if (is_named(&profile->functions.items[location->lines[i].function], name))
+            return true;
+    return false;
+}
+
+/* The procedures of that name, or else those into which it was inlined, as a set of names. */
+static struct map find_procedures(const struct profile *profile, const struct tally *tally,
+                                  const char *name)
+{
+    struct map found = {0};
+    vector_for_each (row, &tally->rows)
+        if (text_equal(row->procedure, name) ||
+            is_named(profile_procedure(profile, row->location), name))
+            map_insert(&found, (uintptr_t)row->procedure);
+    if (!found.count)
+        vector_for_each (row, &tally->rows)
+            if (has_inlined(profile, row->location, name))
+                map_insert(&found, (uintptr_t)row->procedure);
+    return found;
+}
+
+static struct error *no_such_procedure(const struct profile *profile, size_t column,
+                                       const char *name)
+{
+    CLEANUP(tally_deinit) struct tally tally;
+    tally_init(&tally, profile, BY_PROCEDURE, column);
+    AUTO_FREE char *names = string_copy("");
+    for (size_t i = 0; i < MIN(tally.rows.count, MOST_SUGGESTIONS); i++) {
+        AUTO_FREE char *before = names;
+        names = string_format("%s%s%s", before, i ? ", " : "", tally.rows.items[i].procedure);
+    }
+    return error_remedy(error_new("no procedure '%s' has samples in that image", name),
+                        "Its heaviest are: %s.", names);
+}
+
+static int compare_procedures(const struct tally_row *a, const struct tally_row *b)
+{
+    return COMPARE(a->location->mapping, b->location->mapping)
+               ?: strcmp(a->procedure, b->procedure);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct tally_row *const a = left;
+    const struct tally_row *const b = right;
+    return compare_procedures(a, b) ?: COMPARE(a->address, b->address);
+}
+
+static void listing_deinit(struct listing *listing)
+{
+    map_for_each (entry, &listing->sources) {
+        struct source_file *const source = entry->pointer;
+        free(source->text);
+        vector_deinit(&source->lines);
+        free(source);
+    }
+    map_deinit(&listing->sources);
+    string_pool_deinit(&listing->paths);
+    vector_deinit(&listing->widths);
+}
+
+struct error *report_listing(const struct profile *profile, const char *procedure,
+                             const char *binary, FILE *stream)
+{
+    AUTO_FREE struct profile_events events = profile_events(profile);
+    size_t first_event = 0;
+    TRY(profile_events_find(&events, NULL, &first_event));
+    CLEANUP(tally_deinit) struct tally tally;
+    tally_init(&tally, profile, BY_INSTRUCTION, events.items[first_event].amount_column);
+    CLEANUP(map_deinit) struct map wanted = find_procedures(profile, &tally, procedure);
+    if (!wanted.count)
+        return no_such_procedure(profile, events.items[first_event].amount_column, procedure);
+
+    CLEANUP(listing_deinit) struct listing listing = {profile, &events, stream};
+    vector_for_each (event, &events)
+        vector_push(&listing.widths, dcpi_count_width(profile, event));
+    dcpi_write_coverage(profile, stream);
+    fputc('\n', stream);
+    vector_sort(&tally.rows, compare_rows);
+    const struct tally_row *const end = tally.rows.items + tally.rows.count;
+    for (listing.end = tally.rows.items; listing.end < end;) {
+        listing.rows = listing.end;
+        while (listing.end < end && compare_procedures(listing.rows, listing.end) == 0)
+            listing.end++;
+        if (map_find(&wanted, (uintptr_t)listing.rows->procedure))
+            write_procedure(&listing, binary);
+    }
+    dcpi_write_notes(profile, stream);
+    return NULL;
+}

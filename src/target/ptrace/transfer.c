@@ -1,0 +1,202 @@
+#include "target/ptrace/transfer.h"
+
+#include "target/memory.h"
+#include "target/proc.h"
+#include "target/ptrace/call_stub.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/uio.h>
+
+enum {
+    MOST_ENTRIES_AT_ONCE = 8, /* the thread may be on a coroutine's small stack */
+    LARGEST_TRANSFER = 0x7ffff000,
+};
+
+enum shape { SHAPE_BUFFER, SHAPE_VECTOR, SHAPE_MESSAGE, SHAPE_COUNT_ONLY };
+enum direction { SENDS, RECEIVES, MAKES_RANDOM };
+enum { NO_FLAGS = 0 };
+
+struct transfer_call {
+    long number;
+    enum shape shape;
+    enum direction direction;
+    unsigned data, size, flags; /* the indices of those arguments */
+};
+
+static const struct transfer_call calls[] = {
+    {SYS_write, SHAPE_BUFFER, SENDS, 1, 2, NO_FLAGS},
+    {SYS_sendto, SHAPE_BUFFER, SENDS, 1, 2, 3},
+    {SYS_writev, SHAPE_VECTOR, SENDS, 1, 2, NO_FLAGS},
+    {SYS_sendmsg, SHAPE_MESSAGE, SENDS, 1, 0, 2},
+    {SYS_sendfile, SHAPE_COUNT_ONLY, SENDS, 0, 3, NO_FLAGS},
+    {SYS_read, SHAPE_BUFFER, RECEIVES, 1, 2, NO_FLAGS},
+    {SYS_pread64, SHAPE_BUFFER, RECEIVES, 1, 2, NO_FLAGS},
+    {SYS_readv, SHAPE_VECTOR, RECEIVES, 1, 2, NO_FLAGS},
+    {SYS_recvfrom, SHAPE_BUFFER, RECEIVES, 1, 2, 3},
+    {SYS_recvmsg, SHAPE_MESSAGE, RECEIVES, 1, 0, 2},
+    {SYS_getrandom, SHAPE_BUFFER, MAKES_RANDOM, 0, 1, NO_FLAGS},
+};
+
+/* What goes on the thread's stack. The vector ends with its last entry. */
+struct remainder {
+    struct transfer_frame frame;
+    struct msghdr message;
+    struct iovec vector[UIO_MAXIOV];
+};
+
+struct plan {
+    const struct transfer_call *call;
+    struct user_regs_struct next; /* with the arguments for the rest */
+    struct remainder rest;
+    uint64_t place; /* of `rest` on the stack */
+    size_t size;
+};
+
+static bool is_blocking(pid_t tid, int fd)
+{
+    char name[32];
+    snprintf(name, sizeof name, "fdinfo/%d", fd);
+    AUTO_FREE char *info = proc_read(tid, name);
+    const char *const flags = info ? strstr(info, "flags:") : NULL;
+    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+}
+
+static bool is_stream_socket(pid_t tid, int fd)
+{
+    int type = 0;
+    return proc_socket_option(tid, fd, SO_TYPE, &type, sizeof type) && type == SOCK_STREAM;
+}
+
+/* /dev/zero, /dev/full, /dev/random and /dev/urandom. */
+static bool is_endless_device(dev_t device)
+{
+    return device == makedev(1, 5) || (device >= makedev(1, 7) && device <= makedev(1, 9));
+}
+
+/* Whether this call, left alone, moves all that was asked for. */
+static bool would_finish(pid_t tid, const struct transfer_call *call,
+                         const struct user_regs_struct *saved)
+{
+    if (call->direction == MAKES_RANDOM)
+        return true;
+    const int fd = (int)stopped_call_argument(saved, 0);
+    const uint64_t flags = call->flags ? stopped_call_argument(saved, call->flags) : 0;
+    char path[64];
+    struct stat file;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+    if ((flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_FASTOPEN)) || stat(path, &file) != 0)
+        return false;
+    const bool is_device = S_ISCHR(file.st_mode);
+    if (is_device && is_endless_device(file.st_rdev))
+        return true;
+    if (call->direction == RECEIVES)
+        return (flags & MSG_WAITALL) && is_blocking(tid, fd) && is_stream_socket(tid, fd);
+    const bool is_stream = S_ISSOCK(file.st_mode) || (call->shape != SHAPE_COUNT_ONLY &&
+                                                      (S_ISFIFO(file.st_mode) || is_device));
+    return is_stream && is_blocking(tid, fd);
+}
+
+/* Leaves in `vector` the next entries after the first `done` bytes, and returns their number. */
+static size_t remaining_vector(pid_t tid, uint64_t address, uint64_t count, uint64_t done,
+                               struct iovec *vector)
+{
+    if (count > UIO_MAXIOV ||
+        target_read(tid, address, vector, count * sizeof *vector) != count * sizeof *vector)
+        return 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < count && kept < MOST_ENTRIES_AT_ONCE; i++) {
+        const size_t skipped = MIN(done, vector[i].iov_len);
+        done -= skipped;
+        if (skipped < vector[i].iov_len)
+            vector[kept++] = (struct iovec){(void *)((uintptr_t)vector[i].iov_base + skipped),
+                                            vector[i].iov_len - skipped};
+    }
+    return kept;
+}
+
+static bool plan_arguments(pid_t tid, struct plan *plan)
+{
+    const struct transfer_call *const call = plan->call;
+    struct user_regs_struct *const next = &plan->next;
+    struct remainder *const rest = &plan->rest;
+    const uint64_t done = rest->frame.done;
+    uint64_t data = stopped_call_argument(next, call->data);
+    uint64_t count = stopped_call_argument(next, call->size);
+    if (call->shape == SHAPE_MESSAGE) {
+        if (target_read(tid, data, &rest->message, sizeof rest->message) != sizeof rest->message)
+            return false;
+        /* Descriptors that came with the rest would have nowhere to go. */
+        if (call->direction == RECEIVES && rest->message.msg_control)
+            return false;
+        data = (uintptr_t)rest->message.msg_iov;
+        count = rest->message.msg_iovlen;
+    }
+    const bool has_vector = call->shape == SHAPE_VECTOR || call->shape == SHAPE_MESSAGE;
+    count = has_vector ? remaining_vector(tid, data, count, done, rest->vector)
+                       : MIN(count, LARGEST_TRANSFER) - MIN(count, done);
+    plan->size = has_vector ? offsetof(struct remainder, vector) + count * sizeof rest->vector[0]
+                            : sizeof rest->frame;
+    plan->place = call_stub_frame_place(next, plan->size);
+    const uint64_t vector = plan->place + offsetof(struct remainder, vector);
+    if (call->shape == SHAPE_MESSAGE) {
+        /* Descriptors that travel with the message went with its first part. */
+        rest->message = (struct msghdr){.msg_iov = (void *)vector, .msg_iovlen = count};
+        stopped_call_set_argument(next, call->data,
+                                  plan->place + offsetof(struct remainder, message));
+        return count > 0;
+    }
+    if (call->shape != SHAPE_COUNT_ONLY)
+        stopped_call_set_argument(next, call->data, has_vector ? vector : data + done);
+    stopped_call_set_argument(next, call->size, count);
+    return count > 0;
+}
+
+/* False if the call is no transfer, or nothing is left of it. */
+static bool plan_remainder(pid_t tid, const struct user_regs_struct *saved, struct plan *plan)
+{
+    plan->call = NULL;
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (calls[i].number == stopped_call_number(saved))
+            plan->call = &calls[i];
+    if (!plan->call || stopped_call_result(saved) <= 0)
+        return false;
+    plan->next = *saved;
+    plan->rest.message = (struct msghdr){0};
+    transfer_frame_save(saved, &plan->rest.frame);
+    return plan_arguments(tid, plan);
+}
+
+enum call_repair transfer_continue(pid_t tid, struct user_regs_struct *saved)
+{
+    struct plan plan;
+    /* A signal with a handler would have cut the call short anyway. */
+    if (!plan_remainder(tid, saved, &plan) || !would_finish(tid, plan.call, saved) ||
+        proc_handler_is_due(tid))
+        return CALL_UNHARMED;
+    const uint64_t stub = call_stub_install(tid);
+    if (!stub || !target_write(tid, plan.place, &plan.rest, plan.size))
+        return CALL_CUT_SHORT;
+    transfer_stub_enter(&plan.next, plan.call->number, stub, plan.place);
+    *saved = plan.next;
+    return CALL_CONTINUED;
+}
+
+bool transfer_has_remainder(pid_t tid, const struct user_regs_struct *saved)
+{
+    struct plan plan;
+    return plan_remainder(tid, saved, &plan);
+}
+
+bool transfer_leave(pid_t tid, int64_t number, uint64_t more, struct user_regs_struct *saved)
+{
+    struct transfer_frame frame;
+    if (target_read(tid, stopped_sp(saved), &frame, sizeof frame) != sizeof frame)
+        return false;
+    transfer_frame_restore(&frame, number, more, saved);
+    return true;
+}

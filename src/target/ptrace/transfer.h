@@ -1,0 +1,16 @@
+/* Finishing a blocking read or write that a stop made return early. */
+#pragma once
+
+#include "arch/x86_64/stopped_call.h"
+#include "target/ptrace/interrupted_call.h"
+
+/* If the thread's call moved less than it would have without the stop, sends it through the stub
+ * for the rest. Changes `saved` and the thread's stack, but not its registers. */
+enum call_repair transfer_continue(pid_t tid, struct user_regs_struct *saved);
+
+/* Whether the thread's call is a transfer that has moved less than it was asked to. */
+bool transfer_has_remainder(pid_t tid, const struct user_regs_struct *saved);
+
+/* For a thread that is still in the stub, making call `number`: changes `saved` as if the
+ * original call had just returned, `more` bytes further on. */
+bool transfer_leave(pid_t tid, int64_t number, uint64_t more, struct user_regs_struct *saved);
