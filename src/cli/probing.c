@@ -39,8 +39,8 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
     TRY(find_target(settings, command, &launch, &options));
     signals_hold();
     AUTO_PROFILE struct profile *profile = profile_create();
-    describe_run(profile, tool->name);
-    describe_process(profile, options.pid, options.launch);
+    provenance_record_run(profile, tool->name);
+    provenance_record_process(profile, options.pid, options.launch);
     struct error *const error =
         tool->collect(tool_settings, options, profile) ?: outputs_write(&outputs, profile);
     if (launch.is_released) {

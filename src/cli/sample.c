@@ -164,8 +164,8 @@ static struct error *sample_process(struct session *session, struct settings *se
 {
     pid_t pid = 0;
     TRY(find_target(word, settings->wait, &pid));
-    describe_run(session->profile, "sample");
-    describe_process(session->profile, pid, NULL);
+    provenance_record_run(session->profile, "sample");
+    provenance_record_process(session->profile, pid, NULL);
     const char *const name = profile_property(session->profile, PROPERTY_PROCESS);
     TRY(prepare(session, settings, name));
     return sample_collector_run(session->collector, pid, NULL);
@@ -175,12 +175,12 @@ static struct error *sample_process(struct session *session, struct settings *se
 static struct error *sample_command_runs(struct session *session, struct settings *settings,
                                          char *const *argv)
 {
-    describe_run(session->profile, "sample");
+    provenance_record_run(session->profile, "sample");
     TRY(prepare(session, settings, argv[0]));
     for (uint64_t run = 1;; run++) {
         TRY(launch_prepare(&(struct launch_options){.argv = argv}, &session->launch));
         if (run == 1)
-            describe_process(session->profile, session->launch.pid, &session->launch);
+            provenance_record_process(session->profile, session->launch.pid, &session->launch);
         TRY(sample_collector_run(session->collector, session->launch.pid, &session->launch));
         if (run >= settings->repeat || signals_end_requested())
             return NULL;

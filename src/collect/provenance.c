@@ -8,7 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-void describe_run(struct profile *profile, const char *tool)
+void provenance_record_run(struct profile *profile, const char *tool)
 {
     profile->time_ns = (int64_t)clock_read_ns(CLOCK_REALTIME);
     profile_set_property(profile, PROPERTY_TOOL, "%s", tool);
@@ -26,7 +26,7 @@ void describe_run(struct profile *profile, const char *tool)
     profile_set_property(profile, PROPERTY_UTC_OFFSET, "%s", offset);
 }
 
-void describe_process(struct profile *profile, pid_t pid, const struct launch *launch)
+void provenance_record_process(struct profile *profile, pid_t pid, const struct launch *launch)
 {
     struct proc_status status = {0};
     struct proc_status parent = {0};
@@ -49,7 +49,7 @@ static void add_to_property(struct profile *profile, const char *key, uint64_t a
     profile_set_property(profile, key, "%" PRIu64, profile_property_number(profile, key) + amount);
 }
 
-void describe_source(struct profile *profile, const struct source_result *result)
+void provenance_record_source(struct profile *profile, const struct source_result *result)
 {
     profile->duration_ns += (int64_t)result->elapsed_ns;
     profile_set_property(profile, PROPERTY_SOURCE, "%s", result->name);

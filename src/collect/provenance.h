@@ -5,8 +5,8 @@
 #include "profile/profile.h"
 
 /* The tool, this machine and the time. Call it as the run starts. */
-void describe_run(struct profile *profile, const char *tool);
+void provenance_record_run(struct profile *profile, const char *tool);
 /* A process that runs, or a command (else NULL) that is prepared. */
-void describe_process(struct profile *profile, pid_t pid, const struct launch *launch);
+void provenance_record_process(struct profile *profile, pid_t pid, const struct launch *launch);
 /* The source, its stops and its losses; a second call adds to the first. */
-void describe_source(struct profile *profile, const struct source_result *result);
+void provenance_record_source(struct profile *profile, const struct source_result *result);

@@ -148,10 +148,10 @@ static struct error *run_with_source(struct daemon *daemon)
     sink.heartbeat = heartbeat;
     const struct source_options options = epoch_collector_source_options(collector);
     struct source_result result;
-    TRY(source_run(&options, &sink, &collector->tree, collector->options.scope.pid,
-                   daemon->options->launch, &result));
+    TRY(thread_sampler_run(&options, &sink, &collector->tree, collector->options.scope.pid,
+                           daemon->options->launch, &result));
     begin(daemon);
-    describe_source(collector->profile, &result);
+    provenance_record_source(collector->profile, &result);
     if (*result.limit)
         notice("%s", result.limit);
     return NULL;

@@ -1,5 +1,5 @@
 /* Names such as `puts@plt`: an entry is named after the relocation of the slot it jumps through. */
-#include "arch/x86_64/plt_stub.h"
+#include "arch/arch.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "image/range_index.h"

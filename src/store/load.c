@@ -17,7 +17,7 @@
 #include <time.h>
 
 struct loader {
-    struct filter filter;
+    struct selection_matcher matcher;
     struct summary_sum sum; /* holds the profile and its merger */
     const char *epoch, *host;
     const char *place;             /* the directory being read, for messages */
@@ -29,9 +29,9 @@ struct loader {
 static void loader_init(struct loader *loader, const struct store_selection *selection)
 {
     *loader = (struct loader){0};
-    filter_init(&loader->filter, selection);
+    selection_matcher_init(&loader->matcher, selection);
     struct profile *const profile = profile_create();
-    loader->sum = (struct summary_sum){profile, profile_merger_create(profile), &loader->filter};
+    loader->sum = (struct summary_sum){profile, profile_merger_create(profile), &loader->matcher};
 }
 
 static void loader_deinit(struct loader *loader)
@@ -39,7 +39,7 @@ static void loader_deinit(struct loader *loader)
     profile_merger_destroy(loader->sum.merger);
     profile_destroy(loader->sum.profile);
     summary_sum_deinit(&loader->sum);
-    filter_deinit(&loader->filter);
+    selection_matcher_deinit(&loader->matcher);
     vector_deinit(&loader->takes_image);
 }
 
@@ -120,7 +120,7 @@ static bool takes_sample(const struct profile *from, size_t sample, void *contex
     const struct loader *const loader = context;
     const struct profile_labels labels = from->label_sets.items[from->samples.items[sample].labels];
     return loader->takes_image.items[profile_leaf(from, sample)->mapping] &&
-           filter_takes_labels(&loader->filter, labels.items, labels.count);
+           selection_matcher_takes_labels(&loader->matcher, labels.items, labels.count);
 }
 
 static struct error *add_samples(struct loader *loader, const struct profile *from)
@@ -129,10 +129,10 @@ static struct error *add_samples(struct loader *loader, const struct profile *fr
                                           LABEL_CGROUP, LABEL_RUN,  NULL};
     loader->takes_image.count = 0;
     vector_for_each (mapping, &from->mappings)
-        vector_push(&loader->takes_image, filter_takes_image(&loader->filter, mapping));
+        vector_push(&loader->takes_image, selection_matcher_takes_image(&loader->matcher, mapping));
     const struct profile_label added[] = {{LABEL_EPOCH, loader->epoch}, {LABEL_HOST, loader->host}};
     struct merge_options options = {added, loader->host ? 2 : 1, NULL, takes_sample, loader};
-    const enum store_labels kept = loader->filter.selection->labels;
+    const enum store_labels kept = loader->matcher.selection->labels;
     if (kept != STORE_ALL_LABELS) {
         options.label_count = kept == STORE_EPOCH_LABEL;
         options.dropped_labels = dropped + options.label_count;
@@ -157,11 +157,11 @@ static void add_file(struct loader *loader, int directory, const char *name,
 static void add_files(struct loader *loader, int directory, const struct directory_listing *files)
 {
     CLEANUP(summary_deinit) struct summary summary = {0};
-    if ((loader->filter.images.count || !files->count) &&
+    if ((loader->matcher.images.count || !files->count) &&
         summary_read(directory, files, &summary)) {
         const char *last = "";
         for (struct summary_block block; summary_next_block(&summary.blocks, &block);)
-            if (filter_takes_image(&loader->filter, &block.image) &&
+            if (selection_matcher_takes_image(&loader->matcher, &block.image) &&
                 !text_equal(block.file_name, last) && !strchr(block.file_name, '/'))
                 add_file(loader, directory, last = block.file_name, &summary.header);
     } else {
@@ -197,7 +197,7 @@ static void add_host(struct loader *loader, const char *epoch_path)
         return;
     }
     loader->place = path;
-    if (loader->filter.selection->detail == STORE_PROCEDURES)
+    if (loader->matcher.selection->detail == STORE_PROCEDURES)
         add_summary(loader, directory, &files);
     else
         add_files(loader, directory, &files);
@@ -224,7 +224,7 @@ static void add_epoch(struct loader *loader, const char *database, const struct 
         note_damage(loader, epoch->name, error_errno(errno, "it cannot be listed"));
     vector_for_each (host, &hosts) {
         loader->host = host->name;
-        if (takes_host(loader->filter.selection, host->name))
+        if (takes_host(loader->matcher.selection, host->name))
             add_host(loader, path);
     }
     /* The name has the last word on the time, as it has for selecting. */

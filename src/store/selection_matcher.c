@@ -17,20 +17,21 @@ static struct image_pattern parse_pattern(const char *text)
     return (struct image_pattern){name, has_id ? at + 1 : NULL, realpath(name, NULL)};
 }
 
-void filter_init(struct filter *filter, const struct store_selection *selection)
+void selection_matcher_init(struct selection_matcher *matcher,
+                            const struct store_selection *selection)
 {
-    *filter = (struct filter){.selection = selection};
+    *matcher = (struct selection_matcher){.selection = selection};
     for (size_t i = 0; i < selection->image_count; i++)
-        vector_push(&filter->images, parse_pattern(selection->images[i]));
+        vector_push(&matcher->images, parse_pattern(selection->images[i]));
 }
 
-void filter_deinit(struct filter *filter)
+void selection_matcher_deinit(struct selection_matcher *matcher)
 {
-    vector_for_each (pattern, &filter->images) {
+    vector_for_each (pattern, &matcher->images) {
         free(pattern->name);
         free(pattern->real_path);
     }
-    vector_deinit(&filter->images);
+    vector_deinit(&matcher->images);
 }
 
 /* "libc" and "libc.so" are both names of libc.so.6, and "kernel" of [kernel]. */
@@ -56,12 +57,13 @@ static bool matches(const struct image_pattern *pattern, const struct profile_ma
            is_short_name_of(pattern->name, text_base_name(path));
 }
 
-bool filter_takes_image(const struct filter *filter, const struct profile_mapping *image)
+bool selection_matcher_takes_image(const struct selection_matcher *matcher,
+                                   const struct profile_mapping *image)
 {
-    vector_for_each (pattern, &filter->images)
+    vector_for_each (pattern, &matcher->images)
         if (matches(pattern, image))
             return true;
-    return !filter->images.count;
+    return !matcher->images.count;
 }
 
 static const char *text_of(const struct profile_label *labels, size_t count, const char *key)
@@ -90,10 +92,10 @@ static bool is_within(const char *cgroup, const char *wanted)
                                    (!cgroup[1 + length] || cgroup[1 + length] == '/')));
 }
 
-bool filter_takes_labels(const struct filter *filter, const struct profile_label *labels,
-                         size_t count)
+bool selection_matcher_takes_labels(const struct selection_matcher *matcher,
+                                    const struct profile_label *labels, size_t count)
 {
-    const struct store_selection *const wanted = filter->selection;
+    const struct store_selection *const wanted = matcher->selection;
     return (!wanted->label || text_equal(text_of(labels, count, LABEL_RUN), wanted->label)) &&
            (!wanted->process ||
             is_process(text_of(labels, count, LABEL_PROCESS), wanted->process)) &&

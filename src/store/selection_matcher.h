@@ -9,13 +9,15 @@ struct image_pattern {
     char *real_path;      /* if `name` is a file here; else NULL */
 };
 
-struct filter {
+struct selection_matcher {
     const struct store_selection *selection;
     VECTOR(struct image_pattern) images;
 };
 
-void filter_init(struct filter *filter, const struct store_selection *selection);
-void filter_deinit(struct filter *filter);
-bool filter_takes_image(const struct filter *filter, const struct profile_mapping *image);
-bool filter_takes_labels(const struct filter *filter, const struct profile_label *labels,
-                         size_t count);
+void selection_matcher_init(struct selection_matcher *matcher,
+                            const struct store_selection *selection);
+void selection_matcher_deinit(struct selection_matcher *matcher);
+bool selection_matcher_takes_image(const struct selection_matcher *matcher,
+                                   const struct profile_mapping *image);
+bool selection_matcher_takes_labels(const struct selection_matcher *matcher,
+                                    const struct profile_label *labels, size_t count);

@@ -139,9 +139,9 @@ static uint32_t read_label_set(struct summary_sum *sum, struct cursor *counts, c
         labels[2 + i].key = cursor_string(counts);
         labels[2 + i].text = cursor_string(counts);
     }
-    if (counts->failed || !filter_takes_labels(sum->filter, labels + 2, count))
+    if (counts->failed || !selection_matcher_takes_labels(sum->matcher, labels + 2, count))
         return NOT_SELECTED;
-    const enum store_labels kept = sum->filter->selection->labels;
+    const enum store_labels kept = sum->matcher->selection->labels;
     return profile_intern_labels(sum->profile, labels,
                                  kept == STORE_ALL_LABELS ? 2 + count : kept == STORE_EPOCH_LABEL);
 }
@@ -179,7 +179,7 @@ static struct error *add_block(struct summary_sum *sum, struct summary_block *bl
     struct cursor *const counts = &block->counts;
     struct translation translation = {.image = &block->image};
     TRY(read_columns(sum, counts, &translation));
-    if (!filter_takes_image(sum->filter, &block->image))
+    if (!selection_matcher_takes_image(sum->matcher, &block->image))
         return NULL;
     for (uint64_t sets = cursor_uleb(counts); sets && !counts->failed; sets--)
         vector_push(&translation.label_sets, read_label_set(sum, counts, epoch, host));

@@ -17,7 +17,7 @@ struct summed_procedure {
 struct summary_sum {
     struct profile *profile;
     struct profile_merger *merger; /* of that profile; it matches the columns */
-    const struct filter *filter;
+    const struct selection_matcher *matcher;
     VECTOR(struct summed_procedure) procedures;
     struct id_table image_index, procedure_index;
     uint32_t previous; /* counted from 1 */

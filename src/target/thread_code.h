@@ -1,7 +1,7 @@
 /* A thread's code and memory, for the emulator. */
 #pragma once
 
-#include "arch/x86_64/emulate/routine.h"
+#include "arch/arch.h"
 #include "target/process_tree.h"
 
 /* Functions come from the files that the tree keeps open; everything else from the live process. */

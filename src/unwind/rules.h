@@ -1,7 +1,7 @@
 /* How to step from each address of one image to its caller: worked out once, then looked up. */
 #pragma once
 
-#include "arch/x86_64/frame.h"
+#include "arch/arch.h"
 #include "base/hash.h"
 #include "base/vector.h"
 #include "image/cfi.h"

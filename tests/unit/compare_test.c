@@ -102,10 +102,10 @@ TEST(unchanged_pairs_are_not_flagged)
 TEST(quantiles_match_closed_forms)
 {
     const double tail = 0.001;
-    assert_true(fabs(student_quantile(tail, 1) - 1 / tan(M_PI * tail)) < 0.01);
-    assert_true(fabs(student_quantile(tail, 2) - (1 - 2 * tail) / sqrt(2 * tail * (1 - tail))) <
-                0.001);
-    assert_true(fabs(erfc(student_quantile(0.025, 200) / M_SQRT2) / 2 - 0.025) < 0.001);
+    assert_true(fabs(t_distribution_quantile(tail, 1) - 1 / tan(M_PI * tail)) < 0.01);
+    assert_true(fabs(t_distribution_quantile(tail, 2) -
+                     (1 - 2 * tail) / sqrt(2 * tail * (1 - tail))) < 0.001);
+    assert_true(fabs(erfc(t_distribution_quantile(0.025, 200) / M_SQRT2) / 2 - 0.025) < 0.001);
 }
 
 TEST(only_compilers_suffixes_are_dropped)

@@ -147,7 +147,7 @@ TEST(a_shared_counter_shows_in_the_event_line)
 static bool sums_up(const struct summary *summary)
 {
     AUTO_PROFILE struct profile *profile = profile_create();
-    const struct filter everything = {&(struct store_selection){0}};
+    const struct selection_matcher everything = {&(struct store_selection){0}};
     struct summary_sum sum = {profile, profile_merger_create(profile), &everything};
     struct error *const error = summary_sum_add(&sum, summary, "epoch", "host");
     const bool is_accepted = !error;

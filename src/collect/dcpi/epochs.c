@@ -271,7 +271,7 @@ void epoch_collector_next_epoch(struct epoch_collector *collector)
     collector->at_start = collector->described;
 
     struct profile *const profile = collector->profile = profile_create();
-    describe_run(profile, TOOL_DCPID);
+    provenance_record_run(profile, TOOL_DCPID);
     add_columns(collector, profile);
     const struct symbolizer_options options = {.skip_lines = collector->options.skip_lines,
                                                .trim_as_it_goes = true};

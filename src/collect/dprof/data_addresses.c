@@ -1,6 +1,6 @@
 #include "collect/dprof/data_addresses.h"
 
-#include "arch/x86_64/emulate/access_finder.h"
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "collect/dprof/false_sharing.h"
 #include "collect/dprof/pause_switch.h"
@@ -330,8 +330,8 @@ static struct error *run(struct collector *collector, pid_t pid, struct launch *
         .data_mapped = note_mapping,
     };
     struct source_result result = {0};
-    TRY(source_run(&options, &sink, &collector->tree, pid, launch, &result));
-    describe_source(collector->profile, &result);
+    TRY(thread_sampler_run(&options, &sink, &collector->tree, pid, launch, &result));
+    provenance_record_source(collector->profile, &result);
     describe(collector);
     return NULL;
 }
@@ -341,8 +341,8 @@ struct error *data_addresses_collect(const struct data_options *options, pid_t p
 {
     struct symbolizer *symbolizer = NULL;
     TRY(symbolizer_create(profile, &(struct symbolizer_options){0}, &symbolizer));
-    describe_run(profile, TOOL_DPROF);
-    describe_process(profile, pid, launch);
+    provenance_record_run(profile, TOOL_DPROF);
+    provenance_record_process(profile, pid, launch);
 
     struct collector collector = {
         .options = options,

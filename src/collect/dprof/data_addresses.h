@@ -14,6 +14,6 @@ struct data_options {
     void (*toggled)(bool is_on); /* may be NULL */
 };
 
-/* Fills an empty profile. `launch` is as for `source_run`. */
+/* Fills an empty profile. `launch` is as for `thread_sampler_run`. */
 MUST_USE struct error *data_addresses_collect(const struct data_options *options, pid_t pid,
                                               struct launch *launch, struct profile *profile);

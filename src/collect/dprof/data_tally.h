@@ -3,7 +3,7 @@
  * work while the target is being sampled. */
 #pragma once
 
-#include "arch/x86_64/emulate/machine.h"
+#include "arch/arch.h"
 #include "collect/dprof/data_objects.h"
 
 struct data_sample {

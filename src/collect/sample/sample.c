@@ -1,6 +1,6 @@
 #include "collect/sample/sample.h"
 
-#include "arch/x86_64/syscall_names.h"
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/notice.h"
 #include "collect/provenance.h"
@@ -224,9 +224,9 @@ struct error *sample_collector_run(struct sample_collector *collector, pid_t pid
     /* A launched command has the terminal to itself. */
     collector->shows_progress = !launch;
     struct source_result result;
-    TRY(source_run(&collector->options, &sink, &collector->tree, pid, launch, &result));
+    TRY(thread_sampler_run(&collector->options, &sink, &collector->tree, pid, launch, &result));
     notice_progress_clear();
-    describe_source(collector->profile, &result);
+    provenance_record_source(collector->profile, &result);
     if (++collector->runs > 1)
         profile_set_property(collector->profile, PROPERTY_RUNS, "%" PRIu64, collector->runs);
     return NULL;

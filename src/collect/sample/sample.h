@@ -18,8 +18,8 @@ MUST_USE struct error *sample_collector_create(const struct sample_options *opti
                                                struct sample_collector **out);
 void sample_collector_destroy(struct sample_collector *collector);
 
-/* One run, as `source_run`. The threads of further runs add to those of the first, in their order
- * of creation. */
+/* One run, as `thread_sampler_run`. The threads of further runs add to those of the first, in their
+ * order of creation. */
 MUST_USE struct error *sample_collector_run(struct sample_collector *collector, pid_t pid,
                                             struct launch *launch);
 /* Names the frames. */

@@ -1,7 +1,7 @@
 /* The records in a perf ring. Parsing does no I/O, and results point into the record. */
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/arch.h"
 #include "target/process_tree.h"
 
 #include <linux/perf_event.h>

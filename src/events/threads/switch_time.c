@@ -1,6 +1,6 @@
 #include "events/threads/switch_time.h"
 
-#include "arch/x86_64/stopped_call.h"
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "events/threads/inspect.h"

@@ -232,9 +232,9 @@ static struct error *start(struct sampler *sampler)
     return error;
 }
 
-struct error *source_run(const struct source_options *options, const struct sample_sink *sink,
-                         struct process_tree *tree, pid_t pid, struct launch *launch,
-                         struct source_result *out)
+struct error *thread_sampler_run(const struct source_options *options,
+                                 const struct sample_sink *sink, struct process_tree *tree,
+                                 pid_t pid, struct launch *launch, struct source_result *out)
 {
     *out = (struct source_result){0};
     struct sampler sampler = {options,          sink,         .tree = tree, .pid = pid,

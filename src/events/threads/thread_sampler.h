@@ -6,7 +6,7 @@
  * sleeping thread serves for all the time that it sleeps. */
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/arch.h"
 #include "events/perf/event.h"
 #include "target/launch.h"
 #include "target/process_tree.h"
@@ -94,6 +94,7 @@ struct source_result {
  * command, and leaves `launch_wait` to the caller. Every thread in `tree` has ended, through the
  * sink, on return; the tree's open files stay for another run. The sink is called on a thread of
  * the source's own while the caller waits. */
-MUST_USE struct error *source_run(const struct source_options *options,
-                                  const struct sample_sink *sink, struct process_tree *tree,
-                                  pid_t pid, struct launch *launch, struct source_result *out);
+MUST_USE struct error *thread_sampler_run(const struct source_options *options,
+                                          const struct sample_sink *sink, struct process_tree *tree,
+                                          pid_t pid, struct launch *launch,
+                                          struct source_result *out);

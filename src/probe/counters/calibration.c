@@ -1,6 +1,6 @@
 #include "probe/counters/calibration.h"
 
-#include "arch/x86_64/patch/stopped_thread.h"
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "probe/runtime/runtime.h"

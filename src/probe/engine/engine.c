@@ -245,7 +245,7 @@ struct probe_engine *probe_engine_create(const struct probe_options *options,
         .settings = {.measures_time = options->measures_time,
                      .measures_cpu = options->measures_cpu},
         .tracer.hooks = {engine, on_created, on_started, on_executed, on_signalled, on_ending},
-        .files.release_data = plans_release};
+        .files.release_data = patch_cache_release};
     return engine;
 }
 

@@ -14,7 +14,7 @@ struct kept_patch {
     struct kept_patch *next;
 };
 
-void plans_release(void *context, void *data)
+void patch_cache_release(void *context, void *data)
 {
     (void)context;
     for (struct kept_patch *kept = data, *next; kept; kept = next) {
@@ -53,8 +53,8 @@ static struct kept_patch *keep(struct probe_engine *engine, const struct probe_o
     return object->file->data = kept;
 }
 
-struct error *plans_find(struct probe_engine *engine, const struct probe_scene *scene,
-                         struct planned_object *planned)
+struct error *patch_cache_find(struct probe_engine *engine, const struct probe_scene *scene,
+                               struct planned_object *planned)
 {
     const struct probe_object *const object = &planned->object;
     const uint64_t choice = engine->client.choose(engine->client.context, scene, object);

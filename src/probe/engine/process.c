@@ -123,7 +123,7 @@ static struct error *plan_new_objects(struct probe_engine *engine,
         struct planned_object planned = {*object};
         if (find_known(process, object) || (only_loader && !object->is_loader))
             continue;
-        TRY(excuse(engine, object, plans_find(engine, scene, &planned)));
+        TRY(excuse(engine, object, patch_cache_find(engine, scene, &planned)));
         vector_push(&work->objects, planned);
         work->has_probes |= planned.patch != NULL;
     }

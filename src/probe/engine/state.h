@@ -58,11 +58,12 @@ struct planned_object {
     const struct patch *patch; /* not yet placed; NULL if it gets no probes */
 };
 
-/* plans.c */
-void plans_release(void *context, void *data);
+/* patch_cache.c */
+void patch_cache_release(void *context, void *data);
 /* Completes `planned`, which has its object. */
-MUST_USE struct error *plans_find(struct probe_engine *engine, const struct probe_scene *scene,
-                                  struct planned_object *planned);
+MUST_USE struct error *patch_cache_find(struct probe_engine *engine,
+                                        const struct probe_scene *scene,
+                                        struct planned_object *planned);
 
 /* process.c */
 enum process_moment {

@@ -1,7 +1,7 @@
 /* A plan as bytes: the stubs, and the writes to the image. It touches no process. */
 #pragma once
 
-#include "arch/x86_64/patch/stub_writer.h"
+#include "arch/arch.h"
 #include "probe/plan/plan.h"
 
 /* Done in this order, and undone in the reverse, the code is valid after every single write. */

@@ -1,6 +1,6 @@
 #include "probe/plan/plan.h"
 
-#include "arch/x86_64/patch/stub_writer.h"
+#include "arch/arch.h"
 
 enum byte_use {
     USE_MOVED = 1 << 0,   /* part of an instruction in a window */

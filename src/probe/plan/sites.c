@@ -1,6 +1,6 @@
 #include "probe/plan/sites.h"
 
-#include "arch/x86_64/patch/stub_writer.h"
+#include "arch/arch.h"
 #include "base/text.h"
 
 const char *probe_outcome_text(enum probe_outcome outcome)

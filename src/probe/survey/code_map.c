@@ -1,4 +1,4 @@
-#include "arch/x86_64/plt_stub.h"
+#include "arch/arch.h"
 #include "probe/survey/steps.h"
 
 struct code_map *code_map_create(struct image *image)

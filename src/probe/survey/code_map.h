@@ -7,7 +7,7 @@
  * its prologue is left alone. Addresses are file addresses. */
 #pragma once
 
-#include "arch/x86_64/patch/instruction.h"
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "image/code_layout.h"
 #include "image/symbols.h"

@@ -16,7 +16,7 @@ static void note_transfer(struct code_map *map, struct code_range *range, uint64
                           const struct instruction *instruction, const struct recent *recent)
 {
     const bool is_computed = instruction->flow == FLOW_JUMP_COMPUTED;
-    const bool is_summed = is_computed && instruction->operand != NO_REGISTER &&
+    const bool is_summed = is_computed && instruction->operand != NOT_A_GENERAL_REGISTER &&
                            recent->sums >> instruction->operand & 1;
     range->has_computed_jump |= is_computed;
     range->has_summed_jump |= is_summed;

@@ -147,7 +147,7 @@ static double quantile(struct builder *builder, double freedom)
 {
     const unsigned whole = (unsigned)fmax(fmin(freedom, MOST_FREEDOM), 1);
     if (builder->quantiles[whole] == 0)
-        builder->quantiles[whole] = student_quantile(builder->tail, whole);
+        builder->quantiles[whole] = t_distribution_quantile(builder->tail, whole);
     return builder->quantiles[whole];
 }
 

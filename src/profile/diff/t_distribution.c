@@ -17,7 +17,7 @@ static double tail_beyond(double angle, double freedom)
     return sum * step / 3 * exp(lgamma((freedom + 1) / 2) - lgamma(freedom / 2)) / sqrt(M_PI);
 }
 
-double student_quantile(double tail, unsigned freedom)
+double t_distribution_quantile(double tail, unsigned freedom)
 {
     enum { HALVINGS = 26 };
     double low = 0, high = M_PI_2;

@@ -3,4 +3,4 @@
 
 /* The value that t exceeds with the chance `tail`, which is below a half. `freedom` is at least 1.
  */
-double student_quantile(double tail, unsigned freedom);
+double t_distribution_quantile(double tail, unsigned freedom);

@@ -1,5 +1,5 @@
 /* One procedure's instructions in order of address, each run of them under its source line. */
-#include "arch/x86_64/decoder.h"
+#include "arch/arch.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "image/source_lines.h"

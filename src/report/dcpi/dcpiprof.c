@@ -1,5 +1,5 @@
 /* The tables of images, procedures and instructions, heaviest first, and the list of epochs. */
-#include "arch/x86_64/decoder.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "profile/epoch_keys.h"
 #include "report/dcpi/tally.h"

@@ -1,6 +1,6 @@
 #include "target/ptrace/call_stub.h"
 
-#include "arch/x86_64/frame.h"
+#include "arch/arch.h"
 #include "target/memory.h"
 #include "target/proc.h"
 

@@ -2,7 +2,7 @@
  * the vDSO's last page, so the target need make no system call for it. */
 #pragma once
 
-#include "arch/x86_64/stopped_call.h"
+#include "arch/arch.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,6 @@
 #include "target/ptrace/inject.h"
 
-#include "arch/x86_64/frame.h"
-#include "arch/x86_64/stopped_call.h"
+#include "arch/arch.h"
 #include "base/file.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Changes a traced process from outside: writes to its code, and system calls made in its name. */
 #pragma once
 
-#include "arch/x86_64/patch/stopped_thread.h"
+#include "arch/arch.h"
 #include "target/address_space.h"
 #include "target/ptrace/tracer.h"
 

@@ -2,7 +2,7 @@
  * it, however briefly. */
 #pragma once
 
-#include "arch/x86_64/stopped_call.h"
+#include "arch/arch.h"
 
 #include <sys/types.h>
 

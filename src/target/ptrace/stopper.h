@@ -9,7 +9,7 @@
  * let go by the kernel, so there is nothing to undo if profkit is killed. */
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/arch.h"
 #include "target/launch.h"
 #include "target/process_tree.h"
 

@@ -1,6 +1,6 @@
 #include "target/ptrace/tracer.h"
 
-#include "arch/x86_64/stopped_call.h"
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "target/find.h"
 #include "target/proc.h"

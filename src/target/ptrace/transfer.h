@@ -1,7 +1,7 @@
 /* Finishing a blocking read or write that a stop made return early. */
 #pragma once
 
-#include "arch/x86_64/stopped_call.h"
+#include "arch/arch.h"
 #include "target/ptrace/interrupted_call.h"
 
 /* If the thread's call moved less than it would have without the stop, sends it through the stub

@@ -14,14 +14,14 @@ static uint8_t rm_field(const ZydisDecodedInstruction *info)
 {
     return info->raw.modrm.mod == MODE_REGISTER
                ? (uint8_t)(info->raw.modrm.rm | info->raw.rex.B << 3)
-               : NO_REGISTER;
+               : NOT_A_GENERAL_REGISTER;
 }
 
 /* For the two-operand forms whose opcode has a direction bit. */
 static uint8_t destination(const ZydisDecodedInstruction *info)
 {
     if (!(info->attributes & ZYDIS_ATTRIB_HAS_MODRM))
-        return NO_REGISTER;
+        return NOT_A_GENERAL_REGISTER;
     return info->opcode & TO_REG_FIELD && !info->raw.imm[0].size ? reg_field(info) : rm_field(info);
 }
 
@@ -30,7 +30,7 @@ static void classify_transfer(const ZydisDecodedInstruction *info, enum instruct
 {
     const unsigned form = info->raw.imm[0].is_relative ? 0 : out->displacement_offset ? 1 : 2;
     out->flow = direct + form;
-    out->operand = form == 2 ? rm_field(info) : NO_REGISTER;
+    out->operand = form == 2 ? rm_field(info) : NOT_A_GENERAL_REGISTER;
     out->is_movable &= direct == FLOW_JUMP && info->meta.branch_type != ZYDIS_BRANCH_TYPE_FAR;
 }
 
@@ -126,7 +126,7 @@ static bool decode_form(const uint8_t *bytes, size_t size, struct instruction_fo
                                                      : info.length;
     *out =
         (struct instruction_form){{.length = info.length,
-                                   .operand = NO_REGISTER,
+                                   .operand = NOT_A_GENERAL_REGISTER,
                                    .is_movable = true,
                                    .is_locked = info.attributes & ZYDIS_ATTRIB_HAS_LOCK,
                                    .uses_gs = info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ||

@@ -31,7 +31,7 @@ enum instruction_role {
     ROLE_ADDRESS, /* takes the address `target` */
 };
 
-enum { NO_REGISTER = 16 };
+enum { NOT_A_GENERAL_REGISTER = 16 };
 
 struct instruction {
     uint64_t target;    /* of a branch, or of an operand that is relative to the PC; else 0 */
