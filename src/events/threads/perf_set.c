@@ -8,6 +8,8 @@
 
 enum {
     KIB = 1024,
+    MOST_EVENTS = 32768,
+    MOST_ATTACH_ROUNDS = 8,
     SWITCH_STACK_BYTES = 16 * KIB,
     SMALLEST_RING = 16 * KIB,
     MOST_RING_BYTES = 32 * KIB * KIB, /* over all CPUs */
@@ -178,6 +180,44 @@ struct error *perf_set_add_thread(struct perf_set *set, pid_t tid)
         vector_push(&set->event_fds[stream], fd);
         if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->ring_fds[i]) != 0)
             return perf_explain_refusal(errno);
+    }
+    return NULL;
+}
+
+static void list_all_threads(pid_t pid, struct pid_list *threads)
+{
+    AUTO_FREE struct pid_list pids = {0};
+    vector_push(&pids, pid);
+    for (size_t i = 0; i < pids.count; i++) {
+        if (pids.items[i] == getpid())
+            continue;
+        proc_list_threads(pids.items[i], threads);
+        proc_list_children(pids.items[i], &pids);
+    }
+}
+
+/* A thread made meanwhile by one without the events lacks them too, so this goes round again. */
+struct error *perf_set_add_tree(struct perf_set *set, pid_t pid, size_t most_descriptors)
+{
+    CLEANUP(map_deinit) struct map opened = {0};
+    for (size_t round = 0, before = SIZE_MAX; round < MOST_ATTACH_ROUNDS && opened.count != before;
+         round++) {
+        AUTO_FREE struct pid_list threads = {0};
+        list_all_threads(pid, &threads);
+        if (threads.count * perf_set_ring_count(set) > MIN(most_descriptors, MOST_EVENTS))
+            return error_remedy(
+                error_new("%zu threads need too many descriptors for perf", threads.count),
+                "Raise the limit with 'ulimit -n', or use --source ptrace.");
+        before = opened.count;
+        vector_for_each (tid, &threads) {
+            if (map_insert(&opened, (uint32_t)*tid)->value++)
+                continue;
+            struct error *const error = perf_set_add_thread(set, *tid);
+            /* A set-uid child must not cost the profile of its parent. */
+            if (error && (*tid == pid || error->errnum != EACCES))
+                return error;
+            error_destroy(error);
+        }
     }
     return NULL;
 }

@@ -31,6 +31,8 @@ MUST_USE struct error *perf_set_init(struct perf_set *set, const struct source_o
 void perf_set_deinit(struct perf_set *set);
 /* A thread that has gone is no error. */
 MUST_USE struct error *perf_set_add_thread(struct perf_set *set, pid_t tid);
+/* Every thread of a running process and of its descendants. */
+MUST_USE struct error *perf_set_add_tree(struct perf_set *set, pid_t pid, size_t most_descriptors);
 void perf_set_enable(struct perf_set *set, enum perf_stream stream, bool is_enabled);
 
 static inline size_t perf_set_ring_count(const struct perf_set *set)

@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 enum {
-    MOST_EVENTS = 32768,
-    MOST_ATTACH_ROUNDS = 8,
     WATCHFUL_TICKS = 64,            /* after a look was needed, the next one may be too */
     MOST_SWITCH_SAMPLES_PER_MS = 6, /* for each CPU; more would slow the target */
 };
@@ -240,50 +238,10 @@ static void finish(struct sampler *sampler)
     free(source);
 }
 
-static void list_all_threads(pid_t pid, struct pid_list *threads)
-{
-    AUTO_FREE struct pid_list pids = {0};
-    vector_push(&pids, pid);
-    for (size_t i = 0; i < pids.count; i++) {
-        if (pids.items[i] == getpid())
-            continue;
-        proc_list_threads(pids.items[i], threads);
-        proc_list_children(pids.items[i], &pids);
-    }
-}
-
-/* A thread made meanwhile by one without the events lacks them too, so this goes round again. */
-static struct error *open_on_all_threads(struct sampler *sampler)
-{
-    struct perf_set *const set = &source_of(sampler)->set;
-    CLEANUP(map_deinit) struct map opened = {0};
-    for (size_t round = 0, before = SIZE_MAX; round < MOST_ATTACH_ROUNDS && opened.count != before;
-         round++) {
-        AUTO_FREE struct pid_list threads = {0};
-        list_all_threads(sampler->pid, &threads);
-        if (threads.count * perf_set_ring_count(set) >
-            MIN(sampler->most_open_files * 3, MOST_EVENTS))
-            return error_remedy(
-                error_new("%zu threads need too many descriptors for perf", threads.count),
-                "Raise the limit with 'ulimit -n', or use --source ptrace.");
-        before = opened.count;
-        vector_for_each (tid, &threads) {
-            if (map_insert(&opened, (uint32_t)*tid)->value++)
-                continue;
-            struct error *const error = perf_set_add_thread(set, *tid);
-            /* A set-uid child must not cost the profile of its parent. */
-            if (error && (*tid == sampler->pid || error->errnum != EACCES))
-                return error;
-            error_destroy(error);
-        }
-    }
-    return NULL;
-}
-
 static struct error *attach(struct sampler *sampler)
 {
     struct perf_source *const source = source_of(sampler);
-    TRY(open_on_all_threads(sampler));
+    TRY(perf_set_add_tree(&source->set, sampler->pid, sampler->most_open_files * 3));
     for (size_t stream = source->set.stream_count; stream-- > 0;)
         perf_set_enable(&source->set, (enum perf_stream)stream, true);
     TRY(sampler_begin(sampler));

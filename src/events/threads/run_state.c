@@ -105,7 +105,7 @@ bool sampler_ask_for_stop(struct sampler *sampler, struct watch *watch)
     if (!sampler_may_stop(sampler, watch))
         return false;
     const pid_t tid = watch->thread->tid;
-    const int errnum = stopper_request(sampler->stopper, watch->thread);
+    const int errnum = stopper_request(sampler->stopper, watch->thread, false);
     sampler->has_asked = true;
     watch->stop_is_pending = !errnum;
     watch->is_refused = errnum && errnum != ESRCH && !is_exiting(tid);

@@ -28,8 +28,9 @@ struct snapshot {
 };
 
 struct capture {
-    uint32_t token;  /* not 0 */
-    bool needs_stop; /* a stopped thread would give a better answer: more stack or registers */
+    uint32_t token;       /* not 0 */
+    bool needs_stop;      /* a stopped thread would give a better answer: more stack or registers */
+    uint64_t stack_bytes; /* how far above the stack pointer the walk read */
 };
 
 struct ticks {

@@ -36,6 +36,7 @@ struct tracee {
     pid_t tid;
     bool stays_traced;
     bool is_requested;   /* somebody waits for its next stop */
+    bool may_recur;      /* as its latest request said */
     bool is_interrupted; /* a stop is on its way */
     enum followed_call following;
     bool is_inside_call;
@@ -179,18 +180,26 @@ void stopper_intercept_launch(struct stopper *stopper)
         tracee_of(stopper, pid)->stays_traced = true;
 }
 
-int stopper_request(struct stopper *stopper, const struct thread *thread)
+static bool interrupt_for_request(struct stopper *stopper, pid_t tid)
+{
+    if (stopper->options.interrupting)
+        stopper->options.interrupting(stopper->options.context, tid);
+    return interrupt(stopper, tid);
+}
+
+int stopper_request(struct stopper *stopper, const struct thread *thread, bool may_recur)
 {
     const pid_t tid = thread->tid;
     if (thread->process->threads.count > 1)
         trace_all(stopper, thread->process, 0);
     /* An exec can change which thread has this id, so the kernel has the last word. */
-    if (!map_find(&stopper->tracees, (uint32_t)tid) || !interrupt(stopper, tid)) {
+    if (!map_find(&stopper->tracees, (uint32_t)tid) || !interrupt_for_request(stopper, tid)) {
         const int errnum = seize(tid, 0);
-        if (!interrupt(stopper, tid))
+        if (!interrupt_for_request(stopper, tid))
             return errnum ?: ESRCH;
     }
     tracee_of(stopper, tid)->is_requested = true;
+    tracee_of(stopper, tid)->may_recur = may_recur;
     return 0;
 }
 
@@ -284,6 +293,8 @@ static int on_signal(struct stopper *stopper, struct tracee *tracee, int signal,
 static void resume(struct stopper *stopper, struct tracee *tracee, int signal, bool is_group_stop)
 {
     const pid_t tid = tracee->tid;
+    if (stopper->options.releasing && !is_group_stop)
+        stopper->options.releasing(stopper->options.context, tid);
     if (!tracee->stays_traced && !tracee->is_interrupted && tracee->following == FOLLOWING_NONE) {
         ptrace(PTRACE_DETACH, tid, 0, (long)signal);
         drop(stopper, tid);
@@ -336,7 +347,7 @@ static void on_stop(struct stopper *stopper, pid_t tid, int code)
     } else if (event == PTRACE_EVENT_STOP && privileged_exec_repeat(tid, &saved)) {
         tracee->stays_traced = false;
     } else if (event == PTRACE_EVENT_STOP) {
-        repair(stopper, tracee, &saved, !tracee->is_requested);
+        repair(stopper, tracee, &saved, !tracee->is_requested || tracee->may_recur);
     } else if (!event) {
         signal = on_signal(stopper, tracee, signal, &saved);
     }

@@ -29,6 +29,10 @@ struct stopper_options {
     void (*signal_intercepted)(void *context);
     int intercepted_signal; /* or 0 */
     struct launch *launch;  /* whose end may be seen here; or NULL */
+    /* During a request: the thread is traced, and the very next system call interrupts it. */
+    void (*interrupting)(void *context, pid_t tid);
+    /* The thread is in a stop of any cause, and the very next system call lets it go on. */
+    void (*releasing)(void *context, pid_t tid);
 };
 
 struct stopper;
@@ -37,8 +41,9 @@ struct stopper *stopper_create(const struct stopper_options *options);
 /* Sees the outstanding stops through, as far as they come within a moment. */
 void stopper_destroy(struct stopper *stopper);
 
-/* Asks for a stop, which comes when the thread next leaves the kernel. Returns 0 or an errno. */
-int stopper_request(struct stopper *stopper, const struct thread *thread);
+/* Asks for a stop, which comes when the thread next leaves the kernel. Returns 0 or an errno.
+ * With `may_recur`, a wait that the stop restarts is followed, and ended when its time is up. */
+int stopper_request(struct stopper *stopper, const struct thread *thread, bool may_recur);
 /* Traces all threads of the process from now on, for `intercepted_signal`. Returns 0 or an errno.
  */
 int stopper_intercept(struct stopper *stopper, const struct process *process);
