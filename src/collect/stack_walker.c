@@ -43,6 +43,7 @@ struct stack_walker {
     uint64_t captures;
     uint64_t no_reload_until_ns;
     struct live_memory live;
+    uint64_t stack_bytes; /* that the latest walk needed */
     struct unwind_frame *frames;
     struct known_frame known[KNOWN_FRAMES];
 };
@@ -157,6 +158,14 @@ static void move_window(struct unwind_memory *window, uint64_t address)
     live->next_size = MIN(live->next_size * 4, LARGEST_WINDOW);
 }
 
+/* No copy from the stack pointer up would hold another stack that lies below it. */
+static uint64_t bytes_needed(const struct unwind_memory *memory, uint64_t sp)
+{
+    if (memory->lowest_read < sp - MIN(sp, RED_ZONE_SIZE))
+        return UINT64_MAX;
+    return memory->highest_read < sp ? 0 : memory->highest_read - sp + sizeof sp;
+}
+
 static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *snapshot,
                             size_t *count)
 {
@@ -167,7 +176,9 @@ static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *
     walker->live.next_size = FIRST_WINDOW;
     const struct unwind_target target = {snapshot->is_still ? &walker->live.window : &copy,
                                          find_module, &snapshot->thread->process->space};
-    return unwind(&target, &snapshot->registers, walker->frames, count);
+    const enum unwind_end end = unwind(&target, &snapshot->registers, walker->frames, count);
+    walker->stack_bytes = bytes_needed(target.memory, copy.address);
+    return end;
 }
 
 /* Without perf nothing tells of an exec, or of a library that has taken another's place. */
@@ -271,5 +282,6 @@ struct capture stack_walker_capture(struct stack_walker *walker, const struct sn
     const bool lacked_register =
         end == UNWIND_NO_REGISTER && count && !registers_has(&snapshot->registers, REGISTER_FP);
     return (struct capture){intern_kernel_frames(walker, snapshot, stack),
-                            has_caller && (copy_fell_short || lacked_register)};
+                            has_caller && (copy_fell_short || lacked_register),
+                            walker->stack_bytes};
 }

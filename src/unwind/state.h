@@ -24,9 +24,11 @@ static inline bool unwind_memory_holds(const struct unwind_memory *memory, uint6
 }
 
 /* Of an address that it holds. */
-static inline uint64_t unwind_memory_word(const struct unwind_memory *memory, uint64_t address)
+static inline uint64_t unwind_memory_word(struct unwind_memory *memory, uint64_t address)
 {
     uint64_t word = 0;
+    memory->lowest_read = MIN(memory->lowest_read, address);
+    memory->highest_read = MAX(memory->highest_read, address);
     memcpy(&word, memory->bytes + (address - memory->address), sizeof word);
     return word;
 }

@@ -201,7 +201,7 @@ static bool step(struct walk *walk, const struct unwind_module *module, struct u
 static size_t run_through_usual_frames(struct walk *walk, struct unwind_frame *frames, size_t count)
 {
     struct frame_state *const state = &walk->state;
-    const struct unwind_memory memory = *state->memory;
+    struct unwind_memory memory = *state->memory;
     const size_t first = count;
     uint64_t pc = state->value[REGISTER_PC];
     uint64_t sp = state->value[REGISTER_SP];
@@ -235,6 +235,7 @@ static size_t run_through_usual_frames(struct walk *walk, struct unwind_frame *f
         has_fp |= saves_fp;
         fp_in_memory |= saves_fp;
     }
+    *state->memory = memory;
     if (count > first) {
         walk->has_dropped_registers = true;
         state->known = 0;
@@ -278,6 +279,8 @@ enum unwind_end unwind(const struct unwind_target *target, const struct register
                        struct unwind_frame *frames, size_t *count)
 {
     *count = 0;
+    target->memory->lowest_read = UINT64_MAX;
+    target->memory->highest_read = 0;
     if (!registers_has(registers, REGISTER_PC) || !registers_has(registers, REGISTER_SP))
         return UNWIND_NO_REGISTER;
     struct walk walk = {.target = target};

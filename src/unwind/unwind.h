@@ -13,6 +13,8 @@ struct unwind_memory {
     size_t size;
     /* Moves the window over `address`, if that can be read. NULL for a fixed copy. */
     void (*move)(struct unwind_memory *memory, uint64_t address);
+    /* Set by `unwind`: the first address that it read and the last, in the order of addresses. */
+    uint64_t lowest_read, highest_read;
 };
 
 struct unwind_module {
