@@ -8,6 +8,11 @@ from harness import Kit
 from programs import PROFKIT
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("alone") and hasattr(item.config, "workerinput"):
+        pytest.fail("this test must run alone: use scripts/end-to-end instead of -n", pytrace=False)
+
+
 @pytest.fixture(scope="session")
 def cache():
     """Holds profkit and the compiled targets where an unprivileged user can run them."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import require, require_root, wait_until
+from harness import missing, require, require_root, wait_until
 from naming import CHAIN, CHAIN_NAMES, chain, place, sample
 from programs import TARGETS
 
@@ -130,7 +130,7 @@ def test_a_plt_entry_is_named_after_its_function(kit, flags):
 
 def test_libc_has_its_public_names_and_its_lines(kit):
     if not list(Path("/var/lib/dpkg/info").glob("libc6-dbg*.list")):
-        pytest.skip("libc6-dbg is not installed")
+        missing("libc6-dbg is not installed")
     stacks = sample(kit, chain(kit)).within("libc.so.6")
     stack = next(stack for stack in stacks if stack[-1].name == "clock_nanosleep")
     assert [frame.name for frame in stack] == [

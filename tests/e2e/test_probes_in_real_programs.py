@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from harness import require
+from harness import missing, require
 from probing import SOURCES, parse_perfcnt, probe, probe_unharmed
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
@@ -48,7 +48,7 @@ def test_same_results_with_everything_probed(kit, tool, name):
 
 def test_pythons_own_regression_tests(kit):
     if not os.path.exists("/usr/lib/python3.11/test/test_threading.py"):
-        pytest.skip("libpython3.11-testsuite is not installed")
+        missing("libpython3.11-testsuite is not installed")
     whole = ["thread", "generators", "contextlib", "bisect", "errno", "fcntl", "operator",
              "binascii", "copy"]
     # In full, these three sleep for minutes.
@@ -103,7 +103,7 @@ def callgrind_calls(kit, program, *arguments):
 def test_counts_agree_with_callgrind(kit):
     require("valgrind")
     if not os.path.exists("/usr/lib/x86_64-linux-gnu/libsqlite3.a"):
-        pytest.skip("libsqlite3-dev is not installed")
+        missing("libsqlite3-dev is not installed")
     program = kit.build("probe/query.c", "-l:libsqlite3.a", "-lm")
     theirs = callgrind_calls(kit, program, SQL)
     ours = probe(kit, "dappprof", "-ce", program, SQL)["COUNT"]

@@ -22,7 +22,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import require
+from harness import missing, require
 from programs import PROFKIT
 
 QEMU = "qemu-system-x86_64"
@@ -83,12 +83,12 @@ def _download_kernel():
                              text=True).stdout
     package = re.search(r"Depends: (linux-image-\S+)", depends)
     if not package:
-        pytest.skip(f"apt does not know {KERNEL_PACKAGE}; run apt-get update")
+        missing(f"apt does not know {KERNEL_PACKAGE}; run apt-get update")
     with tempfile.TemporaryDirectory(dir=CACHE) as directory:
         download = subprocess.run(["apt-get", "download", package[1]], cwd=directory,
                                   capture_output=True, text=True)
         if download.returncode != 0:
-            pytest.skip(f"cannot download {package[1]}: {download.stderr.strip()}")
+            missing(f"cannot download {package[1]}: {download.stderr.strip()}")
         subprocess.run("dpkg-deb --fsys-tarfile *.deb | tar -x --wildcards ./boot '*/brd.ko*'",
                        shell=True, cwd=directory, check=True)
         next(Path(directory).glob("boot/vmlinuz-*")).rename(CACHE / "vmlinuz")

@@ -11,11 +11,21 @@ from programs import ROOT, compile_program
 NOBODY = 65534
 
 
+def missing(reason):
+    """Ends a test that lacks something installable. CI installs it all, so there that is a fault.
+
+    What a machine cannot do (root, namespaces, hardware counters) is a plain `pytest.skip`.
+    """
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
 def require(*programs):
-    """Skips the test, by name, if a program is not installed."""
+    """Each is a name on the PATH, or a full path."""
     for program in programs:
         if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
+            missing(f"{program} is not installed")
 
 
 def require_root():
