@@ -1,0 +1,242 @@
+/* Preloaded into profkit, this gives it the answers of another machine; see fake_machine.py.
+ *
+ *   FAKE_FILES=DIRECTORY  a file or directory under it replaces the one of that path under /sys
+ *   FAKE_GVISOR           no perf, and no /proc/.../syscall or schedstat
+ *   FAKE_CPUS=N           perf accepts N CPUs; nothing ever runs on the added ones
+ *   FAKE_HYBRID           CPU 0 and the others have PMUs of their own, whose events are timers
+ *   FAKE_KVM              every sample of user code is reported as that of a guest */
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/perf_event.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Without <fcntl.h>, whose declaration depends on the flags of the build. */
+int open64(const char *path, int flags, ...);
+
+/* The next definition of a function that is replaced here. */
+#define REAL(function) \
+    ({ \
+        static __typeof__(function) *real; \
+        real ?: (real = dlsym(RTLD_NEXT, #function)); \
+    })
+
+enum { ATOM_PMU_TYPE = 10, MOST_DESCRIPTORS = 1 << 20, MOST_RINGS = 1024, PAGE = 4096 };
+enum descriptor_kind { OTHER, EVENT, EVENT_OF_ADDED_CPU };
+
+static const char *files;
+static bool is_gvisor, is_hybrid, is_kvm;
+static int real_cpus, cpus;
+static uint8_t kinds[MOST_DESCRIPTORS];
+
+/* The kernel's rings cannot be written to, so profkit is given copies. */
+static struct ring {
+    struct perf_event_mmap_page *real, *copy;
+    size_t size;
+} rings[MOST_RINGS];
+static size_t ring_count;
+
+/* Wrappers before profkit pass the library on; profkit's targets must not get it. */
+__attribute__((constructor)) static void start(void)
+{
+    if (strcmp(program_invocation_short_name, "profkit") != 0)
+        return;
+    unsetenv("LD_PRELOAD");
+    real_cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+    cpus = (int)strtol(getenv("FAKE_CPUS") ?: "0", NULL, 10);
+    files = getenv("FAKE_FILES");
+    is_gvisor = getenv("FAKE_GVISOR");
+    is_hybrid = getenv("FAKE_HYBRID");
+    is_kvm = getenv("FAKE_KVM");
+}
+
+static int fail(int errnum)
+{
+    errno = errnum;
+    return -1;
+}
+
+static const char *replaced(const char *path, char buffer[PATH_MAX])
+{
+    if (!files || strncmp(path, "/sys/", strlen("/sys/")) != 0)
+        return path;
+    snprintf(buffer, PATH_MAX, "%s%s", files, path);
+    return access(buffer, F_OK) == 0 ? buffer : path;
+}
+
+static bool is_missing(const char *path)
+{
+    const char *const name = strrchr(path, '/');
+    return is_gvisor && strncmp(path, "/proc/", strlen("/proc/")) == 0 &&
+           (strcmp(name, "/syscall") == 0 || strcmp(name, "/schedstat") == 0);
+}
+
+int open64(const char *path, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    const unsigned mode = va_arg(arguments, unsigned);
+    va_end(arguments);
+    char buffer[PATH_MAX];
+    return is_missing(path) ? fail(ENOENT) : REAL(open64)(replaced(path, buffer), flags, mode);
+}
+
+int access(const char *name, int type)
+{
+    return is_missing(name) ? fail(ENOENT) : REAL(access)(name, type);
+}
+
+DIR *opendir(const char *name)
+{
+    char buffer[PATH_MAX];
+    return REAL(opendir)(replaced(name, buffer));
+}
+
+/* As perf_init_event and x86_pmu_event_init decide: a raw event goes to the PMU of its type alone,
+ * and a generic one that names no PMU to any that takes it. The small cores have no cache events.
+ */
+static bool hybrid_accepts(const struct perf_event_attr *event, int cpu)
+{
+    const uint64_t pmu_of_cpu = cpu > 0 ? ATOM_PMU_TYPE : PERF_TYPE_RAW;
+    const bool is_generic = event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE;
+    const uint64_t pmu = is_generic ? event->config >> 32 ?: pmu_of_cpu : event->type;
+    return (cpu < 0 || pmu == pmu_of_cpu) &&
+           (pmu != ATOM_PMU_TYPE || event->type != PERF_TYPE_HW_CACHE);
+}
+
+static long open_event(struct perf_event_attr event, pid_t pid, int cpu, int group, long flags)
+{
+    if (is_gvisor)
+        return fail(ENODEV);
+    if (is_hybrid && event.type != PERF_TYPE_SOFTWARE) {
+        if (!hybrid_accepts(&event, cpu))
+            return fail(ENOENT);
+        event.type = PERF_TYPE_SOFTWARE;
+        event.config = PERF_COUNT_SW_CPU_CLOCK;
+        event.precise_ip = 0;
+    }
+    const bool is_added = cpu >= real_cpus && cpu < cpus;
+    if (is_added) {
+        cpu %= real_cpus;
+        event.disabled = 1;
+        event.enable_on_exec = 0;
+    }
+    const long fd = REAL(syscall)(SYS_perf_event_open, &event, pid, cpu, group, flags);
+    if (fd >= 0 && fd < MOST_DESCRIPTORS)
+        kinds[fd] = is_added ? EVENT_OF_ADDED_CPU : EVENT;
+    return fd;
+}
+
+long syscall(long sysno, ...)
+{
+    va_list arguments;
+    va_start(arguments, sysno);
+    void *const first = va_arg(arguments, void *);
+    long rest[5];
+    for (size_t i = 0; i < 5; i++)
+        rest[i] = va_arg(arguments, long);
+    va_end(arguments);
+    if (sysno == SYS_perf_event_open)
+        return open_event(*(struct perf_event_attr *)first, (pid_t)rest[0], (int)rest[1],
+                          (int)rest[2], rest[3]);
+    return REAL(syscall)(sysno, first, rest[0], rest[1], rest[2], rest[3], rest[4]);
+}
+
+static enum descriptor_kind kind_of(int fd)
+{
+    return fd >= 0 && fd < MOST_DESCRIPTORS ? kinds[fd] : OTHER;
+}
+
+int close(int fd)
+{
+    if (kind_of(fd) != OTHER)
+        kinds[fd] = OTHER;
+    return REAL(close)(fd);
+}
+
+/* Each CPU adds to a user's allowance of locked memory, so the added CPUs' rings are free. */
+static bool has_free_ring(int fd)
+{
+    return kind_of(fd) == EVENT_OF_ADDED_CPU && geteuid() != 0;
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+    va_list arguments;
+    va_start(arguments, request);
+    void *const argument = va_arg(arguments, void *);
+    va_end(arguments);
+    if (has_free_ring(fd) ||
+        (kind_of(fd) == EVENT_OF_ADDED_CPU && request == PERF_EVENT_IOC_ENABLE))
+        return 0;
+    return REAL(ioctl)(fd, request, argument);
+}
+
+static void *map_zeroes(size_t size)
+{
+    return REAL(mmap64)(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off64_t offset)
+{
+    /* A descriptor without a ring polls as hung up; one page is the least that it can have. */
+    if (has_free_ring(fd))
+        return REAL(mmap64)(NULL, PAGE, prot, flags, fd, 0) == MAP_FAILED ? MAP_FAILED
+                                                                          : map_zeroes(len);
+    void *const real = REAL(mmap64)(addr, len, prot, flags, fd, offset);
+    if (!is_kvm || kind_of(fd) == OTHER || real == MAP_FAILED || ring_count == MOST_RINGS)
+        return real;
+    rings[ring_count] = (struct ring){real, map_zeroes(len), len - PAGE};
+    return rings[ring_count++].copy;
+}
+
+int munmap(void *addr, size_t len)
+{
+    for (size_t i = 0; i < ring_count; i++) {
+        if (rings[i].copy == addr) {
+            REAL(munmap)(rings[i].real, len);
+            rings[i] = rings[--ring_count];
+        }
+    }
+    return REAL(munmap)(addr, len);
+}
+
+static void copy_as_guest(const struct ring *ring)
+{
+    const uint8_t *const from = (const uint8_t *)ring->real + PAGE;
+    uint8_t *const to = (uint8_t *)ring->copy + PAGE;
+    const uint64_t head = __atomic_load_n(&ring->real->data_head, __ATOMIC_ACQUIRE);
+    while (ring->copy->data_head < head) {
+        const size_t at = ring->copy->data_head % ring->size;
+        const size_t size = ((const struct perf_event_header *)(from + at))->size;
+        const size_t before_end = size < ring->size - at ? size : ring->size - at;
+        memcpy(to + at, from + at, before_end);
+        memcpy(to, from, size - before_end);
+        struct perf_event_header *const record = (struct perf_event_header *)(to + at);
+        if (record->type == PERF_RECORD_SAMPLE &&
+            (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
+            record->misc ^= PERF_RECORD_MISC_USER ^ PERF_RECORD_MISC_GUEST_USER;
+        ring->copy->data_head += size;
+    }
+    __atomic_store_n(&ring->real->data_tail, ring->copy->data_tail, __ATOMIC_RELEASE);
+}
+
+/* profkit reads the clock to know up to when it may read the rings. */
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    const int result = REAL(clock_gettime)(clock_id, tp);
+    for (size_t i = 0; i < ring_count; i++)
+        copy_as_guest(&rings[i]);
+    return result;
+}
