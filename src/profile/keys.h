@@ -28,6 +28,15 @@
 #define PROPERTY_MERGE_THREADS "merge_threads" /* 1: reports show one tree for all threads */
 #define PROPERTY_CPU_ONLY "cpu_only"           /* 1: waiting threads were left out */
 
+/* The books of a sampled profile, in ns. They add up when profiles are merged. */
+#define PROPERTY_RUNNING_NS "running_ns"       /* time on a CPU that the samples stand for */
+#define PROPERTY_KERNEL_CPU_NS "kernel_cpu_ns" /* the kernel's own count of that time */
+#define PROPERTY_COUNTED_NS "counted_ns"       /* all states, even those that --cpu leaves out */
+#define PROPERTY_HELD_NS "held_ns"             /* threads spent in profkit's stops */
+#define PROPERTY_LIFETIMES_NS "lifetimes_ns"   /* of all threads, within the run */
+/* The stacks that were taken of running threads. A budget can make them fewer than the samples. */
+#define PROPERTY_RUNNING_STACKS "running_stacks"
+
 /* Value types of `sample`: ticks, and ticks times the period in nanoseconds. */
 #define VALUE_SAMPLES "samples"
 #define VALUE_WALL "wall"

@@ -31,9 +31,14 @@ void profile_copy_header(struct profile *into, const struct profile *from)
 
 static bool is_count(const char *key)
 {
-    return text_equal(key, PROPERTY_STOPS) || text_equal(key, PROPERTY_UNFILTERED) ||
-           text_equal(key, PROPERTY_ESTIMATED) || text_equal(key, PROPERTY_DAMAGED) ||
-           text_equal(key, PROPERTY_NEARBY_SAMPLES) || text_starts_with(key, PROPERTY_LOST_PREFIX);
+    static const char *const counts[] = {
+        PROPERTY_STOPS,          PROPERTY_UNFILTERED,   PROPERTY_ESTIMATED,     PROPERTY_DAMAGED,
+        PROPERTY_NEARBY_SAMPLES, PROPERTY_RUNNING_NS,   PROPERTY_KERNEL_CPU_NS, PROPERTY_COUNTED_NS,
+        PROPERTY_HELD_NS,        PROPERTY_LIFETIMES_NS, PROPERTY_RUNNING_STACKS};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        if (text_equal(key, counts[i]))
+            return true;
+    return text_starts_with(key, PROPERTY_LOST_PREFIX);
 }
 
 static void merge_properties(struct profile *into, const struct profile *from)

@@ -6,6 +6,7 @@
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
 #include "profile/sample_filter.h"
+#include "report/books.h"
 #include "report/format.h"
 
 #include <inttypes.h>
@@ -104,6 +105,7 @@ void facts_collect(struct facts *facts, const struct profile *profile)
     if (profile_runs(profile) > 1)
         add(facts, "Runs", false, string_format("%" PRIu64 ", added up", profile_runs(profile)));
     add_method(facts, profile);
+    books_add_totals(facts, profile);
     const double total =
         profile->samples.count ? (double)profile_total(profile, count_column(profile)) : 0;
     const double unfiltered = (double)profile_property_number(profile, PROPERTY_UNFILTERED);
@@ -113,16 +115,10 @@ void facts_collect(struct facts *facts, const struct profile *profile)
                                    MARKER_OTHER_CALLERS};
     for (size_t i = 0; profile->samples.count && i < COUNT_OF(markers); i++)
         add_marker_share(facts, profile, total, markers[i]);
+    books_add_warnings(facts, profile);
     vector_for_each (property, &profile->properties)
         if (text_equal(property->key, PROPERTY_WARNING))
             add(facts, "Warning", true, string_copy(property->value));
-}
-
-void facts_deinit(struct facts *facts)
-{
-    vector_for_each (fact, facts)
-        free(fact->text);
-    vector_deinit(facts);
 }
 
 char *facts_time(const struct profile *profile, int64_t time_ns)

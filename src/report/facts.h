@@ -2,22 +2,11 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "report/fact_list.h"
 
-struct fact {
-    const char *label;
-    char *text; /* not yet escaped */
-    bool is_caveat;
-    bool is_minor; /* a caveat about less than 1% of the samples */
-};
-
-struct facts {
-    struct fact *items;
-    size_t count, capacity;
-};
-
-/* Appends the duration, runs, source, stops, losses, incomplete stacks, filter and warnings. */
+/* Appends the duration, runs, source, stops, books, losses, incomplete stacks, filter and warnings.
+ */
 void facts_collect(struct facts *facts, const struct profile *profile);
-void facts_deinit(struct facts *facts);
 
 /* "2026-05-19 17:24:03.120 +0100", in the time zone of the profiled machine. The caller frees it.
  */

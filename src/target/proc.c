@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-enum { PROC_PATH_SIZE = 128, LARGEST_PROC_FILE = 1 << 30, START_TIME_FIELD = 22 };
+enum { PROC_PATH_SIZE = 128, LARGEST_PROC_FILE = 1 << 30 };
 
 struct error *proc_check_mounted(void)
 {
@@ -187,15 +187,11 @@ pid_t proc_live_thread(pid_t pid)
 int64_t proc_start_time(pid_t pid)
 {
     AUTO_FREE char *text = proc_read(pid, "stat");
-    /* The second field is the name, which may hold anything. */
-    const char *at = text ? strrchr(text, ')') : NULL;
-    for (int field = 2; at && field < START_TIME_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
+    struct proc_stat stat;
+    if (!text || !proc_parse_stat(text, &stat))
         return 0;
-    const uint64_t since_boot =
-        strtoull(at, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    return (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) + since_boot);
+    return (int64_t)(clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME) +
+                     stat.started_ns);
 }
 
 long proc_setting(const char *path, long otherwise)

@@ -38,12 +38,24 @@ struct proc_status {
     pid_t inner_pid; /* in the process's own PID namespace */
     uid_t uid, effective_uid;
     bool is_kernel_thread, has_seccomp;
+    uint64_t sleeps; /* times that it left a CPU of its own accord, or for a stop */
     /* Signal N is bit N-1. `pending` includes those sent to the whole process. */
     uint64_t pending, blocked, ignored, caught;
 };
 
 bool proc_parse_status(const char *text, struct proc_status *out);
 bool proc_read_status(pid_t id, struct proc_status *out);
+
+/* The `stat` of a thread or a process. Its times come in steps of `proc_stat_step_ns`. */
+struct proc_stat {
+    char state;
+    uint64_t cpu_ns;
+    uint64_t reaped_cpu_ns; /* of the children that the process has waited for */
+    uint64_t started_ns;    /* since the boot */
+};
+
+bool proc_parse_stat(const char *text, struct proc_stat *out);
+uint64_t proc_stat_step_ns(void);
 
 /* An entry of the auxiliary vector, such as AT_ENTRY, or 0. */
 uint64_t proc_auxiliary_value(pid_t id, uint64_t type);

@@ -1,8 +1,10 @@
 /* The parsers of proc.h. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "target/proc.h"
 
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -60,6 +62,8 @@ static void parse_status_line(const char *line, char *value, struct proc_status 
         out->is_kernel_thread = take_number(&value, 10);
     else if (text_starts_with(line, "Seccomp:"))
         out->has_seccomp = take_number(&value, 10);
+    else if (text_starts_with(line, "voluntary_ctxt_switches:"))
+        out->sleeps = take_number(&value, 10);
     else if (text_starts_with(line, "SigPnd:") || text_starts_with(line, "ShdPnd:"))
         out->pending |= take_number(&value, 16);
     else if (text_starts_with(line, "SigBlk:"))
@@ -164,4 +168,32 @@ bool proc_parse_schedule(const char *text, struct proc_schedule *out)
     out->waiting_ns = take_number(&at, 10);
     out->runs = take_number(&at, 10);
     return *at == '\n' && out->runs > 0;
+}
+
+uint64_t proc_stat_step_ns(void)
+{
+    return NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+bool proc_parse_stat(const char *text, struct proc_stat *out)
+{
+    /* As proc(5) numbers the fields. */
+    enum { FIRST_NUMBER = 4, USER = 14, SYSTEM, REAPED_USER, REAPED_SYSTEM, STARTED = 22 };
+    /* The second field is the name, which may hold anything. */
+    char *at = strrchr(text, ')');
+    if (!at || at[1] != ' ' || !at[2])
+        return false;
+    const char state = at[2];
+    at += 3;
+    uint64_t fields[STARTED + 1];
+    for (size_t i = FIRST_NUMBER; i <= STARTED; i++) {
+        if (!take_character(&at, ' '))
+            return false;
+        fields[i] = take_number(&at, 10);
+    }
+    const uint64_t step_ns = proc_stat_step_ns();
+    *out = (struct proc_stat){state, (fields[USER] + fields[SYSTEM]) * step_ns,
+                              (fields[REAPED_USER] + fields[REAPED_SYSTEM]) * step_ns,
+                              fields[STARTED] * step_ns};
+    return true;
 }

@@ -1,0 +1,74 @@
+#include "report/books.h"
+
+#include "base/clock.h"
+#include "profile/keys.h"
+#include "report/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { TOLERATED_PERCENT = 3, TOLERATED_SAMPLES = 3 };
+
+/* The kernel gives the time of ended children in steps of 10 ms, for user code and for itself. */
+static const double TOLERATED_NS = 20 * NS_PER_MS;
+
+static double amount(const struct profile *profile, const char *key)
+{
+    return (double)profile_property_number(profile, key);
+}
+
+#define TIME_OF(key) format_value(amount(profile, key), UNIT_NANOSECONDS).text
+
+static bool has_pair(const struct profile *profile, const char *ours, const char *theirs)
+{
+    return profile_property(profile, ours) && profile_property(profile, theirs);
+}
+
+void books_add_totals(struct facts *facts, const struct profile *profile)
+{
+    if (has_pair(profile, PROPERTY_RUNNING_NS, PROPERTY_KERNEL_CPU_NS))
+        vector_push(facts, {"CPU Time", string_format("%s in the samples; the kernel counted %s",
+                                                      TIME_OF(PROPERTY_RUNNING_NS),
+                                                      TIME_OF(PROPERTY_KERNEL_CPU_NS))});
+    if (has_pair(profile, PROPERTY_COUNTED_NS, PROPERTY_LIFETIMES_NS))
+        vector_push(facts, {"Thread Time",
+                            string_format("%s counted and %s held by profkit; the threads lived %s",
+                                          TIME_OF(PROPERTY_COUNTED_NS), TIME_OF(PROPERTY_HELD_NS),
+                                          TIME_OF(PROPERTY_LIFETIMES_NS))});
+    const double stacks = amount(profile, PROPERTY_RUNNING_STACKS);
+    if (stacks > 0 && 2 * stacks * (double)profile->period < amount(profile, PROPERTY_RUNNING_NS))
+        vector_push(facts, {"Precision",
+                            string_format("running time is divided among %.0f stacks, so a share "
+                                          "may be off by %.1f points",
+                                          stacks, 100 / sqrt(stacks))});
+}
+
+/* By how many percent `ours` is too high, or 0 if the two agree. */
+static double disagreement(const struct profile *profile, double ours, double theirs)
+{
+    const double tolerated = fmax(theirs * TOLERATED_PERCENT / 100,
+                                  fmax(TOLERATED_NS, TOLERATED_SAMPLES * (double)profile->period));
+    return fabs(ours - theirs) > tolerated ? 100 * (ours - theirs) / (theirs ?: ours) : 0;
+}
+
+void books_add_warnings(struct facts *facts, const struct profile *profile)
+{
+    const double cpu = disagreement(profile, amount(profile, PROPERTY_RUNNING_NS),
+                                    amount(profile, PROPERTY_KERNEL_CPU_NS));
+    if (cpu != 0 && has_pair(profile, PROPERTY_RUNNING_NS, PROPERTY_KERNEL_CPU_NS))
+        vector_push(facts,
+                    {"Warning",
+                     string_format("The samples stand for %.1f%% %s CPU time than the kernel "
+                                   "counted, so the shares may be off by as much.",
+                                   fabs(cpu), cpu < 0 ? "less" : "more"),
+                     true});
+    const double total = disagreement(
+        profile, amount(profile, PROPERTY_COUNTED_NS) + amount(profile, PROPERTY_HELD_NS),
+        amount(profile, PROPERTY_LIFETIMES_NS));
+    if (total != 0 && has_pair(profile, PROPERTY_COUNTED_NS, PROPERTY_LIFETIMES_NS))
+        vector_push(facts, {"Warning",
+                            string_format("The counted time is %.1f%% %s than the threads' "
+                                          "lifetimes, so the shares may be off by as much.",
+                                          fabs(total), total < 0 ? "less" : "more"),
+                            true});
+}

@@ -1,0 +1,13 @@
+/* The kernel's own count of CPU time, in ns. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Of all threads that the process has had; 0 if it has gone. */
+uint64_t cpu_time_of_process(pid_t pid);
+/* Of a process, its descendants, and all the children that they have waited for. Orphans, and
+ * children that nobody waits for, take their time with them. */
+uint64_t cpu_time_of_tree(pid_t pid);
+/* Of the commands that profkit has waited for, with the children that those waited for. */
+uint64_t cpu_time_of_ended_commands(void);
