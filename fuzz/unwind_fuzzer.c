@@ -1,5 +1,6 @@
 /* Unwind rules, from the tables and the code of an ELF file, and walks over a made-up stack. */
 #include "base/hash.h"
+#include "collect/image_rules.h"
 #include "fuzz.h"
 #include "unwind/unwind.h"
 
@@ -47,11 +48,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     const struct image_info *const info = image_info(image);
     if (info->is_native && info->text_size) {
+        struct image_rules *const rules = image_rules_create(image);
         struct unwind_module module = {info->text_start, info->text_start + info->text_size,
-                                       .rules = rule_table_create(image), .tag = image};
+                                       .rules = rules->table, .tag = image};
         for (uint64_t seed = 0; seed < WALKS; seed++)
             walk(&module, info, seed);
-        rule_table_destroy(module.rules);
+        image_rules_destroy(rules);
     }
     image_release(image);
     return 0;

@@ -1,6 +1,7 @@
 #include "collect/stack_walker.h"
 
 #include "base/clock.h"
+#include "collect/image_rules.h"
 #include "profile/keys.h"
 #include "target/memory.h"
 #include "unwind/unwind.h"
@@ -14,7 +15,7 @@ static const uint64_t RELOAD_PAUSE_NS = 20 * NS_PER_MS;
 
 /* The walker's `data` of a mapped file. */
 struct file_state {
-    struct rule_table *rules;
+    struct image_rules *rules;
     uint32_t code;       /* the symbolizer's id */
     uint32_t generation; /* of the profile that `code` is for */
     uint64_t checked_in; /* the latest capture in which its mapping was checked */
@@ -52,7 +53,7 @@ static void release_file_state(void *context, void *data)
 {
     (void)context;
     struct file_state *const state = data;
-    rule_table_destroy(state->rules);
+    image_rules_destroy(state->rules);
     free(state);
 }
 
@@ -142,8 +143,8 @@ static bool find_module(void *context, uint64_t address, struct unwind_module *o
     if (module->file && module->file->image) {
         struct file_state *const state = state_of(module->file);
         if (!state->rules)
-            state->rules = rule_table_create(module->file->image);
-        out->rules = state->rules;
+            state->rules = image_rules_create(module->file->image);
+        out->rules = state->rules->table;
     }
     return true;
 }

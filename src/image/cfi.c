@@ -1,6 +1,7 @@
 #include "image/cfi.h"
 
-#include "image/source_lines.h"
+#include "base/memory.h"
+#include "image/debug_file.h"
 
 #include <dwarf.h>
 
@@ -58,23 +59,4 @@ bool cfi_reader_row(struct cfi_reader *reader, uint64_t address, unsigned regist
     for (unsigned i = 0; i < register_count && !failed; i++)
         out->registers[i] = read_register(reader->frame, i, out->scratch[i], &failed);
     return !failed;
-}
-
-static void keep_expression(struct cfi_expression *expression, struct arena *arena)
-{
-    expression->operations =
-        arena_copy(arena, expression->operations, expression->count * sizeof(Dwarf_Op));
-}
-
-const struct cfi_row *cfi_row_keep(const struct cfi_row *row, unsigned register_count,
-                                   struct arena *arena)
-{
-    /* The copy ends with its last register. */
-    struct cfi_row *const copy =
-        arena_copy(arena, row,
-                   offsetof(struct cfi_row, registers) + register_count * sizeof row->registers[0]);
-    keep_expression(&copy->cfa, arena);
-    for (unsigned i = 0; i < register_count; i++)
-        keep_expression(&copy->registers[i].expression, arena);
-    return copy;
 }

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "image/image_state.h"
-#include "image/source_lines.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -200,11 +199,6 @@ struct elf_file *image_dwarf_file(struct image *image)
 bool image_has_debug_section(struct image *image, const char *name)
 {
     return has_debug_section(image->file, name) || has_debug_section(image_debug_file(image), name);
-}
-
-Elf *image_debug_elf(struct image *image)
-{
-    return image_debug_file(image) ? elf_file_libelf(image->debug_file) : NULL;
 }
 
 static Dwarf *open_libdw(struct elf_file *file)

@@ -4,6 +4,8 @@
 
 #include "image/image.h"
 
+#include <elfutils/libdw.h>
+
 /* The build id of a debug file that would tell more about the image, or NULL: first the image's
  * own, then that of the file which dwz made it share with others. */
 const char *image_wanted_debug_file(struct image *image);
@@ -14,3 +16,8 @@ bool image_offer_debug_file(struct image *image, int fd);
 const char *image_rejected_debug_file(struct image *image);
 /* Whether the image's own section table is missing or unreadable. */
 bool image_is_damaged(const struct image *image);
+
+/* Whether the image or its debug file has a section such as ".debug_frame". This is cheap. */
+bool image_has_debug_section(struct image *image, const char *name);
+/* NULL if the image has no debug information. This is dear: libdw inflates every section. */
+Dwarf *image_dwarf(struct image *image);

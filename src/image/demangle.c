@@ -1,7 +1,8 @@
-#include "base/text.h"
-#include "image/symbols.h"
+#include "image/demangle.h"
 
-#include <inttypes.h>
+#include "base/memory.h"
+#include "base/text.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
@@ -49,15 +50,4 @@ char *demangle(const char *name)
         run(cplus_demangle_v3_callback, mangled, &result))
         return string_format("%s%s", result.text, strchrnul(suffix, '@'));
     return string_copy(name);
-}
-
-char *image_symbol_display_name(const struct image *image, const struct image_symbol *symbol)
-{
-    if (!symbol->name)
-        return string_format("%s+0x%" PRIx64, image_info(image)->name, symbol->address);
-    char *const name = demangle(symbol->name);
-    /* Go's linker marks the functions that are written in assembly. */
-    if (text_ends_with(name, ".abi0"))
-        *strrchr(name, '.') = '\0';
-    return name;
 }

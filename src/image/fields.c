@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/vector.h"
-#include "image/source_lines.h"
+#include "image/debug_file.h"
 
 #include <ctype.h>
 #include <dwarf.h>

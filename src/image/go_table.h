@@ -2,13 +2,8 @@
  * The runtime needs it, so it survives stripping. */
 #pragma once
 
-#include "image/source_lines.h"
+#include "image/source_frame.h"
 #include "image/symbol_reader.h"
-
-struct source_frames {
-    struct source_frame *items;
-    size_t count, capacity;
-};
 
 struct go_table {
     uint64_t function_count, text_start;

@@ -5,37 +5,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "image/image_info.h"
 
 #include <libelf.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 struct image;
-
-struct image_segment {
-    uint64_t address, memory_size;
-    uint64_t file_offset, file_size;
-    bool is_executable, is_writable;
-};
-
-struct image_info {
-    const char *path;          /* as the target knows it */
-    const char *name;          /* the base name */
-    const char *soname;        /* or "" */
-    const char *interpreter;   /* or "" */
-    const char *build_id;      /* lower-case hex, or "" */
-    uint64_t build_id_address; /* where its bytes are loaded; 0 if they are not */
-    uint64_t entry;
-    uint64_t start, end;            /* of all loaded segments; `start` is page-aligned */
-    uint64_t text_start, text_size; /* spans the executable ones */
-    int64_t modified;               /* seconds since 1970 */
-    bool is_position_independent;
-    bool is_executable;                   /* a program, not a library */
-    bool is_native;                       /* of profkit's own class and machine */
-    const struct image_segment *segments; /* the loaded ones, rising */
-    size_t segment_count;
-};
 
 struct image_section {
     const uint8_t *bytes; /* NULL if it has none in the file */
@@ -55,7 +29,6 @@ MUST_USE struct error *image_open_loaded(const void *bytes, size_t size, uint64_
                                          const char *path, struct image **out);
 struct image *image_retain(struct image *image);
 void image_release(struct image *image);
-size_t image_reference_count(const struct image *image);
 
 const struct image_info *image_info(const struct image *image);
 /* For tables that this interface does not cover. */

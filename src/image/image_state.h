@@ -3,10 +3,11 @@
 
 #include "base/arena.h"
 #include "image/elf_file.h"
-#include "image/image.h"
+#include "image/image_info.h"
 
 #include <elfutils/libdw.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct image {
     size_t references;
@@ -30,6 +31,11 @@ struct image {
     struct symbol_tables *symbols; /* these two are made on demand and freed by image_trim */
     struct source_tables *source;
 };
+
+static inline uint64_t page_start(uint64_t address)
+{
+    return address & ~((uint64_t)getpagesize() - 1);
+}
 
 void symbol_tables_destroy(struct symbol_tables *tables);
 void source_tables_destroy(struct source_tables *tables);

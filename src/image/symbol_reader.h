@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "image/elf_file.h"
-#include "image/symbols.h"
+#include "image/symbol.h"
 
 struct symbol_list {
     struct image_symbol *items;

@@ -1,10 +1,13 @@
 #include "image/symbols.h"
 
 #include "base/text.h"
+#include "image/debug_file.h"
 #include "image/go_table.h"
 #include "image/image_state.h"
 #include "image/range_index.h"
 #include "image/symbol_reader.h"
+
+#include <inttypes.h>
 
 enum table_name { FUNCTIONS, LABELS, VARIABLES, THREAD_VARIABLES, UNWIND_RANGES, PLT, TABLE_COUNT };
 
@@ -215,4 +218,15 @@ void image_load_functions(struct image *image)
     load(image, LABELS);
     load(image, UNWIND_RANGES);
     load(image, PLT);
+}
+
+char *image_symbol_display_name(const struct image *image, const struct image_symbol *symbol)
+{
+    if (!symbol->name)
+        return string_format("%s+0x%" PRIx64, image_info(image)->name, symbol->address);
+    char *const name = demangle(symbol->name);
+    /* Go's linker marks the functions that are written in assembly. */
+    if (text_ends_with(name, ".abi0"))
+        *strrchr(name, '.') = '\0';
+    return name;
 }

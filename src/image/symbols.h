@@ -1,14 +1,9 @@
 /* An image's functions and variables, from its own tables, its debug file and its unwind table. */
 #pragma once
 
+#include "image/demangle.h"
 #include "image/image.h"
-
-struct image_symbol {
-    uint64_t address, size;
-    const char *name; /* as linked, without a version; NULL if only the unwind table knows it */
-    bool is_local, is_indirect; /* the second: an IFUNC resolver */
-    bool is_outdated;           /* of a version that new programs do not link to */
-};
+#include "image/symbol.h"
 
 struct image_symbols {
     const struct image_symbol *items; /* rising by address; of aliases, the best-known name first */
@@ -31,5 +26,3 @@ void image_load_functions(struct image *image);
 
 /* The name to show: demangled, or IMAGE+0xSTART. The caller frees it. */
 char *image_symbol_display_name(const struct image *image, const struct image_symbol *symbol);
-/* A C++ or Rust name as its source spells it, else a copy of `name`. The caller frees it. */
-char *demangle(const char *name);

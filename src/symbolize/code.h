@@ -2,7 +2,9 @@
  */
 #pragma once
 
-#include "symbolize/symbolizer.h"
+#include "image/image.h"
+#include "profile/profile.h"
+#include "symbolize/jit_map.h"
 
 #include <pthread.h>
 

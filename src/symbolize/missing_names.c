@@ -1,6 +1,5 @@
 #include "base/text.h"
 #include "image/debug_file.h"
-#include "image/source_lines.h"
 #include "symbolize/code.h"
 #include "symbolize/debug_server.h"
 #include "symbolize/package.h"

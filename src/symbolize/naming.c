@@ -1,5 +1,5 @@
+#include "image/debug_file.h"
 #include "image/range_index.h"
-#include "image/source_lines.h"
 #include "symbolize/code.h"
 
 #include <signal.h>

@@ -1,7 +1,6 @@
 /* Chooses the rule for an address: what the code plainly is, then the unwind table, then what the
  * code does. Frame pointers are trusted only where the compiler is known to keep them. */
 #include "base/text.h"
-#include "image/symbols.h"
 #include "unwind/rules.h"
 
 #include <dwarf.h>
@@ -17,20 +16,10 @@ struct site {
     struct code_position code; /* the whole segment */
 };
 
-static struct code_position segment_code(const struct image *image, uint64_t address,
-                                         uint64_t inside)
+static bool function_at(const struct site *site, uint64_t address, struct image_symbol *out)
 {
-    const struct image_info *const info = image_info(image);
-    for (size_t i = 0; i < info->segment_count; i++) {
-        const struct image_segment *const segment = &info->segments[i];
-        if (inside - segment->address >= segment->file_size)
-            continue;
-        struct code_position code = {.at = address - segment->address};
-        code.bytes = image_bytes_at(image, segment->address, &code.size);
-        if (code.bytes && code.at <= code.size)
-            return code;
-    }
-    return (struct code_position){0};
+    const struct module_tables *const module = &site->table->module;
+    return module->function_at(module->context, address, out);
 }
 
 static bool is_register_plus_offset(struct cfi_expression cfa)
@@ -71,7 +60,7 @@ static bool from_table(const struct site *site, struct rule *out)
 {
     struct rule_table *const table = site->table;
     struct cfi_row row;
-    if (!cfi_reader_row(&table->cfi, site->inside, DWARF_REGISTER_COUNT, &row))
+    if (!table->module.row_at(table->module.context, site->inside, &row))
         return false;
     if (row.registers[row.return_register].recovery == CFI_UNDEFINED) {
         out->kind = RULE_OUTERMOST;
@@ -110,18 +99,17 @@ static bool is_one_of(const char *name, const char *const *names, size_t count)
 
 static bool is_start_up_code(const struct site *site, const struct image_symbol *function)
 {
-    struct image *const image = site->table->image;
-    const uint64_t entry = image_info(image)->entry;
-    const bool is_loader = text_starts_with(image_info(image)->soname, "ld-");
-    if (entry && (function && !is_loader ? function->address == entry
-                                         : site->inside - entry < ENTRY_CODE_SIZE))
+    const struct module_tables *const module = &site->table->module;
+    if (module->entry &&
+        (function && !module->is_loader ? function->address == module->entry
+                                        : site->inside - module->entry < ENTRY_CODE_SIZE))
         return true;
     /* A C library without unwind tables ends each thread with `exit(main())` or the like. */
     static const char *const endings[] = {"exit", "pthread_exit", "__pthread_exit", "thrd_exit"};
     int64_t distance = 0;
     struct image_symbol callee;
     return site->is_return && code_passes_result_on(site->code, &distance) &&
-           image_function_at(image, site->address + (uint64_t)distance, &callee) &&
+           function_at(site, site->address + (uint64_t)distance, &callee) &&
            is_one_of(callee.name, endings, COUNT_OF(endings));
 }
 
@@ -144,7 +132,7 @@ static bool from_go_runtime(const struct site *site, const char *name, struct ru
 
 static bool is_go_function(const struct site *site, const struct image_symbol *function)
 {
-    return site->table->is_go && function && function->name && strchr(function->name, '.');
+    return site->table->module.is_go && function && function->name && strchr(function->name, '.');
 }
 
 static struct rule from_code(const struct site *site, const struct image_symbol *function)
@@ -157,9 +145,8 @@ static struct rule from_code(const struct site *site, const struct image_symbol 
         return (struct rule){.kind = RULE_OUTERMOST};
     /* V8's built-in code, which shares its frames with JavaScript. In a stripped libnode it is
      * the code that has neither a name nor an unwind table. */
-    const bool is_v8 = function && function->name
-                           ? text_starts_with(function->name, "Builtins_")
-                           : text_starts_with(image_info(site->table->image)->soname, "libnode.");
+    const bool is_v8 = function && function->name ? text_starts_with(function->name, "Builtins_")
+                                                  : site->table->module.is_libnode;
     rule.keeps_frame_pointer = is_go || is_v8;
     rule.may_start_thread = !site->is_return && code_tests_syscall_result(site->code);
     if (is_v8 && site->is_return)
@@ -178,11 +165,11 @@ static struct rule for_any_registers(const struct site *site)
     struct image_symbol symbol;
     struct rule_table *const table = site->table;
     /* Go's table does not tell where the frame pointer is saved, so its code says more. */
-    const bool is_go = table->is_go && image_function_at(table->image, site->inside, &symbol) &&
+    const bool is_go = table->module.is_go && function_at(site, site->inside, &symbol) &&
                        is_go_function(site, &symbol);
     const bool is_in_table = !is_go && from_table(site, &rule);
     /* Reading the code costs a page fault, so the usual frame is taken at its word. */
-    if (rule.kind == RULE_LAYOUT && !table->has_c_library)
+    if (rule.kind == RULE_LAYOUT && !table->module.has_c_library)
         return rule;
     if (code_is_signal_return(site->code))
         return (struct rule){.kind = RULE_SIGNAL, .is_artificial = true};
@@ -190,15 +177,15 @@ static struct rule for_any_registers(const struct site *site)
         return (struct rule){.kind = RULE_OUTERMOST, .is_artificial = true};
     if (is_in_table)
         return rule;
-    return from_code(site, image_function_at(table->image, site->inside, &symbol) ? &symbol : NULL);
+    return from_code(site, function_at(site, site->inside, &symbol) ? &symbol : NULL);
 }
 
 static struct rule for_stack_pointer_only(const struct site *site)
 {
     struct image_symbol function;
     struct rule rule = {0};
-    if (image_function_at(site->table->image, site->inside, &function) &&
-        from_entry(site, &function, &rule.layout) && rule.layout.cfa_register == REGISTER_SP)
+    if (function_at(site, site->inside, &function) && from_entry(site, &function, &rule.layout) &&
+        rule.layout.cfa_register == REGISTER_SP)
         rule.kind = RULE_DERIVED;
     return rule;
 }
@@ -208,9 +195,10 @@ struct rule rule_derive(struct rule_table *table, uint64_t address, enum rule_qu
     const bool is_sampled =
         question == RULE_QUESTION_SAMPLED || question == RULE_QUESTION_SAMPLED_BY_SP;
     struct site site = {table, address, address - !is_sampled, !is_sampled};
-    site.code = segment_code(table->image, address, site.inside);
-    if (!site.code.bytes || !image_info(table->image)->is_native)
+    site.code = table->module.code_at(table->module.context, site.inside);
+    if (!site.code.bytes)
         return (struct rule){0};
+    site.code.at += site.is_return;
     switch (question) {
     case RULE_QUESTION_SAMPLED:
     case RULE_QUESTION_RETURN:

@@ -1,22 +1,13 @@
 #include "unwind/rules.h"
 
-#include "base/text.h"
-
 enum { FIRST_CAPACITY = 64 };
 
-struct rule_table *rule_table_create(struct image *image)
+struct rule_table *rule_table_create(const struct module_tables *module)
 {
     struct rule_table *const table = memory_zeroed(1, sizeof *table);
     table->entries = memory_zeroed(FIRST_CAPACITY, sizeof *table->entries);
     table->mask = FIRST_CAPACITY - 1;
-    table->image = image;
-    cfi_reader_init(&table->cfi, image);
-    const struct image_info *const info = image_info(image);
-    table->has_c_library =
-        text_starts_with(info->soname, "libc.") || (info->is_executable && !*info->interpreter);
-    struct image_section section;
-    table->is_go = image_find_section(image, ".go.buildinfo", &section) ||
-                   image_find_section(image, ".gopclntab", &section);
+    table->module = *module;
     return table;
 }
 
@@ -24,7 +15,6 @@ void rule_table_destroy(struct rule_table *table)
 {
     if (!table)
         return;
-    cfi_reader_deinit(&table->cfi);
     vector_deinit(&table->rows);
     arena_deinit(&table->arena);
     free(table->entries);

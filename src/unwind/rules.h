@@ -1,10 +1,9 @@
-/* How to step from each address of one image to its caller: worked out once, then looked up. */
+/* How to step from each address of one module to its caller: worked out once, then looked up. */
 #pragma once
 
-#include "arch/arch.h"
 #include "base/hash.h"
 #include "base/vector.h"
-#include "image/cfi.h"
+#include "unwind/module_tables.h"
 
 enum rule_kind {
     RULE_NONE,          /* there is no way on */
@@ -41,15 +40,13 @@ enum rule_question {
 struct rule_table {
     struct rule *entries;
     size_t count, mask;
-    struct image *image;
-    struct cfi_reader cfi;
+    struct module_tables module;
     VECTOR(const struct cfi_row *) rows;
     struct arena arena;
-    bool is_go, has_c_library;
 };
 
-/* The image must outlive the table. */
-struct rule_table *rule_table_create(struct image *image);
+/* The context of `module` must outlive the table. */
+struct rule_table *rule_table_create(const struct module_tables *module);
 void rule_table_destroy(struct rule_table *table);
 
 const struct rule *rule_table_learn(struct rule_table *table, uint64_t address,

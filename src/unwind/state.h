@@ -1,7 +1,10 @@
 /* The registers of one frame while unwinding. A saved one is fetched only if it is needed. */
 #pragma once
 
-#include "unwind/unwind.h"
+#include "arch/arch.h"
+#include "image/cfi_row.h"
+#include "unwind/end.h"
+#include "unwind/memory.h"
 
 struct frame_state {
     uint64_t value[DWARF_REGISTER_COUNT];
@@ -15,22 +18,6 @@ static inline bool frame_state_fail(struct frame_state *state, enum unwind_end f
 {
     state->failure = failure;
     return false;
-}
-
-static inline bool unwind_memory_holds(const struct unwind_memory *memory, uint64_t address)
-{
-    return memory->size >= sizeof address &&
-           address - memory->address <= memory->size - sizeof address;
-}
-
-/* Of an address that it holds. */
-static inline uint64_t unwind_memory_word(struct unwind_memory *memory, uint64_t address)
-{
-    uint64_t word = 0;
-    memory->lowest_read = MIN(memory->lowest_read, address);
-    memory->highest_read = MAX(memory->highest_read, address);
-    memcpy(&word, memory->bytes + (address - memory->address), sizeof word);
-    return word;
 }
 
 static inline bool frame_state_read(struct frame_state *state, uint64_t address, uint64_t *out)

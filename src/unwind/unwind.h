@@ -2,20 +2,11 @@
  * guessing: a stack either reaches the place where its thread began, or says why it did not. */
 #pragma once
 
+#include "unwind/end.h"
+#include "unwind/memory.h"
 #include "unwind/rules.h"
 
 enum { UNWIND_MOST_FRAMES = 16384 };
-
-/* The part of the target's memory that is at hand. */
-struct unwind_memory {
-    uint64_t address;
-    const uint8_t *bytes;
-    size_t size;
-    /* Moves the window over `address`, if that can be read. NULL for a fixed copy. */
-    void (*move)(struct unwind_memory *memory, uint64_t address);
-    /* Set by `unwind`: the first address that it read and the last, in the order of addresses. */
-    uint64_t lowest_read, highest_read;
-};
 
 struct unwind_module {
     uint64_t start, end, bias;
@@ -35,15 +26,6 @@ struct unwind_frame {
     uint64_t address;
     const void *tag; /* of its module; NULL for a first frame in none */
     bool is_return;
-};
-
-enum unwind_end {
-    UNWIND_COMPLETE,
-    UNWIND_NO_MEMORY,   /* the stack goes on beyond the bytes at hand */
-    UNWIND_NO_REGISTER, /* a frame rests on a register whose value is not known */
-    UNWIND_NO_MODULE,   /* the next address is in no known code */
-    UNWIND_NO_RULE,
-    UNWIND_TOO_DEEP,
 };
 
 /* Fills `frames`, which has room for UNWIND_MOST_FRAMES, innermost first. */

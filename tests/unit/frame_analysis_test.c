@@ -1,8 +1,8 @@
 /* The layouts read from code, against the compiler's own unwind table for the whole C library. */
 #include "arch/x86_64/decoder.h"
+#include "collect/image_rules.h"
 #include "image/symbols.h"
 #include "unit.h"
-#include "unwind/rules.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -41,7 +41,8 @@ TEST(derived_layouts_match_the_unwind_table)
     struct image *image = NULL;
     assert_true(dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &library));
     assert_no_error(image_open(library.dli_fname, &image));
-    struct rule_table *const table = rule_table_create(image);
+    struct image_rules *const rules = image_rules_create(image);
+    struct rule_table *const table = rules->table;
     const struct image_symbols functions = image_unwind_ranges(image);
     struct score score = {0};
     vector_for_each (function, &functions) {
@@ -68,7 +69,7 @@ TEST(derived_layouts_match_the_unwind_table)
                 score.from_return > score.places * 6 / 10);
     assert_int_equal(score.wrong_from_entry, 0);
     assert_true(score.wrong_from_return <= score.places / 500);
-    rule_table_destroy(table);
+    image_rules_destroy(rules);
     image_release(image);
 }
 

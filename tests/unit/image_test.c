@@ -1,6 +1,7 @@
 /* The image under test is this very program. */
 #include "base/file.h"
 #include "base/text.h"
+#include "image/debug_file.h"
 #include "image/dwarf/section.h"
 #include "image/source_lines.h"
 #include "image/symbols.h"

@@ -1,7 +1,5 @@
 #include "image/dwarf/unit.h"
 
-#include "image/dwarf/value.h"
-
 #include <dwarf.h>
 
 enum {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "image/dwarf/form.h"
 #include "image/dwarf/section.h"
 #include "image/range_index.h"
 
@@ -55,12 +56,6 @@ enum dwarf_field {
     FIELD_COUNT,
 };
 
-/* For a string that stands in place, `number` is its offset in its section. */
-struct dwarf_value {
-    uint64_t number;
-    uint32_t form; /* 0 if the attribute is absent */
-};
-
 struct dwarf_entry {
     struct dwarf_value fields[FIELD_COUNT];
 };
@@ -80,11 +75,6 @@ struct dwarf_shape {
     bool has_children, has_addresses;
 };
 
-struct dwarf_format {
-    uint16_t version;
-    uint8_t address_size, offset_size;
-};
-
 struct dwarf_unit {
     struct dwarf_file *file;
     uint64_t start, first_entry, end; /* offsets in .debug_info */
@@ -101,23 +91,6 @@ struct dwarf_unit {
     VECTOR(struct dwarf_attribute) attributes;
     struct map shapes_out_of_order; /* code -> index */
 };
-
-/* A place in a section. */
-struct dwarf_reader {
-    struct cursor bytes;
-    uint64_t end; /* the offset at which `bytes` end */
-};
-
-static inline uint64_t dwarf_reader_offset(const struct dwarf_reader *reader)
-{
-    return reader->end - reader->bytes.left;
-}
-
-/* Most numbers take one byte, and that must not cost a call. */
-static inline uint64_t dwarf_uleb(struct cursor *cursor)
-{
-    return cursor->left && *cursor->at < 0x80 ? cursor_u8(cursor) : cursor_uleb(cursor);
-}
 
 /* `suffix` is "" or ".dwo". */
 void dwarf_file_init(struct dwarf_file *file, const struct elf_file *elf, const char *suffix);

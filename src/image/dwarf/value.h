@@ -1,15 +1,10 @@
-/* The forms in which DWARF writes an attribute's value, and what such a value refers to. */
+/* What an attribute's value refers to: strings, and ranges of addresses. */
 #pragma once
 
 #include "image/dwarf/unit.h"
 
 /* Entries can share one long list of ranges, so an index needs a bound of its own. */
 enum { DWARF_MOST_RANGES = 1 << 22 };
-
-/* -1 if the size varies, or the form is unknown. */
-int dwarf_form_size(struct dwarf_format format, uint32_t form);
-struct dwarf_value dwarf_read_value(struct dwarf_format format, uint32_t form,
-                                    struct dwarf_reader *reader);
 
 /* NULL if absent or empty. `home` is the section in which the value stood. */
 const char *dwarf_string(const struct dwarf_unit *unit, enum dwarf_section_name home,
