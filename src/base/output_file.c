@@ -1,6 +1,5 @@
 #include "base/output_file.h"
 
-#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -9,6 +8,7 @@
 #include <limits.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static char *directory_of(const char *path)
 {
@@ -85,20 +85,10 @@ struct error *output_file_open(const char *path, mode_t mode, struct output_file
     return error_remedy(error, "Name a file in a directory that you can write to.");
 }
 
-static bool sync_directory(const char *path)
-{
-    AUTO_FREE char *directory = directory_of(path);
-    AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && fsync(fd) == 0;
-}
-
 static bool give_name(struct output_file *file)
 {
-    const int fd = fileno(file->stream);
-    if (file->is_durable && fsync(fd) != 0)
-        return false;
     if (!file->temporary) {
-        AUTO_FREE char *self = string_format("/proc/self/fd/%d", fd);
+        AUTO_FREE char *self = string_format("/proc/self/fd/%d", fileno(file->stream));
         file->temporary = temporary_name(file->final);
         if (linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) != 0)
             return false;
@@ -106,7 +96,7 @@ static bool give_name(struct output_file *file)
     if (rename(file->temporary, file->final) != 0)
         return false;
     free(TAKE(file->temporary));
-    return !file->is_durable || sync_directory(file->final);
+    return true;
 }
 
 struct error *output_file_commit(struct output_file *file)

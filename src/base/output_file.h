@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -14,7 +13,6 @@ struct output_file {
     char *path;      /* as the user gave it */
     char *final;     /* absolute and with links followed; NULL when written in place */
     char *temporary; /* NULL while the file has no name at all */
-    bool is_durable; /* set this to have the commit reach the disk before it returns */
 };
 
 /* `mode` is for a new file and subject to the umask; a replaced file keeps its own. */

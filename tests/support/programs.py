@@ -30,5 +30,5 @@ def compile_program(cache: Path, source: str, *flags: object, cc: str = "", name
     else:
         command = [compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", f"-I{TARGETS}",
                    "-o", str(output), str(path), *words]
-    subprocess.run(command, check=True)
+    subprocess.run(command, cwd=output.parent, check=True)  # clang leaves .dwo files there
     return output

@@ -22,11 +22,6 @@ ZydisRegister decoder_whole_register(ZydisRegister part)
     return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
 }
 
-unsigned decoder_register_bits(ZydisRegister part)
-{
-    return ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, part);
-}
-
 static void formatter_init(ZydisFormatter *formatter)
 {
     static const ZydisFormatterProperty unpadded[] = {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,

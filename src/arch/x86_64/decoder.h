@@ -20,9 +20,8 @@ bool decoder_decode(const uint8_t *bytes, size_t size, struct decoded *out);
 /* Without operands, which is twice as fast. */
 bool decoder_decode_head(const uint8_t *bytes, size_t size, ZydisDecodedInstruction *out);
 
-/* The 64-bit register (or widest vector) of which `part` is a part, and a register's bits. */
+/* The 64-bit register (or widest vector) of which `part` is a part. */
 ZydisRegister decoder_whole_register(ZydisRegister part);
-unsigned decoder_register_bits(ZydisRegister part);
 
 /* Writes the instruction at `address` in AT&T syntax. Returns its length, or 0 if it is invalid. */
 size_t decoder_format(const uint8_t *bytes, size_t size, uint64_t address,
