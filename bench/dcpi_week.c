@@ -5,6 +5,7 @@
 #include "base/notice.h"
 #include "profile/epoch_keys.h"
 #include "store/epoch_files.h"
+#include "store/writer.h"
 
 #include <inttypes.h>
 

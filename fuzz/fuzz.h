@@ -1,6 +1,7 @@
 /* What the fuzzers share. scripts/fuzz builds and runs each fuzz/NAME_fuzzer.c. */
 #pragma once
 
+#include "base/error.h"
 #include "base/memory.h"
 
 #include <stdbool.h>

@@ -7,7 +7,7 @@
 static void check_blocks(const uint8_t *data, size_t size)
 {
     AUTO_PROFILE struct profile *profile = profile_create();
-    const struct filter everything = {&(struct store_selection){0}};
+    const struct selection_matcher everything = {&(struct store_selection){0}};
     struct summary_sum sum = {profile, profile_merger_create(profile), &everything};
     fuzz_succeeded(
         summary_sum_add(&sum, &(struct summary){.blocks = cursor_over(data, size)}, "e", "h"));

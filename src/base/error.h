@@ -1,8 +1,7 @@
 /* Errors are values: a call that can fail returns NULL or an error that its caller then owns. */
 #pragma once
 
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-#define MUST_USE __attribute__((warn_unused_result))
+#include "base/attributes.h"
 
 /* The values are the exit statuses that the command line gives them. */
 enum error_kind {

@@ -1,6 +1,7 @@
 /* Reading whole files, and descriptors that close with their scope. */
 #pragma once
 
+#include "base/error.h"
 #include "base/memory.h"
 
 #include <unistd.h>

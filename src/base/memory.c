@@ -3,12 +3,16 @@
 #include <stdio.h>
 #include <string.h>
 
+void memory_exhausted(void)
+{
+    fputs("profkit: out of memory\n", stderr);
+    abort();
+}
+
 static void *checked(void *block)
 {
-    if (!block) {
-        fputs("profkit: out of memory\n", stderr);
-        abort();
-    }
+    if (!block)
+        memory_exhausted();
     return block;
 }
 

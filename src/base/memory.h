@@ -2,7 +2,7 @@
  * Running out of memory aborts, so a size taken from input must be checked before it gets here. */
 #pragma once
 
-#include "base/error.h"
+#include "base/attributes.h"
 
 #include <stdarg.h>
 #include <stddef.h>
@@ -14,8 +14,6 @@
 /* -1, 0 or 1, for sort functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-#define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
-
 NEVER_NULL void *memory_zeroed(size_t count, size_t size);
 NEVER_NULL void *memory_resize(void *block, size_t count, size_t size);
 NEVER_NULL void *memory_copy(const void *bytes, size_t size);
@@ -23,6 +21,9 @@ NEVER_NULL char *string_copy(const char *text);
 NEVER_NULL char *string_format(const char *format, ...) PRINTF_LIKE(1);
 NEVER_NULL char *string_vformat(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0)));
+
+/* For when an allocation by a library fails. */
+_Noreturn void memory_exhausted(void);
 
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define AUTO_FREE CLEANUP(memory_cleanup)

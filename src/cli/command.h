@@ -2,6 +2,7 @@
  * the message for an error are the same for all, and are done for it. */
 #pragma once
 
+#include "base/error.h"
 #include "base/vector.h"
 
 #include <stdbool.h>

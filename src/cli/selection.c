@@ -1,11 +1,11 @@
 #include "cli/selection.h"
 
 #include "base/file.h"
+#include "base/gzip.h"
 #include "base/notice.h"
 #include "base/text.h"
 #include "image/image.h"
 #include "profile/epoch_keys.h"
-#include "profile/gzip.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,8 +1,11 @@
+#include "daemon/daemon.h"
+
 #include "base/clock.h"
 #include "base/notice.h"
 #include "base/text.h"
 #include "collect/provenance.h"
-#include "daemon/state.h"
+#include "daemon/flush.h"
+#include "daemon/status.h"
 #include "target/signals.h"
 
 #include <poll.h>

@@ -3,19 +3,7 @@
  * each (store/writer.h, push/pusher.h), so neither can make it wait. */
 #pragma once
 
-#include "collect/dcpi/epochs.h"
-#include "push/pusher.h"
-#include "store/writer.h"
-
-struct daemon_options {
-    struct epoch_collector_options collector;
-    struct writer_options writer;
-    struct pusher_options pusher; /* not used without a URL */
-    const char *scope_text;
-    struct launch *launch; /* prepared, for SCOPE_COMMAND; else NULL */
-    uint64_t flush_interval_ns, epoch_interval_ns;
-    uint64_t duration_ns; /* 0: no end */
-};
+#include "daemon/options.h"
 
 struct daemon_result {
     struct epoch first, last;

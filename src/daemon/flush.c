@@ -1,5 +1,7 @@
+#include "daemon/flush.h"
+
 #include "base/clock.h"
-#include "daemon/state.h"
+#include "daemon/status.h"
 #include "profile/epoch_keys.h"
 #include "store/epoch_files.h"
 

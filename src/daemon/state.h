@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/control.h"
-#include "daemon/daemon.h"
+#include "daemon/options.h"
 
 struct daemon {
     const struct daemon_options *options;
@@ -20,16 +20,3 @@ struct daemon {
     uint64_t closed_samples, closed_losses; /* in earlier epochs */
     VECTOR(int) quitters;                   /* clients that wait for the end */
 };
-
-enum flush_kind { FLUSH_ONLY, FLUSH_AND_START_EPOCH, FLUSH_LAST };
-
-/* In these two, `client`, unless it is -1, is answered once all so far is on the disk.
- * The first names the collector's profile as the next epoch, and makes its directory. */
-void daemon_open_epoch(struct daemon *daemon, int client);
-void daemon_flush(struct daemon *daemon, enum flush_kind kind, int client);
-
-/* Since the daemon started. */
-uint64_t daemon_samples(const struct daemon *daemon);
-uint64_t daemon_losses(const struct daemon *daemon);
-/* The reply to `dcpictl status`. The caller frees it. */
-char *daemon_status(struct daemon *daemon);

@@ -1,7 +1,8 @@
+#include "daemon/status.h"
+
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "daemon/state.h"
 #include "profile/epoch_keys.h"
 #include "profile/events.h"
 

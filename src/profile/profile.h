@@ -6,6 +6,7 @@
  * `profile_add_*` and `profile_intern_*` calls copy what they are given. */
 #pragma once
 
+#include "base/error.h"
 #include "base/map.h"
 #include "base/string_pool.h"
 

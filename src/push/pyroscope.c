@@ -1,12 +1,13 @@
 #include "push/pyroscope.h"
 
 #include "base/clock.h"
+#include "base/gzip.h"
 #include "base/hash.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "profile/epoch_keys.h"
 #include "profile/extract.h"
 #include "profile/pprof/pprof.h"
-#include "store/epoch_files.h"
 
 #include <inttypes.h>
 #include <sys/random.h>
@@ -39,34 +40,56 @@ static char *random_uuid(void)
                          0x8000 | bits[1] >> 50, bits[1] & 0xffffffffffff);
 }
 
-/* Once control characters and bad UTF-8 are spelt out, JSON minds only two characters. */
-static char *json_contents(const char *text)
+static void write_label(struct json *json, const char *name, const char *value)
 {
-    AUTO_FREE char *readable = text_escaped(text, NULL);
-    char *const contents = memory_zeroed(strlen(readable) + 1, 2);
-    char *out = contents;
-    for (const char *at = readable; *at; at++) {
-        if (*at == '"' || *at == '\\')
-            *out++ = '\\';
-        *out++ = *at;
-    }
-    return contents;
+    json_open(json, NULL, '{');
+    json_text(json, "name", name);
+    json_text(json, "value", value);
+    json_close(json, '}');
+}
+
+static void write_sample(struct json *json, const uint8_t *pprof, size_t size)
+{
+    size_t compressed_size = 0;
+    AUTO_FREE uint8_t *compressed = gzip_compress(pprof, size, &compressed_size);
+    AUTO_FREE char *raw = base64(compressed, compressed_size);
+    AUTO_FREE char *id = random_uuid();
+    json_open(json, NULL, '{');
+    json_text(json, "ID", id);
+    json_text(json, "rawProfile", raw);
+    json_close(json, '}');
+}
+
+static void write_series(struct json *json, const struct pyroscope_series *series,
+                         const uint8_t *pprof, size_t size)
+{
+    json_open(json, NULL, '{');
+    json_open(json, "labels", '[');
+    write_label(json, "__name__", "process_cpu");
+    write_label(json, "host", series->host);
+    write_label(json, "service_name", series->service);
+    json_close(json, ']');
+    json_open(json, "samples", '[');
+    write_sample(json, pprof, size);
+    json_close(json, ']');
+    json_close(json, '}');
 }
 
 static char *make_body(const struct pyroscope_series *series, const uint8_t *pprof, size_t size)
 {
-    size_t compressed_size = 0;
-    AUTO_FREE char *compressed = epoch_file_compress(pprof, size, &compressed_size);
-    AUTO_FREE char *raw = base64(compressed, compressed_size);
-    AUTO_FREE char *id = random_uuid();
-    AUTO_FREE char *service = json_contents(series->service);
-    AUTO_FREE char *host = json_contents(series->host);
-    return string_format("{\"series\":[{\"labels\":["
-                         "{\"name\":\"__name__\",\"value\":\"process_cpu\"},"
-                         "{\"name\":\"host\",\"value\":\"%s\"},"
-                         "{\"name\":\"service_name\",\"value\":\"%s\"}],"
-                         "\"samples\":[{\"ID\":\"%s\",\"rawProfile\":\"%s\"}]}]}",
-                         host, service, id, raw);
+    char *body = NULL;
+    size_t body_size = 0;
+    struct json json = {open_memstream(&body, &body_size)};
+    if (!json.stream)
+        memory_exhausted();
+    json_open(&json, NULL, '{');
+    json_open(&json, "series", '[');
+    write_series(&json, series, pprof, size);
+    json_close(&json, ']');
+    json_close(&json, '}');
+    if (ferror(json.stream) || fclose(json.stream) != 0)
+        memory_exhausted();
+    return body;
 }
 
 /* Grafana looks for CPU time under the names that Go gives it. */

@@ -1,7 +1,7 @@
 #include "profile/columns_and_labels.h"
 #include "profile/function_tree.h"
 #include "report/facts.h"
-#include "report/json_writer.h"
+#include "report/profile_json.h"
 #include "report/report.h"
 
 enum { JSON_FORMAT_VERSION = 1 };

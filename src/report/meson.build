@@ -1,5 +1,5 @@
 sources += files(
-  'books.c', 'diff.c', 'dprof.c', 'facts.c', 'folded.c', 'format.c', 'json.c', 'json_writer.c', 'text.c',
+  'books.c', 'diff.c', 'dprof.c', 'facts.c', 'folded.c', 'format.c', 'json.c', 'profile_json.c', 'text.c',
   'top.c',
   'calls/dappprof.c', 'calls/perfcnt.c', 'calls/probe_notes.c',
   'dcpi/dcpicat.c', 'dcpi/dcpilist.c', 'dcpi/dcpiprof.c', 'dcpi/dcpistats.c', 'dcpi/tally.c',

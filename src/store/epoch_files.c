@@ -1,10 +1,10 @@
 #include "store/epoch_files.h"
 
 #include "base/file.h"
+#include "base/gzip.h"
 #include "profile/epoch_keys.h"
 #include "profile/events.h"
 #include "profile/extract.h"
-#include "profile/gzip.h"
 #include "profile/pprof/pprof.h"
 
 #include <errno.h>
@@ -44,17 +44,6 @@ static struct group *group_of(struct grouping *grouping, const struct profile *p
     return &grouping->groups.items[known->value - 1];
 }
 
-char *epoch_file_compress(const uint8_t *bytes, size_t size, size_t *compressed_size)
-{
-    char *compressed = NULL;
-    FILE *const stream = open_memstream(&compressed, compressed_size);
-    if (stream)
-        gzip_write(bytes, size, stream);
-    if (!stream || ferror(stream) || fclose(stream) != 0)
-        abort(); /* out of memory */
-    return compressed;
-}
-
 static struct batch_file encode_group(const struct profile *profile, const struct group *group)
 {
     AUTO_PROFILE struct profile *part =
@@ -63,7 +52,7 @@ static struct batch_file encode_group(const struct profile *profile, const struc
     AUTO_FREE uint8_t *bytes = NULL;
     size_t size = 0;
     pprof_encode(part, &bytes, &size);
-    file.bytes = epoch_file_compress(bytes, size, &file.size);
+    file.bytes = gzip_compress(bytes, size, &file.size);
     return file;
 }
 

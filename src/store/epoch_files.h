@@ -1,7 +1,7 @@
 /* An epoch's profile as the files of a database: one for each image and label. */
 #pragma once
 
-#include "store/writer.h"
+#include "store/batch.h"
 
 /* Adds to `batch` the files in which something differs from `flushed`, which holds the values of
  * the profile's first `flushed_count` samples as they were last written. */
@@ -12,5 +12,3 @@ MUST_USE struct error *epoch_file_read(int directory, const char *name, struct p
 /* Each file has its epoch's header as of the flush that wrote it. Replaces `*header` (which may be
  * NULL) by a copy of the file's, without samples, if that is newer. */
 void epoch_file_keep_newer_header(struct profile **header, const struct profile *file);
-/* With gzip. The caller frees the result. */
-char *epoch_file_compress(const uint8_t *bytes, size_t size, size_t *compressed_size);

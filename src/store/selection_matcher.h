@@ -1,7 +1,8 @@
 /* Which samples a selection takes. */
 #pragma once
 
-#include "store/load.h"
+#include "profile/profile.h"
+#include "store/selection.h"
 
 struct image_pattern {
     char *name;           /* a path, a base name, or a library's name without ".so" */

@@ -1,6 +1,7 @@
 #include "store/summary.h"
 
 #include "base/file.h"
+#include "base/gzip.h"
 #include "base/text.h"
 #include "profile/events.h"
 #include "profile/pprof/pprof.h"
@@ -8,10 +9,7 @@
 #include "store/epoch_files.h"
 
 #include <fcntl.h>
-#include <libdeflate.h>
 #include <sys/stat.h>
-
-enum { HIGHEST_COMPRESSION = 1032 }; /* of the deflate format */
 
 struct row {
     uint32_t mapping, labels;
@@ -220,30 +218,12 @@ bool summary_build(int directory, const struct directory_listing *files,
     return is_whole;
 }
 
-/* Three times as fast as `gzip_expand`, which can also say what is wrong with a file. */
-static bool expand(const char *compressed, size_t size, struct summary *out)
-{
-    struct cursor trailer = cursor_over(compressed, size);
-    cursor_bytes(&trailer, size - sizeof(uint32_t));
-    out->size = cursor_u32(&trailer);
-    if (trailer.failed || out->size > MIN(PPROF_MOST_BYTES, size * HIGHEST_COMPRESSION))
-        return false;
-    out->bytes = memory_resize(NULL, out->size + 1, 1);
-    struct libdeflate_decompressor *const decompressor = libdeflate_alloc_decompressor();
-    const bool is_whole =
-        decompressor && libdeflate_gzip_decompress(decompressor, compressed, size, out->bytes,
-                                                   out->size, NULL) == LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(decompressor);
-    return is_whole;
-}
-
 static struct error *parse(int fd, const struct directory_listing *files, struct summary *out)
 {
     AUTO_FREE char *compressed = NULL;
     size_t size = 0;
     TRY(file_read_fd(fd, PPROF_MOST_BYTES, &compressed, &size));
-    if (!expand(compressed, size, out))
-        return error_new("the summary is damaged");
+    TRY(gzip_expand((const uint8_t *)compressed, size, PPROF_MOST_BYTES, &out->bytes, &out->size));
     out->blocks = cursor_over(out->bytes, out->size);
     if (!text_equal(cursor_string(&out->blocks), SUMMARY_MAGIC) ||
         cursor_uleb(&out->blocks) != fingerprint(files))
@@ -267,7 +247,7 @@ bool summary_read(int directory, const struct directory_listing *files, struct s
 void summary_save(int directory, mode_t mode, const struct summary *summary)
 {
     size_t size = 0;
-    AUTO_FREE char *bytes = epoch_file_compress(summary->bytes, summary->size, &size);
+    AUTO_FREE uint8_t *bytes = gzip_compress(summary->bytes, summary->size, &size);
     directory_write(directory, DATABASE_SUMMARY, mode, bytes, size);
 }
 

@@ -3,29 +3,13 @@
  * batch. */
 #pragma once
 
-#include "store/database.h"
+#include "store/batch.h"
 
 struct writer_options {
     const char *database;
     mode_t file_mode;
     int64_t max_age; /* as in struct retention */
     uint64_t max_size;
-};
-
-struct batch_file {
-    char *name, *bytes;
-    size_t size;
-};
-
-struct batch {
-    struct epoch epoch;
-    VECTOR(struct batch_file) files;
-    bool closes_epoch; /* so it gets its summary */
-    int64_t time_ns, duration_ns;
-    /* Called on the writer's thread once this batch and all before it are on the disk, or have
-     * failed (`error` stays the writer's). May be NULL. */
-    void (*done)(void *context, const struct error *error);
-    void *context;
 };
 
 struct writer_status {

@@ -1,4 +1,4 @@
-#include "profile/gzip.h"
+#include "base/gzip.h"
 #include "profile/merge.h"
 #include "profile/pprof/pprof.h"
 #include "random_profile.h"
@@ -93,6 +93,18 @@ TEST(expansion_stops_at_the_limit)
     assert_no_error(gzip_expand(bytes, size, plain_size, &plain, &plain_size));
 }
 
+TEST(joined_files_expand_to_all_their_parts)
+{
+    size_t size = 0, plain_size = 0;
+    AUTO_FREE uint8_t *part = gzip_compress((const uint8_t *)"abc", 3, &size), *plain = NULL;
+    AUTO_FREE uint8_t *joined = memory_zeroed(2, size);
+    memcpy(joined, part, size);
+    memcpy(joined + size, part, size);
+    assert_no_error(gzip_expand(joined, 2 * size, PPROF_MOST_BYTES, &plain, &plain_size));
+    assert_int_equal(plain_size, 6);
+    assert_memory_equal(plain, "abcabc", 6);
+}
+
 TEST(merging_lines_up_images_at_other_addresses)
 {
     for (uint64_t seed = 0; seed < 50; seed++) {
@@ -127,5 +139,6 @@ RUN_TESTS(cmocka_unit_test(the_whole_model_survives_a_round_trip),
           cmocka_unit_test(a_damaged_file_is_refused_or_gives_a_sound_profile),
           cmocka_unit_test(a_newer_format_is_refused),
           cmocka_unit_test(expansion_stops_at_the_limit),
+          cmocka_unit_test(joined_files_expand_to_all_their_parts),
           cmocka_unit_test(merging_lines_up_images_at_other_addresses),
           cmocka_unit_test(merging_appends_new_columns_and_labels))

@@ -3,7 +3,9 @@
 #include "report/dcpi/dcpi.h"
 #include "store/epoch_files.h"
 #include "store/epoch_range.h"
+#include "store/load.h"
 #include "store/summary_sum.h"
+#include "store/writer.h"
 #include "unit.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* pprof's records refer to each other and may come in any order, so the file is read in passes, one
  * for each kind, straight into the model. Skipping a record costs only its length. */
 #include "base/file.h"
+#include "base/gzip.h"
 #include "base/text.h"
-#include "profile/gzip.h"
 #include "profile/pprof/comments.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"

@@ -1,6 +1,6 @@
+#include "base/gzip.h"
 #include "base/notice.h"
 #include "base/text.h"
-#include "profile/gzip.h"
 #include "profile/keys.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
@@ -249,5 +249,7 @@ void pprof_write(const struct profile *profile, FILE *stream)
     if (size > PPROF_MOST_BYTES)
         notice("the saved profile expands to %zu bytes, and profkit reads back at most %d", size,
                PPROF_MOST_BYTES);
-    gzip_write(bytes, size, stream);
+    size_t compressed_size = 0;
+    AUTO_FREE uint8_t *compressed = gzip_compress(bytes, size, &compressed_size);
+    fwrite(compressed, 1, compressed_size, stream);
 }

@@ -4,7 +4,7 @@
 
 #include "profile/function_tree.h"
 #include "report/facts.h"
-#include "report/json_writer.h"
+#include "report/profile_json.h"
 
 /* Writes up to the inside of the data's object. */
 void html_begin(struct json *json, const char *tool, const char *subject,
