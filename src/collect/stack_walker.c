@@ -4,6 +4,7 @@
 #include "collect/image_rules.h"
 #include "profile/keys.h"
 #include "target/memory.h"
+#include "target/thread_code.h"
 #include "unwind/unwind.h"
 
 #include <unistd.h>
@@ -47,6 +48,7 @@ struct stack_walker {
     uint64_t stack_bytes; /* that the latest walk needed */
     struct unwind_frame *frames;
     struct known_frame known[KNOWN_FRAMES];
+    struct generated_cache generated;
 };
 
 static void release_file_state(void *context, void *data)
@@ -135,7 +137,8 @@ uint32_t stack_walker_locate(struct stack_walker *walker, struct process *proces
 
 static bool find_module(void *context, uint64_t address, struct unwind_module *out)
 {
-    const struct module *const module = address_space_find(context, address);
+    const struct thread *const thread = context;
+    const struct module *const module = address_space_find(&thread->process->space, address);
     if (!module)
         return false;
     *out = (struct unwind_module){module->start, module->end,   module->bias,
@@ -176,7 +179,8 @@ static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *
     walker->live.tid = snapshot->thread->tid;
     walker->live.next_size = FIRST_WINDOW;
     const struct unwind_target target = {snapshot->is_still ? &walker->live.window : &copy,
-                                         find_module, &snapshot->thread->process->space};
+                                         find_module, snapshot->thread, thread_code_read,
+                                         &walker->generated};
     const enum unwind_end end = unwind(&target, &snapshot->registers, walker->frames, count);
     walker->stack_bytes = bytes_needed(target.memory, copy.address);
     return end;

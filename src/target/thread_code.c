@@ -19,7 +19,7 @@ static bool function_at(void *context, uint64_t address, struct code_span *out)
 }
 
 /* The thread may have ended since its sample, while its process lives on. */
-static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size)
+size_t thread_code_read(void *context, uint64_t address, void *buffer, size_t size)
 {
     const struct thread *const thread = context;
     const size_t count = target_read(thread->tid, address, buffer, size);
@@ -30,5 +30,5 @@ static size_t read_memory(void *context, uint64_t address, void *buffer, size_t 
 
 struct code_source thread_code_source(struct thread *thread)
 {
-    return (struct code_source){function_at, read_memory, thread};
+    return (struct code_source){function_at, thread_code_read, thread};
 }

@@ -97,18 +97,31 @@ static bool is_one_of(const char *name, const char *const *names, size_t count)
     return false;
 }
 
-static bool is_start_up_code(const struct site *site, const struct image_symbol *function)
+static bool is_entry_code(const struct site *site, const struct image_symbol *function)
 {
     const struct module_tables *const module = &site->table->module;
-    if (module->entry &&
-        (function && !module->is_loader ? function->address == module->entry
-                                        : site->inside - module->entry < ENTRY_CODE_SIZE))
-        return true;
-    /* A C library without unwind tables ends each thread with `exit(main())` or the like. */
+    if (!module->entry)
+        return false;
+    /* A loader's entry code goes on under other names. */
+    if (function && !module->is_loader)
+        return function->address == module->entry;
+    const uint64_t distance = site->address - module->entry;
+    if (distance > ENTRY_CODE_SIZE || distance > site->code.at)
+        return false;
+    const size_t start = site->code.at - distance;
+    return code_runs_straight_to(
+        (struct code_position){site->code.bytes + start, site->code.size - start, distance});
+}
+
+/* In musl's shared library the functions that call `main` and a thread's function have no name, no
+ * unwind table and no return. There, and only there, `exit(f())` is proof of one of them. */
+static bool is_caller_of_main(const struct site *site)
+{
     static const char *const endings[] = {"exit", "pthread_exit", "__pthread_exit", "thrd_exit"};
     int64_t distance = 0;
     struct image_symbol callee;
-    return site->is_return && code_passes_result_on(site->code, &distance) &&
+    return site->table->module.is_loader && site->is_return &&
+           code_passes_result_on(site->code, &distance) &&
            function_at(site, site->address + (uint64_t)distance, &callee) &&
            is_one_of(callee.name, endings, COUNT_OF(endings));
 }
@@ -141,21 +154,22 @@ static struct rule from_code(const struct site *site, const struct image_symbol 
     const bool is_go = is_go_function(site, function);
     if (is_go && from_go_runtime(site, function->name, &rule))
         return rule;
-    if (is_start_up_code(site, function))
+    const enum clone_part part = code_part_of_clone(site->code);
+    if (part == CLONE_CHILD || is_entry_code(site, function) || is_caller_of_main(site))
         return (struct rule){.kind = RULE_OUTERMOST};
     /* V8's built-in code, which shares its frames with JavaScript. In a stripped libnode it is
      * the code that has neither a name nor an unwind table. */
     const bool is_v8 = function && function->name ? text_starts_with(function->name, "Builtins_")
                                                   : site->table->module.is_libnode;
     rule.keeps_frame_pointer = is_go || is_v8;
-    rule.may_start_thread = !site->is_return && code_tests_syscall_result(site->code);
+    rule.may_start_thread = !site->is_return && part == CLONE_BOTH;
     if (is_v8 && site->is_return)
         rule.kind = RULE_FRAME_POINTER;
     else if ((function && from_entry(site, function, &rule.layout)) ||
              (!is_v8 && frame_layout_from_return(site->code, site->is_return, &rule.layout)))
         rule.kind = RULE_DERIVED;
     else
-        rule.kind = rule.keeps_frame_pointer ? RULE_FRAME_POINTER : RULE_NONE;
+        rule.kind = rule.keeps_frame_pointer ? RULE_AS_GENERATED : RULE_NONE;
     return rule;
 }
 

@@ -1,3 +1,3 @@
 sources += files(
-  'derive.c', 'expression.c', 'rules.c', 'unwind.c',
+  'derive.c', 'expression.c', 'generated.c', 'rules.c', 'unwind.c',
 )

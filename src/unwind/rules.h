@@ -11,6 +11,7 @@ enum rule_kind {
     RULE_ROW,           /* any other row of the unwind table */
     RULE_DERIVED,       /* a layout read from the code; its result must be checked */
     RULE_FRAME_POINTER, /* the code keeps a chain of frame pointers */
+    RULE_AS_GENERATED,  /* it keeps one, but may have no frame of its own here */
     RULE_SIGNAL,        /* a signal handler returns here */
     RULE_OUTERMOST,     /* a thread or coroutine starts here */
 };
@@ -22,7 +23,7 @@ struct rule {
         uint32_t row; /* an index into the table's `rows` */
     };
     uint8_t kind;
-    bool keeps_frame_pointer : 1; /* so the chain serves if a derived layout fails its check */
+    bool keeps_frame_pointer : 1; /* so the chain may serve if a derived layout fails */
     bool is_artificial : 1;    /* returned to without a call, so it is named by its own address */
     bool may_start_thread : 1; /* `clone` may return here, on a new and empty stack */
     bool follows_call : 1;     /* known only for RULE_QUESTION_CALLER */

@@ -2,7 +2,7 @@
 
 #include "unwind/state.h"
 
-enum { REMEMBERED_MODULES = 4 };
+enum { REMEMBERED_MODULES = 4, LARGEST_FRAME_SEARCHED = 2048 };
 
 #define BITS_KEPT_BY_CALL \
     (CALLEE_SAVED_BITS | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC))
@@ -105,11 +105,28 @@ static bool step_out_of_signal(struct walk *walk)
     return enter(walk, &interrupted, REGISTER_PC);
 }
 
+static struct code_reader code_of(const struct walk *walk, const struct unwind_module *module)
+{
+    return (struct code_reader){walk->target->read_code, walk->target->context, module->start,
+                                module->end};
+}
+
+static struct generated_site *site_at(const struct walk *walk, const struct code_reader *code,
+                                      uint64_t address, bool is_return)
+{
+    return code->read ? generated_find(walk->target->generated, code, address, is_return) : NULL;
+}
+
 static bool can_be_returned_to(struct walk *walk, uint64_t address, bool must_follow_call)
 {
     const struct unwind_module *const module = module_at(walk, address - 1);
-    if (!module || !module->rules || !must_follow_call)
+    if (!module || !must_follow_call)
         return module != NULL;
+    if (!module->rules) {
+        const struct code_reader code = code_of(walk, module);
+        const struct generated_site *const site = site_at(walk, &code, address, true);
+        return !site || site->follows_call;
+    }
     address -= module->bias;
     if (rule_table_find(module->rules, address, RULE_QUESTION_CALLER)->follows_call)
         return true;
@@ -144,6 +161,51 @@ static bool step_by_frame_pointer(struct walk *walk)
     return step_checked(walk, FRAME_POINTER_LAYOUT, false);
 }
 
+/* Code without a frame of its own leaves its return address below where the frame pointer points.
+ * So if nothing there could be one, the frame pointer is this frame's. */
+static bool stack_proves_frame_pointer(struct walk *walk)
+{
+    const uint64_t sp = walk->state.value[REGISTER_SP];
+    uint64_t fp = 0;
+    if (!frame_state_register(&walk->state, REGISTER_FP, &fp) || fp - sp > LARGEST_FRAME_SEARCHED)
+        return false;
+    for (uint64_t at = sp, word = 0; at < fp; at += sizeof word)
+        if (!frame_state_read(&walk->state, at, &word) || can_be_returned_to(walk, word, true))
+            return false;
+    return true;
+}
+
+/* To follow the frame pointer blindly would skip the caller of a function that has no frame, or
+ * has not made it yet, or has given it up. Either the stack or the code must show the way. */
+static bool step_through_generated(struct walk *walk)
+{
+    const uint64_t address = walk->state.value[REGISTER_PC];
+    const bool is_return = walk->is_return;
+    const struct code_reader code = code_of(walk, module_at(walk, address - is_return));
+    walk->state.failure = UNWIND_NO_RULE;
+    const bool is_proven = stack_proves_frame_pointer(walk);
+    if (is_proven && is_return)
+        return step_by_frame_pointer(walk);
+    /* An epilogue may hold the return address in a register. */
+    struct generated_site *const found = site_at(walk, &code, address, is_return);
+    if (is_proven && !(found && found->has_left_frame))
+        return step_by_frame_pointer(walk);
+    if (!found)
+        return false;
+    generated_analyse(found, &code);
+    const struct generated_site site = *found; /* the check may replace it */
+    for (size_t i = 0; i < site.layout_count; i++) {
+        if (site.layouts[i].cfa_register == REGISTER_FP &&
+            site.layouts[i].cfa_offset == FRAME_POINTER_LAYOUT.cfa_offset)
+            return step_by_frame_pointer(walk);
+        if (step_checked(walk, site.layouts[i], true))
+            return true;
+        if (walk->state.failure == UNWIND_NO_MEMORY || walk->state.failure == UNWIND_NO_REGISTER)
+            break;
+    }
+    return false;
+}
+
 static bool step_by_rule(struct walk *walk, const struct rule_table *table, const struct rule *rule)
 {
     switch (rule->kind) {
@@ -155,10 +217,12 @@ static bool step_by_rule(struct walk *walk, const struct rule_table *table, cons
         /* The check may move the rule. Runtimes with frame pointers also fake calls. */
         const bool has_chain = rule->keeps_frame_pointer;
         return step_checked(walk, rule->layout, !has_chain) ||
-               (has_chain && step_by_frame_pointer(walk));
+               (has_chain && step_through_generated(walk));
     }
     case RULE_FRAME_POINTER:
         return step_by_frame_pointer(walk);
+    case RULE_AS_GENERATED:
+        return step_through_generated(walk);
     case RULE_SIGNAL:
         return step_out_of_signal(walk);
     default:
@@ -180,7 +244,7 @@ static bool step(struct walk *walk, const struct unwind_module *module, struct u
 {
     struct rule_table *const table = module->rules;
     if (!table)
-        return module->is_generated ? step_by_frame_pointer(walk)
+        return module->is_generated ? step_through_generated(walk)
                                     : frame_state_fail(&walk->state, UNWIND_NO_RULE);
     const uint64_t address = frame->address - module->bias;
     const struct rule *const rule = rule_table_find(
@@ -284,6 +348,8 @@ enum unwind_end unwind(const struct unwind_target *target, const struct register
     if (!registers_has(registers, REGISTER_PC) || !registers_has(registers, REGISTER_SP))
         return UNWIND_NO_REGISTER;
     struct walk walk = {.target = target};
+    if (target->generated)
+        target->generated->walks++;
     const enum unwind_end end = walk_stack(&walk, registers, true, frames, count);
     if (end != UNWIND_NO_REGISTER || !walk.has_dropped_registers)
         return end;

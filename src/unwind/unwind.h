@@ -3,6 +3,7 @@
 #pragma once
 
 #include "unwind/end.h"
+#include "unwind/generated.h"
 #include "unwind/memory.h"
 #include "unwind/rules.h"
 
@@ -11,7 +12,7 @@ enum { UNWIND_MOST_FRAMES = 16384 };
 struct unwind_module {
     uint64_t start, end, bias;
     struct rule_table *rules; /* NULL without an image */
-    bool is_generated;        /* a JIT's code, which is taken to keep frame pointers */
+    bool is_generated;        /* a JIT's code */
     const void *tag;          /* the caller's own */
 };
 
@@ -20,6 +21,10 @@ struct unwind_target {
     /* False if no code is mapped at `address`. */
     bool (*find_module)(void *context, uint64_t address, struct unwind_module *out);
     void *context;
+    /* For generated code: reads it, and returns how many bytes it got. Without these two, such code
+     * is passed only where the stack alone shows the way. */
+    size_t (*read_code)(void *context, uint64_t address, void *buffer, size_t size);
+    struct generated_cache *generated;
 };
 
 struct unwind_frame {

@@ -85,10 +85,55 @@ def test_vfork_parent_and_child(kit, source):
 def test_ways_of_linking(kit, cc, flags):
     require(cc)
     program = kit.build("sample/frames.c", *flags, cc=cc)
+    # In musl's shared library, one function without a name calls each of these.
+    starts = [[None, "main"], [None, "thread_main"]] if (cc, flags) == ("musl-gcc", []) else []
     for case in ("signalled", "threaded"):
-        run = Sampled(kit, "--", program, case, 0.1)
+        run = Sampled(kit, "--", program, case, 0.1, starts=starts)
         assert_all_under(run, CHAINS[case])
         run.assert_whole(0.9)
+
+
+@both_sources
+@pytest.mark.parametrize(
+    "case,inner",
+    [
+        ("frameless", []),
+        ("frameless_caller", ["callback"]),
+        ("stale_return", []),
+        ("endless", []),
+        ("stepped", [None, "on_step"]),
+    ],
+)
+def test_generated_code_keeps_its_caller(kit, case, inner, source):
+    program = kit.build("sample/generated.c", "-fno-omit-frame-pointer")
+    run = Sampled(kit, "--source", source, "--", program, case)
+    assert_all_under(run, ["main", "outer", "caller", "???", *inner])
+    assert run.count("outer", "???") == run.count("decoy", "???") == 0
+
+
+@both_sources
+def test_generated_code_that_hides_its_caller_is_marked(kit, source):
+    program = kit.build("sample/generated.c", "-fno-omit-frame-pointer")
+    run = Sampled(kit, "--source", source, "--", program, "opaque")
+    assert run.count("[truncated]", "???") > 30
+    assert run.count("outer", "???") == 0
+
+
+@pytest.mark.parametrize("cc", ["gcc", "musl-gcc"])
+@pytest.mark.parametrize(
+    "chain",
+    [
+        ["main", "direct", "work"],
+        ["main", "indirect", "work"],
+        ["thread_main", "ends_thread", "thread_work"],
+    ],
+    ids=lambda chain: chain[1],
+)
+def test_a_function_that_ends_in_exit_is_no_start_of_a_thread(kit, cc, chain):
+    require(cc)
+    flags = "-static", "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
+    run = Sampled(kit, "--", kit.build("sample/exits.c", *flags, cc=cc), chain[1])
+    assert_all_under(run, chain)
 
 
 @in_every_mode

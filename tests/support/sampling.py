@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import NOBODY
+from whole_stacks import is_whole
 
 # How each source comes to be used: the options of Kit.run.
 MODES = {
@@ -12,7 +13,6 @@ MODES = {
     "user": {"unprivileged": True},
     "no_perf": {"unprivileged": True, "deny": ["perf_event_open"]},
 }
-INCOMPLETE = ("[truncated]", "[kernel, caller unknown]", "[stack unknown]")
 in_every_mode = pytest.mark.parametrize("mode", MODES)
 
 
@@ -32,9 +32,13 @@ def owner(mode):
 
 
 class Sampled:
-    """One run: the command's `stdout`, the `report` and the `stacks` as (thread, frames, count)."""
+    """One run: the command's `stdout`, the `report` and the `stacks` as (thread, frames, count).
 
-    def __init__(self, kit, *arguments, mode=None, **options):
+    `starts` are further outer frames of whole stacks: see `whole_stacks.is_whole`.
+    """
+
+    def __init__(self, kit, *arguments, mode=None, starts=(), **options):
+        self.starts = starts
         self.saved = kit.dir / f"{len(list(kit.dir.iterdir()))}.pb.gz"
         text = self.saved.with_suffix(".txt")
         result = kit.run(
@@ -76,7 +80,7 @@ class Sampled:
 
     def without_whole(self):
         rest = object.__new__(Sampled)
-        rest.stacks = [stack for stack in self.stacks if stack[1][0] in INCOMPLETE]
+        rest.stacks = [stack for stack in self.stacks if not is_whole(stack[1], self.starts)]
         return rest
 
     def assert_whole(self, share):

@@ -42,11 +42,23 @@ struct code_position {
 bool frame_layout_from_entry(struct code_position code, struct frame_layout *out);
 /* Follows the code from the place to a return. `after_call`: the place is a return address. */
 bool frame_layout_from_return(struct code_position code, bool after_call, struct frame_layout *out);
+/* For code that shows no return: follows it until it sets the frame pointer up, or reaches a local
+ * through it. */
+bool frame_layout_from_use(struct code_position code, bool after_call, struct frame_layout *out);
+/* Whether the place is just before a return, and the frame pointer is the caller's by now. */
+bool code_has_left_frame(struct code_position code);
 
 /* Whether the instruction that ends at the place can be a call. */
 bool code_follows_call(struct code_position code);
-/* Whether the place is between a system call and the branch on its result, as after `clone`. */
-bool code_tests_syscall_result(struct code_position code);
+/* Whether the code runs from its first byte to the place with no jump or return on the way. */
+bool code_runs_straight_to(struct code_position code);
+
+enum clone_part {
+    CLONE_NONE,
+    CLONE_BOTH,  /* between the system call and the branch on its result */
+    CLONE_CHILD, /* the code that calls the new thread's function, and ends the thread */
+};
+enum clone_part code_part_of_clone(struct code_position code);
 /* Whether the place is in the code that a signal handler returns to. */
 bool code_is_signal_return(struct code_position code);
 /* Whether the place is where the function of a `makecontext` coroutine returns to. */

@@ -14,6 +14,7 @@ enum {
     MOST_SLOTS = 12,
     MOST_STEPS_FROM_ENTRY = 20000,
     MOST_STEPS_TO_RETURN = 2000,
+    MOST_STEPS_IN_EPILOGUE = 4,
     WORD = 8,
     CALL_ALIGNMENT = 16,
     NO_REGISTER = -1,
@@ -34,6 +35,7 @@ struct machine {
     } slots[MOST_SLOTS]; /* the stores that may matter later */
     size_t slot_count;
     struct value sp_at_call; /* at the latest call on this path */
+    bool has_used_locals;    /* below the frame pointer that it started with */
 };
 
 enum flow { FLOW_NEXT, FLOW_CALL, FLOW_BRANCH, FLOW_JUMP, FLOW_RETURN, FLOW_END };
@@ -172,6 +174,17 @@ static void execute(struct machine *machine, const struct decoded *instruction)
     }
 }
 
+static bool uses_locals(const struct machine *machine, const struct decoded *instruction)
+{
+    for (size_t i = 0; i < instruction->info.operand_count; i++) {
+        const ZydisDecodedOperand *const operand = &instruction->operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_RBP &&
+            operand->mem.disp.value < 0)
+            return same(machine->registers[REGISTER_FP], original(REGISTER_FP));
+    }
+    return false;
+}
+
 static void execute_call(struct machine *machine)
 {
     for (unsigned id = 0; id < GENERAL_REGISTER_COUNT; id++)
@@ -212,6 +225,7 @@ static enum flow step(struct machine *machine, struct code_position code, size_t
     if (mnemonic == ZYDIS_MNEMONIC_HLT || mnemonic == ZYDIS_MNEMONIC_UD2 ||
         mnemonic == ZYDIS_MNEMONIC_INT3)
         return FLOW_END;
+    machine->has_used_locals |= uses_locals(machine, &instruction);
     execute(machine, &instruction);
     return FLOW_NEXT;
 }
@@ -378,4 +392,37 @@ bool frame_layout_from_return(struct code_position code, bool after_call, struct
         if (flow == FLOW_RETURN && layout_at_return(&machine, out))
             return true;
     return false;
+}
+
+bool frame_layout_from_use(struct code_position code, bool after_call, struct frame_layout *out)
+{
+    CLEANUP(search_deinit) struct search search = {0};
+    struct machine machine = machine_at(code.at);
+    enum flow flow = FLOW_NEXT;
+    for (size_t steps = 0;
+         steps < MOST_STEPS_TO_RETURN && search_step(&search, &machine, code, &flow); steps++) {
+        /* The first call of a function may be to a routine that makes its frame. */
+        if (!after_call && machine.sp_at_call.kind != VALUE_UNKNOWN)
+            continue;
+        if (machine.has_used_locals) {
+            *out = FRAME_POINTER_LAYOUT;
+            return true;
+        }
+        const struct value fp = machine.registers[REGISTER_FP];
+        if (!after_call && is_on_entry_stack(fp) && fp.offset >= -WORD) {
+            *out = (struct frame_layout){fp.offset + FRAME_POINTER_LAYOUT.cfa_offset, REGISTER_SP,
+                                         .lost = FRAME_POINTER_LAYOUT.lost};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool code_has_left_frame(struct code_position code)
+{
+    struct machine machine = machine_at(code.at);
+    enum flow flow = FLOW_NEXT;
+    for (size_t steps = 0, target = 0; steps < MOST_STEPS_IN_EPILOGUE && flow == FLOW_NEXT; steps++)
+        flow = step(&machine, code, &target);
+    return flow == FLOW_RETURN && same(machine.registers[REGISTER_FP], original(REGISTER_FP));
 }

@@ -1,10 +1,12 @@
 /* The short, fixed pieces of code that frame.h recognises. */
 #include "arch/x86_64/decoder.h"
 #include "arch/x86_64/frame.h"
+#include "base/memory.h"
 
+#include <sys/syscall.h>
 #include <ucontext.h>
 
-enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 8, LONGEST_TEST_AND_BRANCH = 5, SIGRETURN_NUMBER = 15 };
+enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 8, LONGEST_CLONE_TAIL = 48 };
 
 /* Decodes at the place and steps over the instruction, if it has that mnemonic. */
 static bool take(struct code_position *code, ZydisMnemonic mnemonic, struct decoded *out)
@@ -39,16 +41,69 @@ bool code_follows_call(struct code_position code)
     return false;
 }
 
-bool code_tests_syscall_result(struct code_position code)
+static bool sets_syscall_number(const struct decoded *move, uint64_t number)
 {
-    for (size_t back = 0; back <= LONGEST_TEST_AND_BRANCH && back <= code.at; back++) {
-        struct code_position test = {code.bytes, code.size, code.at - back};
-        struct decoded instruction;
-        if (ends_here(test, SYSCALL_LENGTH, ZYDIS_MNEMONIC_SYSCALL) &&
-            take(&test, ZYDIS_MNEMONIC_TEST, &instruction))
+    return is_register(&move->operands[0], ZYDIS_REGISTER_RAX) &&
+           move->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+           move->operands[1].imm.value.u == number;
+}
+
+/* Steps over instructions until it has taken one with that mnemonic. */
+static bool take_next(struct code_position *code, ZydisMnemonic mnemonic, struct decoded *out)
+{
+    while (code->at < code->size &&
+           decoder_decode(code->bytes + code->at, code->size - code->at, out)) {
+        code->at += out->info.length;
+        if (out->info.mnemonic == mnemonic)
             return true;
     }
     return false;
+}
+
+/* `tail` follows a system call. After `clone` it tests the result; the child then clears the frame
+ * pointer, makes one call and exits. */
+static enum clone_part part_of_tail(struct code_position tail, size_t place)
+{
+    struct decoded taken;
+    if (!take(&tail, ZYDIS_MNEMONIC_TEST, &taken) ||
+        !take_next(&tail, ZYDIS_MNEMONIC_XOR, &taken) ||
+        !is_register(&taken.operands[0], ZYDIS_REGISTER_RBP))
+        return CLONE_NONE;
+    const size_t child = tail.at - taken.info.length;
+    bool exits = false;
+    if (take_next(&tail, ZYDIS_MNEMONIC_CALL, &taken))
+        while (!exits && take_next(&tail, ZYDIS_MNEMONIC_MOV, &taken))
+            exits = sets_syscall_number(&taken, SYS_exit);
+    if (!exits || !take(&tail, ZYDIS_MNEMONIC_SYSCALL, &taken) || place > tail.at)
+        return CLONE_NONE;
+    return place < child ? CLONE_BOTH : CLONE_CHILD;
+}
+
+enum clone_part code_part_of_clone(struct code_position code)
+{
+    enum clone_part part = CLONE_NONE;
+    for (size_t back = 0; !part && back <= LONGEST_CLONE_TAIL && back <= code.at; back++) {
+        const size_t at = code.at - back;
+        const struct code_position tail = {code.bytes, MIN(code.size, at + LONGEST_CLONE_TAIL), at};
+        if (ends_here(tail, SYSCALL_LENGTH, ZYDIS_MNEMONIC_SYSCALL))
+            part = part_of_tail(tail, code.at);
+    }
+    return part;
+}
+
+bool code_runs_straight_to(struct code_position code)
+{
+    ZydisDecodedInstruction head;
+    size_t at = 0;
+    for (; at < code.at && decoder_decode_head(code.bytes + at, code.size - at, &head);
+         at += head.length) {
+        const bool ends =
+            head.mnemonic == ZYDIS_MNEMONIC_JMP || head.mnemonic == ZYDIS_MNEMONIC_RET ||
+            head.mnemonic == ZYDIS_MNEMONIC_HLT || head.mnemonic == ZYDIS_MNEMONIC_UD2;
+        if (ends)
+            return false;
+    }
+    return at == code.at;
 }
 
 static bool starts_signal_return(struct code_position code, size_t *length)
@@ -56,9 +111,7 @@ static bool starts_signal_return(struct code_position code, size_t *length)
     const size_t start = code.at;
     struct decoded move, call;
     const bool matches = take(&code, ZYDIS_MNEMONIC_MOV, &move) &&
-                         is_register(&move.operands[0], ZYDIS_REGISTER_RAX) &&
-                         move.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
-                         move.operands[1].imm.value.u == SIGRETURN_NUMBER &&
+                         sets_syscall_number(&move, SYS_rt_sigreturn) &&
                          take(&code, ZYDIS_MNEMONIC_SYSCALL, &call);
     *length = code.at - start;
     return matches;

@@ -1,0 +1,92 @@
+/* Usage: generated CASE [SECONDS]. Runs one shape of generated code under main > outer > caller.
+ * Built with frame pointers, so that following those blindly gives a stack that looks right. */
+#include "timing.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef void (*generated)(long count, void (*callee)(void), void *decoy);
+
+extern const char code[], frameless[], frameless_caller[], stale_return[], endless[], opaque[],
+    stepped[], code_end[];
+__asm__(".pushsection .rodata\n"
+        "code:\n"
+        "frameless: dec %rdi; jnz frameless; ret\n"
+        "frameless_caller: sub $24, %rsp; call *%rsi; add $24, %rsp; ret\n"
+        /* These have a frame, in which a return address lies about. */
+        "stale_return: push %rbp; mov %rsp, %rbp; push %rdx; push %rdx\n"
+        "1: dec %rdi; jnz 1b; leave; ret\n"
+        "endless: push %rbp; mov %rsp, %rbp; push %rdx; push %rdx\n"
+        "1: mov %rdi, -8(%rbp); dec %rdi; jnz 1b; lea 2f(%rip), %rax; jmp *%rax\n"
+        "2: leave; ret\n"
+        /* Nothing in this loop tells where its caller is. */
+        "opaque: lea 1f(%rip), %rax; lea 2f(%rip), %rcx\n"
+        "1: dec %rdi; cmovz %rcx, %rax; jmp *%rax\n"
+        "2: ret\n"
+        /* The trap flag holds it at each instruction of a prologue and an epilogue. */
+        "stepped: pushf; orl $0x100, (%rsp); popf; nop; nop\n"
+        "push %rbp; mov %rsp, %rbp; push %rbx; sub $24, %rsp; add $24, %rsp; pop %rbx; pop %rbp\n"
+        "pushf; andl $~0x100, (%rsp); popf; ret\n"
+        "code_end:\n"
+        ".popsection");
+
+static double seconds;
+
+KEEP static void callback(void)
+{
+    count_to(20000000);
+}
+
+KEEP static void on_step(int signal)
+{
+    spin_for(0.01 * (signal == SIGTRAP));
+}
+
+KEEP static void *return_address(void)
+{
+    return __builtin_return_address(0);
+}
+
+KEEP static void *decoy(void)
+{
+    return return_address();
+}
+
+KEEP static void caller(generated function)
+{
+    void *const stale = decoy();
+    for (const double end = now() + seconds; now() < end;)
+        function(20000000, callback, stale);
+}
+
+KEEP static void outer(generated function)
+{
+    caller(function);
+}
+
+int main(int argc, char **argv)
+{
+    const struct {
+        const char *name, *start;
+    } cases[] = {
+        {"frameless", frameless},
+        {"frameless_caller", frameless_caller},
+        {"stale_return", stale_return},
+        {"endless", endless},
+        {"opaque", opaque},
+        {"stepped", stepped},
+    };
+    char *const copy = mmap(NULL, (size_t)getpagesize(), PROT_READ | PROT_WRITE | PROT_EXEC,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(copy, code, (size_t)(code_end - code));
+    signal(SIGTRAP, on_step);
+    seconds = argument(argc, argv, 2, 0.3);
+    for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof cases[0]; i++)
+        if (strcmp(cases[i].name, argv[1]) == 0)
+            outer((generated)(copy + (cases[i].start - code)));
+    /* Generated code can be read only while its process lives. */
+    usleep(100000);
+    return 0;
+}
