@@ -1,45 +1,37 @@
-#include "events/scope/counters.h"
+#include "events/scope/sampler.h"
 
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "events/scope/counters.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 
-enum {
-    MOST_ATTACH_PASSES = 8,
-    SAMPLES_OF_A_PERIOD = 240, /* a change forgets half a period on average */
-};
+enum { MOST_ATTACH_PASSES = 8 };
 
 /* A program's file must be opened before it is deleted, so look often while programs start. */
 #define QUIET_INTERVAL_NS (250 * NS_PER_MS)
 #define BUSY_INTERVAL_NS (25 * NS_PER_MS)
 #define CPU_CHECK_INTERVAL_NS (2 * NS_PER_SECOND)
 
-/* After a change, the kernel goes on reporting a clock's first period. */
-static uint64_t period_of(struct scope_sampler *sampler, size_t ring,
-                          const struct perf_sample *sample)
-{
-    const struct map_entry *const entry =
-        map_find(&sampler->varying, counter_key(sampler, sample->origin.tid, ring));
-    if (!entry)
-        return sample->period ?: sampler->options.events[ring / sampler->cpu_count].period;
-    struct counter *const counter = &sampler->counters.items[entry->value];
-    if (++counter->samples == SAMPLES_OF_A_PERIOD)
-        vector_push(&sampler->overdue, entry->value);
-    return counter->period;
-}
+struct scope_sampler {
+    struct scope_sampler_options options;
+    struct scope_counters counters;
+    struct sampler_totals totals; /* but for the open counters' own */
+    uint64_t caught_up_ns, cpus_checked_ns;
+    bool saw_mapping, is_out_of_step;
+};
 
 static void count_sample(struct scope_sampler *sampler, size_t ring,
                          const struct perf_event_header *record)
 {
-    const size_t event = ring / sampler->cpu_count;
+    const size_t event = ring / sampler->counters.cpu_count;
     struct perf_sample sample;
-    if (!perf_record_parse_sample(record, sample_type_of(sampler, event), &sample))
+    if (!perf_record_parse_sample(record, scope_counters_sample_type(&sampler->counters, event),
+                                  &sample))
         return;
-    sample.period = period_of(sampler, ring, &sample);
+    sample.period = scope_counters_period_of(&sampler->counters, ring, &sample);
     struct process_tree *const tree = sampler->options.tree;
     struct thread *thread = process_tree_thread(tree, sample.origin.tid);
     if (!thread && !sample.in_kernel && sample.origin.pid > 0) {
@@ -56,7 +48,7 @@ static void handle_record(void *context, size_t ring, const struct perf_event_he
         count_sample(sampler, ring, record);
     } else if (record->type == PERF_RECORD_LOST) {
         sampler->totals.lost_records += perf_record_lost_count(record);
-        sampler->is_out_of_step |= ring < sampler->cpu_count;
+        sampler->is_out_of_step |= ring < sampler->counters.cpu_count;
     } else if (record->type == PERF_RECORD_THROTTLE) {
         sampler->totals.throttles++;
     } else if (record->type == PERF_RECORD_CGROUP) {
@@ -71,13 +63,13 @@ static void handle_record(void *context, size_t ring, const struct perf_event_he
 
 static void drain_rings(struct scope_sampler *sampler)
 {
-    perf_rings_drain(sampler->rings.items, sampler->rings.count, clock_now_ns(), handle_record,
-                     sampler);
+    perf_rings_drain(sampler->counters.rings.items, sampler->counters.rings.count, clock_now_ns(),
+                     handle_record, sampler);
 }
 
 static void list_scope(const struct scope_sampler *sampler, struct pid_list *processes)
 {
-    if (!follows_threads(sampler)) {
+    if (!scope_follows_threads(&sampler->options.scope)) {
         proc_list_processes(processes);
         return;
     }
@@ -103,13 +95,13 @@ static struct error *attach_new_threads(struct scope_sampler *sampler, size_t *a
         if (process_tree_thread(sampler->options.tree, *tid) || !proc_read_status(*tid, &status) ||
             status.state == 'Z')
             continue;
-        const size_t counters_before = sampler->counters.count;
-        struct error *const error = scope_counters_open(sampler, *tid);
+        const size_t counters_before = sampler->counters.opened.count;
+        struct error *const error = scope_counters_add(&sampler->counters, *tid);
         /* A descendant may be set-uid. */
         if (error && (error->errnum != EACCES || status.pid == sampler->options.scope.pid))
             return error;
         error_destroy(error);
-        if (sampler->counters.count == counters_before)
+        if (sampler->counters.opened.count == counters_before)
             continue;
         process_tree_adopt_thread(sampler->options.tree, *tid, &status);
         ++*attached;
@@ -128,18 +120,13 @@ static void adopt_scope(struct scope_sampler *sampler)
 static struct error *start(struct scope_sampler *sampler)
 {
     const struct scope *const scope = &sampler->options.scope;
-    sampler->cpu_count = perf_online_cpus(&sampler->cpus);
     sampler->cpus_checked_ns = clock_now_ns();
-    AUTO_CLOSE int cgroup = -1;
-    if (scope->kind == SCOPE_CGROUP)
-        TRY(scope_counters_open_cgroup(sampler, &cgroup));
-    TRY(scope_counters_open_rings(sampler));
+    TRY(scope_counters_open(&sampler->counters));
     if (scope->kind == SCOPE_COMMAND) {
         process_tree_add_thread(sampler->options.tree, scope->pid, scope->pid, NULL);
-        return scope_counters_open(sampler, scope->pid);
+        return scope_counters_add(&sampler->counters, scope->pid);
     }
     if (scope->kind != SCOPE_PROCESS) {
-        TRY(scope_counters_open(sampler, cgroup));
         adopt_scope(sampler);
         return NULL;
     }
@@ -155,8 +142,7 @@ struct error *scope_sampler_create(const struct scope_sampler_options *options,
 {
     struct scope_sampler *const sampler = memory_zeroed(1, sizeof *sampler);
     sampler->options = *options;
-    sampler->sample_type = scope_counters_sample_type(options->with_stacks);
-    sampler->ready = epoll_create1(EPOLL_CLOEXEC);
+    sampler->counters = (struct scope_counters){&sampler->options, epoll_create1(EPOLL_CLOEXEC)};
     struct error *const error = start(sampler);
     if (error)
         scope_sampler_destroy(sampler);
@@ -169,14 +155,14 @@ void scope_sampler_destroy(struct scope_sampler *sampler)
 {
     if (!sampler)
         return;
-    scope_counters_close(sampler);
-    file_close(&sampler->ready);
+    scope_counters_close(&sampler->counters);
+    file_close(&sampler->counters.ready);
     free(sampler);
 }
 
 int scope_sampler_fd(const struct scope_sampler *sampler)
 {
-    return sampler->ready;
+    return sampler->counters.ready;
 }
 
 /* Lost records may have told of exits, execs and mappings: ask /proc instead. */
@@ -199,45 +185,16 @@ static void catch_up(struct scope_sampler *sampler)
     adopt_scope(sampler);
 }
 
-static void vary_periods(struct scope_sampler *sampler)
-{
-    vector_for_each (index, &sampler->overdue) {
-        struct counter *const counter = &sampler->counters.items[*index];
-        uint64_t period = sampled_event_random_period(&sampler->options.events[counter->event]);
-        if (ioctl(counter->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
-            counter->period = period;
-        counter->samples = 0;
-    }
-    sampler->overdue.count = 0;
-}
-
-/* An event that the kernel has ended is no longer enabled, so its clock stands still. */
-static bool have_cpus_changed(struct scope_sampler *sampler)
-{
-    AUTO_FREE int *online = NULL;
-    bool has_changed = perf_online_cpus(&online) != sampler->cpu_count ||
-                       sampler->owners.count < sampler->cpu_count;
-    vector_resize(&sampler->owners_enabled_ns, sampler->cpu_count);
-    for (size_t i = 0; i < sampler->cpu_count && !has_changed; i++) {
-        uint64_t values[2];
-        has_changed = read(sampler->owners.items[i], values, sizeof values) != sizeof values ||
-                      values[1] == sampler->owners_enabled_ns.items[i];
-        sampler->owners_enabled_ns.items[i] = values[1];
-    }
-    sampler->cpus_checked_ns = clock_now_ns();
-    return has_changed;
-}
-
 /* After a failure nothing is open, and the next check tries again. */
 static void restart(struct scope_sampler *sampler)
 {
     sampler->totals = scope_sampler_totals(sampler);
     sampler->totals.restarts++;
     sampler->is_out_of_step = true;
-    scope_counters_close(sampler);
+    scope_counters_close(&sampler->counters);
     struct error *const error = start(sampler);
     if (error)
-        scope_counters_close(sampler);
+        scope_counters_close(&sampler->counters);
     error_destroy(error);
 }
 
@@ -245,11 +202,13 @@ uint64_t scope_sampler_drain(struct scope_sampler *sampler)
 {
     sampler->saw_mapping = false;
     drain_rings(sampler);
-    vary_periods(sampler);
-    if (!follows_threads(sampler) &&
-        clock_now_ns() - sampler->cpus_checked_ns >= CPU_CHECK_INTERVAL_NS &&
-        have_cpus_changed(sampler))
-        restart(sampler);
+    scope_counters_vary_periods(&sampler->counters);
+    if (!scope_follows_threads(&sampler->options.scope) &&
+        clock_now_ns() - sampler->cpus_checked_ns >= CPU_CHECK_INTERVAL_NS) {
+        sampler->cpus_checked_ns = clock_now_ns();
+        if (scope_counters_have_cpus_changed(&sampler->counters))
+            restart(sampler);
+    }
     if (sampler->is_out_of_step && clock_now_ns() - sampler->caught_up_ns >= NS_PER_SECOND) {
         catch_up(sampler);
         sampler->caught_up_ns = clock_now_ns();
@@ -260,25 +219,7 @@ uint64_t scope_sampler_drain(struct scope_sampler *sampler)
 
 struct sampler_totals scope_sampler_totals(const struct scope_sampler *sampler)
 {
-    struct event_totals sums[REFERENCE + 1] = {0};
-    vector_for_each (counter, &sampler->counters) {
-        uint64_t values[3];
-        if (read(counter->fd, values, sizeof values) != sizeof values)
-            continue;
-        sums[counter->event].events += values[0];
-        sums[counter->event].enabled_ns += values[1];
-        sums[counter->event].counted_ns += values[2];
-    }
     struct sampler_totals totals = sampler->totals;
-    for (size_t i = 0; i < sampler->options.event_count; i++) {
-        /* A thread's event on one CPU is also "enabled" while the thread runs on another. */
-        if (!sampled_event_needs_counter(&sampler->options.events[i]))
-            sums[i].enabled_ns = sums[i].counted_ns;
-        else if (follows_threads(sampler))
-            sums[i].enabled_ns = sums[REFERENCE].counted_ns;
-        totals.of[i].events += sums[i].events;
-        totals.of[i].enabled_ns += sums[i].enabled_ns;
-        totals.of[i].counted_ns += sums[i].counted_ns;
-    }
+    scope_counters_add_totals(&sampler->counters, &totals);
     return totals;
 }
