@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/utsname.h>
 
 enum ability {
@@ -23,6 +24,9 @@ enum ability {
     CAN_SAMPLE_MACHINE,
     CAN_COUNT_CYCLES,
     CAN_FIX_ADDRESSES,
+    CAN_SEE_WAITS,
+    CAN_TIME_THREADS,
+    CAN_SEE_SOCKETS,
     ABILITY_COUNT,
 };
 
@@ -100,6 +104,33 @@ static struct error *try_kernel_names(void)
                         "Run: sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
 }
 
+static struct error *try_own_file(const char *name, const char *consequence)
+{
+    AUTO_CLOSE int fd = proc_open_thread(getpid(), name);
+    return fd >= 0 ? NULL : error_new("there is no /proc/TID/%s, so %s", name, consequence);
+}
+
+static struct error *try_waits(void)
+{
+    return try_own_file("syscall", "waiting threads need stops");
+}
+
+static struct error *try_thread_times(void)
+{
+    return try_own_file("schedstat", "times are coarse without perf");
+}
+
+static struct error *try_sockets(void)
+{
+    AUTO_CLOSE int own = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int type = 0;
+    if (proc_socket_option(getpid(), own, SO_TYPE, &type, sizeof type))
+        return NULL;
+    return error_remedy(error_new("pidfd_getfd is denied or missing, so a stop may prolong a "
+                                  "socket's time-out or cut MSG_WAITALL short"),
+                        "In a container, add --cap-add SYS_PTRACE; or sample with --no-stop.");
+}
+
 static const struct {
     const char *what;
     struct error *(*trial)(void);
@@ -113,6 +144,9 @@ static const struct {
     [CAN_SAMPLE_MACHINE] = {"perf samples of the whole machine", try_machine},
     [CAN_COUNT_CYCLES] = {"hardware counters", try_cycles},
     [CAN_FIX_ADDRESSES] = {"launch without address randomisation", trial_fixed_addresses},
+    [CAN_SEE_WAITS] = {"see a waiting thread without a stop", try_waits},
+    [CAN_TIME_THREADS] = {"exact times of each thread", try_thread_times},
+    [CAN_SEE_SOCKETS] = {"read the options of a target's sockets", try_sockets},
 };
 
 static void write_line(const char *verdict, const char *what, const char *detail)
@@ -144,18 +178,62 @@ static void write_abilities(bool can[ABILITY_COUNT])
     }
 }
 
+static void write_cpus(void)
+{
+    AUTO_FREE int *cpus = NULL;
+    AUTO_FREE struct cpu_list listed = {0};
+    const size_t count = perf_online_cpus(&cpus);
+    cpus_listed_online(&listed);
+    AUTO_FREE char *found =
+        listed.count == count
+            ? string_format("%zu", count)
+            : string_format("%zu, found by trying; the online list has %zu", count, listed.count);
+    write_line("yes", "perf on every CPU", found);
+
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    /* A sampler raises its limit to the hard one, and gives perf three fifths. */
+    const size_t most = perf_set_most_threads(count, MIN(files.rlim_max, INT32_MAX) / 5 * 3);
+    AUTO_FREE char *threads = string_format(
+        "up to %zu threads in sample and dprof%s", most,
+        most < perf_set_most_threads(count, SIZE_MAX) ? "; more with a higher 'ulimit -Hn'" : "");
+    write_line("yes", "attach with perf", threads);
+}
+
+static void write_kinds_of_core(void)
+{
+    CLEANUP(core_kinds_deinit) struct core_kinds kinds;
+    core_kinds_read(&kinds);
+    vector_for_each (kind, &kinds) {
+        struct error *const error =
+            try_event((struct perf_event_attr){.type = PERF_TYPE_HARDWARE, .exclude_kernel = 1}, 0,
+                      kind->cpus.items[0], 2);
+        AUTO_FREE char *name = text_escaped(kind->name, NULL);
+        AUTO_FREE char *what = string_format("counters of %s (%zu CPU%s)", name, kind->cpus.count,
+                                             text_plural(kind->cpus.count));
+        write_line(error ? "no" : "yes", what, error ? error->message : NULL);
+        error_destroy(error);
+    }
+    if (kinds.count)
+        puts("         A raw event's code may mean something else on each kind of core.");
+}
+
 static void write_sampler(const char *what, const bool can[ABILITY_COUNT], enum ability tracing)
 {
-    if (can[CAN_USE_PERF] && can[tracing])
-        write_line("yes", what,
-                   can[CAN_SAMPLE_KERNEL] ? "with perf" : "with perf, without kernel frames");
-    else if (can[tracing])
-        write_line("yes", what, "with ptrace, without kernel frames");
-    else if (can[CAN_USE_PERF])
+    if (!can[tracing] && can[CAN_USE_PERF]) {
         write_line("partly", what,
                    "with perf; stacks that only ptrace can give are marked as missing");
-    else
+    } else if (!can[tracing]) {
         write_line("no", what, "it needs perf or ptrace");
+    } else {
+        const bool is_coarse = !can[CAN_USE_PERF] && !can[CAN_TIME_THREADS];
+        AUTO_FREE char *how =
+            string_format("with %s%s%s%s", can[CAN_USE_PERF] ? "perf" : "ptrace",
+                          can[CAN_SAMPLE_KERNEL] ? "" : ", without kernel frames",
+                          can[CAN_SEE_WAITS] ? "" : "; waiting threads need stops",
+                          is_coarse ? "; times are coarse" : "");
+        write_line(can[CAN_SEE_WAITS] && !is_coarse ? "yes" : "partly", what, how);
+    }
 }
 
 static void write_if(const char *what, bool works, const char *otherwise)
@@ -177,6 +255,10 @@ static struct error *run(void *settings, const struct arguments *arguments, int 
     printf("What user %s may do on %s %s:\n", name, system.sysname, system.release);
     bool can[ABILITY_COUNT];
     write_abilities(can);
+    if (can[CAN_USE_PERF]) {
+        write_cpus();
+        write_kinds_of_core();
+    }
 
     puts("\nWhat works:");
     write_sampler("sample, dprof and dcpid on a command", can, CAN_TRACE_CHILD);

@@ -150,6 +150,9 @@ void trigger_apply(const struct trigger *trigger, struct source_options *options
                              (double)trigger->interval_ns / (double)NS_PER_MS);
         return;
     }
+    AUTO_FREE char *warning = perf_warn_of_cpus_without_event(&trigger->event, trigger->event_name);
+    if (warning)
+        profile_warn(profile, "%s", warning);
     options->event = &trigger->event;
     options->event_period = trigger->period;
     profile->period_type = (struct profile_value_type){profile_string(profile, "events"),

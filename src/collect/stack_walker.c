@@ -257,6 +257,9 @@ static uint32_t intern_user_frames(struct stack_walker *walker, const struct pro
 static uint32_t intern_kernel_frames(struct stack_walker *walker, const struct snapshot *snapshot,
                                      uint32_t stack)
 {
+    if (snapshot->kernel_frame_count && snapshot->kernel_frames[0] == PERF_FRAME_GUEST)
+        return profile_intern_stack(walker->profile, stack,
+                                    profile_intern_marker(walker->profile, MARKER_GUEST));
     for (size_t i = snapshot->kernel_frame_count; i-- > 0;)
         stack = intern_frame(walker, stack, symbolizer_kernel(walker->symbolizer),
                              snapshot->kernel_frames[i], i > 0);

@@ -3,6 +3,7 @@
  *   FAKE_FILES=DIRECTORY  a file or directory under it replaces the one of that path under /sys
  *   FAKE_GVISOR           no perf, and no /proc/.../syscall or schedstat
  *   FAKE_CPUS=N           perf accepts N CPUs; nothing ever runs on the added ones
+ *   FAKE_DESCRIPTORS=N    is the limit, and the added CPUs' events on threads take no real ones
  *   FAKE_HYBRID           CPU 0 and the others have PMUs of their own, whose events are timers
  *   FAKE_KVM              every sample of user code is reported as that of a guest */
 #include <dirent.h>
@@ -18,6 +19,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -32,12 +34,12 @@ int open64(const char *path, int flags, ...);
         real ?: (real = dlsym(RTLD_NEXT, #function)); \
     })
 
-enum { ATOM_PMU_TYPE = 10, MOST_DESCRIPTORS = 1 << 20, MOST_RINGS = 1024, PAGE = 4096 };
-enum descriptor_kind { OTHER, EVENT, EVENT_OF_ADDED_CPU };
+enum { ATOM_PMU_TYPE = 10, MOST_DESCRIPTORS = 1 << 22, MOST_RINGS = 1024, PAGE = 4096 };
+enum descriptor_kind { OTHER, EVENT, EVENT_OF_ADDED_CPU, PRETENDED };
 
 static const char *files;
 static bool is_gvisor, is_hybrid, is_kvm;
-static int real_cpus, cpus;
+static int real_cpus, cpus, descriptors;
 static uint8_t kinds[MOST_DESCRIPTORS];
 
 /* The kernel's rings cannot be written to, so profkit is given copies. */
@@ -55,6 +57,10 @@ __attribute__((constructor)) static void start(void)
     unsetenv("LD_PRELOAD");
     real_cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
     cpus = (int)strtol(getenv("FAKE_CPUS") ?: "0", NULL, 10);
+    descriptors = (int)strtol(getenv("FAKE_DESCRIPTORS") ?: "0", NULL, 10);
+    struct rlimit64 limit;
+    if (descriptors && REAL(getrlimit64)(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit64(RLIMIT_NOFILE, &(struct rlimit64){limit.rlim_max, limit.rlim_max});
     files = getenv("FAKE_FILES");
     is_gvisor = getenv("FAKE_GVISOR");
     is_hybrid = getenv("FAKE_HYBRID");
@@ -115,6 +121,29 @@ static bool hybrid_accepts(const struct perf_event_attr *event, int cpu)
            (pmu != ATOM_PMU_TYPE || event->type != PERF_TYPE_HW_CACHE);
 }
 
+/* Its number lies above any that the tests really use. */
+static int pretend_to_open(void)
+{
+    static int next = 16384;
+    if (next >= descriptors)
+        return fail(EMFILE);
+    kinds[next] = PRETENDED;
+    return next++;
+}
+
+int getrlimit64(__rlimit_resource_t resource, struct rlimit64 *rlimits)
+{
+    if (resource != RLIMIT_NOFILE || !descriptors)
+        return REAL(getrlimit64)(resource, rlimits);
+    *rlimits = (struct rlimit64){descriptors, descriptors};
+    return 0;
+}
+
+int getdtablesize(void)
+{
+    return descriptors ?: REAL(getdtablesize)();
+}
+
 static long open_event(struct perf_event_attr event, pid_t pid, int cpu, int group, long flags)
 {
     if (is_gvisor)
@@ -127,6 +156,8 @@ static long open_event(struct perf_event_attr event, pid_t pid, int cpu, int gro
         event.precise_ip = 0;
     }
     const bool is_added = cpu >= real_cpus && cpu < cpus;
+    if (is_added && descriptors && event.inherit)
+        return pretend_to_open();
     if (is_added) {
         cpu %= real_cpus;
         event.disabled = 1;
@@ -177,7 +208,7 @@ int ioctl(int fd, unsigned long request, ...)
     va_start(arguments, request);
     void *const argument = va_arg(arguments, void *);
     va_end(arguments);
-    if (has_free_ring(fd) ||
+    if (has_free_ring(fd) || kind_of(fd) == PRETENDED ||
         (kind_of(fd) == EVENT_OF_ADDED_CPU && request == PERF_EVENT_IOC_ENABLE))
         return 0;
     return REAL(ioctl)(fd, request, argument);

@@ -42,9 +42,10 @@ def lxcfs(kit: Kit) -> dict[str, str]:
     return _preload(kit, {ONLINE: "0"})
 
 
-def many_cpus(kit: Kit, count: int) -> dict[str, str]:
-    """The added CPUs take perf events and rings, and stay idle."""
-    return _preload(kit, {ONLINE: f"0-{count - 1}"}, FAKE_CPUS=str(count))
+def many_cpus(kit: Kit, count: int, descriptors: int = 0) -> dict[str, str]:
+    """The added CPUs take perf events and rings, and stay idle. `descriptors` fakes the limit."""
+    return _preload(kit, {ONLINE: f"0-{count - 1}"}, FAKE_CPUS=str(count),
+                    FAKE_DESCRIPTORS=str(descriptors))
 
 
 def hybrid(kit: Kit) -> dict[str, str]:

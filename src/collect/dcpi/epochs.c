@@ -80,6 +80,9 @@ static uint32_t stack_of(struct epoch_collector *collector, struct thread *threa
         if (sample->in_kernel ? sample->kernel_frame_count : sample->registers.known)
             return stack_walker_capture(collector->walker, &snapshot).token;
     }
+    if (sample->ip == PERF_FRAME_GUEST)
+        return profile_intern_stack(collector->profile, 0,
+                                    profile_intern_marker(collector->profile, MARKER_GUEST));
     struct symbolizer *const symbolizer = collector->symbolizer;
     const uint32_t location =
         thread && !sample->in_kernel
@@ -253,6 +256,9 @@ static void add_columns(const struct epoch_collector *collector, struct profile 
         profile_add_value_type(profile, event->name,
                                sampled_event_is_clock(event) ? "nanoseconds" : "count");
         set_figure(profile, PROPERTY_PERIOD_PREFIX, event->name, event->period);
+        AUTO_FREE char *warning = perf_warn_of_cpus_without_event(&event->kind, event->name);
+        if (warning)
+            profile_warn(profile, "%s", warning);
     }
     profile->default_value = 1;
     profile->period_type = profile->value_types.items[1];

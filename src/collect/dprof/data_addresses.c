@@ -18,7 +18,8 @@ enum {
     SHARING_WINDOW_NS = 20 * NS_PER_MS,
     SHARING_WINDOW_INTERVALS = 3,
     /* Ticks go to the thread's latest finding. Late ones would be a guess with any snapshot. */
-    ONLY_TOKEN = 1,
+    FINDING_TOKEN = 1,
+    GUEST_TOKEN,
     MOST_TICKS_PER_FINDING = 4, /* more would make one chance address look hot */
 };
 
@@ -216,25 +217,30 @@ static struct capture capture(void *context, const struct snapshot *snapshot)
     struct thread *const thread = snapshot->thread;
     struct thread_data *const state = data_of_thread(thread);
     state->time_ns = snapshot->time_ns;
+    if (snapshot->kernel_frame_count && snapshot->kernel_frames[0] == PERF_FRAME_GUEST)
+        return (struct capture){GUEST_TOKEN, false};
     if (!is_on(collector, snapshot->time_ns) || snapshot->in_kernel ||
         !registers_has(&snapshot->registers, REGISTER_PC))
-        return (struct capture){ONLY_TOKEN, false};
+        return (struct capture){FINDING_TOKEN, false};
     const struct object_scope scope = {thread, &data_of_process(thread->process)->objects,
                                        &state->objects};
     const struct finding finding = find_access(collector, snapshot, &scope);
     state->sample_count = 0;
     keep_finding(collector, thread, &scope, &finding);
-    return (struct capture){ONLY_TOKEN, false};
+    return (struct capture){FINDING_TOKEN, false};
 }
 
 static void count_without_finding(struct collector *collector, struct thread *thread,
-                                  bool in_kernel, uint64_t ticks)
+                                  const struct ticks *ticks, uint64_t count)
 {
+    const bool in_kernel = ticks->state == THREAD_IN_KERNEL;
+    const char *const marker = ticks->token == GUEST_TOKEN ? MARKER_GUEST
+                               : in_kernel                 ? "[kernel]"
+                                                           : "[unknown]";
     struct data_sample sample =
         sample_of(collector, thread, in_kernel ? FOUND_KERNEL : FOUND_NO_REGISTERS);
-    sample.location =
-        profile_intern_marker(collector->profile, in_kernel ? "[kernel]" : "[unknown]");
-    sample.samples = (int64_t)ticks;
+    sample.location = profile_intern_marker(collector->profile, marker);
+    sample.samples = (int64_t)count;
     data_tally_add(&collector->tally, &sample);
 }
 
@@ -244,11 +250,11 @@ static void count(void *context, struct thread *thread, const struct ticks *tick
     struct thread_data *const state = data_of_thread(thread);
     if (!ticks->count || !is_on(collector, ticks->token ? state->time_ns : clock_now_ns()))
         return;
-    const bool has_finding = ticks->token && state->sample_count && ticks->state == THREAD_RUNNING;
+    const bool has_finding =
+        ticks->token == FINDING_TOKEN && state->sample_count && ticks->state == THREAD_RUNNING;
     const uint64_t found = has_finding ? MIN(ticks->count, MOST_TICKS_PER_FINDING) : 0;
     if (found < ticks->count)
-        count_without_finding(collector, thread, ticks->state == THREAD_IN_KERNEL,
-                              ticks->count - found);
+        count_without_finding(collector, thread, ticks, ticks->count - found);
     if (!found)
         return;
     state->turn++;

@@ -86,21 +86,42 @@ bool perf_event_by_name(const char *name, struct perf_event_kind *out)
     return number_parse(hex, &out->config);
 }
 
-int perf_event_open(struct perf_event_attr *attributes, pid_t pid, int cpu, unsigned long flags)
+/* The kernel offers a generic event to each PMU, but a raw one only to that of the large cores. */
+static uint32_t raw_type_of(int cpu)
 {
-    attributes->size = sizeof *attributes;
-    return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1,
-                        flags | PERF_FLAG_FD_CLOEXEC);
+    static struct core_kinds kinds;
+    static bool is_known;
+    if (!is_known)
+        core_kinds_read(&kinds);
+    is_known = true;
+    vector_for_each (kind, &kinds)
+        if (cpu_list_has(&kind->cpus, cpu))
+            return kind->pmu_type;
+    return PERF_TYPE_RAW;
+}
+
+int perf_event_open(const struct perf_event_attr *attributes, pid_t pid, int cpu,
+                    unsigned long flags)
+{
+    struct perf_event_attr for_cpu = *attributes;
+    for_cpu.size = sizeof for_cpu;
+    if (for_cpu.type == PERF_TYPE_RAW)
+        for_cpu.type = raw_type_of(cpu);
+    return (int)syscall(SYS_perf_event_open, &for_cpu, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+/* 0, or why the event is refused. It is never enabled. */
+static int try_event(struct perf_event_kind event, pid_t pid, int cpu, bool with_kernel)
+{
+    struct perf_event_attr attributes = {
+        .type = event.type, .config = event.config, .disabled = 1, .exclude_kernel = !with_kernel};
+    AUTO_CLOSE int fd = perf_event_open(&attributes, pid, cpu, 0);
+    return fd < 0 ? errno : 0;
 }
 
 static int try_own_clock(bool with_kernel)
 {
-    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
-                                         .config = PERF_COUNT_SW_CPU_CLOCK,
-                                         .disabled = 1,
-                                         .exclude_kernel = !with_kernel};
-    AUTO_CLOSE int fd = perf_event_open(&attributes, 0, -1, 0);
-    return fd < 0 ? errno : 0;
+    return try_event((struct perf_event_kind)SOFTWARE(CPU_CLOCK), 0, -1, with_kernel);
 }
 
 const struct perf_access *perf_access(void)
@@ -130,11 +151,13 @@ static struct error *explain(int errnum)
     if (errnum == ENOSYS)
         return error_remedy(error_new("this kernel has no perf events"),
                             "Use a kernel built with CONFIG_PERF_EVENTS.");
+    if (errnum == ENODEV && perf_access()->errnum == ENODEV)
+        return error_new("this kernel or sandbox has no perf events");
     if (errnum == ENOENT || errnum == EOPNOTSUPP)
         return error_new("this machine has no counter for that event");
     if (errnum == EMFILE)
         return error_remedy(error_new("perf needs more descriptors than the limit allows"),
-                            "Raise it with 'ulimit -n'.");
+                            "Raise the hard limit, with 'ulimit -n' as root or LimitNOFILE.");
     return error_errno(errnum, "perf_event_open failed");
 }
 
@@ -145,19 +168,55 @@ struct error *perf_explain_refusal(int errnum)
     return error;
 }
 
+/* A thread's event opens on any CPU that the kernel has a number for. Only a CPU's own event, which
+ * takes privilege, tells that it is offline. */
+static void find_cpus_by_trying(struct cpu_list *out)
+{
+    const struct perf_event_kind nothing = SOFTWARE(DUMMY);
+    for (int cpu = 0; try_event(nothing, 0, cpu, false) == 0; cpu++)
+        if (try_event(nothing, -1, cpu, false) != ENODEV)
+            vector_push(out, cpu);
+}
+
 size_t perf_online_cpus(int **cpus)
 {
-    AUTO_FREE char *text = NULL;
-    error_destroy(file_read("/sys/devices/system/cpu/online", 1 << 20, &text, NULL));
-    if (!text)
-        text = string_format("0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
-    VECTOR(int) online = {0};
-    for (char *at = text; *at >= '0' && *at <= '9'; at += *at == ',') {
-        const long first = strtol(at, &at, 10);
-        const long last = *at == '-' ? strtol(at + 1, &at, 10) : first;
-        for (long cpu = first; cpu <= last; cpu++)
-            vector_push(&online, (int)cpu);
+    struct cpu_list online = {0};
+    if (!cpus_listed_online(&online)) {
+        online.count = 0;
+        find_cpus_by_trying(&online);
     }
+    if (!online.count)
+        vector_push(&online, 0); /* for the caller to meet perf's refusal */
     *cpus = online.items;
     return online.count;
+}
+
+void perf_cpus_without_event(const struct perf_event_kind *event, struct cpu_list *out)
+{
+    if (event->type == PERF_TYPE_SOFTWARE)
+        return;
+    CLEANUP(core_kinds_deinit) struct core_kinds kinds;
+    core_kinds_read(&kinds);
+    const size_t before = out->count;
+    bool any_has_it = false;
+    vector_for_each (kind, &kinds) {
+        if (try_event(*event, 0, kind->cpus.items[0], false) == 0)
+            any_has_it = true;
+        else
+            vector_for_each (cpu, &kind->cpus)
+                vector_push(out, *cpu);
+    }
+    if (!any_has_it)
+        out->count = before;
+}
+
+char *perf_warn_of_cpus_without_event(const struct perf_event_kind *event, const char *name)
+{
+    AUTO_FREE struct cpu_list cpus = {0};
+    perf_cpus_without_event(event, &cpus);
+    if (!cpus.count)
+        return NULL;
+    return string_format("This machine's cores differ, and %s cannot be counted on %zu of its "
+                         "CPUs. What ran there is missing.",
+                         name, cpus.count);
 }

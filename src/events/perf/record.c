@@ -1,6 +1,7 @@
 #include "events/perf/record.h"
 
 #include "base/cursor.h"
+#include "events/perf/event.h"
 
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
@@ -93,13 +94,25 @@ static void take_stack(struct cursor *cursor, struct perf_sample *out)
     out->stack_size = MIN(copied, reserved);
 }
 
+/* A guest's addresses mean nothing in the host. The registers and the stack are the host's. */
+static void hide_guest_addresses(struct perf_sample *sample)
+{
+    static const uint64_t guest = PERF_FRAME_GUEST;
+    sample->in_kernel = true;
+    sample->ip = guest;
+    sample->address = 0;
+    sample->kernel_frames = &guest;
+    sample->kernel_frame_count = 1;
+}
+
 bool perf_record_parse_sample(const struct perf_event_header *record, uint64_t sample_type,
                               struct perf_sample *out)
 {
     struct cursor cursor = body_of(record);
     *out = (struct perf_sample){.ip = cursor_u64(&cursor)};
     out->origin = take_origin(&cursor);
-    out->in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    const unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    out->in_kernel = mode == PERF_RECORD_MISC_KERNEL;
     if (sample_type & PERF_SAMPLE_ADDR)
         out->address = cursor_u64(&cursor);
     if (sample_type & PERF_SAMPLE_PERIOD)
@@ -112,6 +125,8 @@ bool perf_record_parse_sample(const struct perf_event_header *record, uint64_t s
         take_stack(&cursor, out);
     if (sample_type & PERF_SAMPLE_CGROUP)
         out->cgroup = cursor_u64(&cursor);
+    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        hide_guest_addresses(out);
     return record->type == PERF_RECORD_SAMPLE && !cursor.failed;
 }
 

@@ -24,7 +24,10 @@ struct perf_origin perf_record_origin(const struct perf_event_header *record);
 
 struct perf_sample {
     struct perf_origin origin;
-    bool in_kernel, is_32_bit;
+    /* A virtual machine's code counts as the kernel's work for the thread that runs it: `ip` and
+     * the only kernel frame are then PERF_FRAME_GUEST. */
+    bool in_kernel;
+    bool is_32_bit;
     uint64_t ip, address, period, cgroup;
     const uint64_t *kernel_frames; /* innermost first, without perf's context marks */
     size_t kernel_frame_count;

@@ -155,6 +155,11 @@ static struct error *open_event(struct scope_counters *counters, size_t event, i
     const enum scope_kind kind = counters->options->scope.kind;
     for (size_t i = 0; i < counters->cpu_count; i++) {
         struct perf_event_attr attributes = attributes_of(counters, event);
+        const bool is_stand_in = cpu_list_has(&counters->cpus_without[event], counters->cpus[i]);
+        if (is_stand_in) {
+            attributes.type = PERF_TYPE_SOFTWARE;
+            attributes.config = PERF_COUNT_SW_DUMMY;
+        }
         const int fd = perf_event_open(&attributes, target, counters->cpus[i],
                                        kind == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
         if (fd >= 0 && fd >= getdtablesize() - SPARE_DESCRIPTORS) {
@@ -170,7 +175,8 @@ static struct error *open_event(struct scope_counters *counters, size_t event, i
         if (event != REFERENCE && counters->options->events[event].varies)
             map_insert(&counters->varying, counter_key(counters, target, ring))->value =
                 counters->opened.count;
-        vector_push(&counters->opened, {fd, event, attributes.sample_period});
+        vector_push(&counters->opened,
+                    {fd, event, attributes.sample_period, .is_stand_in = is_stand_in});
         if ((event != REFERENCE &&
              ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counters->owners.items[ring]) != 0) ||
             (kind != SCOPE_COMMAND && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0))
@@ -211,6 +217,8 @@ struct error *scope_counters_open(struct scope_counters *counters)
                             (counters->options->with_stacks ? stacks : 0) |
                             (kernel_gives_cgroups() ? PERF_SAMPLE_CGROUP : 0);
     counters->cpu_count = perf_online_cpus(&counters->cpus);
+    for (size_t i = 0; i < counters->options->event_count; i++)
+        perf_cpus_without_event(&counters->options->events[i].kind, &counters->cpus_without[i]);
     AUTO_CLOSE int cgroup = -1;
     if (counters->options->scope.kind == SCOPE_CGROUP)
         TRY(open_cgroup(counters, &cgroup));
@@ -228,6 +236,8 @@ void scope_counters_close(struct scope_counters *counters)
     close_rings(counters);
     vector_deinit(&counters->owners_enabled_ns);
     free(TAKE(counters->cpus));
+    for (size_t i = 0; i < COUNT_OF(counters->cpus_without); i++)
+        vector_deinit(&counters->cpus_without[i]);
 }
 
 /* After a change, the kernel goes on reporting a clock's first period. */
@@ -281,7 +291,7 @@ void scope_counters_add_totals(const struct scope_counters *counters, struct sam
             continue;
         sums[counter->event].events += values[0];
         sums[counter->event].enabled_ns += values[1];
-        sums[counter->event].counted_ns += values[2];
+        sums[counter->event].counted_ns += counter->is_stand_in ? 0 : values[2];
     }
     for (size_t i = 0; i < counters->options->event_count; i++) {
         /* A thread's event on one CPU is also "enabled" while the thread runs on another. */

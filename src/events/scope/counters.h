@@ -8,6 +8,7 @@ struct counter {
     int fd;
     size_t event;
     uint64_t period, samples; /* since the period was set */
+    bool is_stand_in;         /* on a CPU without that event; it only tracks threads and mappings */
 };
 
 /* With `options` and `ready` set and all else zero, it is closed. */
@@ -17,8 +18,9 @@ struct scope_counters {
     uint64_t sample_type;
     int *cpus;
     size_t cpu_count;
-    VECTOR(int) owners;             /* of the rings */
-    VECTOR(struct perf_ring) rings; /* by event, then CPU */
+    struct cpu_list cpus_without[MOST_SAMPLED_EVENTS + 1]; /* by event */
+    VECTOR(int) owners;                                    /* of the rings */
+    VECTOR(struct perf_ring) rings;                        /* by event, then CPU */
     VECTOR(struct counter) opened;
     struct map varying;     /* (thread or 0, ring) -> index of a counter whose period varies */
     VECTOR(size_t) overdue; /* those that are due for a new period */

@@ -5,10 +5,14 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 enum {
     KIB = 1024,
-    MOST_EVENTS = 32768,
+    /* Each thread needs an event for each stream and CPU. One takes some 2 KiB of the kernel's
+     * memory, which no limit covers, and 10 us to open and close: at most 256 MiB and 1.5 s. */
+    MOST_EVENTS = 128 * KIB,
+    MOST_EVENTS_WITH_SWITCH_SAMPLES = MOST_EVENTS / 4,
     MOST_ATTACH_ROUNDS = 8,
     SWITCH_STACK_BYTES = 16 * KIB,
     SMALLEST_RING = 16 * KIB,
@@ -67,12 +71,24 @@ static void describe_events(struct perf_set *set, const struct source_options *o
     }
 }
 
-static void close_rings(struct perf_set *set)
+static void close_rings(struct perf_set *set, size_t first_stream)
 {
-    for (size_t i = 0; set->rings && i < perf_set_ring_count(set); i++) {
+    for (size_t i = first_stream * set->cpu_count; set->rings && i < perf_set_ring_count(set);
+         i++) {
         perf_ring_unmap(&set->rings[i]);
         file_close(&set->ring_fds[i]);
     }
+}
+
+static void drop_streams(struct perf_set *set, size_t first_stream)
+{
+    for (size_t i = first_stream; i < set->stream_count; i++) {
+        vector_for_each (fd, &set->event_fds[i])
+            close(*fd);
+        vector_deinit(&set->event_fds[i]);
+    }
+    close_rings(set, first_stream);
+    set->stream_count = MIN(set->stream_count, first_stream);
 }
 
 /* A ring belongs to an idle event on profkit itself, so that it outlives any thread of the target.
@@ -120,7 +136,7 @@ static struct error *open_rings(struct perf_set *set, size_t size)
         if (!error || (error->errnum != EPERM && error->errnum != ENOMEM) || size == SMALLEST_RING)
             return error;
         error_destroy(error);
-        close_rings(set);
+        close_rings(set, 0);
     }
 }
 
@@ -132,6 +148,8 @@ struct error *perf_set_init(struct perf_set *set, const struct source_options *o
         return perf_explain_refusal(perf_access()->errnum);
     describe_events(set, options, at_exec);
     set->cpu_count = perf_online_cpus(&set->cpus);
+    if (options->event)
+        perf_cpus_without_event(options->event, &set->cpus_without_event);
     set->rings = memory_zeroed(perf_set_ring_count(set), sizeof *set->rings);
     set->ring_fds = memory_resize(NULL, perf_set_ring_count(set), sizeof *set->ring_fds);
     memset(set->ring_fds, -1, perf_set_ring_count(set) * sizeof *set->ring_fds);
@@ -146,12 +164,8 @@ struct error *perf_set_init(struct perf_set *set, const struct source_options *o
 
 void perf_set_deinit(struct perf_set *set)
 {
-    for (size_t i = 0; i < STREAM_COUNT; i++) {
-        vector_for_each (fd, &set->event_fds[i])
-            close(*fd);
-        vector_deinit(&set->event_fds[i]);
-    }
-    close_rings(set);
+    drop_streams(set, 0);
+    vector_deinit(&set->cpus_without_event);
     free(set->rings);
     free(set->ring_fds);
     free(set->cpus);
@@ -173,8 +187,10 @@ struct error *perf_set_add_thread(struct perf_set *set, pid_t tid)
 {
     for (size_t i = 0; i < perf_set_ring_count(set); i++) {
         const size_t stream = i / set->cpu_count;
-        const int fd =
-            open_most_precise(&set->attributes[stream], tid, set->cpus[i % set->cpu_count]);
+        const int cpu = set->cpus[i % set->cpu_count];
+        if (stream == STREAM_SAMPLES && cpu_list_has(&set->cpus_without_event, cpu))
+            continue;
+        const int fd = open_most_precise(&set->attributes[stream], tid, cpu);
         if (fd < 0)
             return errno == ESRCH ? NULL : perf_explain_refusal(errno);
         vector_push(&set->event_fds[stream], fd);
@@ -196,6 +212,32 @@ static void list_all_threads(pid_t pid, struct pid_list *threads)
     }
 }
 
+size_t perf_set_most_threads(size_t cpu_count, size_t most_descriptors)
+{
+    return MIN(most_descriptors, MOST_EVENTS) / (STREAM_SWITCH_SAMPLES * cpu_count);
+}
+
+static struct error *make_room(struct perf_set *set, size_t threads, size_t most_descriptors)
+{
+    if (threads * perf_set_ring_count(set) > MIN(most_descriptors, MOST_EVENTS_WITH_SWITCH_SAMPLES))
+        drop_streams(set, STREAM_SWITCH_SAMPLES);
+    if (threads <= perf_set_most_threads(set->cpu_count, most_descriptors))
+        return NULL;
+    const size_t events = threads * perf_set_ring_count(set);
+    if (events > MOST_EVENTS)
+        return error_remedy(
+            error_new("%zu threads on %zu CPUs would take too much kernel memory for perf", threads,
+                      set->cpu_count),
+            "Use --source ptrace.");
+    /* Perf has only a part of the limit. */
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    const size_t enough = (events / MAX(most_descriptors, 1) + 1) * files.rlim_cur;
+    return error_remedy(error_new("%zu threads need too many descriptors for perf", threads),
+                        "Raise the hard limit ('ulimit -n %zu' as root), or use --source ptrace.",
+                        enough);
+}
+
 /* A thread made meanwhile by one without the events lacks them too, so this goes round again. */
 struct error *perf_set_add_tree(struct perf_set *set, pid_t pid, size_t most_descriptors)
 {
@@ -204,10 +246,7 @@ struct error *perf_set_add_tree(struct perf_set *set, pid_t pid, size_t most_des
          round++) {
         AUTO_FREE struct pid_list threads = {0};
         list_all_threads(pid, &threads);
-        if (threads.count * perf_set_ring_count(set) > MIN(most_descriptors, MOST_EVENTS))
-            return error_remedy(
-                error_new("%zu threads need too many descriptors for perf", threads.count),
-                "Raise the limit with 'ulimit -n', or use --source ptrace.");
+        TRY(make_room(set, threads.count, most_descriptors));
         before = opened.count;
         vector_for_each (tid, &threads) {
             if (map_insert(&opened, (uint32_t)*tid)->value++)

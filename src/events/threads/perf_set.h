@@ -19,6 +19,7 @@ struct perf_set {
     size_t stream_count;
     int *cpus;
     size_t cpu_count;
+    struct cpu_list cpus_without_event; /* these give no samples */
     /* By stream, then by CPU. */
     struct perf_ring *rings;
     int *ring_fds;
@@ -31,8 +32,11 @@ MUST_USE struct error *perf_set_init(struct perf_set *set, const struct source_o
 void perf_set_deinit(struct perf_set *set);
 /* A thread that has gone is no error. */
 MUST_USE struct error *perf_set_add_thread(struct perf_set *set, pid_t tid);
-/* Every thread of a running process and of its descendants. */
+/* Every thread of a running process and of its descendants. Where that takes many events it drops
+ * STREAM_SWITCH_SAMPLES, so `stream_count` may fall. */
 MUST_USE struct error *perf_set_add_tree(struct perf_set *set, pid_t pid, size_t most_descriptors);
+/* The most threads that a tree may have, on so many CPUs. */
+size_t perf_set_most_threads(size_t cpu_count, size_t most_descriptors);
 void perf_set_enable(struct perf_set *set, enum perf_stream stream, bool is_enabled);
 
 static inline size_t perf_set_ring_count(const struct perf_set *set)
