@@ -8,6 +8,8 @@
 /* Start-up code is this short, and often has no unwind table. */
 enum { ENTRY_CODE_SIZE = 64 };
 
+#define GO_ENTRY_PREFIX "_rt0_"
+
 struct site {
     struct rule_table *table;
     uint64_t address;
@@ -127,32 +129,44 @@ static bool is_caller_of_main(const struct site *site)
 }
 
 /* Go's runtime changes stacks in a few functions, which its unwind table does not describe. */
-static bool from_go_runtime(const struct site *site, const char *name, struct rule *out)
+static enum rule_kind from_go_runtime(const struct site *site, const struct image_symbol *function)
 {
-    /* Below the last two the scheduler runs on the thread's own stack, for no goroutine. */
-    static const char *const outermost[] = {"runtime.goexit", "runtime.mstart",    "runtime.rt0_go",
-                                            "runtime.clone",  "runtime.morestack", "runtime.mcall"};
-    static const char *const switching[] = {"runtime.systemstack", "runtime.asmcgocall",
-                                            "runtime.nanotime1", "runtime.walltime", "time.now"};
-    const bool is_switch_only =
-        text_starts_with(name, "runtime.mcall") || text_starts_with(name, "runtime.morestack");
-    if (is_one_of(name, outermost, COUNT_OF(outermost)) && (site->is_return || !is_switch_only))
-        out->kind = RULE_OUTERMOST;
-    else if (is_one_of(name, switching, COUNT_OF(switching)) && site->is_return)
-        out->kind = RULE_FRAME_POINTER;
-    return out->kind != RULE_NONE;
+    static const char *const outermost[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go",
+                                            "runtime.clone"};
+    /* Below these the scheduler runs on the thread's own stack, for no goroutine. */
+    static const char *const leaving[] = {"runtime.morestack", "runtime.mcall"};
+    /* These come back. Before Go 1.21 they make no frame. */
+    static const char *const visiting[] = {"runtime.systemstack", "runtime.asmcgocall"};
+    static const char *const clocks[] = {"runtime.nanotime1", "runtime.walltime", "time.now"};
+    const char *const name = function->name;
+    if (is_one_of(name, outermost, COUNT_OF(outermost)) || text_starts_with(name, GO_ENTRY_PREFIX))
+        return RULE_OUTERMOST;
+    if (is_one_of(name, clocks, COUNT_OF(clocks)))
+        return site->is_return ? RULE_FRAME_POINTER : RULE_NONE;
+    const bool leaves = is_one_of(name, leaving, COUNT_OF(leaving));
+    struct frame_layout layout;
+    if ((!leaves && !is_one_of(name, visiting, COUNT_OF(visiting))) ||
+        (!site->is_return && from_entry(site, function, &layout)))
+        return RULE_NONE;
+    if (leaves)
+        return RULE_OUTERMOST;
+    const struct module_tables *const module = &site->table->module;
+    return code_starts_frame(module->code_at(module->context, function->address))
+               ? RULE_FRAME_POINTER
+               : RULE_STACK_SWITCH;
 }
 
 static bool is_go_function(const struct site *site, const struct image_symbol *function)
 {
-    return site->table->module.is_go && function && function->name && strchr(function->name, '.');
+    return site->table->module.is_go && function && function->name &&
+           (strchr(function->name, '.') || text_starts_with(function->name, GO_ENTRY_PREFIX));
 }
 
 static struct rule from_code(const struct site *site, const struct image_symbol *function)
 {
-    struct rule rule = {0};
     const bool is_go = is_go_function(site, function);
-    if (is_go && from_go_runtime(site, function->name, &rule))
+    struct rule rule = {.kind = (uint8_t)(is_go ? from_go_runtime(site, function) : RULE_NONE)};
+    if (rule.kind != RULE_NONE)
         return rule;
     const enum clone_part part = code_part_of_clone(site->code);
     if (part == CLONE_CHILD || is_entry_code(site, function) || is_caller_of_main(site))

@@ -12,6 +12,7 @@ enum rule_kind {
     RULE_DERIVED,       /* a layout read from the code; its result must be checked */
     RULE_FRAME_POINTER, /* the code keeps a chain of frame pointers */
     RULE_AS_GENERATED,  /* it keeps one, but may have no frame of its own here */
+    RULE_STACK_SWITCH,  /* it has no frame, and its caller is on another stack */
     RULE_SIGNAL,        /* a signal handler returns here */
     RULE_OUTERMOST,     /* a thread or coroutine starts here */
 };

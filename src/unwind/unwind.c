@@ -9,6 +9,7 @@ enum { REMEMBERED_MODULES = 4, LARGEST_FRAME_SEARCHED = 2048 };
 
 struct walk {
     const struct unwind_target *target;
+    const struct registers *innermost;
     struct frame_state state;
     bool is_return; /* of the current frame's address */
     bool has_dropped_registers;
@@ -206,7 +207,29 @@ static bool step_through_generated(struct walk *walk)
     return false;
 }
 
-static bool step_by_rule(struct walk *walk, const struct rule_table *table, const struct rule *rule)
+static bool read_word(void *context, uint64_t address, uint64_t *out)
+{
+    return frame_state_read(context, address, out);
+}
+
+static bool step_across_stacks(struct walk *walk, const struct module_tables *module,
+                               uint64_t address)
+{
+    struct registers registers = *walk->innermost;
+    registers.known &= REGISTER_BIT(REGISTER_THREAD_POINTER);
+    for (unsigned id = 0; id < DWARF_REGISTER_COUNT; id++)
+        if (walk->state.known & ~walk->state.in_memory & REGISTER_BIT(id))
+            registers_set(&registers, id, walk->state.value[id]);
+    if (!frame_run_to_return(module->code_at(module->context, address), &registers,
+                             &(struct word_reader){read_word, &walk->state}))
+        return frame_state_fail(&walk->state,
+                                walk->state.memory->move ? UNWIND_NO_REGISTER : UNWIND_NO_MEMORY);
+    frame_state_set(&walk->state, REGISTER_SP, registers.value[REGISTER_SP], false);
+    return step_checked(walk, EMPTY_FRAME_LAYOUT, true);
+}
+
+static bool step_by_rule(struct walk *walk, const struct rule_table *table, const struct rule *rule,
+                         uint64_t address)
 {
     switch (rule->kind) {
     case RULE_LAYOUT:
@@ -223,6 +246,8 @@ static bool step_by_rule(struct walk *walk, const struct rule_table *table, cons
         return step_by_frame_pointer(walk);
     case RULE_AS_GENERATED:
         return step_through_generated(walk);
+    case RULE_STACK_SWITCH:
+        return step_across_stacks(walk, &table->module, address);
     case RULE_SIGNAL:
         return step_out_of_signal(walk);
     default:
@@ -251,7 +276,7 @@ static bool step(struct walk *walk, const struct unwind_module *module, struct u
         table, address, walk->is_return ? RULE_QUESTION_RETURN : RULE_QUESTION_SAMPLED);
     frame->is_return &= !rule->is_artificial;
     const bool may_start_thread = rule->may_start_thread;
-    if (step_by_rule(walk, table, rule))
+    if (step_by_rule(walk, table, rule, address))
         return true;
     if (may_start_thread && (walk->state.known & REGISTER_BIT(REGISTER_RESULT)) &&
         !walk->state.value[REGISTER_RESULT])
@@ -311,9 +336,10 @@ static size_t run_through_usual_frames(struct walk *walk, struct unwind_frame *f
     return count;
 }
 
-static enum unwind_end walk_stack(struct walk *walk, const struct registers *registers,
-                                  bool is_quick, struct unwind_frame *frames, size_t *count)
+static enum unwind_end walk_stack(struct walk *walk, bool is_quick, struct unwind_frame *frames,
+                                  size_t *count)
 {
+    const struct registers *const registers = walk->innermost;
     walk->state =
         (struct frame_state){.known = registers->known & (REGISTER_BIT(DWARF_REGISTER_COUNT) - 1),
                              .memory = walk->target->memory};
@@ -347,11 +373,11 @@ enum unwind_end unwind(const struct unwind_target *target, const struct register
     target->memory->highest_read = 0;
     if (!registers_has(registers, REGISTER_PC) || !registers_has(registers, REGISTER_SP))
         return UNWIND_NO_REGISTER;
-    struct walk walk = {.target = target};
+    struct walk walk = {.target = target, .innermost = registers};
     if (target->generated)
         target->generated->walks++;
-    const enum unwind_end end = walk_stack(&walk, registers, true, frames, count);
+    const enum unwind_end end = walk_stack(&walk, true, frames, count);
     if (end != UNWIND_NO_REGISTER || !walk.has_dropped_registers)
         return end;
-    return walk_stack(&walk, registers, false, frames, count);
+    return walk_stack(&walk, false, frames, count);
 }

@@ -220,6 +220,22 @@ def test_languages(kit, source_file, compiler, function, source):
 
 
 @both_sources
+def test_go_code_on_the_system_stack_is_under_its_caller(kit, source):
+    """Go names a closure after the function that holds it, and that one hands it to systemstack."""
+    require("/usr/bin/go")
+    run = Sampled(kit, "--source", source, "--", kit.build("sample/garbage.go"), 1)
+    for caller in "runtime.gcBgMarkWorker", "runtime.gcAssistAlloc":
+        callers = {
+            frames[at - 1]
+            for _, frames, _ in run.stacks
+            for at in range(1, len(frames) - 1)
+            if frames[at] == "runtime.systemstack" and frames[at + 1].startswith(f"{caller}.func")
+        }
+        assert callers <= {caller, "[truncated]"}
+    assert run.whole("runtime.systemstack") > 10
+
+
+@both_sources
 def test_javascript(kit, source):
     require("node")
     run = Sampled(

@@ -16,6 +16,8 @@ STARTS: list[Start] = [
     ["__start_context"],
     # Go: a goroutine, a thread, and the scheduler, which runs on a stack of its own.
     ["runtime.goexit"],
+    ["_rt0_amd64_linux"],
+    ["_rt0_amd64"],
     ["runtime.rt0_go"],
     ["runtime.mstart"],
     ["runtime.clone"],

@@ -31,6 +31,10 @@ struct frame_layout {
 static const struct frame_layout FRAME_POINTER_LAYOUT = {
     .cfa_offset = 16, .cfa_register = REGISTER_FP, .saved = 1, .lost = 0x3e, .saved_at = {-16}};
 
+/* The frame of a function at its first instruction and at its last. */
+static const struct frame_layout EMPTY_FRAME_LAYOUT = {
+    .cfa_offset = 8, .cfa_register = REGISTER_SP, .lost = 0x3e};
+
 /* Machine code, and a place in it. */
 struct code_position {
     const uint8_t *bytes;
@@ -47,6 +51,18 @@ bool frame_layout_from_return(struct code_position code, bool after_call, struct
 bool frame_layout_from_use(struct code_position code, bool after_call, struct frame_layout *out);
 /* Whether the place is just before a return, and the frame pointer is the caller's by now. */
 bool code_has_left_frame(struct code_position code);
+
+struct word_reader {
+    bool (*read)(void *context, uint64_t address, uint64_t *out);
+    void *context;
+};
+
+/* Runs the plain moves with which a function goes back to its caller's stack. Then `registers` has
+ * the stack pointer at its return. */
+bool frame_run_to_return(struct code_position code, struct registers *registers,
+                         const struct word_reader *memory);
+/* Whether the first instruction saves the frame pointer. */
+bool code_starts_frame(struct code_position code);
 
 /* Whether the instruction that ends at the place can be a call. */
 bool code_follows_call(struct code_position code);

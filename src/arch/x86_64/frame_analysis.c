@@ -4,20 +4,18 @@
  * The instructions run on symbols in place of numbers: each register is "what register R held at
  * the start, plus N", "what was in memory there", or unknown. Run from the entry, that tells where
  * the caller's values went; run to a return, it tells where they will be fetched from. */
-#include "arch/x86_64/decoder.h"
 #include "arch/x86_64/frame.h"
+#include "arch/x86_64/frame_registers.h"
 #include "base/map.h"
 #include "base/vector.h"
 
 enum {
-    GENERAL_REGISTER_COUNT = 16,
     MOST_SLOTS = 12,
     MOST_STEPS_FROM_ENTRY = 20000,
     MOST_STEPS_TO_RETURN = 2000,
     MOST_STEPS_IN_EPILOGUE = 4,
     WORD = 8,
     CALL_ALIGNMENT = 16,
-    NO_REGISTER = -1,
 };
 
 enum value_kind { VALUE_UNKNOWN, VALUE_ORIGINAL, VALUE_LOADED };
@@ -58,17 +56,6 @@ static struct value plus(struct value value, int64_t amount)
                    __builtin_add_overflow(value.offset, amount, &value.offset)))
         return UNKNOWN;
     return value;
-}
-
-static int register_id(ZydisRegister part)
-{
-    static const int8_t ids[GENERAL_REGISTER_COUNT] = {
-        REGISTER_RAX, REGISTER_RCX, REGISTER_RDX, REGISTER_RBX, REGISTER_SP,  REGISTER_FP,
-        REGISTER_RSI, REGISTER_RDI, REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11,
-        REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15};
-    const ZydisRegister whole = decoder_whole_register(part);
-    const bool is_general = whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15;
-    return is_general ? ids[whole - ZYDIS_REGISTER_RAX] : NO_REGISTER;
 }
 
 static struct value address_of(const struct machine *machine, const ZydisDecodedOperand *operand)
@@ -346,17 +333,22 @@ bool frame_layout_from_entry(struct code_position code, struct frame_layout *out
     struct machine machine = machine_at(0);
     struct machine arrived = machine;
     bool has_arrived = code.at == 0;
+    bool sets_frame_pointer = false;
     enum flow flow = FLOW_NEXT;
     for (size_t steps = 0; search_step(&search, &machine, code, &flow); steps++) {
         if (steps == MOST_STEPS_FROM_ENTRY)
             return false;
+        sets_frame_pointer |= is_on_entry_stack(machine.registers[REGISTER_FP]);
         if (!has_arrived && machine.at == code.at && flow != FLOW_END && flow != FLOW_RETURN) {
             arrived = machine;
             has_arrived = true;
         }
     }
+    /* A frame varies only between the setting of its frame pointer and the restoring. */
+    const bool is_outside_frame =
+        sets_frame_pointer && same(arrived.registers[REGISTER_FP], original(REGISTER_FP));
     const bool size_is_fixed =
-        code.at == 0 || (!search.paths_disagree && !has_variable_frame(code));
+        code.at == 0 || is_outside_frame || (!search.paths_disagree && !has_variable_frame(code));
     return has_arrived && layout_since_entry(&arrived, size_is_fixed, out);
 }
 

@@ -41,6 +41,13 @@ bool code_follows_call(struct code_position code)
     return false;
 }
 
+bool code_starts_frame(struct code_position code)
+{
+    struct decoded push;
+    return take(&code, ZYDIS_MNEMONIC_PUSH, &push) &&
+           is_register(&push.operands[0], ZYDIS_REGISTER_RBP);
+}
+
 static bool sets_syscall_number(const struct decoded *move, uint64_t number)
 {
     return is_register(&move->operands[0], ZYDIS_REGISTER_RAX) &&
