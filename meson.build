@@ -20,7 +20,6 @@ libraries = [
   dependency('liblzma'),
   dependency('libzstd'),
   dependency('numa'),
-  cc.find_library('Zydis'),
   cc.find_library('iberty'),
   cc.find_library('m'),
   cc.find_library('dl'),

@@ -3,6 +3,7 @@
 #include "probe/engine/refusal.h"
 #include "probe/plan/patch.h"
 #include "probe/plan/sites.h"
+#include "probe/survey/survey.h"
 
 static void add_functions(struct plan *plan)
 {

@@ -1,7 +1,7 @@
 includes = include_directories('.')
 sources = []
 foreach folder : [
-  'base', 'arch/x86_64', 'image', 'unwind', 'symbolize', 'target', 'events', 'probe', 'profile',
+  'base', 'arch' / host_machine.cpu_family(), 'image', 'unwind', 'symbolize', 'target', 'events', 'probe', 'profile',
   'collect', 'store', 'push', 'daemon', 'place', 'report', 'cli',
 ]
   subdir(folder)

@@ -1,15 +1,27 @@
-/* The one header of arch/ that portable code includes. */
+/* What an architecture supplies. Portable code includes this header, and no other of arch/.
+ *
+ * An architecture is a folder, named as meson names its CPU family, and the build compiles only
+ * that folder. Its definitions.h gives the constants and types that interface/definitions.h lists,
+ * and its sources implement the headers below.
+ *
+ *     For                  It implements                     Which tell
+ *     every tool           system_calls.h, stopped_call.h    the call that a stopped thread is in
+ *     stacks and names     plt_stub.h, and its own frame.h   frames and PLT entries, from the code
+ *     dcpilist, dcpiprof   disassembly.h                     an instruction as text
+ *     dprof                access_finder.h, thread_layout.h  the data that a sample was using
+ *     the probes           instruction.h, stub_writer.h,     how to move code, and how to make a
+ *                          stopped_thread.h                  thread run some of profkit's
+ *
+ * The probes also need the code that runs in the target, which is in probe/runtime/. */
 #pragma once
 
-#include "arch/x86_64/decoder.h"
-#include "arch/x86_64/emulate/access_finder.h"
-#include "arch/x86_64/emulate/machine.h"
-#include "arch/x86_64/emulate/routine.h"
-#include "arch/x86_64/frame.h"
-#include "arch/x86_64/patch/instruction.h"
-#include "arch/x86_64/patch/stopped_thread.h"
-#include "arch/x86_64/patch/stub_writer.h"
-#include "arch/x86_64/plt_stub.h"
-#include "arch/x86_64/registers.h"
-#include "arch/x86_64/stopped_call.h"
-#include "arch/x86_64/syscall_names.h"
+#include "arch/interface/access_finder.h"
+#include "arch/interface/definitions.h"
+#include "arch/interface/disassembly.h"
+#include "arch/interface/instruction.h"
+#include "arch/interface/plt_stub.h"
+#include "arch/interface/stopped_call.h"
+#include "arch/interface/stopped_thread.h"
+#include "arch/interface/stub_writer.h"
+#include "arch/interface/system_calls.h"
+#include "arch/interface/thread_layout.h"

@@ -1,5 +1,6 @@
 #include "image/dynamic.h"
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "image/image_state.h"
 
@@ -105,7 +106,7 @@ static void add_imports(const struct dynamic_symbols *table, struct cursor reloc
     struct image_export named;
     for (Elf64_Rela relocation; next_relocation(&relocations, &relocation);) {
         const uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+        if ((type == RELOCATION_PLT_SLOT || type == RELOCATION_GOT_SLOT) &&
             symbol_at(table, ELF64_R_SYM(relocation.r_info), &symbol, &named) && *named.name)
             vector_push(out, {relocation.r_offset, named.name, named.version});
     }
@@ -184,9 +185,9 @@ static void add_relocated_addresses(const struct elf_file *file, struct address_
     struct image_export named;
     for (Elf64_Rela relocation; next_relocation(&relocations, &relocation);) {
         const uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        if (type == R_X86_64_RELATIVE || type == R_X86_64_IRELATIVE)
+        if (type == RELOCATION_RELATIVE || type == RELOCATION_RESOLVED)
             vector_push(out, (uint64_t)relocation.r_addend);
-        else if (type == R_X86_64_64 &&
+        else if (type == RELOCATION_ADDRESS &&
                  symbol_at(&table, ELF64_R_SYM(relocation.r_info), &symbol, &named) &&
                  symbol.st_shndx != SHN_UNDEF)
             vector_push(out, symbol.st_value + (uint64_t)relocation.r_addend);

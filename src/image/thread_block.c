@@ -1,5 +1,6 @@
 #include "image/thread_block.h"
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 
 #include <gelf.h>
@@ -35,10 +36,10 @@ static void find_anchor(struct image *image, struct thread_block *block)
                        addend = cursor_u64(&cursor);
         const uint64_t type = ELF64_R_TYPE(info);
         uint64_t offset = 0;
-        if ((type != R_X86_64_TPOFF64 && type != R_X86_64_DTPMOD64) ||
+        if ((type != RELOCATION_THREAD_OFFSET && type != RELOCATION_THREAD_MODULE) ||
             !own_offset(&symbols, ELF64_R_SYM(info), &offset))
             continue;
-        block->anchor = type == R_X86_64_TPOFF64 ? ANCHOR_OFFSET : ANCHOR_MODULE;
+        block->anchor = type == RELOCATION_THREAD_OFFSET ? ANCHOR_OFFSET : ANCHOR_MODULE;
         block->slot = slot;
         block->addend = (int64_t) - (offset + addend);
     }
@@ -52,11 +53,9 @@ struct thread_block image_thread_block(struct image *image)
     struct thread_block block = {.size = segment.p_memsz};
     find_anchor(image, &block);
     if (block.anchor == ANCHOR_NONE && image_info(image)->is_executable) {
-        /* A program's block ends at the thread pointer, and keeps its alignment. */
-        const uint64_t padding =
-            segment.p_align > 1 ? -(segment.p_vaddr + segment.p_memsz) % segment.p_align : 0;
         block.anchor = ANCHOR_FIXED;
-        block.addend = (int64_t) - (segment.p_memsz + padding);
+        block.addend =
+            thread_layout_program_block(segment.p_vaddr, segment.p_memsz, segment.p_align);
     }
     return block;
 }

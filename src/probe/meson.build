@@ -4,13 +4,7 @@ sources += files(
   'engine/process.c', 'engine/refusal.c', 'engine/region.c',
   'plan/binder.c', 'plan/patch.c', 'plan/plan.c', 'plan/sites.c',
   'survey/code_map.c', 'survey/entrances.c', 'survey/instructions.c', 'survey/ranges.c',
+  'survey/survey.c',
 )
 
-# This code is copied into the target, so nothing in it may refer to anything outside its section.
-runtime = static_library('probe_runtime', 'runtime/probes.S', 'runtime/slow_paths.c',
-  include_directories: includes,
-  c_args: ['-O2', '-ffreestanding', '-mgeneral-regs-only', '-mno-red-zone', '-fno-jump-tables',
-           '-fno-stack-protector', '-fno-sanitize=all', '-fno-profile-arcs', '-fno-lto',
-           '-fcf-protection=none'],
-  override_options: ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'b_pgo=off'])
-libraries += declare_dependency(link_with: runtime)
+subdir('runtime')

@@ -1,5 +1,6 @@
 #include "target/find.h"
 
+#include "arch/arch.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "target/launch.h"
@@ -146,7 +147,8 @@ struct error *find_process_by_id(pid_t id, pid_t *out)
     if (maps < 0)
         return errno == EACCES || errno == EPERM ? access_denied(&status) : no_such_process(id);
     if (is_32_bit(live))
-        return cannot_attach(&status, "it is a 32-bit program", "profkit profiles x86-64 code.");
+        return cannot_attach(&status, "it is a 32-bit program",
+                             "profkit profiles " ARCH_NAME_IN_TEXT " code.");
     *out = status.pid;
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "probe/plan/patch.h"
 #include "probe/plan/sites.h"
 #include "probe/runtime/runtime.h"
+#include "probe/survey/survey.h"
 #include "unit.h"
 
 #include <dlfcn.h>

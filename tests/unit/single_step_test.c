@@ -5,8 +5,10 @@
  * step with it. True addresses are worked out here from the decoder, not by the code under test. */
 #include "unit.h"
 
+#include "arch/interface/access_finder.h"
 #include "arch/x86_64/decoder.h"
-#include "arch/x86_64/emulate/access_finder.h"
+#include "arch/x86_64/emulate/machine.h"
+#include "arch/x86_64/emulate/routine.h"
 #include "target/memory.h"
 #include "target/thread_code.h"
 
@@ -47,18 +49,18 @@ struct subject {
     size_t miscalculated; /* the right instruction, but from the registers a wrong address */
 };
 
-static uint64_t register_value(const struct user_regs_struct *saved, ZydisRegister name)
+static uint64_t register_value(const struct saved_registers *saved, ZydisRegister name)
 {
-    const uint64_t values[] = {saved->rax, saved->rcx, saved->rdx, saved->rbx,
-                               saved->rsp, saved->rbp, saved->rsi, saved->rdi,
-                               saved->r8,  saved->r9,  saved->r10, saved->r11,
-                               saved->r12, saved->r13, saved->r14, saved->r15};
+    const uint64_t values[] = {saved->user.rax, saved->user.rcx, saved->user.rdx, saved->user.rbx,
+                               saved->user.rsp, saved->user.rbp, saved->user.rsi, saved->user.rdi,
+                               saved->user.r8,  saved->user.r9,  saved->user.r10, saved->user.r11,
+                               saved->user.r12, saved->user.r13, saved->user.r14, saved->user.r15};
     return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15
                ? values[name - ZYDIS_REGISTER_RAX]
                : 0;
 }
 
-static uint64_t true_address(const struct decoded *decoded, const struct user_regs_struct *saved)
+static uint64_t true_address(const struct decoded *decoded, const struct saved_registers *saved)
 {
     for (size_t i = 0; i < decoded->info.operand_count; i++) {
         const ZydisDecodedOperand *const operand = &decoded->operands[i];
@@ -73,21 +75,22 @@ static uint64_t true_address(const struct decoded *decoded, const struct user_re
         return register_value(saved, operand->mem.base) +
                register_value(saved, operand->mem.index) * operand->mem.scale +
                (uint64_t)operand->mem.disp.value - (pushes ? 8 : 0) +
-               (operand->mem.base == ZYDIS_REGISTER_RIP ? saved->rip + decoded->info.length : 0) +
-               (operand->mem.segment == ZYDIS_REGISTER_FS ? saved->fs_base : 0);
+               (operand->mem.base == ZYDIS_REGISTER_RIP ? saved->user.rip + decoded->info.length
+                                                        : 0) +
+               (operand->mem.segment == ZYDIS_REGISTER_FS ? saved->user.fs_base : 0);
     }
     return 0;
 }
 
 static void observe(pid_t pid, struct step *out)
 {
-    struct user_regs_struct saved;
+    struct saved_registers saved;
     uint8_t bytes[INSTRUCTION_MAX_LENGTH];
     struct decoded decoded;
     assert_int_equal(ptrace(PTRACE_GETREGS, pid, NULL, &saved), 0);
-    const size_t size = target_read(pid, saved.rip, bytes, sizeof bytes);
+    const size_t size = target_read(pid, saved.user.rip, bytes, sizeof bytes);
     assert_true(decoder_decode(bytes, size, &decoded));
-    assert_true(operation_decode(bytes, size, saved.rip, &out->operation));
+    assert_true(operation_decode(bytes, size, saved.user.rip, &out->operation));
     registers_from_ptrace(&saved, &out->before);
     out->address = true_address(&decoded, &saved);
 }
@@ -209,7 +212,7 @@ static bool interrupt(struct subject *subject)
     struct address_space *const space = &process_tree_process(&subject->tree, subject->pid)->space;
     if (!address_space_find(space, subject->trace->operation.address))
         address_space_load(space, &subject->tree.files, subject->pid);
-    return ptrace(PTRACE_PEEKUSER, subject->pid, offsetof(struct user_regs_struct, orig_rax),
+    return ptrace(PTRACE_PEEKUSER, subject->pid, offsetof(struct saved_registers, user.orig_rax),
                   NULL) < 0;
 }
 

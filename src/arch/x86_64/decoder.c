@@ -1,5 +1,7 @@
 #include "arch/x86_64/decoder.h"
 
+#include "arch/interface/disassembly.h"
+
 static ZydisDecoder decoder;
 
 __attribute__((constructor)) static void decoder_init(void)

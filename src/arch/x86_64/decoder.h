@@ -1,5 +1,5 @@
 /* The one place that calls Zydis, whose functions change between versions. Its types are used
- * inside arch/ only; `decoder_format` serves everybody. All of it may be called from any thread. */
+ * inside this folder only. All of it may be called from any thread. */
 #pragma once
 
 #include <Zydis/Zydis.h>
@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { INSTRUCTION_MAX_LENGTH = 15, INSTRUCTION_TEXT_SIZE = 128 };
+enum { INSTRUCTION_MAX_LENGTH = 15 };
 
 struct decoded {
     ZydisDecodedInstruction info;
@@ -22,7 +22,3 @@ bool decoder_decode_head(const uint8_t *bytes, size_t size, ZydisDecodedInstruct
 
 /* The 64-bit register (or widest vector) of which `part` is a part. */
 ZydisRegister decoder_whole_register(ZydisRegister part);
-
-/* Writes the instruction at `address` in AT&T syntax. Returns its length, or 0 if it is invalid. */
-size_t decoder_format(const uint8_t *bytes, size_t size, uint64_t address,
-                      char text[INSTRUCTION_TEXT_SIZE]);

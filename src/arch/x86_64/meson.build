@@ -1,7 +1,8 @@
 sources += files(
-  'decoder.c', 'frame_analysis.c', 'frame_patterns.c', 'frame_switch.c', 'plt_stub.c', 'registers.c',
-  'stopped_call.c', 'syscall_names.c', 'transfer_stub.S',
+  'decoder.c', 'frame_analysis.c', 'frame_patterns.c', 'frame_switch.c', 'plt_stub.c',
+  'registers.c', 'stopped_call.c', 'system_calls.c', 'thread_layout.c', 'transfer_stub.S',
   'emulate/access_finder.c', 'emulate/arithmetic.c', 'emulate/history.c', 'emulate/machine.c',
   'emulate/machine_undo.c', 'emulate/operation.c', 'emulate/routine.c', 'emulate/shadow_memory.c',
   'patch/instruction.c', 'patch/stopped_thread.c', 'patch/stub_templates.S', 'patch/stub_writer.c',
 )
+libraries += cc.find_library('Zydis')

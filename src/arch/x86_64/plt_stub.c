@@ -1,4 +1,4 @@
-#include "arch/x86_64/plt_stub.h"
+#include "arch/interface/plt_stub.h"
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define BND_PREFIX "\xf2"

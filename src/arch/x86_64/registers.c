@@ -12,12 +12,14 @@ void registers_from_perf(const uint64_t words[PERF_REGISTER_COUNT], struct regis
         registers_set(out, order[i], words[i]);
 }
 
-void registers_from_ptrace(const struct user_regs_struct *saved, struct registers *out)
+void registers_from_ptrace(const struct saved_registers *saved, struct registers *out)
 {
     *out = (struct registers){
-        .value = {saved->rax, saved->rdx, saved->rcx, saved->rbx, saved->rsi, saved->rdi,
-                  saved->rbp, saved->rsp, saved->r8, saved->r9, saved->r10, saved->r11, saved->r12,
-                  saved->r13, saved->r14, saved->r15, saved->rip, saved->eflags, saved->fs_base},
+        .value = {saved->user.rax, saved->user.rdx, saved->user.rcx, saved->user.rbx,
+                  saved->user.rsi, saved->user.rdi, saved->user.rbp, saved->user.rsp,
+                  saved->user.r8, saved->user.r9, saved->user.r10, saved->user.r11, saved->user.r12,
+                  saved->user.r13, saved->user.r14, saved->user.r15, saved->user.rip,
+                  saved->user.eflags, saved->user.fs_base},
         .known = REGISTER_BIT(REGISTER_COUNT) - 1,
     };
 }

@@ -5,8 +5,6 @@
 #include <stdint.h>
 #include <sys/user.h>
 
-#define ARCH_NAME "X86-64"
-
 /* Up to REGISTER_PC these are DWARF's numbers. */
 enum register_id {
     REGISTER_RAX,
@@ -55,5 +53,10 @@ static inline void registers_set(struct registers *registers, unsigned id, uint6
 #define PERF_REGISTER_MASK UINT64_C(0xff03ff)
 enum { PERF_REGISTER_COUNT = 18 };
 
+/* The registers of a thread in a ptrace stop. */
+struct saved_registers {
+    struct user_regs_struct user;
+};
+
 void registers_from_perf(const uint64_t words[PERF_REGISTER_COUNT], struct registers *out);
-void registers_from_ptrace(const struct user_regs_struct *saved, struct registers *out);
+void registers_from_ptrace(const struct saved_registers *saved, struct registers *out);

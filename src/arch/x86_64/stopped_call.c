@@ -1,57 +1,71 @@
-#include "arch/x86_64/stopped_call.h"
+#include "arch/interface/stopped_call.h"
+
+#include <sys/ptrace.h>
 
 enum { CODE_SEGMENT_32_BIT = 0x23, RESUME_FLAG = 1 << 16, ARGUMENT_COUNT = 6 };
 
 static const size_t argument_offsets[ARGUMENT_COUNT] = {
-    offsetof(struct user_regs_struct, rdi), offsetof(struct user_regs_struct, rsi),
-    offsetof(struct user_regs_struct, rdx), offsetof(struct user_regs_struct, r10),
-    offsetof(struct user_regs_struct, r8),  offsetof(struct user_regs_struct, r9)};
+    offsetof(struct saved_registers, user.rdi), offsetof(struct saved_registers, user.rsi),
+    offsetof(struct saved_registers, user.rdx), offsetof(struct saved_registers, user.r10),
+    offsetof(struct saved_registers, user.r8),  offsetof(struct saved_registers, user.r9)};
 
-bool stopped_in_32_bit_code(const struct user_regs_struct *saved)
+/* Unlike PTRACE_GETREGSET, this gives one layout for 32-bit threads too. */
+bool saved_registers_read(pid_t tid, struct saved_registers *out)
 {
-    return saved->cs == CODE_SEGMENT_32_BIT;
+    return ptrace(PTRACE_GETREGS, tid, 0, &out->user) == 0;
 }
 
-int64_t stopped_call_number(const struct user_regs_struct *saved)
+bool saved_registers_write(pid_t tid, const struct saved_registers *saved)
 {
-    return stopped_in_32_bit_code(saved) || (int64_t)saved->orig_rax < 0 ? -1
-                                                                         : (int64_t)saved->orig_rax;
+    return ptrace(PTRACE_SETREGS, tid, 0, &saved->user) == 0;
 }
 
-bool stopped_in_kernel(const struct user_regs_struct *saved)
+bool stopped_in_32_bit_code(const struct saved_registers *saved)
+{
+    return saved->user.cs == CODE_SEGMENT_32_BIT;
+}
+
+int64_t stopped_call_number(const struct saved_registers *saved)
+{
+    return stopped_in_32_bit_code(saved) || (int64_t)saved->user.orig_rax < 0
+               ? -1
+               : (int64_t)saved->user.orig_rax;
+}
+
+bool stopped_in_kernel(const struct saved_registers *saved)
 {
     /* The CPU sets the resume flag when an instruction faults. */
-    return (int64_t)saved->orig_rax >= 0 || (saved->eflags & RESUME_FLAG);
+    return (int64_t)saved->user.orig_rax >= 0 || (saved->user.eflags & RESUME_FLAG);
 }
 
-int64_t stopped_call_result(const struct user_regs_struct *saved)
+int64_t stopped_call_result(const struct saved_registers *saved)
 {
-    return (int64_t)saved->rax;
+    return (int64_t)saved->user.rax;
 }
 
-void stopped_call_set_result(struct user_regs_struct *saved, int64_t result)
+void stopped_call_set_result(struct saved_registers *saved, int64_t result)
 {
-    saved->rax = (uint64_t)result;
+    saved->user.rax = (uint64_t)result;
 }
 
-uint64_t stopped_call_argument(const struct user_regs_struct *saved, unsigned index)
+uint64_t stopped_call_argument(const struct saved_registers *saved, unsigned index)
 {
     return *(const unsigned long long *)((const char *)saved + argument_offsets[index]);
 }
 
-void stopped_call_set_argument(struct user_regs_struct *saved, unsigned index, uint64_t value)
+void stopped_call_set_argument(struct saved_registers *saved, unsigned index, uint64_t value)
 {
     *(unsigned long long *)((char *)saved + argument_offsets[index]) = value;
 }
 
-uint64_t stopped_pc(const struct user_regs_struct *saved)
+uint64_t stopped_pc(const struct saved_registers *saved)
 {
-    return saved->rip;
+    return saved->user.rip;
 }
 
-uint64_t stopped_sp(const struct user_regs_struct *saved)
+uint64_t stopped_sp(const struct saved_registers *saved)
 {
-    return saved->rsp;
+    return saved->user.rsp;
 }
 
 void registers_from_sleeper(uint64_t sp, uint64_t pc, const uint64_t *arguments,
@@ -71,32 +85,33 @@ uint64_t registers_first_argument(const struct registers *registers)
     return registers->value[REGISTER_RDI];
 }
 
-void transfer_frame_save(const struct user_regs_struct *saved, struct transfer_frame *out)
+void transfer_frame_save(const struct saved_registers *saved, struct transfer_frame *out)
 {
-    *out = (struct transfer_frame){saved->rax,
-                                   {saved->rdi, saved->rsi, saved->rdx, saved->r10},
-                                   saved->rip,
-                                   saved->eflags,
-                                   saved->rsp};
+    *out = (struct transfer_frame){
+        saved->user.rax,
+        {saved->user.rdi, saved->user.rsi, saved->user.rdx, saved->user.r10},
+        saved->user.rip,
+        saved->user.eflags,
+        saved->user.rsp};
 }
 
-void transfer_stub_enter(struct user_regs_struct *saved, int64_t number, uint64_t stub,
+void transfer_stub_enter(struct saved_registers *saved, int64_t number, uint64_t stub,
                          uint64_t frame)
 {
-    saved->rax = (uint64_t)number;
-    saved->orig_rax = UINT64_MAX;
-    saved->rip = stub;
-    saved->rsp = frame;
+    saved->user.rax = (uint64_t)number;
+    saved->user.orig_rax = UINT64_MAX;
+    saved->user.rip = stub;
+    saved->user.rsp = frame;
 }
 
 void transfer_frame_restore(const struct transfer_frame *frame, int64_t number, uint64_t more,
-                            struct user_regs_struct *saved)
+                            struct saved_registers *saved)
 {
     for (unsigned i = 0; i < sizeof frame->arguments / sizeof frame->arguments[0]; i++)
         stopped_call_set_argument(saved, i, frame->arguments[i]);
-    saved->rax = frame->done + more;
-    saved->orig_rax = (uint64_t)number;
-    saved->rip = saved->rcx = frame->pc;
-    saved->eflags = saved->r11 = frame->flags;
-    saved->rsp = frame->sp;
+    saved->user.rax = frame->done + more;
+    saved->user.orig_rax = (uint64_t)number;
+    saved->user.rip = saved->user.rcx = frame->pc;
+    saved->user.eflags = saved->user.r11 = frame->flags;
+    saved->user.rsp = frame->sp;
 }

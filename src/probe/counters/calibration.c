@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-enum { CALLS_IN_ROUND = 256, READING_ATTEMPTS = 8 };
+enum { CALLS_IN_ROUND = 256, READING_ATTEMPTS = 8, LONGEST_SOURCE_LIST = 4096 };
 static const uint64_t DURATION_NS = 2 * NS_PER_MS;
 
 struct reading {
@@ -68,6 +68,6 @@ bool calibration_is_clock_steady(void)
 {
     AUTO_FREE char *sources = NULL;
     error_destroy(file_read("/sys/devices/system/clocksource/clocksource0/available_clocksource",
-                            PAGE_SIZE, &sources, NULL));
-    return !sources || strstr(sources, "tsc");
+                            LONGEST_SOURCE_LIST, &sources, NULL));
+    return !sources || strstr(sources, RUNTIME_CLOCK_SOURCE);
 }

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+enum { RECORDS_AT_ONCE = 64 };
+
 /* A copy of a block's contexts, in which the target could have left anything. */
 struct harvest {
     const struct counter_file *file;
@@ -123,7 +125,7 @@ static void add_record(const struct harvest *harvest, uint32_t counter,
 static void add_records(const struct harvest *harvest)
 {
     const off_t base = counters_place(harvest->block, 0);
-    struct block_node page[PAGE_SIZE / NODE_SIZE];
+    struct block_node page[RECORDS_AT_ONCE];
     for (off_t place = base + BLOCK_RECORDS;
          (place = lseek(harvest->file->fd, place, SEEK_DATA)) >= 0; place += (off_t)sizeof page) {
         const uint32_t first = counter_at(harvest, (uint64_t)(place - base));

@@ -89,10 +89,10 @@ static struct error *check_threads(const struct probe_engine *engine,
 {
     const struct address_span old = held->layout.counters;
     vector_for_each (position, &held->positions) {
-        struct user_regs_struct registers;
+        struct saved_registers registers;
         if (tracee_read_registers(position->thread, &registers) && thread_block(&registers) &&
             (thread_block(&registers) < old.start || thread_block(&registers) >= old.end))
-            return error_new("it uses the GS register, which the probes need");
+            return error_new("it uses the " BLOCK_REGISTER_NAME " register, which the probes need");
     }
     return engine->options.trusts_seccomp ? NULL : refuse_sandbox(held->injector.thread->tid);
 }
@@ -100,7 +100,7 @@ static struct error *check_threads(const struct probe_engine *engine,
 static void give_blocks(struct probe_engine *engine, const struct held_process *held)
 {
     vector_for_each (position, &held->positions) {
-        struct user_regs_struct registers;
+        struct saved_registers registers;
         if (position->stored_at || !tracee_read_registers(position->thread, &registers))
             continue;
         const struct address_span *const stack =

@@ -1,4 +1,6 @@
 /* What happens to the probes when threads start and end, programs change and libraries load. */
+#include "probe/engine/engine.h"
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "probe/engine/refusal.h"
@@ -68,7 +70,7 @@ void engine_give_block(struct probe_engine *engine, struct tracee *thread)
         counters_give_back(counters, probed->block);
         probed->block = SPILL_BLOCK;
     }
-    struct user_regs_struct registers;
+    struct saved_registers registers;
     if (!tracee_read_registers(thread, &registers))
         return;
     thread_set_block(&registers, counters_address(counters, probed->block));
@@ -79,7 +81,7 @@ void engine_give_block(struct probe_engine *engine, struct tracee *thread)
 
 static uint64_t top_of_new_stack(const struct tracee *thread)
 {
-    struct user_regs_struct registers = {0};
+    struct saved_registers registers = {0};
     tracee_read_registers(thread, &registers);
     return stopped_sp(&registers) + ABOVE_FIRST_FRAME;
 }
@@ -218,7 +220,7 @@ static bool is_in_stubs(const struct probed_process *process, uint64_t pc)
 static enum signal_verdict on_signalled(void *context, struct tracee *thread, int signal)
 {
     const struct probed_thread *const probed = thread->data;
-    struct user_regs_struct registers;
+    struct saved_registers registers;
     const bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE;
     if (!(runtime_may_notify_by(signal) || signal == CANCEL_SIGNAL || is_fault) || !probed ||
         !tracee_read_registers(thread, &registers))

@@ -3,13 +3,14 @@
 #include "probe/engine/state.h"
 #include "probe/plan/sites.h"
 #include "probe/runtime/block.h"
+#include "probe/survey/survey.h"
 
 _Static_assert(PROBE_COUNTER_LIMIT == RECORD_LIMIT, "every counter has a record");
 
 /* A file's `data` is a list of these. */
 struct kept_patch {
     uint64_t choice;
-    bool has_hook, uses_gs;
+    bool has_hook, uses_block_register;
     struct patch patch;
     struct kept_patch *next;
 };
@@ -46,8 +47,9 @@ static struct kept_patch *keep(struct probe_engine *engine, const struct probe_o
 {
     struct code_map *const map = code_map_create(object->file->image);
     struct kept_patch *const kept = memory_zeroed(1, sizeof *kept);
-    *kept = (struct kept_patch){choice, has_hook, map->uses_gs, .next = object->file->data};
-    if (!kept->uses_gs)
+    *kept =
+        (struct kept_patch){choice, has_hook, map->uses_block_register, .next = object->file->data};
+    if (!kept->uses_block_register)
         make_plan(engine, object, map, kept);
     code_map_destroy(map);
     return object->file->data = kept;
@@ -67,8 +69,8 @@ struct error *patch_cache_find(struct probe_engine *engine, const struct probe_s
     while (kept && (kept->choice != choice || kept->has_hook != has_hook))
         kept = kept->next;
     kept = kept ?: keep(engine, object, choice, has_hook);
-    if (kept->uses_gs)
-        return error_new("it uses the GS register, which the probes need");
+    if (kept->uses_block_register)
+        return error_new("it uses the " BLOCK_REGISTER_NAME " register, which the probes need");
     if (kept->patch.writes.count)
         planned->patch = &kept->patch;
     return NULL;

@@ -25,7 +25,7 @@ static uint64_t search_stack(const struct address_span *stack, uint64_t sp, stru
 void positions_collect(const struct memory_layout *layout, struct tracee *thread,
                        struct position_list *out)
 {
-    struct user_regs_struct registers;
+    struct saved_registers registers;
     if (!tracee_read_registers(thread, &registers))
         return;
     vector_push(out, {thread, stopped_pc(&registers)});
@@ -40,7 +40,7 @@ void positions_divert(const struct injector *injector, struct position_list *pos
 {
     vector_for_each (position, positions) {
         const uint64_t to = diversion_find(diversions, position->pc);
-        struct user_regs_struct registers;
+        struct saved_registers registers;
         if (!to)
             continue;
         position->pc = to;

@@ -1,7 +1,8 @@
 #include "probe/engine/refusal.h"
 
+#include "arch/arch.h"
 #include "base/text.h"
-#include "probe/survey/code_map.h"
+#include "probe/survey/survey.h"
 #include "target/proc.h"
 
 #include <sys/stat.h>
@@ -38,7 +39,7 @@ struct error *refuse_image(struct image *image)
 {
     const struct image_info *const info = image_info(image);
     if (!info->is_native)
-        return error_new("it is not x86-64 code");
+        return error_new("it is not " ARCH_NAME_IN_TEXT " code");
     if (info->text_size > CODE_MAP_LARGEST_TEXT)
         return error_new("it has more than 1 GiB of code");
     const char *const why = image_has_text_relocations(image)

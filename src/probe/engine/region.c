@@ -6,10 +6,11 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #define REGION_MAGIC "profkit stubs 1"
 enum { DETOUR_OFFSET = 64, STUBS_OFFSET = DETOUR_OFFSET + DETOUR_SIZE, PLACEMENT_ATTEMPTS = 4 };
-static const uint64_t LOWEST_ADDRESS = 0x10000, HIGHEST_ADDRESS = 0x7ffffffff000;
+static const uint64_t LOWEST_ADDRESS = 0x10000;
 
 struct region_header {
     char magic[sizeof REGION_MAGIC];
@@ -17,9 +18,14 @@ struct region_header {
     uint64_t journal_offset, journal_count; /* the count is 0 in a region that is not in use */
 };
 
+static uint64_t page_size(void)
+{
+    return (uint64_t)getpagesize();
+}
+
 static uint64_t page_floor(uint64_t address)
 {
-    return address & ~(PAGE_SIZE - 1);
+    return address & ~(page_size() - 1);
 }
 
 void memory_layout_read(pid_t tid, struct memory_layout *layout)
@@ -96,7 +102,7 @@ static uint64_t journal_offset(const struct patch *patch)
 uint64_t region_size_for(const struct patch *patch)
 {
     return page_floor(journal_offset(patch) + patch->writes.count * sizeof(struct patch_write) +
-                      PAGE_SIZE - 1);
+                      page_size() - 1);
 }
 
 uint64_t region_detour(const struct region *region)
@@ -113,9 +119,9 @@ uint64_t region_stubs(const struct region *region)
 static struct address_span reach_of(struct address_span near)
 {
     return (struct address_span){near.end > STUB_REACH + LOWEST_ADDRESS
-                                     ? page_floor(near.end - STUB_REACH) + PAGE_SIZE
+                                     ? page_floor(near.end - STUB_REACH) + page_size()
                                      : LOWEST_ADDRESS,
-                                 MIN(page_floor(near.start + STUB_REACH), HIGHEST_ADDRESS)};
+                                 MIN(page_floor(near.start + STUB_REACH), HIGHEST_USER_ADDRESS)};
 }
 
 /* Just below the module if possible. Above it, as far as may be from where a heap or the stack
@@ -204,7 +210,7 @@ void region_read_journal(const struct injector *injector, const struct region *r
     uint64_t end = 0;
     vector_for_each (write, out) {
         is_sound &= write->size <= LONGEST_PATCH && write->address >= end &&
-                    write->address < HIGHEST_ADDRESS;
+                    write->address < HIGHEST_USER_ADDRESS;
         end = write->address + write->size;
     }
     if (!is_sound)
@@ -256,7 +262,7 @@ static bool pass_over(const struct injector *injector, const struct write_list *
     vector_for_each (write, writes) {
         if (pass != PASS_CHECK && write->step != step)
             continue;
-        if (first && (write->address - last->address > PAGE_SIZE || crosses_page(write) ||
+        if (first && (write->address - last->address > page_size() || crosses_page(write) ||
                       crosses_page(last)))
             is_done &= pass_over_run(injector, TAKE(first), last, pass, step);
         first = first ?: write;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probe/counters/counters.h"
-#include "probe/engine/engine.h"
+#include "probe/engine/client.h"
 #include "probe/engine/positions.h"
 #include "target/link_map.h"
 

@@ -34,8 +34,6 @@ struct action {
     int32_t stack_offset; /* from the stack pointer to the return address that is meant */
 };
 
-enum { LONGEST_PATCH = 8 }; /* bytes; only a call with prefixes is that long */
-
 enum window_form { WINDOW_JUMP, WINDOW_HOP, WINDOW_CALL };
 
 struct window {

@@ -28,6 +28,9 @@ static inline uint64_t runtime_offset(const uint8_t *label)
     return (uintptr_t)label - (uintptr_t)runtime_start;
 }
 
+/* The kernel's name for the clock that `runtime_ticks` reads. */
+#define RUNTIME_CLOCK_SOURCE "tsc"
+
 static inline __attribute__((always_inline)) uint64_t runtime_ticks(void)
 {
     return __builtin_ia32_rdtsc();

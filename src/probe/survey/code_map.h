@@ -75,14 +75,8 @@ struct code_map {
     VECTOR(struct code_range) ranges;  /* rising; they cover all code but the PLT */
     VECTOR(struct transfer) transfers; /* rising */
     struct address_list landing_pads;
-    bool uses_gs;
+    bool uses_block_register;
 };
-
-#define CODE_MAP_LARGEST_TEXT (UINT64_C(1) << 30)
-
-/* The image is native, has at most CODE_MAP_LARGEST_TEXT of code, and outlives the map. */
-struct code_map *code_map_create(struct image *image);
-void code_map_destroy(struct code_map *map);
 
 static inline bool code_map_holds(const struct code_map *map, uint64_t address)
 {

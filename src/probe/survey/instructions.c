@@ -99,8 +99,8 @@ static void sweep(struct survey *survey, uint32_t index, bool is_fixed_address)
         if (instruction.flow == FLOW_SYSTEM_CALL && recent.immediate == SYS_rt_sigreturn &&
             at - range->start < 16)
             survey_doubt(range, DOUBT_INSPECTED);
-        if (instruction.uses_gs)
-            vector_push(&survey->gs_users, at);
+        if (instruction.uses_block_register)
+            vector_push(&survey->block_register_users, at);
         remember(&recent, &instruction);
     }
 }

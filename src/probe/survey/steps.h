@@ -1,4 +1,4 @@
-/* The steps that build a code map, in their order. Only code_map.c and they include this. */
+/* The steps that build a code map, in their order. Only survey.c and they include this. */
 #pragma once
 
 #include "probe/survey/code_map.h"
@@ -14,7 +14,7 @@ struct survey {
     struct code_map *map;
     VECTOR(struct reference) references;
     struct address_list continuations;
-    struct address_list gs_users; /* which may yet turn out to be data */
+    struct address_list block_register_users; /* which may yet turn out to be data */
     struct instruction_cache decoded;
 };
 

@@ -34,7 +34,7 @@ uint64_t call_stub_install(pid_t tid)
     return vdso + offset;
 }
 
-uint64_t call_stub_frame_place(const struct user_regs_struct *saved, size_t size)
+uint64_t call_stub_frame_place(const struct saved_registers *saved, size_t size)
 {
     return (stopped_sp(saved) - RED_ZONE_SIZE - size) / STACK_ALIGNMENT * STACK_ALIGNMENT;
 }

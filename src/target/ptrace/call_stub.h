@@ -1,4 +1,4 @@
-/* Puts the stub of transfer_stub.S into a stopped thread's process. It lives in the unused end of
+/* Puts the transfer stub into a stopped thread's process. It lives in the unused end of
  * the vDSO's last page, so the target need make no system call for it. */
 #pragma once
 
@@ -9,4 +9,4 @@
 /* Its address, or 0 if there is no room. */
 uint64_t call_stub_install(pid_t tid);
 /* Where `size` bytes can go on the thread's stack. */
-uint64_t call_stub_frame_place(const struct user_regs_struct *saved, size_t size);
+uint64_t call_stub_frame_place(const struct saved_registers *saved, size_t size);

@@ -14,7 +14,7 @@ enum { LARGEST_ERRNO = 4095 };
 
 /* A system call that is ready on a thread's stack and in its code. */
 struct detour {
-    struct user_regs_struct saved, detoured;
+    struct saved_registers saved, detoured;
     uint64_t signal_mask;
 };
 
@@ -48,7 +48,7 @@ uint64_t injector_find_slack(const struct address_space *space)
         const struct image_info *const info = image_info(module->file->image);
         const uint64_t code_end = module->bias + info->text_start + info->text_size;
         if (code_end > module->start && code_end + DETOUR_SIZE <= module->end &&
-            module->end - code_end < PAGE_SIZE)
+            module->end - code_end < (uint64_t)getpagesize())
             return module->end - DETOUR_SIZE;
     }
     return 0;
@@ -81,7 +81,7 @@ static bool take_detour(const struct injector *injector, const struct detour *de
                         uint64_t *result)
 {
     struct tracee *const thread = injector->thread;
-    struct user_regs_struct after;
+    struct saved_registers after;
     thread->is_held = false;
     if (!tracee_write_registers(thread, &detour->detoured) ||
         !set_signal_mask(thread, UINT64_MAX) || !run_one_call(injector) ||
@@ -139,7 +139,7 @@ struct error *injector_call(const struct injector *injector, const char *what,
 
 bool injector_exec_again(const struct injector *injector, const char *path)
 {
-    struct user_regs_struct registers;
+    struct saved_registers registers;
     uint64_t count = 0; /* a new stack holds argc, then argv and the environment */
     if (!injector->detour || !tracee_read_registers(injector->thread, &registers) ||
         !injector_read(injector, stopped_sp(&registers), &count, sizeof count))

@@ -6,14 +6,13 @@
 #include "target/ptrace/transfer.h"
 
 #include <errno.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 /* The kernel's own result for "restart, unless a handler runs; then EINTR". */
 enum { ERESTARTNOHAND = 514, LONGEST_TIME_OUT_SECONDS = 1 << 30 };
 
-enum call_repair interrupted_call_repair(pid_t tid, struct user_regs_struct *saved)
+enum call_repair interrupted_call_repair(pid_t tid, struct saved_registers *saved)
 {
     const int64_t number = stopped_call_number(saved);
     /* `close` has released its descriptor even when it fails. */
@@ -25,7 +24,7 @@ enum call_repair interrupted_call_repair(pid_t tid, struct user_regs_struct *sav
     else
         repair = transfer_continue(tid, saved);
     if (repair == CALL_RESTARTED || repair == CALL_CONTINUED)
-        ptrace(PTRACE_SETREGS, tid, 0, saved);
+        saved_registers_write(tid, saved);
     return repair;
 }
 
@@ -38,7 +37,7 @@ static uint64_t time_out_at(pid_t tid, uint64_t address)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
-static uint64_t time_out_of_socket(pid_t tid, const struct user_regs_struct *saved, int option)
+static uint64_t time_out_of_socket(pid_t tid, const struct saved_registers *saved, int option)
 {
     struct timeval time;
     if (!proc_socket_option(tid, (int)stopped_call_argument(saved, 0), option, &time,
@@ -48,10 +47,9 @@ static uint64_t time_out_of_socket(pid_t tid, const struct user_regs_struct *sav
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * NS_PER_US;
 }
 
-static uint64_t time_out_of(pid_t tid, const struct user_regs_struct *saved)
+static uint64_t time_out_of(pid_t tid, const struct saved_registers *saved)
 {
-    switch (stopped_call_number(saved)) {
-    case SYS_epoll_wait:
+    switch (syscall_successor(stopped_call_number(saved))) {
     case SYS_epoll_pwait:
         return (uint64_t)MAX((int)stopped_call_argument(saved, 3), 0) * NS_PER_MS;
     case SYS_rt_sigtimedwait:
@@ -80,12 +78,12 @@ static uint64_t time_out_of(pid_t tid, const struct user_regs_struct *saved)
     }
 }
 
-bool interrupted_call_time_out(pid_t tid, const struct user_regs_struct *saved, uint64_t *ns,
+bool interrupted_call_time_out(pid_t tid, const struct saved_registers *saved, uint64_t *ns,
                                int64_t *result)
 {
-    const int64_t number = stopped_call_number(saved);
-    const bool counts_events = number == SYS_epoll_wait || number == SYS_epoll_pwait ||
-                               number == SYS_epoll_pwait2 || number == SYS_io_getevents;
+    const int64_t number = syscall_successor(stopped_call_number(saved));
+    const bool counts_events =
+        number == SYS_epoll_pwait || number == SYS_epoll_pwait2 || number == SYS_io_getevents;
     *result = counts_events ? 0 : -EAGAIN;
     *ns = time_out_of(tid, saved);
     return *ns > 0;

@@ -5,10 +5,7 @@
  * signal that it ignores. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-#include <sys/user.h>
+#include "arch/arch.h"
 
 enum call_repair {
     CALL_UNHARMED,
@@ -20,9 +17,9 @@ enum call_repair {
 /* For a thread in an interrupt stop, or in the delivery stop of a signal that has no handler.
  * `saved` holds its registers, and gets the changes that are also written to the thread. Call it
  * last before the thread is resumed or detached. */
-enum call_repair interrupted_call_repair(pid_t tid, struct user_regs_struct *saved);
+enum call_repair interrupted_call_repair(pid_t tid, struct saved_registers *saved);
 
 /* The time-out of the wait that the thread is in, and the call's result when it runs out. False if
  * it has none. A tracer that restarts one wait again and again must end it itself. */
-bool interrupted_call_time_out(pid_t tid, const struct user_regs_struct *saved, uint64_t *ns,
+bool interrupted_call_time_out(pid_t tid, const struct saved_registers *saved, uint64_t *ns,
                                int64_t *result);

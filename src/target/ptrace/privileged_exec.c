@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -42,7 +41,7 @@ static uint64_t program_name(pid_t tid, const char *program, uint64_t arguments)
                : executed;
 }
 
-bool privileged_exec_repeat(pid_t tid, const struct user_regs_struct *saved)
+bool privileged_exec_repeat(pid_t tid, const struct saved_registers *saved)
 {
     const int64_t number = stopped_call_number(saved);
     if ((number != SYS_execve && number != SYS_execveat) || stopped_call_result(saved) != 0)
@@ -66,10 +65,10 @@ bool privileged_exec_repeat(pid_t tid, const struct user_regs_struct *saved)
     if (!stub || !target_write(tid, place, &frame, sizeof frame))
         return false;
 
-    struct user_regs_struct next = *saved;
+    struct saved_registers next = *saved;
     stopped_call_set_argument(&next, 0, program_name(tid, program, sp + sizeof count));
     stopped_call_set_argument(&next, 1, sp + sizeof count);
     stopped_call_set_argument(&next, 2, sp + (count + 2) * sizeof count);
     transfer_stub_enter(&next, SYS_execve, stub, place);
-    return ptrace(PTRACE_SETREGS, tid, 0, &next) == 0;
+    return saved_registers_write(tid, &next);
 }

@@ -11,4 +11,4 @@ bool program_is_privileged(const char *path);
 
 /* For a thread in an interrupt stop. If it has just started such a program, sends it to start the
  * program again and returns true; the caller must then detach. */
-bool privileged_exec_repeat(pid_t tid, const struct user_regs_struct *saved);
+bool privileged_exec_repeat(pid_t tid, const struct saved_registers *saved);

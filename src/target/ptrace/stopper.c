@@ -209,7 +209,7 @@ static bool was_interrupted(int64_t result)
 }
 
 static void answer_request(struct stopper *stopper, struct tracee *tracee,
-                           const struct user_regs_struct *saved)
+                           const struct saved_registers *saved)
 {
     tracee->is_requested = false;
     struct stopped_thread thread = {.tid = tracee->tid,
@@ -220,7 +220,7 @@ static void answer_request(struct stopper *stopper, struct tracee *tracee,
     stopper->options.stopped(stopper->options.context, &thread);
 }
 
-static void repair(struct stopper *stopper, struct tracee *tracee, struct user_regs_struct *saved,
+static void repair(struct stopper *stopper, struct tracee *tracee, struct saved_registers *saved,
                    bool may_recur)
 {
     const int64_t number = stopped_call_number(saved);
@@ -241,7 +241,7 @@ static void repair(struct stopper *stopper, struct tracee *tracee, struct user_r
 /* If the call was interrupted again, the repair is left to an interrupt stop, which follows at
  * once: only there does the kernel restart a call. */
 static void on_call_exit(struct stopper *stopper, struct tracee *tracee,
-                         struct user_regs_struct *saved)
+                         struct saved_registers *saved)
 {
     const int64_t result = stopped_call_result(saved);
     bool needs_repair = was_interrupted(result);
@@ -250,11 +250,11 @@ static void on_call_exit(struct stopper *stopper, struct tracee *tracee,
         follow(stopper, tracee, FOLLOWING_NONE);
         if (!transfer_leave(tracee->tid, tracee->call_number, (uint64_t)MAX(result, 0), saved))
             return;
-        ptrace(PTRACE_SETREGS, tracee->tid, 0, saved);
+        saved_registers_write(tracee->tid, saved);
         needs_repair |= result > 0 && transfer_has_remainder(tracee->tid, saved);
     } else if (needs_repair && clock_now_ns() >= tracee->deadline_ns) {
         stopped_call_set_result(saved, tracee->result_at_deadline);
-        ptrace(PTRACE_SETREGS, tracee->tid, 0, saved);
+        saved_registers_write(tracee->tid, saved);
         needs_repair = false;
     }
     if (needs_repair)
@@ -271,7 +271,7 @@ static bool has_handler(pid_t tid, int signal)
 
 /* Returns the signal to deliver. */
 static int on_signal(struct stopper *stopper, struct tracee *tracee, int signal,
-                     struct user_regs_struct *saved)
+                     struct saved_registers *saved)
 {
     if (signal == stopper->options.intercepted_signal && tracee->stays_traced) {
         stopper->options.signal_intercepted(stopper->options.context);
@@ -285,7 +285,7 @@ static int on_signal(struct stopper *stopper, struct tracee *tracee, int signal,
     }
     if (tracee->following == FOLLOWING_TRANSFER &&
         transfer_leave(tracee->tid, tracee->call_number, 0, saved))
-        ptrace(PTRACE_SETREGS, tracee->tid, 0, saved);
+        saved_registers_write(tracee->tid, saved);
     follow(stopper, tracee, FOLLOWING_NONE);
     return signal;
 }
@@ -330,13 +330,13 @@ static void on_stop(struct stopper *stopper, pid_t tid, int code)
     tracee->stays_traced |= is_new && stopper->options.intercepted_signal;
     /* Any stop uses up an interrupt. */
     set_flag(&tracee->is_interrupted, false, &stopper->interrupted);
-    struct user_regs_struct saved;
-    if (ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0)
+    struct saved_registers saved;
+    if (!saved_registers_read(tid, &saved))
         return; /* killed meanwhile */
 
     if (tracee->following == FOLLOWING_TRANSFER && !tracee->is_requested)
         stopper->options.still_in_call(stopper->options.context, tid);
-    const struct user_regs_struct as_stopped = saved;
+    const struct saved_registers as_stopped = saved;
     const bool is_group_stop = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
     if (signal == SYSCALL_STOP && !tracee->is_inside_call) {
         tracee->is_inside_call = true;

@@ -35,9 +35,9 @@ static void remove_thread(struct process_tree *tree, pid_t tid)
 static void deliver(pid_t tid, int signal)
 {
     struct proc_status status;
-    struct user_regs_struct saved;
+    struct saved_registers saved;
     if (proc_read_status(tid, &status) && !(status.caught >> (signal - 1) & 1) &&
-        ptrace(PTRACE_GETREGS, tid, NULL, &saved) == 0)
+        saved_registers_read(tid, &saved))
         interrupted_call_repair(tid, &saved);
     ptrace(PTRACE_CONT, tid, NULL, (long)signal);
 }

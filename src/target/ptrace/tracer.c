@@ -50,19 +50,19 @@ static void end_thread(struct tracer *tracer, struct tracee *thread)
     free(thread);
 }
 
-bool tracee_read_registers(const struct tracee *thread, struct user_regs_struct *out)
+bool tracee_read_registers(const struct tracee *thread, struct saved_registers *out)
 {
-    return ptrace(PTRACE_GETREGS, thread->tid, 0, out) == 0;
+    return saved_registers_read(thread->tid, out);
 }
 
-bool tracee_write_registers(const struct tracee *thread, const struct user_regs_struct *registers)
+bool tracee_write_registers(const struct tracee *thread, const struct saved_registers *registers)
 {
-    return ptrace(PTRACE_SETREGS, thread->tid, 0, registers) == 0;
+    return saved_registers_write(thread->tid, registers);
 }
 
 /* A restart begins a wait's time-out afresh, so a stream of ignored signals would make it endless.
  * The thread is therefore watched until the wait ends, and timed out when it is overdue. */
-static void limit_wait(struct tracee *thread, struct user_regs_struct *saved)
+static void limit_wait(struct tracee *thread, struct saved_registers *saved)
 {
     uint64_t time_out_ns = 0;
     int64_t result = 0;
@@ -81,7 +81,7 @@ static void limit_wait(struct tracee *thread, struct user_regs_struct *saved)
 /* The first stop is the wait's start, the second its end, which may be another interruption. */
 static void watch_wait(struct tracee *thread)
 {
-    struct user_regs_struct saved;
+    struct saved_registers saved;
     if (++thread->stops_since_restart > 1 &&
         !(thread->stops_since_restart == 2 && tracee_read_registers(thread, &saved) &&
           stopped_call_result(&saved) == -EINTR))
@@ -91,7 +91,7 @@ static void watch_wait(struct tracee *thread)
 /* Only being traced made the thread leave its system call, unless `signal` has a handler. */
 static void repair_call(struct tracer *tracer, struct tracee *thread, int signal)
 {
-    struct user_regs_struct saved;
+    struct saved_registers saved;
     struct proc_status status;
     if (!tracee_read_registers(thread, &saved) || stopped_call_number(&saved) < 0)
         return;
@@ -146,14 +146,14 @@ static void start_thread(struct tracer *tracer, struct tracee *thread)
 
 static uint64_t clone_flags(const struct tracee *creator)
 {
-    struct user_regs_struct saved = {0};
+    struct saved_registers saved = {0};
     tracee_read_registers(creator, &saved);
     const int64_t call = stopped_call_number(&saved);
     const uint64_t first = stopped_call_argument(&saved, 0);
     if (call == SYS_clone3)
         return (uint64_t)ptrace(PTRACE_PEEKDATA, creator->tid, first, 0);
 
-    return call == SYS_clone ? first : call == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+    return call == SYS_clone ? first : syscall_implied_clone_flags(call);
 }
 
 static void on_creation(struct tracer *tracer, struct tracee *creator)

@@ -4,12 +4,12 @@
  * does depends on its staying alive: if profkit dies, the kernel lets every thread go on. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "target/launch.h"
 
 #include <signal.h>
-#include <sys/user.h>
 
 struct tracee {
     pid_t tid, pid;
@@ -74,8 +74,8 @@ void tracer_resume_all(struct tracer *tracer);
 void tracer_detach(struct tracer *tracer);
 
 /* For a held thread. False if it has been killed. */
-bool tracee_read_registers(const struct tracee *thread, struct user_regs_struct *out);
-bool tracee_write_registers(const struct tracee *thread, const struct user_regs_struct *registers);
+bool tracee_read_registers(const struct tracee *thread, struct saved_registers *out);
+bool tracee_write_registers(const struct tracee *thread, const struct saved_registers *registers);
 
 /* How a stop at the edge of a system call shows. */
 enum { TRACER_SYSCALL_STOP = SIGTRAP | 0x80 };

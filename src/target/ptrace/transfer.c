@@ -51,7 +51,7 @@ struct remainder {
 
 struct plan {
     const struct transfer_call *call;
-    struct user_regs_struct next; /* with the arguments for the rest */
+    struct saved_registers next; /* with the arguments for the rest */
     struct remainder rest;
     uint64_t place; /* of `rest` on the stack */
     size_t size;
@@ -80,7 +80,7 @@ static bool is_endless_device(dev_t device)
 
 /* Whether this call, left alone, moves all that was asked for. */
 static bool would_finish(pid_t tid, const struct transfer_call *call,
-                         const struct user_regs_struct *saved)
+                         const struct saved_registers *saved)
 {
     if (call->direction == MAKES_RANDOM)
         return true;
@@ -122,9 +122,9 @@ static size_t remaining_vector(pid_t tid, uint64_t address, uint64_t count, uint
 static bool plan_arguments(pid_t tid, struct plan *plan)
 {
     const struct transfer_call *const call = plan->call;
-    struct user_regs_struct *const next = &plan->next;
+    struct saved_registers *const next = &plan->next;
     struct remainder *const rest = &plan->rest;
-    const uint64_t done = rest->frame.done;
+    const uint64_t done = (uint64_t)stopped_call_result(next);
     uint64_t data = stopped_call_argument(next, call->data);
     uint64_t count = stopped_call_argument(next, call->size);
     if (call->shape == SHAPE_MESSAGE) {
@@ -157,7 +157,7 @@ static bool plan_arguments(pid_t tid, struct plan *plan)
 }
 
 /* False if the call is no transfer, or nothing is left of it. */
-static bool plan_remainder(pid_t tid, const struct user_regs_struct *saved, struct plan *plan)
+static bool plan_remainder(pid_t tid, const struct saved_registers *saved, struct plan *plan)
 {
     plan->call = NULL;
     for (size_t i = 0; i < COUNT_OF(calls); i++)
@@ -171,7 +171,7 @@ static bool plan_remainder(pid_t tid, const struct user_regs_struct *saved, stru
     return plan_arguments(tid, plan);
 }
 
-enum call_repair transfer_continue(pid_t tid, struct user_regs_struct *saved)
+enum call_repair transfer_continue(pid_t tid, struct saved_registers *saved)
 {
     struct plan plan;
     /* A signal with a handler would have cut the call short anyway. */
@@ -186,13 +186,13 @@ enum call_repair transfer_continue(pid_t tid, struct user_regs_struct *saved)
     return CALL_CONTINUED;
 }
 
-bool transfer_has_remainder(pid_t tid, const struct user_regs_struct *saved)
+bool transfer_has_remainder(pid_t tid, const struct saved_registers *saved)
 {
     struct plan plan;
     return plan_remainder(tid, saved, &plan);
 }
 
-bool transfer_leave(pid_t tid, int64_t number, uint64_t more, struct user_regs_struct *saved)
+bool transfer_leave(pid_t tid, int64_t number, uint64_t more, struct saved_registers *saved)
 {
     struct transfer_frame frame;
     if (target_read(tid, stopped_sp(saved), &frame, sizeof frame) != sizeof frame)

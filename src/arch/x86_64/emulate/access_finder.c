@@ -1,4 +1,17 @@
-#include "arch/x86_64/emulate/access_finder.h"
+/* Finds the memory access behind a sample.
+ *
+ * An interrupt waits for the instruction that is holding the processor up, so a sample shows the
+ * registers after that instruction, and often after a few quick ones that finished along with it.
+ * The finder therefore walks back (history.h) to the latest instruction that touched memory. Its
+ * address comes from the first of these that works:
+ *
+ *   1. the sampled registers, with the instructions in between undone
+ *   2. a replay of the code before it, for a load that overwrote its own address register
+ *   3. running on from the sample until that instruction comes again, as in a list walk
+ *
+ * The last two read the target's memory, which may have moved on since the sample. They then give
+ * an address that the same instruction uses at about that time, if not the very one. */
+#include "arch/interface/access_finder.h"
 
 #include "arch/x86_64/emulate/history.h"
 

@@ -11,14 +11,6 @@ struct machine {
     struct bits flags, thread_pointer;
 };
 
-struct data_access {
-    uint64_t address;
-    uint32_t size;
-    uint8_t direction; /* enum access_direction bits */
-};
-
-enum { MOST_ACCESSES = 2 };
-
 /* How an instruction sees memory. With `memory` NULL, all of it is unknown. */
 struct machine_bus {
     struct shadow_memory *memory;

@@ -1,6 +1,7 @@
 /* An instruction, reduced to what emulating its integer work and finding its accesses needs. */
 #pragma once
 
+#include "arch/interface/access_finder.h"
 #include "arch/x86_64/registers.h"
 
 #include <stddef.h>
@@ -71,8 +72,6 @@ struct operand {
     uint8_t id;    /* an enum register_id */
     uint8_t shift; /* 8 for ah and its kin */
 };
-
-enum access_direction { ACCESS_READ = 1, ACCESS_WRITE = 2 };
 
 struct memory_operand {
     int64_t displacement; /* absolute, where the instruction has it relative to its own address */

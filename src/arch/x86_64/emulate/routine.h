@@ -7,20 +7,6 @@
 #include "base/map.h"
 #include "base/vector.h"
 
-/* A whole function. Its bytes must stay where they are for as long as the cache lives. */
-struct code_span {
-    uint64_t start; /* run-time */
-    const uint8_t *bytes;
-    size_t size;
-};
-
-struct code_source {
-    /* False for code in no known function, which is then read through `read` each time. */
-    bool (*function_at)(void *context, uint64_t address, struct code_span *out);
-    memory_reader *read;
-    void *context;
-};
-
 enum { COMPUTED_TARGET = 0 }; /* stands for the target of an indirect jump */
 
 struct routine_jump {

@@ -2,12 +2,10 @@
  * stack on top, and with the emulation's own stores, which never reach the target. */
 #pragma once
 
+#include "arch/interface/code_source.h"
 #include "arch/x86_64/emulate/bits.h"
 
 #include <stddef.h>
-
-/* Returns how many bytes could be read. */
-typedef size_t memory_reader(void *context, uint64_t address, void *buffer, size_t size);
 
 struct memory_source {
     memory_reader *read;

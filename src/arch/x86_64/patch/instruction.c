@@ -1,4 +1,4 @@
-#include "arch/x86_64/patch/instruction.h"
+#include "arch/interface/instruction.h"
 
 #include "arch/x86_64/decoder.h"
 
@@ -124,18 +124,18 @@ static bool decode_form(const uint8_t *bytes, size_t size, struct instruction_fo
     const uint8_t head_size = info.raw.disp.size     ? info.raw.disp.offset
                               : info.raw.imm[0].size ? info.raw.imm[0].offset
                                                      : info.length;
-    *out =
-        (struct instruction_form){{.length = info.length,
-                                   .operand = NOT_A_GENERAL_REGISTER,
-                                   .is_movable = true,
-                                   .is_locked = info.attributes & ZYDIS_ATTRIB_HAS_LOCK,
-                                   .uses_gs = info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ||
-                                              info.mnemonic == ZYDIS_MNEMONIC_WRGSBASE},
-                                  info.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ? 0 : head_size,
-                                  info.raw.imm[0].offset,
-                                  info.raw.imm[0].size / 8,
-                                  info.raw.imm[0].is_signed,
-                                  info.raw.imm[0].is_relative};
+    *out = (struct instruction_form){
+        {.length = info.length,
+         .operand = NOT_A_GENERAL_REGISTER,
+         .is_movable = true,
+         .is_locked = info.attributes & ZYDIS_ATTRIB_HAS_LOCK,
+         .uses_block_register = info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ||
+                                info.mnemonic == ZYDIS_MNEMONIC_WRGSBASE},
+        info.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ? 0 : head_size,
+        info.raw.imm[0].offset,
+        info.raw.imm[0].size / 8,
+        info.raw.imm[0].is_signed,
+        info.raw.imm[0].is_relative};
     if (info.attributes & ZYDIS_ATTRIB_IS_RELATIVE && !out->is_relative) {
         out->instruction.displacement_offset = info.raw.disp.offset;
         out->instruction.is_movable = info.address_width == 64;

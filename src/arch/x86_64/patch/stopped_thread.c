@@ -1,4 +1,4 @@
-#include "arch/x86_64/patch/stopped_thread.h"
+#include "arch/interface/stopped_thread.h"
 
 #include <asm/prctl.h>
 #include <sys/syscall.h>
@@ -12,35 +12,35 @@ enum { SYSCALL_SIZE = 2 };
 /* cs, gs, fs and ss of 64-bit user code, as a signal frame packs them. */
 #define USER_SEGMENTS UINT64_C(0x002b000000000033)
 
-struct detour_frame thread_detour_frame(const struct user_regs_struct *saved, uint64_t signal_mask,
+struct detour_frame thread_detour_frame(const struct saved_registers *saved, uint64_t signal_mask,
                                         uint64_t *resume)
 {
-    struct detour_frame frame = {signal_mask, saved->rax, saved->rdi, saved->rsi,
-                                 saved->rdx,  saved->r10, saved->r8,  saved->r9,
-                                 saved->rcx,  saved->r11, saved->rsp};
-    const uint64_t error = (int64_t)saved->orig_rax >= 0 ? -saved->rax : 0;
-    *resume = saved->rip;
+    struct detour_frame frame = {signal_mask,     saved->user.rax, saved->user.rdi, saved->user.rsi,
+                                 saved->user.rdx, saved->user.r10, saved->user.r8,  saved->user.r9,
+                                 saved->user.rcx, saved->user.r11, saved->user.rsp};
+    const uint64_t error = (int64_t)saved->user.orig_rax >= 0 ? -saved->user.rax : 0;
+    *resume = saved->user.rip;
     if ((error >= RESTART_SYS && error <= RESTART_NO_HANDLER) || error == RESTART_BLOCK) {
-        frame.rax = error == RESTART_BLOCK ? SYS_restart_syscall : saved->orig_rax;
+        frame.rax = error == RESTART_BLOCK ? SYS_restart_syscall : saved->user.orig_rax;
         *resume -= SYSCALL_SIZE;
     }
     return frame;
 }
 
-struct user_regs_struct thread_detour_registers(const struct user_regs_struct *saved, uint64_t code,
-                                                uint64_t frame, const struct system_call *call)
+struct saved_registers thread_detour_registers(const struct saved_registers *saved, uint64_t code,
+                                               uint64_t frame, const struct system_call *call)
 {
-    struct user_regs_struct registers = *saved;
-    registers.rip = code;
-    registers.rsp = frame;
-    registers.orig_rax = UINT64_MAX;
-    registers.rax = (uint64_t)call->number;
-    registers.rdi = call->arguments[0];
-    registers.rsi = call->arguments[1];
-    registers.rdx = call->arguments[2];
-    registers.r10 = call->arguments[3];
-    registers.r8 = call->arguments[4];
-    registers.r9 = call->arguments[5];
+    struct saved_registers registers = *saved;
+    registers.user.rip = code;
+    registers.user.rsp = frame;
+    registers.user.orig_rax = UINT64_MAX;
+    registers.user.rax = (uint64_t)call->number;
+    registers.user.rdi = call->arguments[0];
+    registers.user.rsi = call->arguments[1];
+    registers.user.rdx = call->arguments[2];
+    registers.user.r10 = call->arguments[3];
+    registers.user.r8 = call->arguments[4];
+    registers.user.r9 = call->arguments[5];
     return registers;
 }
 
@@ -56,6 +56,21 @@ bool signal_frame_find(const uint64_t *words, size_t count, size_t *index, struc
         return true;
     }
     return false;
+}
+
+void thread_set_pc(struct saved_registers *saved, uint64_t pc)
+{
+    saved->user.rip = pc;
+}
+
+uint64_t thread_block(const struct saved_registers *saved)
+{
+    return saved->user.gs_base;
+}
+
+void thread_set_block(struct saved_registers *saved, uint64_t address)
+{
+    saved->user.gs_base = address;
 }
 
 bool thread_set_own_block(const void *block)

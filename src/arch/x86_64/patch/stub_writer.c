@@ -1,4 +1,4 @@
-#include "arch/x86_64/patch/stub_writer.h"
+#include "arch/interface/stub_writer.h"
 
 #include "arch/x86_64/frame.h"
 

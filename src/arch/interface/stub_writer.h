@@ -1,21 +1,8 @@
 /* Writes the machine code of stubs and patches. Every piece has one size at all addresses. */
 #pragma once
 
-#include "arch/x86_64/patch/instruction.h"
+#include "arch/interface/instruction.h"
 #include "base/vector.h"
-
-enum {
-    JUMP_SIZE = 5,
-    HOP_SIZE = 2,
-    DISTANCE_SIZE = 4,
-    HOP_REACH_BACK = 128, /* from the hop's end */
-    HOP_REACH_FORWARD = 127,
-    STACK_WORD = 8,
-
-};
-
-/* How far apart a stub and its code may be. */
-#define STUB_REACH ((UINT64_C(1) << 31) - 4096)
 
 struct stub_writer {
     uint64_t address; /* of the first byte */
@@ -48,14 +35,9 @@ void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
  * routine's stack pointer is a fixed distance from the caller's plus `stack_offset`. */
 void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_t argument,
                            int32_t stack_offset);
-/* Adds one to the word at `offset` from GS. */
+/* Adds one to the word at `offset` in the thread's block. */
 void stub_write_count(struct stub_writer *writer, uint32_t offset);
 
-/* The code of a system call that a tracer makes a thread do, and that then goes on at `resume`. */
-enum { DETOUR_SIZE = 64 };
+/* The code of a system call that a tracer makes a thread do, and that then goes on at `resume`.
+ * It takes at most DETOUR_SIZE bytes, and finds a struct detour_frame on the stack. */
 void stub_write_detour(struct stub_writer *writer, uint64_t resume);
-
-/* What that code finds on the stack. */
-struct detour_frame {
-    uint64_t signal_mask, rax, rdi, rsi, rdx, r10, r8, r9, rcx, r11, rsp;
-};

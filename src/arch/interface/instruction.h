@@ -1,6 +1,7 @@
 /* An instruction, as far as moving it and following the flow of control are concerned. */
 #pragma once
 
+#include "arch/interface/definitions.h"
 #include "base/vector.h"
 
 #include <stdbool.h>
@@ -10,7 +11,7 @@
 enum instruction_flow {
     FLOW_NEXT,
     FLOW_SYSTEM_CALL,
-    FLOW_HALT, /* ud2 or hlt */
+    FLOW_HALT, /* it always faults */
     FLOW_RETURN,
     FLOW_BRANCH, /* to `target`, or to the next instruction */
     FLOW_JUMP,
@@ -31,8 +32,6 @@ enum instruction_role {
     ROLE_ADDRESS, /* takes the address `target` */
 };
 
-enum { NOT_A_GENERAL_REGISTER = 16 };
-
 struct instruction {
     uint64_t target;    /* of a branch, or of an operand that is relative to the PC; else 0 */
     uint64_t immediate; /* or 0 */
@@ -44,7 +43,7 @@ struct instruction {
     uint8_t operand; /* the register that a move or sum writes, or a computed jump reads */
     bool is_movable; /* it does the same at another address */
     bool is_locked;
-    bool uses_gs;
+    bool uses_block_register;
 };
 
 bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,

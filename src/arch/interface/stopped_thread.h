@@ -1,8 +1,8 @@
 /* The registers of a thread that a tracer holds, and those that signals have put on its stack. */
 #pragma once
 
-#include "arch/x86_64/patch/stub_writer.h"
-#include "arch/x86_64/stopped_call.h"
+#include "arch/interface/stopped_call.h"
+#include "arch/interface/stub_writer.h"
 
 enum { SYSTEM_CALL_ARGUMENTS = 6 };
 
@@ -12,11 +12,11 @@ struct system_call {
 };
 
 /* What the thread would go on with if no signal came: an interrupted system call starts again. */
-struct detour_frame thread_detour_frame(const struct user_regs_struct *saved, uint64_t signal_mask,
+struct detour_frame thread_detour_frame(const struct saved_registers *saved, uint64_t signal_mask,
                                         uint64_t *resume);
 /* The registers for running the detour at `code`, with its frame at `frame`. */
-struct user_regs_struct thread_detour_registers(const struct user_regs_struct *saved, uint64_t code,
-                                                uint64_t frame, const struct system_call *call);
+struct saved_registers thread_detour_registers(const struct saved_registers *saved, uint64_t code,
+                                               uint64_t frame, const struct system_call *call);
 
 /* Where a thread was when a signal came. */
 struct signal_frame {
@@ -29,21 +29,10 @@ struct signal_frame {
 bool signal_frame_find(const uint64_t *words, size_t count, size_t *index,
                        struct signal_frame *out);
 
-static inline void thread_set_pc(struct user_regs_struct *saved, uint64_t pc)
-{
-    saved->rip = pc;
-}
+void thread_set_pc(struct saved_registers *saved, uint64_t pc);
 
-/* The probes find a thread's block of counters through GS, which Linux programs leave unused. */
-static inline uint64_t thread_block(const struct user_regs_struct *saved)
-{
-    return saved->gs_base;
-}
-
-static inline void thread_set_block(struct user_regs_struct *saved, uint64_t address)
-{
-    saved->gs_base = address;
-}
-
-/* Points the calling thread's GS at `block`. */
+/* The probes find a thread's block of counters through a register that programs leave unused. */
+uint64_t thread_block(const struct saved_registers *saved);
+void thread_set_block(struct saved_registers *saved, uint64_t address);
+/* The same for the calling thread. */
 bool thread_set_own_block(const void *block);

@@ -1,7 +1,8 @@
-#include "arch/x86_64/syscall_names.h"
+#include "arch/interface/system_calls.h"
 
 #include "base/memory.h"
 
+#include <sched.h>
 #include <sys/syscall.h>
 
 #define NAMED(name) [SYS_##name] = #name
@@ -34,4 +35,14 @@ static const char *const names[] = {
 const char *syscall_name(int64_t number)
 {
     return (uint64_t)number < COUNT_OF(names) ? names[number] : NULL;
+}
+
+int64_t syscall_successor(int64_t number)
+{
+    return number == SYS_epoll_wait ? SYS_epoll_pwait : number;
+}
+
+uint64_t syscall_implied_clone_flags(int64_t number)
+{
+    return number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
 }

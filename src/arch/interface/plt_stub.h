@@ -3,8 +3,6 @@
 
 #include "base/cursor.h"
 
-enum { PLT_STUB_ALIGNMENT = 8, PLT_STUB_MAX_SIZE = 16 };
-
 struct plt_stub {
     bool is_lazy_half; /* it only calls the loader, and has an index in place of a slot */
     uint64_t slot;     /* the address that it jumps through */

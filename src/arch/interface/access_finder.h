@@ -1,20 +1,20 @@
-/* Finds the memory access behind a sample.
- *
- * An interrupt waits for the instruction that is holding the processor up, so a sample shows the
- * registers after that instruction, and often after a few quick ones that finished along with it.
- * The finder therefore walks back (history.h) to the latest instruction that touched memory. Its
- * address comes from the first of these that works:
- *
- *   1. the sampled registers, with the instructions in between undone
- *   2. a replay of the code before it, for a load that overwrote its own address register
- *   3. running on from the sample until that instruction comes again, as in a list walk
- *
- * The last two read the target's memory, which may have moved on since the sample. They then give
- * an address that the same instruction uses at about that time, if not the very one. */
+/* Finds the memory access behind a sample, which mostly lands just after the instruction that made
+ * it. The address may be one that the same instruction uses at about that time. */
 #pragma once
 
-#include "arch/x86_64/emulate/machine.h"
-#include "arch/x86_64/emulate/routine.h"
+#include "arch/interface/code_source.h"
+#include "arch/interface/definitions.h"
+#include "base/memory.h"
+
+enum access_direction { ACCESS_READ = 1, ACCESS_WRITE = 2 };
+
+struct data_access {
+    uint64_t address;
+    uint32_t size;
+    uint8_t direction; /* enum access_direction bits */
+};
+
+enum { MOST_ACCESSES = 2 };
 
 enum finding_kind {
     FINDING_EVENT, /* the event gave the address */

@@ -1,0 +1,41 @@
+/* The system call of a thread in a ptrace stop, as its saved registers show it. */
+#pragma once
+
+#include "arch/interface/definitions.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Each is false if the thread has been killed. */
+bool saved_registers_read(pid_t tid, struct saved_registers *out);
+bool saved_registers_write(pid_t tid, const struct saved_registers *saved);
+uint64_t stopped_pc(const struct saved_registers *saved);
+uint64_t stopped_sp(const struct saved_registers *saved);
+
+/* -1 if the thread did not come from a system call, or runs 32-bit code, which numbers them
+ * differently. */
+int64_t stopped_call_number(const struct saved_registers *saved);
+/* Whether it was stopped on its way back from a system call or a fault, not from an interrupt. */
+bool stopped_in_kernel(const struct saved_registers *saved);
+bool stopped_in_32_bit_code(const struct saved_registers *saved);
+int64_t stopped_call_result(const struct saved_registers *saved);
+void stopped_call_set_result(struct saved_registers *saved, int64_t result);
+uint64_t stopped_call_argument(const struct saved_registers *saved, unsigned index);
+void stopped_call_set_argument(struct saved_registers *saved, unsigned index, uint64_t value);
+
+/* The registers that /proc/TID/syscall gives away. `arguments` is NULL outside a system call. */
+void registers_from_sleeper(uint64_t sp, uint64_t pc, const uint64_t *arguments,
+                            struct registers *out);
+uint64_t registers_first_argument(const struct registers *registers);
+
+/* The transfer stub makes one system call, adds the result of the interrupted one to its own and
+ * goes back to the interrupted code. It finds a struct transfer_frame at its stack pointer. */
+extern const uint8_t transfer_stub_start[], transfer_stub_end[];
+
+void transfer_frame_save(const struct saved_registers *saved, struct transfer_frame *out);
+/* Sends the thread to the stub at `stub`, to make call `number` with the frame at `frame`. */
+void transfer_stub_enter(struct saved_registers *saved, int64_t number, uint64_t stub,
+                         uint64_t frame);
+/* Does what the stub would, for a thread that has got `more` bytes further in call `number`. */
+void transfer_frame_restore(const struct transfer_frame *frame, int64_t number, uint64_t more,
+                            struct saved_registers *saved);

@@ -1,0 +1,53 @@
+/* What the engine and its client tell each other. */
+#pragma once
+
+#include "probe/counters/call_tree.h"
+#include "probe/plan/plan.h"
+#include "target/address_space.h"
+#include "target/launch.h"
+
+struct probe_object {
+    struct mapped_file *file; /* with an image; it lives as long as the engine */
+    uint64_t bias;
+    bool is_executable, is_loader;
+    uint32_t batch; /* objects that were loaded together share it; the first ones have 0 */
+};
+
+/* The objects of a process, in the order of loading. */
+struct probe_scene {
+    pid_t tid;
+    VECTOR(struct probe_object) objects;
+};
+
+struct probe_client {
+    void *context;
+    bool wants_libraries;
+    bool waits_for_libraries; /* it chooses nothing until the loader has loaded the first ones */
+    /* 0 if the object needs no probes. Equal values for one file must mean equal plans. */
+    uint64_t (*choose)(void *context, const struct probe_scene *scene,
+                       const struct probe_object *object);
+    /* Comes straight after the first `choose` that gave a value. */
+    void (*fill)(void *context, const struct probe_object *object, struct plan *plan);
+    /* Before anything is changed: may refuse the first program. `is_complete` if no later library
+     * or program is to be waited for, and every object has then been through `choose`. */
+    struct error *(*approve)(void *context, const struct probe_object *executable,
+                             bool is_complete);
+};
+
+struct probe_options {
+    struct launch *launch; /* prepared but not released; NULL to attach */
+    pid_t pid;
+    uint64_t duration_ns; /* 0: until the process ends or a signal comes */
+    bool measures_time, measures_cpu;
+    bool trusts_seccomp;
+    void (*on_attached)(void); /* once the probes are in; may be NULL */
+};
+
+struct probe_result {
+    struct call_tree tree;
+    uint64_t elapsed_ns;
+    VECTOR(char *) warnings; /* sentences */
+};
+
+/* Counters are numbered from 0 and stay below this. */
+enum { PROBE_COUNTER_LIMIT = 1 << 19 };
