@@ -63,6 +63,7 @@ static void note_damage(void *context, const char *name, struct error *error)
 static bool is_figure(const char *key)
 {
     return text_starts_with(key, PROPERTY_LOST_PREFIX) || text_equal(key, PROPERTY_STOPS) ||
+           text_equal(key, PROPERTY_RUNNING_NS) || text_equal(key, PROPERTY_KERNEL_CPU_NS) ||
            text_starts_with(key, PROPERTY_ENABLED_PREFIX) ||
            text_starts_with(key, PROPERTY_COUNTED_PREFIX);
 }

@@ -8,7 +8,7 @@ import re
 import pytest
 
 import guest
-from dcpi_support import by_procedure, parse_dcpicat, parse_dcpiprof, parse_status
+from dcpi_support import books, by_procedure, parse_dcpicat, parse_dcpiprof, parse_status
 from programs import ROOT, compile_program
 
 UNIT = (ROOT / "packaging/dcpid.service").read_text()
@@ -68,6 +68,7 @@ STEPS = {
         echo 11 | faults
         kill $outside
         finish
+        grep usage_usec /sys/fs/cgroup/inside/cpu.stat
     """,
     "stacks": """
         start stacks --stacks --event cpu_clock:4000000
@@ -97,6 +98,21 @@ STEPS = {
         until profkit dcpiflush && profkit dcpiprof -i | grep -q 'came or went'; do sleep 0.5; done
         echo 90 | taskset 2 faults
         finish
+    """,
+    "lxcfs": """
+        echo 0 >online
+        mount --bind online /sys/devices/system/cpu/online
+        head -1 /proc/stat
+        start lxcfs --no-lines
+        head -1 /proc/stat
+        taskset 2 shares 0.5
+        head -1 /proc/stat
+        finish
+        head -1 /proc/stat
+        echo 0 >/sys/devices/system/cpu/cpu1/online
+        profkit dcpid --duration 0.1 offline
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        as_user profkit sample --source perf -file /dev/null -- true
     """,
 }
 
@@ -189,3 +205,19 @@ def test_a_cpu_that_comes_back_is_sampled_again(results, dcpiprof):
     results["hotplug"].check()
     assert by_procedure(dcpiprof("hotplug"))["touch"].samples == 90
     assert "came or went" not in dcpiprof("machine") + dcpiprof("cgroup")
+
+
+# An emulated timer drops samples whenever the host is busy, so only the kernel's side is exact.
+def test_the_books_of_a_cgroup(kit, results):
+    used = int(results["cgroup"].check().stdout.split()[-1]) / 1e6
+    running, kernel = books(kit, results.files / "cgroup")
+    assert kernel == pytest.approx(used, rel=0.01) and 0 < running < 1.1 * used
+
+
+def test_the_books_of_a_machine_with_a_false_list_of_cpus(kit, results, dcpiprof):
+    lines = re.findall(r"^cpu .*", results["lxcfs"].check().stdout, re.M)
+    before, began, ended, after = (
+        sum(int(line.split()[field]) for field in (1, 2, 3, 6, 7)) for line in lines)
+    assert images(dcpiprof("lxcfs", "-i"))["shares"]
+    running, kernel = books(kit, results.files / "lxcfs")
+    assert ended - began <= round(100 * kernel) <= after - before and running > 0

@@ -1,4 +1,5 @@
 """Drives dcpid, and parses what its tools print, strictly."""
+import json
 import re
 from collections import namedtuple
 
@@ -61,6 +62,13 @@ def assert_shares(report, truth, points=3):
     measured = [rows[name].percent for name in ("half", "third", "fifth")]
     for percent, true in zip(measured, truth.split()):
         assert abs(100 * percent / sum(measured) - float(true)) <= points, f"{truth}\n{report}"
+
+
+def books(kit, database, *options):
+    """The seconds that the samples stand for, and those that the kernel counted."""
+    report = json.loads(kit.run("report", database, "--format", "json", *options).stdout)
+    properties = dict(report["properties"])
+    return int(properties["running_ns"]) / 1e9, int(properties["kernel_cpu_ns"]) / 1e9
 
 
 def profile_files(database, pattern="*"):

@@ -190,7 +190,8 @@ static void set_figure(struct profile *profile, const char *prefix, const char *
 }
 
 /* A clock also counts the time that gave no sample. Each thread's last part of a period gives none,
- * which matters only where threads are short. */
+ * which matters only where threads are short. Nor does a part of each switch, while the kernel
+ * stops and starts the thread's timer: a tenth of a busy server's time, in a VM. */
 static uint64_t unsampled(const struct epoch_collector *collector, size_t event, uint64_t ns,
                           uint64_t lost)
 {
@@ -199,6 +200,22 @@ static uint64_t unsampled(const struct epoch_collector *collector, size_t event,
     const uint64_t seen =
         (uint64_t)profile_total(collector->profile, 2 * event + 1) / period + lost;
     return due > seen + MAX(due / 50, 10) ? due - seen : 0;
+}
+
+static void keep_books(struct epoch_collector *collector)
+{
+    size_t clock = 0;
+    while (clock < collector->options.event_count &&
+           !sampled_event_is_clock(&collector->events[clock]))
+        clock++;
+    uint64_t kernel_ns = 0;
+    if (clock == collector->options.event_count ||
+        !cpu_account_update(&collector->account, collector->described.of[clock].events, &kernel_ns))
+        return;
+    struct profile *const profile = collector->profile;
+    profile_set_property(profile, PROPERTY_RUNNING_NS, "%" PRId64,
+                         profile_total(profile, 2 * clock + 1));
+    profile_set_property(profile, PROPERTY_KERNEL_CPU_NS, "%" PRIu64, kernel_ns);
 }
 
 void epoch_collector_describe(struct epoch_collector *collector)
@@ -213,6 +230,7 @@ void epoch_collector_describe(struct epoch_collector *collector)
         profile_warn(profile, "Events in the kernel are left out, as this user may not sample it.");
     const struct sampler_totals now = collector->described =
         scope_sampler_totals(collector->sampler);
+    keep_books(collector);
     const struct sampler_totals *const before = &collector->at_start;
     const uint64_t lost = now.lost_records - before->lost_records;
     set_figure(profile, PROPERTY_LOST_PREFIX, "dropped by the kernel", lost);
@@ -235,7 +253,7 @@ void epoch_collector_describe(struct epoch_collector *collector)
         if (sampled_event_is_clock(event) && collector->options.scope.pid)
             set_figure(profile, PROPERTY_LOST_PREFIX,
                        perf_access()->sees_kernel
-                           ? "time in parts shorter than a period"
+                           ? "time in thread switches, or in parts shorter than a period"
                            : "time in the kernel, which this user may not sample",
                        unsampled(collector, i, now.of[i].events - before->of[i].events, lost));
     }
@@ -275,6 +293,7 @@ void epoch_collector_next_epoch(struct epoch_collector *collector)
     collector->generation++;
     collector->started_ns = collector->described_ns ?: clock_now_ns();
     collector->at_start = collector->described;
+    cpu_account_next_span(&collector->account);
 
     struct profile *const profile = collector->profile = profile_create();
     provenance_record_run(profile, TOOL_DCPID);
@@ -295,6 +314,7 @@ static struct error *start_sampler(struct epoch_collector *collector)
     const struct scope_sampler_options sampler = {
         options->scope,   collector->events,   options->event_count, options->with_stacks,
         &collector->tree, &collector->cgroups, count_sample,         collector};
+    cpu_account_init(&collector->account, &options->scope);
     return scope_sampler_create(&sampler, &collector->sampler);
 }
 

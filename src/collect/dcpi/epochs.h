@@ -3,6 +3,7 @@
  * an events/threads/thread_sampler.h that the caller runs with this collector's sink. */
 #pragma once
 
+#include "events/scope/cpu_account.h"
 #include "events/scope/sampler.h"
 #include "events/threads/thread_sampler.h"
 #include "profile/profile.h"
@@ -23,6 +24,7 @@ struct epoch_collector {
     struct string_pool labels;
     struct scope_sampler *sampler; /* NULL if a source must do its work */
     struct error *refusal;         /* why, unless that was asked for */
+    struct cpu_account account;    /* of the sampler's scope; a span is an epoch */
     struct stack_walker *walker;
     bool saw_outsider; /* a process beyond this PID namespace */
     void *owner;       /* the caller's, for a heartbeat to find */

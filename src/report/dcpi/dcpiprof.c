@@ -2,6 +2,7 @@
 #include "arch/arch.h"
 #include "base/text.h"
 #include "profile/epoch_keys.h"
+#include "report/books.h"
 #include "report/dcpi/tally.h"
 #include "report/format.h"
 #include "report/report.h"
@@ -30,6 +31,19 @@ static double percent(int64_t part, int64_t whole)
     return format_percent((double)part, (double)whole);
 }
 
+/* They are of all that was sampled, whatever part of it the tables show. */
+static void write_books(const struct profile *profile, FILE *stream)
+{
+    CLEANUP(facts_deinit) struct facts totals = {0};
+    CLEANUP(facts_deinit) struct facts warnings = {0};
+    books_add_totals(&totals, profile);
+    books_add_warnings(&warnings, profile);
+    vector_for_each (fact, &totals)
+        fprintf(stream, "%s, in all: %s\n", fact->label, fact->text);
+    vector_for_each (fact, &warnings)
+        fprintf(stream, "%s: %s\n", fact->label, fact->text);
+}
+
 static void write_totals(const struct profile *profile, const struct profile_events *events,
                          FILE *stream)
 {
@@ -45,6 +59,7 @@ static void write_totals(const struct profile *profile, const struct profile_eve
             fprintf(stream, ", counted %.2f%% of the time", event->counted / 100.0);
         fputc('\n', stream);
     }
+    write_books(profile, stream);
 }
 
 static void write_heading(const struct table *table, FILE *stream)

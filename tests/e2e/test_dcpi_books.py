@@ -1,0 +1,85 @@
+"""dcpid sets the time that its samples stand for against the kernel's own count."""
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from dcpi_support import EVERY_FAULT, Daemon, books
+from harness import require
+from sampling import needs
+from servers import SERVERS
+
+WARNING = "CPU time than the kernel counted"
+
+
+def first_paragraph(kit, *command):
+    return kit.run(*command).stdout.split("\n\n")[0]
+
+
+@pytest.mark.sanitize
+def test_they_add_up_over_flushes_and_epochs(kit):
+    kit.run("dcpid", "--event", "cpu_clock", "--flush-every", 0.1, "--epoch-every", 0.5, "db", "--",
+            "sh", "-c", f"{kit.build('dcpi/shares.c')} 1; {kit.build('dcpi/shares.c')} 1",
+            **needs("root"))
+    running, kernel = books(kit, "db", "-epoch", "all")
+    assert kernel == pytest.approx(2, rel=0.03) and running == pytest.approx(2, rel=0.05)
+    assert books(kit, "db", "-epoch", "latest")[1] < 0.7
+    for command in (("dcpiprof", "-db"), ("report", "--format", "text")):
+        assert re.search(r"^CPU Time.* [\d.]+ s in the samples; the kernel counted [\d.]+ s$",
+                         first_paragraph(kit, *command, "db", "-epoch", "all"), re.M)
+
+
+@pytest.mark.parametrize("script", ["read go; {} 1", "read go; ({} 1 &) | cat"],
+                         ids=["child", "orphan"])
+def test_they_cover_a_process_to_its_end(kit, script):
+    target = kit.spawn("sh", "-c", script.format(kit.build("dcpi/shares.c")))
+    daemon = Daemon(kit, "--event", "cpu_clock", "--pid", target.pid, **needs("root"))
+    target.communicate("go\n")
+    assert daemon.process.wait(30) == 0
+    assert books(kit, "db") == pytest.approx((1, 1), rel=0.05)
+
+
+def test_time_without_samples_is_warned_of_above_the_table(kit):
+    kit.run("dcpid", "--event", "cpu_clock:400000000", "db", "--", "sh", "-c",
+            f"{kit.build('dcpi/shares.c')} 0.9; "
+            f"for i in 1 2 3 4 5 6; do {kit.build('dcpi/shares.c')} 0.3; done", **needs("root"))
+    assert WARNING in first_paragraph(kit, "dcpiprof", "-db", "db")
+
+
+def test_other_events_have_no_books(kit):
+    kit.run("dcpid", *EVERY_FAULT, "db", "--", "true", **needs("root"))
+    assert "CPU Time" not in first_paragraph(kit, "dcpiprof", "-db", "db")
+
+
+def cpu_seconds(server):
+    return sum(int(path.read_text().split()[0]) for pid in server.processes()
+               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("mode", ["root", "user"])
+def test_no_time_of_a_busy_server_goes_missing(kit, mode):
+    start, programs = SERVERS["postgresql"]
+    require(*programs)
+    with start(kit.dir) as server:
+        daemon = Daemon(kit, "--event", "cpu_clock", "--no-lines", "--pid", server.pid,
+                        **needs(mode))
+        daemon.control("flush")  # the first reads the symbols, and takes long
+        before = cpu_seconds(server)
+        epoch = daemon.control("epoch").stdout.strip()
+        began = cpu_seconds(server)
+        time.sleep(2)
+        at_least = cpu_seconds(server) - began
+        daemon.control("epoch")
+        at_most = cpu_seconds(server) - before
+        daemon.quit()
+    running, kernel = books(kit, "db", "-epoch", epoch)
+    report = kit.run("dcpiprof", "-db", "db", "-epoch", epoch).stdout
+    assert 0.97 * at_least < kernel < 1.03 * at_most
+    assert (WARNING in report.split("\n\n")[0]) == (abs(running - kernel) > 0.03 * kernel)
+    period = int(re.search(r"period (\d+) ns", report)[1]) / 1e9
+    lost = {cause: period * int(count)
+            for count, cause in re.findall(r"Lost: (\d+) samples \((.*)\)", report)}
+    assert running + sum(lost.values()) == pytest.approx(kernel, rel=0.03)
+    assert any("in the kernel" in cause for cause in lost) == (mode == "user")
