@@ -1,5 +1,5 @@
 sources += files(
-  'image_rules.c', 'provenance.c', 'stack_walker.c',
+  'image_rules.c', 'provenance.c', 'stack_walker.c', 'still_reader.c',
   'calls/bindings.c', 'calls/calls.c', 'calls/functions.c',
   'dcpi/epochs.c',
   'dprof/address_bounds.c', 'dprof/data_addresses.c', 'dprof/data_objects.c', 'dprof/data_tally.c',

@@ -2,14 +2,14 @@
 
 #include "base/clock.h"
 #include "collect/image_rules.h"
+#include "collect/still_reader.h"
 #include "profile/keys.h"
-#include "target/memory.h"
 #include "target/thread_code.h"
 #include "unwind/unwind.h"
 
 #include <unistd.h>
 
-enum { KNOWN_FRAMES = 4096, PAGE = 4096, FIRST_WINDOW = 2 * PAGE, LARGEST_WINDOW = 64 * PAGE };
+enum { KNOWN_FRAMES = 4096 };
 
 /* Between two readings of a memory map that did not explain an address. */
 static const uint64_t RELOAD_PAUSE_NS = 20 * NS_PER_MS;
@@ -19,15 +19,6 @@ struct file_state {
     struct image_rules *rules;
     uint32_t code;       /* the symbolizer's id */
     uint32_t generation; /* of the profile that `code` is for */
-    uint64_t checked_in; /* the latest capture in which its mapping was checked */
-};
-
-/* A window on the memory of a thread that is holding still. */
-struct live_memory {
-    struct unwind_memory window;
-    pid_t tid;
-    size_t next_size;
-    uint8_t *buffer;
 };
 
 /* A frame that was lately seen under that caller. This spares two look-ups in large tables. */
@@ -42,9 +33,8 @@ struct stack_walker {
     struct symbolizer *symbolizer;
     uint32_t generation;
     struct map jit_codes; /* a process's instance -> the symbolizer's id */
-    uint64_t captures;
     uint64_t no_reload_until_ns;
-    struct live_memory live;
+    struct still_reader *still;
     uint64_t stack_bytes; /* that the latest walk needed */
     struct unwind_frame *frames;
     struct known_frame known[KNOWN_FRAMES];
@@ -64,7 +54,7 @@ struct stack_walker *stack_walker_create(struct process_tree *tree)
     struct stack_walker *const walker = memory_zeroed(1, sizeof *walker);
     walker->tree = tree;
     walker->frames = memory_resize(NULL, UNWIND_MOST_FRAMES, sizeof *walker->frames);
-    walker->live.buffer = memory_resize(NULL, LARGEST_WINDOW, 1);
+    walker->still = still_reader_create();
     tree->files.release_data = release_file_state;
     return walker;
 }
@@ -74,7 +64,7 @@ void stack_walker_destroy(struct stack_walker *walker)
     if (!walker)
         return;
     map_deinit(&walker->jit_codes);
-    free(walker->live.buffer);
+    still_reader_destroy(walker->still);
     free(walker->frames);
     free(walker);
 }
@@ -152,16 +142,6 @@ static bool find_module(void *context, uint64_t address, struct unwind_module *o
     return true;
 }
 
-/* Most stacks are short, and each page costs; a deep one is read in growing pieces. */
-static void move_window(struct unwind_memory *window, uint64_t address)
-{
-    struct live_memory *const live = (struct live_memory *)window;
-    const uint64_t start = address - MIN(address % PAGE, RED_ZONE_SIZE);
-    window->address = start;
-    window->size = target_read(live->tid, start, live->buffer, live->next_size - start % PAGE);
-    live->next_size = MIN(live->next_size * 4, LARGEST_WINDOW);
-}
-
 /* No copy from the stack pointer up would hold another stack that lies below it. */
 static uint64_t bytes_needed(const struct unwind_memory *memory, uint64_t sp)
 {
@@ -175,29 +155,13 @@ static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *
 {
     struct unwind_memory copy = {snapshot->registers.value[REGISTER_SP], snapshot->stack,
                                  snapshot->stack_size, NULL};
-    walker->live.window = (struct unwind_memory){.bytes = walker->live.buffer, .move = move_window};
-    walker->live.tid = snapshot->thread->tid;
-    walker->live.next_size = FIRST_WINDOW;
-    const struct unwind_target target = {snapshot->is_still ? &walker->live.window : &copy,
-                                         find_module, snapshot->thread, thread_code_read,
-                                         &walker->generated};
+    const struct unwind_target target = {
+        snapshot->is_still ? still_reader_open(walker->still, snapshot->thread, copy.address)
+                           : &copy,
+        find_module, snapshot->thread, thread_code_read, &walker->generated};
     const enum unwind_end end = unwind(&target, &snapshot->registers, walker->frames, count);
     walker->stack_bytes = bytes_needed(target.memory, copy.address);
     return end;
-}
-
-/* Without perf nothing tells of an exec, or of a library that has taken another's place. */
-static bool modules_are_current(struct stack_walker *walker, pid_t tid, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        const struct module *const module = walker->frames[i].tag;
-        if (!module || !module->file || state_of(module->file)->checked_in == walker->captures)
-            continue;
-        state_of(module->file)->checked_in = walker->captures;
-        if (!module_is_still_mapped(module, tid))
-            return false;
-    }
-    return true;
 }
 
 static enum unwind_end walk_polled_space(struct stack_walker *walker,
@@ -209,7 +173,7 @@ static enum unwind_end walk_polled_space(struct stack_walker *walker,
     const bool is_sleeper = !registers_has(&snapshot->registers, REGISTER_FP);
     const bool may_explain =
         end == UNWIND_NO_MODULE && (is_sleeper || snapshot->time_ns >= walker->no_reload_until_ns);
-    if (!may_explain && modules_are_current(walker, tid, *count))
+    if (!may_explain && still_reader_confirm(walker->still, walker->frames, *count))
         return end;
     address_space_load(&snapshot->thread->process->space, &walker->tree->files, tid);
     end = walk(walker, snapshot, count);
@@ -270,7 +234,6 @@ struct capture stack_walker_capture(struct stack_walker *walker, const struct sn
 {
     struct process *const process = snapshot->thread->process;
     size_t count = 0;
-    walker->captures++;
     const enum unwind_end end = snapshot->is_still && process->space.is_polled
                                     ? walk_polled_space(walker, snapshot, &count)
                                     : walk(walker, snapshot, &count);

@@ -1,26 +1,23 @@
 #include "target/address_space.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "target/memory.h"
+#include "target/text_copy.h"
 
-enum { BUILD_ID_BYTES_COMPARED = 16, CODE_BYTES_COMPARED = 512 };
+#include <unistd.h>
 
 bool module_is_still_mapped(const struct module *module, pid_t tid)
 {
-    const struct image *const image = module->file ? module->file->image : NULL;
-    if (!image || !module->file->inode)
-        return true;
-    const struct image_info *const info = image_info(image);
-    /* The C library goes only with an exec, which the program's own module shows. */
-    if (text_starts_with(info->soname, "libc.so"))
-        return true;
-    const uint64_t address = info->build_id_address ?: info->text_start;
-    size_t size = 0;
-    const uint8_t *const expected = image_bytes_at(image, address, &size);
-    size = MIN(size, info->build_id_address ? BUILD_ID_BYTES_COMPARED : CODE_BYTES_COMPARED);
-    uint8_t found[CODE_BYTES_COMPARED];
-    return !expected || (target_read(tid, address + module->bias, found, size) == size &&
-                         memcmp(found, expected, size) == 0);
+    const struct mapped_file *const file = module->file;
+    for (size_t i = 0; file && i < file->mark_count; i++) {
+        const struct file_mark *const mark = &file->marks[i];
+        uint8_t found[LARGEST_MARK];
+        if (target_read(tid, mark->address + module->bias, found, mark->size) != mark->size ||
+            hash_bytes(found, mark->size) != mark->hash)
+            return false;
+    }
+    return !file || !mapped_file_was_rewritten(file, tid);
 }
 
 /* The index of the first module that ends after `address`. */
@@ -93,22 +90,79 @@ static void insert_mapping(struct address_space *space, const struct proc_mappin
         insert(space, module);
 }
 
+static bool has_image(const struct mapped_file *file)
+{
+    return file && file->image;
+}
+
+static bool find_copy(struct mapped_file *file, uint64_t bias, pid_t pid,
+                      const struct proc_mapping *mapping, struct module *out)
+{
+    *out = (struct module){.bias = bias, .file = file, .is_copy = true};
+    return text_copy_find(file->image, bias, pid, mapping, &out->start, &out->end);
+}
+
+/* Nothing tells of an unloaded library, and a JIT may be given its addresses. */
+static bool find_copy_of_covered(const struct address_space *space, pid_t pid,
+                                 const struct proc_mapping *mapping, struct module *out)
+{
+    for (size_t i = first_ending_after(space, mapping->start);
+         i < space->modules.count && space->modules.items[i].start < mapping->end; i++) {
+        const struct module *const covered = &space->modules.items[i];
+        if (has_image(covered->file) &&
+            (image_info(covered->file->image)->is_executable ||
+             module_is_still_mapped(covered, pid)) &&
+            find_copy(covered->file, covered->bias, pid, mapping, out))
+            return true;
+    }
+    return false;
+}
+
 void address_space_map(struct address_space *space, struct file_cache *files, pid_t pid,
                        const struct proc_mapping *mapping)
 {
-    insert_mapping(space, mapping, file_cache_open(files, pid, mapping));
+    struct mapped_file *const file = file_cache_open(files, pid, mapping);
+    struct module copy;
+    const bool is_copy = !has_image(file) && find_copy_of_covered(space, pid, mapping, &copy);
+    insert_mapping(space, mapping, file);
+    if (is_copy)
+        insert(space, copy);
+}
+
+/* Where code was replaced, the later segments of its file are still mapped, and tell the bias.
+ * `above` is the nearest mapping of a file above `mapping`. */
+static bool find_copy_below(struct file_cache *files, pid_t pid, const struct proc_mapping *mapping,
+                            const struct proc_mapping *above, struct module *out)
+{
+    struct mapped_file *const file = above->is_shared ? NULL : file_cache_open(files, pid, above);
+    if (!has_image(file))
+        return false;
+    const struct image_info *const info = image_info(file->image);
+    /* Several segments may begin in one page of the file. */
+    for (size_t i = 0; i < info->segment_count; i++) {
+        const struct image_segment *const segment = &info->segments[i];
+        const uint64_t bias =
+            above->start - above->file_offset + segment->file_offset - segment->address;
+        if (above->file_offset + (uint64_t)getpagesize() > segment->file_offset &&
+            above->file_offset < segment->file_offset + segment->file_size &&
+            segment->address >= info->text_start &&
+            (above->is_executable || !segment->is_executable) &&
+            find_copy(file, bias, pid, mapping, out))
+            return true;
+    }
+    return false;
 }
 
 /* The file of a mapping that `space` already holds; asking the file system again is slow. */
-static struct mapped_file *unchanged_file(const struct address_space *space,
+static struct mapped_file *unchanged_file(const struct address_space *space, pid_t pid,
                                           const struct proc_mapping *mapping)
 {
     const struct module *const known = address_space_find(space, mapping->start);
     if (!known || !known->file || known->start != mapping->start || known->end != mapping->end)
         return NULL;
-    const bool is_same = known->file->inode == mapping->inode &&
-                         known->file->device == mapping->device &&
-                         text_equal(known->file->path, mapping->path);
+    const bool is_same =
+        known->file->inode == mapping->inode && known->file->device == mapping->device &&
+        text_equal(known->file->path, mapping->path) && module_is_still_mapped(known, pid);
     return is_same ? known->file : NULL;
 }
 
@@ -116,11 +170,24 @@ bool address_space_load(struct address_space *space, struct file_cache *files, p
 {
     AUTO_FREE char *maps = proc_read(id, "maps");
     struct address_space loaded = {.is_polled = space->is_polled};
+    AUTO_VECTOR(struct proc_mapping) nameless = {0}; /* since the latest mapping of a file */
     struct proc_mapping mapping;
-    for (char *at = maps; at && proc_next_mapping(&at, &mapping);)
-        if (mapping.is_executable)
-            insert_mapping(&loaded, &mapping,
-                           unchanged_file(space, &mapping) ?: file_cache_open(files, id, &mapping));
+    struct module copy;
+    for (char *at = maps; at && proc_next_mapping(&at, &mapping);) {
+        struct mapped_file *file = NULL;
+        if (mapping.is_executable) {
+            file = unchanged_file(space, id, &mapping) ?: file_cache_open(files, id, &mapping);
+            insert_mapping(&loaded, &mapping, file);
+        }
+        if (mapping.is_executable && !has_image(file)) {
+            vector_push(&nameless, mapping);
+        } else if (mapping.inode) {
+            while (nameless.count &&
+                   find_copy_below(files, id, &nameless.items[--nameless.count], &mapping, &copy))
+                insert(&loaded, copy);
+            nameless.count = 0;
+        }
+    }
     if (!loaded.modules.count)
         return false;
     address_space_deinit(space);

@@ -1,24 +1,39 @@
 /* Finds the very file that a process has mapped. Its path is only a hint: the file may be deleted,
- * replaced, or in another mount namespace, so a candidate counts only if its inode matches. */
+ * replaced, or in another mount namespace, so a candidate counts only if its inode matches. Even
+ * that number is given out again as soon as a file is gone. */
+#include "target/file_cache.h"
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "target/address_space.h"
 #include "target/memory.h"
 
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/fs.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
-enum { LARGEST_IMAGE_FROM_MEMORY = 512 << 20 };
+enum { LARGEST_IMAGE_FROM_MEMORY = 512 << 20, BUILD_ID_MARK_SIZE = 16 };
 
-static int64_t change_stamp(const struct stat *status)
+/* What the file system has for a mapping. */
+struct candidate {
+    char *path; /* NULL if the file was not found */
+    struct stat status;
+    bool is_gone; /* a newer file has its inode number, so no process maps it any more */
+};
+
+static int64_t nanoseconds(struct timespec time)
 {
-    return status->st_mtim.tv_sec * (int64_t)NS_PER_SECOND + status->st_mtim.tv_nsec +
-           status->st_size;
+    return (int64_t)((uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec);
+}
+
+static int64_t content_stamp(const struct stat *status)
+{
+    return nanoseconds(status->st_mtim) ^ status->st_size;
 }
 
 /* Devices are not compared, and of the inode only the low half: on overlayfs and btrfs, `stat` and
@@ -45,6 +60,24 @@ static char *locate(pid_t pid, const struct proc_mapping *mapping, struct stat *
     return NULL;
 }
 
+static int open_to_read(const char *path)
+{
+    return path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
+/* 0 on a file system that does not tell. */
+static uint32_t generation_of(const char *path)
+{
+    AUTO_CLOSE int fd = open_to_read(path);
+    long generation = 0;
+    return fd >= 0 && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 ? (uint32_t)generation : 0;
+}
+
+static bool are_other_generations(uint32_t a, uint32_t b)
+{
+    return a && b && a != b;
+}
+
 /* NULL if the process sees the same files as profkit. */
 static char *foreign_root(pid_t pid)
 {
@@ -60,6 +93,12 @@ static char *foreign_root(pid_t pid)
     return NULL;
 }
 
+static bool starts_as_elf(pid_t pid, uint64_t address)
+{
+    char magic[SELFMAG];
+    return target_read(pid, address, magic, SELFMAG) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
 /* The loaded parts of a file that is gone still hold its unwind table and exported names. */
 static struct error *open_from_memory(pid_t pid, const struct proc_mapping *wanted,
                                       struct image **out)
@@ -73,6 +112,8 @@ static struct error *open_from_memory(pid_t pid, const struct proc_mapping *want
         if (part.inode != wanted->inode || part.device != wanted->device || !part.is_readable ||
             part.file_offset + size > LARGEST_IMAGE_FROM_MEMORY)
             continue;
+        if (!start && !starts_as_elf(pid, part.start))
+            continue;
         start = start ?: part.start;
         vector_resize(&bytes, MAX(bytes.count, part.file_offset + size));
         target_read(pid, part.start, bytes.items + part.file_offset, size);
@@ -84,17 +125,47 @@ static struct error *open_from_memory(pid_t pid, const struct proc_mapping *want
     return image_open_loaded(bytes.items, bytes.count, start, wanted->path, out);
 }
 
-static void open_image(struct mapped_file *file, pid_t pid, const struct proc_mapping *mapping,
-                       const char *located)
+static void add_mark(struct mapped_file *file, uint64_t address, size_t largest)
 {
-    AUTO_CLOSE int fd = located ? open(located, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    size_t size = 0;
+    const uint8_t *const bytes = image_bytes_at(file->image, address, &size);
+    size = MIN(size, largest);
+    if (bytes)
+        file->marks[file->mark_count++] =
+            (struct file_mark){address, size, hash_bytes(bytes, size)};
+}
+
+static void choose_marks(struct mapped_file *file, bool is_from_memory)
+{
+    const struct image_info *const info = image_info(file->image);
+    /* The C library goes only with an exec, which the program's own module shows. */
+    if (text_starts_with(info->soname, "libc.so") || !info->segment_count)
+        return;
+    if (info->build_id_address) {
+        add_mark(file, info->build_id_address, BUILD_ID_MARK_SIZE);
+        return;
+    }
+    /* The header of a file that was put together from memory has been edited. */
+    if (!info->segments[0].is_writable)
+        add_mark(file, info->segments[0].address + (is_from_memory ? sizeof(Elf64_Ehdr) : 0),
+                 LARGEST_MARK);
+    add_mark(file, info->text_start, LARGEST_MARK);
+}
+
+static void open_image(struct mapped_file *file, pid_t pid, const struct proc_mapping *mapping,
+                       const struct candidate *candidate)
+{
+    AUTO_CLOSE int fd = open_to_read(candidate->path);
     AUTO_FREE char *root = foreign_root(pid);
     struct error *const error = fd >= 0 ? image_open_fd(fd, file->path, root, &file->image)
-                                        : open_from_memory(pid, mapping, &file->image);
+                                : candidate->is_gone ? error_new("the file was deleted")
+                                                     : open_from_memory(pid, mapping, &file->image);
     if (error) {
         file->image = NULL;
         file->failure = string_copy(error->message);
         error_destroy(error);
+    } else {
+        choose_marks(file, fd < 0);
     }
 }
 
@@ -121,35 +192,6 @@ static bool is_shared_memory(const char *path)
            text_starts_with(path, "/SYSV") || text_starts_with(path, "/anon_hugepage");
 }
 
-struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
-                                    const struct proc_mapping *mapping)
-{
-    if (text_equal(mapping->path, "[vdso]"))
-        return mapping->start > UINT32_MAX ? open_vdso(files) : NULL;
-    if (!mapping->inode || mapping->path[0] != '/')
-        return NULL;
-    struct stat status;
-    AUTO_FREE char *located = locate(pid, mapping, &status);
-    const char *const path = string_pool_intern(&files->paths, mapping->path);
-    struct map_entry *const chain =
-        map_insert(&files->by_inode, hash_combine(mapping->device, mapping->inode) >> 1);
-    struct mapped_file *file = chain->pointer;
-    while (file && !(file->inode == mapping->inode && file->path == path &&
-                     (!located || file->changed_ns == change_stamp(&status))))
-        file = file->next_of_inode;
-    if (!file) {
-        file = memory_zeroed(1, sizeof *file);
-        *file = (struct mapped_file){.path = path,
-                                     .device = mapping->device,
-                                     .inode = mapping->inode,
-                                     .changed_ns = located ? change_stamp(&status) : 0,
-                                     .next_of_inode = chain->pointer};
-        chain->pointer = file;
-        open_image(file, pid, mapping, located);
-    }
-    return !file->image && is_shared_memory(path) ? NULL : file;
-}
-
 static void destroy_file(struct file_cache *files, struct mapped_file *file)
 {
     if (file->data && files->release_data)
@@ -158,6 +200,103 @@ static void destroy_file(struct file_cache *files, struct mapped_file *file)
         image_release(file->image);
     free(file->failure);
     free(file);
+}
+
+/* Only the first mark counts, because probes may have changed the code. */
+static bool memory_holds_another(const struct mapped_file *file, pid_t pid,
+                                 const struct proc_mapping *mapping)
+{
+    const struct file_mark *const mark = &file->marks[0];
+    uint8_t found[LARGEST_MARK];
+    uint64_t bias = 0;
+    if (!file->mark_count || !mapping->is_executable)
+        return false;
+    return !image_bias(file->image, mapping->start, mapping->file_offset, &bias) ||
+           (target_read(pid, mark->address + bias, found, mark->size) == mark->size &&
+            hash_bytes(found, mark->size) != mark->hash);
+}
+
+/* A new link or mode changes the inode. So does a new file that was given the old one's date. */
+static bool has_same_contents(const struct mapped_file *file, const char *path)
+{
+    struct mapped_file now = {0};
+    error_destroy(image_open(path, &now.image));
+    if (!now.image || !file->image) {
+        image_release(now.image);
+        return !now.image && !file->image;
+    }
+    choose_marks(&now, false);
+    const char *const build_id = image_info(now.image)->build_id;
+    const bool is_same =
+        text_equal(build_id, image_info(file->image)->build_id) &&
+        (*build_id || (memcmp(now.marks, file->marks, sizeof now.marks) == 0 &&
+                       text_equal(image_content_hash(now.image), image_content_hash(file->image))));
+    image_release(now.image);
+    return is_same;
+}
+
+static bool is_behind(const struct mapped_file *file, pid_t pid, const struct proc_mapping *mapping,
+                      const struct candidate *candidate)
+{
+    if (file->inode != mapping->inode ||
+        are_other_generations(file->generation, mapping->generation))
+        return false;
+    if (candidate->is_gone)
+        return file->generation == mapping->generation;
+    if (!candidate->path)
+        return !memory_holds_another(file, pid, mapping);
+    return file->content_stamp == content_stamp(&candidate->status) &&
+           (file->inode_changed_ns == nanoseconds(candidate->status.st_ctim) ||
+            has_same_contents(file, candidate->path));
+}
+
+struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
+                                    const struct proc_mapping *mapping)
+{
+    if (text_equal(mapping->path, "[vdso]"))
+        return mapping->start > UINT32_MAX ? open_vdso(files) : NULL;
+    if (!mapping->inode || mapping->path[0] != '/')
+        return NULL;
+    struct candidate candidate = {0};
+    AUTO_FREE char *located = candidate.path = locate(pid, mapping, &candidate.status);
+    const char *const path = string_pool_intern(&files->paths, mapping->path);
+    struct map_entry *const chain =
+        map_insert(&files->by_inode, hash_combine(mapping->device, mapping->inode) >> 1);
+    struct mapped_file *file = chain->pointer;
+    const bool is_as_before =
+        located && file && file->inode_changed_ns == nanoseconds(candidate.status.st_ctim);
+    const uint32_t generation = is_as_before ? file->generation : generation_of(located);
+    /* perf tells of a mapping some time after it was made. */
+    if (are_other_generations(generation, mapping->generation))
+        candidate = (struct candidate){.is_gone = true};
+    while (file && !(file->path == path && is_behind(file, pid, mapping, &candidate)))
+        file = file->next_of_inode;
+    if (!file) {
+        file = memory_zeroed(1, sizeof *file);
+        *file = (struct mapped_file){.path = path,
+                                     .device = mapping->device,
+                                     .inode = mapping->inode,
+                                     .generation = mapping->generation ?: generation,
+                                     .next_of_inode = chain->pointer};
+        chain->pointer = file;
+        open_image(file, pid, mapping, &candidate);
+    }
+    if (candidate.path) {
+        file->content_stamp = content_stamp(&candidate.status);
+        file->inode_changed_ns = nanoseconds(candidate.status.st_ctim);
+    }
+    return !file->image && is_shared_memory(path) ? NULL : file;
+}
+
+bool mapped_file_was_rewritten(const struct mapped_file *file, pid_t tid)
+{
+    const struct image_info *const info = file->mark_count ? image_info(file->image) : NULL;
+    if (!info || info->build_id_address || info->is_executable)
+        return false;
+    AUTO_FREE char *path = string_format("/proc/%d/root%s", tid, file->path);
+    struct stat status;
+    return is_mapped_file(path, &(struct proc_mapping){.inode = file->inode}, &status) &&
+           nanoseconds(status.st_ctim) != file->inode_changed_ns;
 }
 
 static void close_files(struct file_cache *files, bool even_if_used)

@@ -13,16 +13,28 @@ static bool is_denied(int errnum)
     return errnum == EPERM || errnum == ENOSYS;
 }
 
+size_t target_read_ranges(pid_t tid, const struct iovec *ranges, size_t count, void *buffer)
+{
+    struct iovec local = {buffer, 0};
+    for (size_t i = 0; i < count; i++)
+        local.iov_len += ranges[i].iov_len;
+    ssize_t got = process_vm_readv(tid, &local, 1, ranges, count, 0);
+    if (got >= 0 || !is_denied(errno))
+        return (size_t)MAX(got, 0);
+    AUTO_CLOSE int fd = proc_open(tid, "mem", O_RDONLY);
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        got = pread(fd, (char *)buffer + total, ranges[i].iov_len, (off_t)ranges[i].iov_base);
+        total += (size_t)MAX(got, 0);
+        if (got != (ssize_t)ranges[i].iov_len)
+            break;
+    }
+    return total;
+}
+
 size_t target_read(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
-    const struct iovec local = {buffer, size};
-    const struct iovec remote = {(void *)address, size};
-    ssize_t got = process_vm_readv(tid, &local, 1, &remote, 1, 0);
-    if (got < 0 && is_denied(errno)) {
-        AUTO_CLOSE int fd = proc_open(tid, "mem", O_RDONLY);
-        got = pread(fd, buffer, size, (off_t)address);
-    }
-    return (size_t)MAX(got, 0);
+    return target_read_ranges(tid, &(struct iovec){(void *)address, size}, 1, buffer);
 }
 
 static bool is_writable(pid_t tid, uint64_t address, size_t size)

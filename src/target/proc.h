@@ -75,7 +75,8 @@ struct proc_mapping {
     uint64_t start, end, file_offset;
     uint64_t device, inode;
     bool is_readable, is_writable, is_executable, is_shared, is_deleted;
-    const char *path; /* a file without " (deleted)", a name such as "[heap]", or "" */
+    const char *path;    /* a file without " (deleted)", a name such as "[heap]", or "" */
+    uint32_t generation; /* of the inode; only perf tells it, else 0 */
 };
 
 /* Parses the line of /proc/PID/maps at `*text` in place and moves on. False at the end. */

@@ -7,15 +7,11 @@ from pathlib import Path
 import pytest
 
 from harness import NOBODY, require, require_root, wait_until
-from naming import (CHAIN, Named, by_build_id, chain, nameless, sample, split_off_debug_file,
-                    warning_about)
+from naming import (CHAIN, Named, by_build_id, chain, nameless, plugin, sample,
+                    split_off_debug_file, warning_about)
+from probing import probe
 
 SOURCES = pytest.mark.parametrize("deny", [(), ("perf_event_open",)], ids=["perf", "ptrace"])
-
-
-def plugin(kit, name, *flags):
-    return kit.build("names/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", *flags,
-                     name=f"{name}.so")
 
 
 def is_resting(pid):
@@ -69,6 +65,44 @@ def test_another_library_takes_the_addresses_of_an_unloaded_one(kit, deny):
     assert first_address == other_address
     assert ["plugin_run", "first", "rest"] in report.names("first.so")
     assert ["plugin_run", "other", "rest"] in report.names("other.so")
+
+
+def take_turns(kit, change, *flags):
+    """The host's arguments to run two libraries of one size and date from one path."""
+    for name in "first", "other":
+        shutil.copy(plugin(kit, name, *flags), kit.dir / f"{name}.so")
+        os.utime(kit.dir / f"{name}.so", (1e9, 1e9))
+    assert (kit.dir / "first.so").stat().st_size == (kit.dir / "other.so").stat().st_size
+    return ["!cp -p first.so live.so", "./live.so", f"!{change}", "./live.so"]
+
+
+@SOURCES
+@pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]], ids=["build-id", "none"])
+@pytest.mark.parametrize("change", ["rm live.so; cp other.so live.so", "cp other.so live.so",
+                                    "rm live.so; cp -p other.so live.so", "cp -p other.so live.so"])
+def test_a_new_library_has_the_path_inode_and_address_of_an_old_one(kit, change, flags, deny):
+    """ext4 and xfs give a freed inode number out again at once; `cp` alone keeps it anywhere."""
+    report = sample(kit, kit.build("names/plugin_host.c"), *take_turns(kit, change, *flags),
+                    deny=deny)
+    assert ["plugin_run", "first", "rest"] in report.names("live.so")
+    assert ["plugin_run", "other", "rest"] in report.names("live.so")
+
+
+@SOURCES
+def test_a_new_library_that_is_deleted_at_once_gets_no_old_names(kit, deny):
+    """It deletes itself while it is loaded, and only it calls `sleep`."""
+    second = plugin(kit, "other", "-DDELETES=\"live.so\"")
+    shutil.copy(plugin(kit, "first"), kit.dir / "live.so")
+    report = sample(kit, kit.build("names/plugin_host.c"), "./live.so",
+                    f"!cat {second} >live.so", "./live.so", deny=deny)
+    sleeping = [stack for stack in report.names("live.so", "libc.so.6") if "sleep" in stack]
+    assert sleeping and not [stack for stack in sleeping if "first" in stack]
+
+
+def test_probes_are_planned_afresh_for_a_new_library_in_an_old_inode(kit):
+    report = probe(kit, "dappprof", "-c", "-U", kit.build("names/plugin_host.c"),
+                   *take_turns(kit, "cp -p other.so live.so"))
+    assert (report["COUNT"]["first"], report["COUNT"]["other"]) == (1, 1)
 
 
 @pytest.mark.sanitize

@@ -76,6 +76,11 @@ def chain(kit, *flags, **options):
     return kit.dir / "chain"
 
 
+def plugin(kit, name, *flags):
+    return kit.build("names/plugin.c", "-shared", "-fPIC", f"-DNAME={name}", *flags,
+                     name=f"{name}.so")
+
+
 def build_id(kit, program):
     return re.search(r"Build ID: (\w+)", kit.execute("readelf", "-n", program).stdout)[1]
 

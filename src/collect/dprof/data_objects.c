@@ -193,6 +193,8 @@ static bool module_holds(const struct module *module, uint64_t address)
 /* The tree does not learn of it when the heap takes the place of a library. */
 static bool was_unloaded(const struct data_map *map, const struct module *module)
 {
+    if (module->is_copy)
+        return false;
     const struct data_region *const code = data_map_find(map, module->start);
     return code && code->kind == REGION_ANONYMOUS;
 }

@@ -175,7 +175,7 @@ char *perf_record_parse_mapping(const struct perf_event_header *record, struct p
     const uint32_t major = cursor_u32(&cursor);
     out->device = makedev(major, cursor_u32(&cursor));
     out->inode = cursor_u64(&cursor);
-    cursor_u64(&cursor); /* the inode's generation */
+    out->generation = (uint32_t)cursor_u64(&cursor);
     const uint32_t protection = cursor_u32(&cursor);
     out->is_readable = protection & PROT_READ;
     out->is_writable = protection & PROT_WRITE;
