@@ -16,6 +16,8 @@ from servers import Server, as_unprivileged, postgresql
 TURNS = 9
 TURN_SECONDS = 0.4
 SETTLING_SECONDS = 0.3  # in which a tool reads the server's images
+LONGEST_START_SECONDS = 10
+PERF_HEADER_BYTES = 200_000  # at most, with the server's mappings
 
 
 @dataclass
@@ -24,24 +26,34 @@ class Tool:
     is_unprivileged: bool = False
 
 
+def is_sampling(directory: Path, pid: int) -> bool:
+    """perf is once it has written samples, and profkit once it has its sampling thread."""
+    data = directory / "perf.data"
+    if data.exists():
+        return data.stat().st_size > PERF_HEADER_BYTES
+    return len(list(Path(f"/proc/{pid}/task").iterdir())) > 1
+
+
 @contextmanager
 def attached(directory: Path, tool: Tool) -> Iterator[None]:
     """Holds once the tool has started up, and ends before its report."""
     with subprocess.Popen([str(word) for word in tool.command], cwd=directory,
                           stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
                           **(as_unprivileged() if tool.is_unprivileged else {})) as process:
-        assert process.stderr
         try:
-            # sample announces itself, and with a delay perf says that its events are off, then on.
-            while (line := process.stderr.readline()).startswith(b"Events disabled"):
-                pass
+            deadline = time.monotonic() + LONGEST_START_SECONDS
+            while process.poll() is None and not is_sampling(directory, process.pid):
+                if time.monotonic() > deadline:
+                    raise RuntimeError(f"{tool.command} did not start to sample")
+                time.sleep(0.01)
             time.sleep(SETTLING_SECONDS)
             yield
             if process.poll() is not None:
-                raise RuntimeError(f"{tool.command} ended: {line + process.stderr.read()!r}")
+                raise RuntimeError(f"{tool.command} ended: {process.communicate()[1]!r}")
         finally:
-            process.send_signal(signal.SIGINT)
-            process.communicate()
+            if process.poll() is None:
+                process.send_signal(signal.SIGINT)
+                process.communicate()
     (directory / "perf.data").unlink(missing_ok=True)
 
 
@@ -63,7 +75,7 @@ def bench_postgresql(directory: Path) -> Iterator[Row]:
     profkit = shutil.copy(PROFKIT, directory)  # where the unprivileged user can run it
     deny = compile_program(directory, str(ROOT / "tests/support/deny.c"))
     with postgresql(directory) as server:
-        record = "perf record -F 1000 --call-graph dwarf -B -N --no-bpf-event -D 1 -p".split()
+        record = "perf record -F 1000 --call-graph dwarf -B -N --no-bpf-event -p".split()
         sample: list[object] = [profkit, "sample", server.pid, 60, "-file", "/dev/null"]
         perf, default, user, denied = percent_lost(directory, server, [
             Tool([*record, ",".join(map(str, server.processes()))]),
