@@ -8,6 +8,7 @@ from typing import Iterator
 from measure import Cost, Row, run
 from programs import PROFKIT, ROOT, TARGETS, compile_program
 from slowdown import QUERY, SQLITE, percent_slower
+from whole_stacks import is_whole
 
 PERF_RECORD = "perf record -q -F 1000 --call-graph dwarf -o perf.data --".split()
 SAMPLE = [PROFKIT, "sample"]
@@ -31,17 +32,26 @@ def own_peak_mb(directory: Path, *command: object) -> float:
     return peak / 1024
 
 
+def percent_whole(stacks: list[tuple[list[str], int]]) -> float:
+    """Of stacks as function names, outermost first, each with its number of samples."""
+    return 100 * sum(n for frames, n in stacks if is_whole(frames)) / sum(n for _, n in stacks)
+
+
 def whole_share(directory: Path, profile: str) -> float:
     lines = run(directory, PROFKIT, "report", profile, "--format", "folded").stdout.splitlines()
-    counts = [(line.split(";")[1].startswith("["), int(line.rsplit(" ", 1)[1])) for line in lines]
-    return 100 * sum(count for marked, count in counts if not marked) / sum(n for _, n in counts)
+    paths = (line.rsplit(" ", 1) for line in lines)
+    return percent_whole([(path.split(";")[1:], int(count)) for path, count in paths])
 
 
 def perf_whole_share(directory: Path) -> float:
-    text = run(directory, "perf", "script", "--no-inline", "-F", "ip,sym").stdout
-    stacks = [stack for stack in text.split("\n\n") if stack.strip()]
-    entries = ("__libc_start", "_dl_start", "start_thread")
-    return 100 * sum(any(entry in stack for entry in entries) for stack in stacks) / len(stacks)
+    script = "perf script --no-inline --max-stack 16384 -F ip,sym"
+    samples = run(directory, *script.split()).stdout.split("\n\n")
+    stacks = [[line.split(None, 1) for line in text.strip().splitlines()] for text in samples]
+    # perf gives the missing caller of a thread's first frame an address of its own.
+    return percent_whole([
+        ([name for address, name in reversed(stack) if address != "f" * 16], 1)
+        for stack in stacks if stack
+    ])
 
 
 def bench_report(directory: Path) -> Iterator[Row]:

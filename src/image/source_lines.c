@@ -1,7 +1,7 @@
 #include "image/source_lines.h"
 
 #include "image/dwarf/lines.h"
-#include "image/dwarf/scopes.h"
+#include "image/dwarf/scope_names.h"
 #include "image/dwarf/split.h"
 #include "image/dwarf/unit_index.h"
 #include "image/go_table.h"

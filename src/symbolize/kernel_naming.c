@@ -30,13 +30,21 @@ static uint32_t module_mapping(struct naming *naming, const struct kernel_symbol
     return (uint32_t)entry->value;
 }
 
-static void name_pending(struct naming *naming, const struct kernel_symbols *symbols,
-                         const struct code *code)
+static bool is_in_text(const struct kernel_symbols *symbols, uint64_t address)
+{
+    return address >= symbols->text_start && address < symbols->text_end;
+}
+
+/* `own` names the kernel's own code, and `others` the rest. */
+static void name_pending(struct naming *naming, const struct kernel_symbols *own,
+                         const struct kernel_symbols *others, const struct code *code)
 {
     struct profile *const profile = naming->profile;
-    if (symbols->text_end > symbols->text_start)
-        place_mapping(profile, code->mapping, "", symbols->text_start, symbols->text_end);
+    if (own->text_end > own->text_start)
+        place_mapping(profile, code->mapping, "", own->text_start, own->text_end);
     vector_for_each (pending, &code->pending) {
+        const struct kernel_symbols *const symbols =
+            is_in_text(own, pending->address) ? own : others;
         struct image_symbol symbol;
         const char *module;
         if (!kernel_symbols_find(symbols, pending->address, &symbol, &module))
@@ -54,11 +62,14 @@ void code_name_in_kernel(struct naming *naming, struct code *code)
         pending->order = pending->address;
     vector_sort_by_address(&code->pending);
     CLEANUP(kernel_symbols_deinit) struct kernel_symbols symbols;
-    kernel_symbols_load(&symbols, code->pending.items[0].address,
-                        vector_last(&code->pending).address);
+    CLEANUP(kernel_symbols_deinit) struct kernel_symbols fresh = {0};
+    const bool is_cached = kernel_symbols_load(&symbols);
+    if (is_cached && !(is_in_text(&symbols, code->pending.items[0].address) &&
+                       is_in_text(&symbols, vector_last(&code->pending).address)))
+        kernel_symbols_load_all(&fresh);
     if (!symbols.count && !code->problem)
         code->problem = string_copy("/proc/kallsyms hides its addresses from this user");
     pthread_mutex_lock(&naming->lock);
-    name_pending(naming, &symbols, code);
+    name_pending(naming, &symbols, is_cached ? &fresh : &symbols, code);
     pthread_mutex_unlock(&naming->lock);
 }

@@ -174,20 +174,25 @@ static void write_cache(struct kernel_symbols *symbols, const char *path, const 
     error_destroy(error); /* the next run is only slower */
 }
 
-void kernel_symbols_load(struct kernel_symbols *symbols, uint64_t lowest, uint64_t highest)
+void kernel_symbols_load_all(struct kernel_symbols *symbols)
+{
+    AUTO_FREE char *list = read_whole("/proc/kallsyms", NULL);
+    kernel_symbols_parse(symbols, list);
+}
+
+bool kernel_symbols_load(struct kernel_symbols *symbols)
 {
     AUTO_FREE char *boot = read_whole("/proc/sys/kernel/random/boot_id", NULL);
     AUTO_FREE char *key = string_format("1 %.36s", boot ?: "");
     AUTO_FREE char *path = boot ? cache_path() : NULL;
     *symbols = (struct kernel_symbols){0};
-    const bool is_cached = path && read_cache(symbols, path, key);
-    if (is_cached && lowest >= symbols->text_start && highest < symbols->text_end)
-        return;
+    if (path && read_cache(symbols, path, key))
+        return true;
     kernel_symbols_deinit(symbols);
-    AUTO_FREE char *list = read_whole("/proc/kallsyms", NULL);
-    kernel_symbols_parse(symbols, list);
-    if (path && !is_cached && symbols->text_end)
+    kernel_symbols_load_all(symbols);
+    if (path && symbols->text_end)
         write_cache(symbols, path, key);
+    return false;
 }
 
 static const char *name_at(const struct kernel_symbols *symbols, uint32_t offset)

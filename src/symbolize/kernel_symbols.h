@@ -25,8 +25,10 @@ struct kernel_symbols {
     struct file_map storage;       /* the form in which it is cached */
 };
 
-/* Loads enough to name the addresses from `lowest` to `highest`. It may run on any thread. */
-void kernel_symbols_load(struct kernel_symbols *symbols, uint64_t lowest, uint64_t highest);
+/* Returns true if the table is from the cache, and so holds only from `text_start` to `text_end`.
+ * Both may run on any thread. */
+bool kernel_symbols_load(struct kernel_symbols *symbols);
+void kernel_symbols_load_all(struct kernel_symbols *symbols);
 /* Reads a list in the form of /proc/kallsyms, which it changes. */
 void kernel_symbols_parse(struct kernel_symbols *symbols, char *text);
 /* `*module` gets "" for the kernel itself. */

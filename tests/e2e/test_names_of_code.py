@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import missing, require, require_root, wait_until
+from harness import missing, require, require_root
 from naming import CHAIN, CHAIN_NAMES, chain, place, sample
 from programs import TARGETS
 
@@ -97,6 +97,35 @@ def test_cxx_names(kit, cc, private):
     ] in [stack[1:] for stack in stacks]
 
 
+def lambdas_in(report):
+    """For each marked line of lambdas.cc, the name of the function that it is in."""
+    marks = {place("lambdas.cc", mark): mark
+             for mark in ("first", "second", "outer", "inner", "functor", "in_main")}
+    return {marks[line]: name for stack in report.places("lambdas") for name, line in stack
+            if line in marks}
+
+
+@pytest.mark.parametrize("flags", [pytest.param("-O2", marks=pytest.mark.sanitize), "-gdwarf-4",
+                                   "-flto"])
+def test_inlined_lambdas_of_gcc_are_numbered_within_their_function(kit, flags):
+    assert lambdas_in(sample(kit, kit.build("names/lambdas.cc", flags))) == {
+        "first": "shop::Till::open()::{lambda#1}::operator()",
+        "second": "shop::Till::open()::{lambda#2}::operator()",
+        "outer": "shop::Till::open()::{lambda#3}::operator()",
+        "inner": "shop::Till::open()::{lambda#3}::operator()::{lambda#1}::operator()",
+        "functor": "shop::Till::open()::{unnamed type#1}::operator()",
+        "in_main": "main::{lambda#1}::operator()",
+    }
+
+
+def test_inlined_lambdas_of_clang_stay_apart(kit):
+    require("clang++")
+    names = lambdas_in(sample(kit, kit.build("names/lambdas.cc", cc="clang++")))
+    assert len(set(names.values())) == 6
+    assert names.pop("in_main").startswith("main::")
+    assert all(name.startswith("shop::Till::open()::") for name in names.values())
+
+
 @pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]], ids=["legacy", "v0"])
 def test_rust_names(kit, flags):
     require("/usr/bin/rustc")
@@ -155,8 +184,7 @@ def test_kernel_names_are_cached_and_a_bad_cache_is_replaced(kit):
     good = cache.read_bytes()
 
     cache.write_bytes(good.replace(b"\0read_zero\0", b"\0read_ZERO\0"))
-    # A run that happens on a module or a BPF program reads the list afresh.
-    wait_until(lambda: "read_ZERO" in sample_kernel(kit), "a run to use the cache")
+    assert "read_ZERO" in sample_kernel(kit)
 
     of_another_boot = b"1 x" + cache.read_bytes()[3:]
     for bad in of_another_boot, good[:len(good) // 2]:

@@ -4,11 +4,10 @@
 
 #include <dwarf.h>
 
-enum { MOST_REFERENCES = 8, MOST_QUALIFIERS = 16 };
-
 /* What encloses the entries of one list of children. */
 struct level {
     uint32_t scope, container;
+    uint64_t function; /* its entry, if no container is nearer */
 };
 
 static uint32_t add_scope(struct scope_tree *tree, const struct dwarf_unit *unit,
@@ -35,8 +34,10 @@ static struct level read_one(struct scope_tree *tree, struct dwarf_unit *unit,
                              const struct dwarf_shape *shape, struct dwarf_reader *reader,
                              uint64_t offset, struct level level)
 {
-    if (shape->tag == DW_TAG_subprogram)
+    if (shape->tag == DW_TAG_subprogram) {
         level.scope = 0;
+        level.function = offset;
+    }
     if ((shape->tag == DW_TAG_subprogram && shape->has_addresses) ||
         (shape->tag == DW_TAG_inlined_subroutine && level.scope)) {
         struct dwarf_entry entry;
@@ -46,9 +47,10 @@ static struct level read_one(struct scope_tree *tree, struct dwarf_unit *unit,
     }
     dwarf_skip_entry(unit, shape, reader);
     if (is_container(shape)) {
-        vector_push(&tree->containers,
-                    {offset, unit->end, level.container, shape->tag == DW_TAG_namespace});
+        vector_push(&tree->containers, {offset, unit->end, level.function, level.container,
+                                        shape->tag == DW_TAG_namespace});
         level.container = (uint32_t)tree->containers.count - 1;
+        level.function = 0;
     }
     return level;
 }
@@ -84,6 +86,9 @@ void scope_tree_init(struct scope_tree *tree, struct dwarf_unit *unit)
 
 void scope_tree_deinit(struct scope_tree *tree)
 {
+    if (tree->foreign)
+        scope_tree_deinit(tree->foreign);
+    free(TAKE(tree->foreign));
     vector_deinit(&tree->scopes);
     vector_deinit(&tree->containers);
     range_index_deinit(&tree->index);
@@ -94,56 +99,4 @@ uint32_t scope_tree_find(const struct scope_tree *tree, uint64_t address)
 {
     const struct indexed_range *const range = range_index_find(&tree->index, address);
     return range ? range->value : 0;
-}
-
-/* GCC gives no linkage name to what no other unit can call. */
-static char *qualified_name(const struct scope_tree *tree, struct dwarf_unit *unit, uint64_t offset,
-                            const char *name)
-{
-    char *result = string_copy(name);
-    size_t id = vector_address_rank(&tree->containers, offset) - 1;
-    for (size_t added = 0; id && added < MOST_QUALIFIERS; id = tree->containers.items[id].outer) {
-        const struct container *const container = &tree->containers.items[id];
-        struct dwarf_entry entry;
-        if (offset >= container->end || !dwarf_entry_at(unit, container->entry, &entry))
-            continue;
-        const char *const outer = dwarf_string(unit, DEBUG_INFO, entry.fields[FIELD_NAME]);
-        AUTO_FREE char *inner = result;
-        result = string_format("%s::%s",
-                               outer
-                                   ?: container->is_namespace ? "(anonymous namespace)"
-                                                              : "{unnamed}",
-                               inner);
-        added++;
-    }
-    return result;
-}
-
-const struct scope *scope_tree_name(struct scope_tree *tree, struct dwarf_unit *unit, uint32_t id)
-{
-    struct scope *const scope = &tree->scopes.items[id];
-    if (scope->is_named)
-        return scope;
-    scope->is_named = true;
-    AUTO_FREE char *plain = NULL;
-    const char *linked = NULL;
-    struct dwarf_unit *at = unit;
-    uint64_t offset = scope->entry;
-    struct dwarf_entry entry;
-    for (size_t i = 0; i < MOST_REFERENCES && dwarf_entry_at(at, offset, &entry); i++) {
-        scope->start_line =
-            scope->start_line ?: (uint32_t)entry.fields[FIELD_DECLARATION_LINE].number;
-        linked = linked ?: dwarf_string(at, DEBUG_INFO, entry.fields[FIELD_LINKAGE_NAME]);
-        const char *const name = dwarf_string(at, DEBUG_INFO, entry.fields[FIELD_NAME]);
-        /* In C a linkage name is an assembler label, such as glibc's hidden aliases. */
-        if (linked && (linked[0] != '_' || (linked[1] != 'Z' && linked[1] != 'R')))
-            linked = NULL;
-        if (name && !linked && !plain)
-            plain = at == unit ? qualified_name(tree, unit, offset, name) : string_copy(name);
-        if (!dwarf_follow(entry.fields[FIELD_ORIGIN], &at, &offset))
-            break;
-    }
-    const char *const name = linked ?: plain;
-    scope->name = name ? arena_string(&tree->names, name, strlen(name)) : NULL;
-    return scope;
 }

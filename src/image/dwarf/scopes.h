@@ -16,6 +16,7 @@ struct scope {
 /* A namespace or class, whose name qualifies those in it. */
 struct container {
     uint64_t entry, end;
+    uint64_t function; /* the entry of the function that it is local to, or 0 */
     uint32_t outer;
     bool is_namespace;
 };
@@ -26,10 +27,12 @@ struct scope_tree {
     VECTOR(struct container) containers;
     struct range_index index;
     struct arena names;
+    /* Of the other unit that a name was last sought in, by its offset. */
+    struct scope_tree *foreign;
+    uint64_t foreign_start;
 };
 
 void scope_tree_init(struct scope_tree *tree, struct dwarf_unit *unit);
 void scope_tree_deinit(struct scope_tree *tree);
 /* The innermost scope at `address`, or 0. */
 uint32_t scope_tree_find(const struct scope_tree *tree, uint64_t address);
-const struct scope *scope_tree_name(struct scope_tree *tree, struct dwarf_unit *unit, uint32_t id);

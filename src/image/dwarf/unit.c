@@ -100,6 +100,7 @@ static enum dwarf_field field_of(uint64_t attribute)
         [DW_AT_abstract_origin] = FIELD_ORIGIN,
         [DW_AT_specification] = FIELD_ORIGIN,
         [DW_AT_decl_line] = FIELD_DECLARATION_LINE,
+        [DW_AT_decl_column] = FIELD_DECLARATION_COLUMN,
         [DW_AT_call_file] = FIELD_CALL_FILE,
         [DW_AT_call_line] = FIELD_CALL_LINE,
         [DW_AT_low_pc] = FIELD_LOW_PC,

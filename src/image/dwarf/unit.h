@@ -40,6 +40,7 @@ enum dwarf_field {
     FIELD_LINKAGE_NAME,
     FIELD_ORIGIN, /* the abstract origin, or the specification */
     FIELD_DECLARATION_LINE,
+    FIELD_DECLARATION_COLUMN,
     FIELD_CALL_FILE,
     FIELD_CALL_LINE,
     FIELD_LOW_PC,
