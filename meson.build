@@ -30,6 +30,17 @@ profkit = executable('profkit', 'src/cli/main.c', dependencies: core, install: t
 
 if get_option('tests')
   subdir('tests/unit')
+
+  # For scripts/sanitize-threads. Only the folders that dcpid's other threads run in are compiled
+  # again; the linker takes the rest from the library.
+  threaded_sources = []
+  foreach folder : ['base', 'profile', 'store', 'push', 'daemon']
+    threaded_sources += sources_of[folder]
+  endforeach
+  executable('profkit-tsan', 'src/cli/main.c', threaded_sources,
+    include_directories: includes, link_with: core_library, dependencies: libraries,
+    c_args: '-fsanitize=thread', link_args: '-fsanitize=thread',
+    override_options: ['optimization=1'], build_by_default: false)
 endif
 if get_option('fuzzers')
   subdir('fuzz')

@@ -2,10 +2,11 @@
 
 #include "base/text.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 static const char *tool_name = "profkit";
-static bool progress_is_shown;
+static atomic_bool progress_is_shown; /* any thread may give a notice */
 
 void notice_set_tool(const char *name)
 {
@@ -26,9 +27,8 @@ bool notice_colour_allowed(FILE *stream)
 
 void notice_progress_clear(void)
 {
-    if (progress_is_shown)
+    if (atomic_exchange(&progress_is_shown, false))
         fputs("\r\033[K", stderr);
-    progress_is_shown = false;
 }
 
 static void write_message(const char *end, const char *format, va_list arguments)

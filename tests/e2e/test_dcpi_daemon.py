@@ -28,6 +28,7 @@ def disk_use(database):
 
 
 @pytest.mark.sanitize
+@pytest.mark.threads
 def test_flush_epoch_status_and_quit(kit):
     target = Faults(kit)
     daemon = watch(kit, target, database="d" * 120)
@@ -271,6 +272,7 @@ def test_saving_tells_of_samples_that_were_removed(kit):
 
 
 @pytest.mark.sanitize
+@pytest.mark.threads
 def test_max_size_removes_the_oldest(kit):
     epochs = old_epochs(kit, *range(10, 0, -1))
     limit = disk_use(kit.dir / "db") * 55 // 100
@@ -283,17 +285,17 @@ def test_max_size_removes_the_oldest(kit):
 
 
 @pytest.mark.sanitize
+@pytest.mark.threads
 def test_failed_writes_are_tried_again(kit):
     target = Faults(kit)
     daemon = watch(kit, target)
     target.take(10)
     daemon.control("flush")
-    unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (100, -1))
-    target.take(200)
-    assert "cannot write" in daemon.control("epoch", status=1).stderr
-    assert (faults_counted(kit), daemon.status()["files_waiting"]) == (10, 1)
-    target.take(3000)
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, unlimited)
+    with daemon.writes_failing():
+        target.take(200)
+        assert "cannot write" in daemon.control("epoch", status=1).stderr
+        assert (faults_counted(kit), daemon.status()["files_waiting"]) == (10, 1)
+        target.take(3000)
     assert "being written again" in daemon.quit()
     assert [faults_counted(kit, "-epoch", name) for name in epochs_of(daemon.database)] == [
         210, 3000]

@@ -1,10 +1,12 @@
 """Pushing, against a stand-in server on loopback."""
 import base64
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
-from dcpi_support import EVERY_FAULT, Daemon, Faults, faults_counted
+from dcpi_support import EVERY_FAULT, Daemon, Faults, epochs_of, faults_counted
 from harness import require, wait_until
 from pyroscope import CLOSE, HANG, Pyroscope
 
@@ -36,6 +38,7 @@ class Pushing(Daemon):
 
 
 @pytest.mark.sanitize
+@pytest.mark.threads
 def test_each_flush_sends_what_is_new(kit, server):
     server.start()
     (kit.dir / "token").write_text("\ufefffirst\r\n")
@@ -69,6 +72,7 @@ def test_cpu_time_has_its_usual_names(kit, server):
 
 
 @pytest.mark.sanitize
+@pytest.mark.threads
 def test_what_may_pass_is_retried_and_the_rest_dropped(kit, server):
     server.script = [429, 500, 200, HANG, 200, 400, CLOSE, 408, 200, 302, 401]
     server.start()
@@ -87,6 +91,7 @@ def test_what_may_pass_is_retried_and_the_rest_dropped(kit, server):
 
 
 @pytest.mark.sanitize
+@pytest.mark.threads
 def test_a_server_that_comes_back_gets_the_newest(kit, server):
     daemon = Pushing(kit, server, "--push-queue", "4K")
     for count in range(1, 21):
@@ -100,6 +105,7 @@ def test_a_server_that_comes_back_gets_the_newest(kit, server):
     daemon.quit()
 
 
+@pytest.mark.threads
 def test_a_hung_server_holds_up_neither_sampling_nor_the_end(kit, server):
     server.script = [HANG] * 9
     server.start()
@@ -109,6 +115,33 @@ def test_a_hung_server_holds_up_neither_sampling_nor_the_end(kit, server):
     daemon.push(5000)
     assert faults_counted(kit) == 5001
     assert "2 profiles could not be pushed" in daemon.quit()
+
+
+@pytest.mark.sanitize
+@pytest.mark.threads
+def test_sampling_writing_and_pushing_all_at_once(kit, server):
+    """Clients keep the three threads busy together, while writes and pushes fail now and then."""
+    server.script = [200, 503, 200, 200, CLOSE, 200, 429]
+    server.start()
+    daemon = Pushing(kit, server, "--flush-every", 0.01, "--epoch-every", 0.05)
+    rounds = range(1, 31)
+
+    def ask(request):
+        return [daemon.control(request, status=None).returncode for _ in rounds]
+
+    with ThreadPoolExecutor() as clients:
+        statuses, *flushes = (clients.submit(ask, word) for word in ("status", "flush", "epoch"))
+        for count in rounds:
+            with daemon.writes_failing() if count % 3 == 0 else nullcontext():
+                daemon.target.take(count)
+                daemon.control("flush", status=None)
+    assert set(statuses.result()) == {0} and all(set(done.result()) <= {0, 1} for done in flushes)
+    daemon.control("flush")
+    wait_until(lambda: daemon.status()["push_waiting"] == 0, "the pushes")
+    messages = daemon.quit()
+    assert "cannot push" in messages and "being written again" in messages
+    assert faults_counted(kit) == server.total("touch") == sum(rounds)
+    assert len(epochs_of(daemon.database)) > len(rounds)
 
 
 def test_certificates_are_checked(kit, server):
@@ -129,6 +162,7 @@ def test_certificates_are_checked(kit, server):
     assert server.total("touch") == 6
 
 
+@pytest.mark.alone  # the server has three seconds to check it all
 @pytest.mark.parametrize("name_length, count", [(1, 20000), (900, 3000)], ids=["many", "large"])
 def test_a_big_profile_is_split(kit, server, name_length, count):
     names = [f"{'f' * name_length}{i}" for i in range(count)]

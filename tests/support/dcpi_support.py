@@ -1,7 +1,9 @@
 """Drives dcpid, and parses what its tools print, strictly."""
 import json
 import re
+import resource
 from collections import namedtuple
+from contextlib import contextmanager
 
 from harness import wait_until
 
@@ -119,6 +121,12 @@ class Daemon:
 
     def status(self):
         return parse_status(self.control("status").stdout)
+
+    @contextmanager
+    def writes_failing(self):
+        unlimited = resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (100, -1))
+        yield
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, unlimited)
 
     def quit(self):
         self.control("quit")

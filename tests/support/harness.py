@@ -1,5 +1,6 @@
 """Runs profkit and its targets in end-to-end tests."""
 import os
+import select
 import shutil
 import subprocess
 import time
@@ -40,6 +41,12 @@ def wait_until(condition, what, seconds=30):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.005)
     return value
+
+
+def _show_unread(stream):
+    """pytest adds it to a failure. It tells why a process in the background died, if one did."""
+    if stream and not stream.closed and select.select([stream], [], [], 0)[0]:
+        print(os.read(stream.fileno(), 1 << 16).decode(errors="replace"), end="")
 
 
 class Kit:
@@ -95,6 +102,7 @@ class Kit:
         for process in self._started:
             process.kill()
             process.wait()
+            _show_unread(process.stderr)
             for stream in (process.stdin, process.stdout, process.stderr):
                 try:
                     stream and stream.close()
