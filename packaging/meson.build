@@ -1,12 +1,28 @@
-# Man pages, completion and the tools' links all come from the command tables.
+# Man pages and completion come from the command tables.
 describe = executable('describe', 'describe.c', dependencies: core)
 completions = get_option('datadir') / 'bash-completion/completions'
 
 custom_target('completion', output: 'profkit', input: 'complete.bash', capture: true,
   command: ['sh', '-c', 'cat "$0" && "$1" completion', '@INPUT@', describe],
   install: true, install_dir: completions)
-meson.add_install_script('install-commands', describe,
-  get_option('bindir'), get_option('mandir'), completions)
+
+# meson uninstalls only the files that it knew of before the build, so the names are repeated here.
+# tests/e2e/test_install.py fails if one is missing.
+tools = [
+  'sample', 'dappprof', 'perfcnt', 'dprof', 'dplace', 'dcpid', 'dcpictl', 'dcpiflush', 'dcpiepoch',
+  'dcpiquit', 'dcpilabel', 'dcpicat', 'dcpiscan', 'dcpiprof', 'dcpilist', 'dcpitopcounts',
+  'dcpistats',
+]
+other_pages = ['profkit', 'profkit-report', 'profkit-diff', 'profkit-doctor']
+
+foreach page : tools + other_pages
+  custom_target(output: page + '.1', command: [describe, 'man', page], capture: true,
+    install: true, install_dir: get_option('mandir') / 'man1')
+endforeach
+foreach tool : tools
+  install_symlink(tool, pointing_to: 'profkit', install_dir: get_option('bindir'))
+  install_symlink(tool, pointing_to: 'profkit', install_dir: completions)
+endforeach
 
 custom_target('unit', input: 'dcpid.service', output: 'dcpid.service', capture: true,
   command: ['sed', 's|^ExecStart=[^ ]*|ExecStart=@0@/profkit|'.format(

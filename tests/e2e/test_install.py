@@ -9,6 +9,9 @@ import pytest
 from harness import NOBODY, require, require_root
 from programs import PROFKIT, ROOT
 
+# One after another: the packages are made once, and each install rewrites the build's one log.
+pytestmark = pytest.mark.xdist_group("install")
+
 
 @pytest.fixture(scope="module")
 def unpacked(cache):
@@ -78,6 +81,18 @@ def test_every_tool_runs_from_a_clone_installed_into_a_prefix(kit):
     kit.execute("meson", "install", "-C", "clone/build", timeout=900)
     shutil.rmtree(kit.dir / "clone")
     check_every_tool(kit, kit.dir / "prefix")
+
+
+def test_each_tool_gets_its_links_and_uninstalling_leaves_nothing(kit):
+    build, root = PROFKIT.parent, kit.dir / "root"
+    kit.execute("meson", "install", "-C", build, "--no-rebuild", "--destdir", root)
+    tools, pages = (set(kit.execute(build / "packaging/describe", what).stdout.split())
+                    for what in ("tools", "pages"))
+    for folder in "bin", "completions":
+        assert {path.name for path in root.rglob(f"{folder}/*") if path.is_symlink()} == tools
+    assert {path.stem for path in root.rglob("man1/*.1")} == pages > tools >= {"sample"}
+    kit.execute("ninja", "-C", build, "uninstall")
+    assert [path for path in root.rglob("*") if path.is_symlink() or not path.is_dir()] == []
 
 
 def test_the_tarball_runs_where_there_is_no_libc_and_no_shell(kit, unpacked):
