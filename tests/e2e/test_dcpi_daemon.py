@@ -51,13 +51,16 @@ def test_flush_epoch_status_and_quit(kit):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("ending", ["signal", "target", "duration"])
+@pytest.mark.parametrize("ending", [
+    "signal", "target", pytest.param("duration", marks=pytest.mark.alone)])
 def test_every_ending_writes_the_samples(kit, ending):
     target = Faults(kit)
     daemon = watch(kit, target, "--flush-every", 0.05, "--epoch-every", 0.2,
                    *(("--duration", 2) if ending == "duration" else ()))
     target.take(30)
-    wait_until(lambda: len(epochs_of(daemon.database)) > 1, "a second epoch")
+    holding_them = str(daemon.status()["epoch"])
+    wait_until(lambda: any(name > holding_them for name in epochs_of(daemon.database)),
+               "a later epoch")
     assert faults_counted(kit) == 30
     target.take(3)
     if ending != "duration":
@@ -74,7 +77,8 @@ def test_a_command_keeps_its_input_output_and_status(kit, deny):
     kit.run("dcpid", "db", "--", "sh", "-c", "kill -SEGV $$", status=139, deny=deny)
 
 
-@pytest.mark.parametrize("deny", [(), NO_PERF], ids=["perf", "ptrace"])
+@pytest.mark.parametrize("deny", [(), pytest.param(NO_PERF, marks=pytest.mark.alone)],
+                         ids=["perf", "ptrace"])
 def test_an_ordinary_user_samples_a_process(kit, deny):
     script = f"read go; {kit.build('dcpi/shares.c')} 1.5"
     target = kit.spawn("sh", "-c", script, unprivileged=True)
@@ -88,6 +92,7 @@ def test_an_ordinary_user_samples_a_process(kit, deny):
     assert 1300 < samples < 1650, truth
 
 
+@pytest.mark.alone  # stops come on time only while dcpid has a CPU
 def test_shares_without_perf(kit):
     result = kit.run("dcpid", "db", "--", kit.build("dcpi/shares.c"), 3, deny=NO_PERF)
     assert "through ptrace" in result.stderr

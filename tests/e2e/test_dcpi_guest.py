@@ -116,6 +116,8 @@ STEPS = {
     """,
 }
 
+pytestmark = pytest.mark.alone  # the guest has two CPUs of its own
+
 
 @pytest.fixture(scope="module")
 def results(cache, tmp_path_factory):

@@ -60,6 +60,7 @@ def test_pattern_gets_its_object_thread_and_direction(kit, pattern, cc, source):
     assert {name for name, count in result.objects().items() if count > 20} == read | written
 
 
+@pytest.mark.alone  # threads share a line only while both have a CPU
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("bucket", ["-page", "-int"])
 def test_only_false_sharing_is_reported(kit, source, bucket):
@@ -169,6 +170,7 @@ def test_real_programs_lose_few_samples(kit, large_input, command):
 
 
 @pytest.mark.sanitize
+@pytest.mark.alone
 def test_a_saved_profile_prints_the_same_report(kit):
     result = profile(kit, "--save", "saved", "--html", "page.html", kit.build("memory/sharing.c"))
     again = Histogram(kit.run("report", "saved").stdout)
