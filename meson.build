@@ -34,7 +34,7 @@ if get_option('tests')
   # For scripts/sanitize-threads. Only the folders that dcpid's other threads run in are compiled
   # again; the linker takes the rest from the library.
   threaded_sources = []
-  foreach folder : ['base', 'profile', 'store', 'push', 'daemon']
+  foreach folder : ['base', 'profile', 'symbolize', 'store', 'push', 'daemon']
     threaded_sources += sources_of[folder]
   endforeach
   executable('profkit-tsan', 'src/cli/main.c', threaded_sources,
