@@ -13,6 +13,10 @@ from whole_stacks import is_whole
 PERF_RECORD = "perf record -q -F 1000 --call-graph dwarf -o perf.data --".split()
 SAMPLE = [PROFKIT, "sample"]
 COMPILE = f"g++ -O2 -c {TARGETS / 'sample/compile_me.cc'}"
+# perf often stops a frame or two short of the entry, with nothing of the program's own missing.
+NEAR_STARTS = [
+    ["__libc_start_main"], ["__libc_start_call_main"], ["main"], ["_dl_start"], ["start_thread"]
+]
 
 
 def own_peak_mb(directory: Path, *command: object) -> float:
@@ -34,7 +38,8 @@ def own_peak_mb(directory: Path, *command: object) -> float:
 
 def percent_whole(stacks: list[tuple[list[str], int]]) -> float:
     """Of stacks as function names, outermost first, each with its number of samples."""
-    return 100 * sum(n for frames, n in stacks if is_whole(frames)) / sum(n for _, n in stacks)
+    whole = sum(n for frames, n in stacks if is_whole(frames, NEAR_STARTS))
+    return 100 * whole / sum(n for _, n in stacks)
 
 
 def whole_share(directory: Path, profile: str) -> float:
