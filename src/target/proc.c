@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 enum { PROC_PATH_SIZE = 128, LARGEST_PROC_FILE = 1 << 30 };
@@ -145,6 +146,21 @@ uint64_t proc_auxiliary_value(pid_t id, uint64_t type)
         if (entries[i].a_type == type)
             return entries[i].a_un.a_val;
     return 0;
+}
+
+size_t proc_count_threads(pid_t pid)
+{
+    char path[32];
+    struct stat folder;
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    /* A folder has a link for itself, one in its parent and one in each child. */
+    return stat(path, &folder) == 0 && folder.st_nlink > 2 ? folder.st_nlink - 2 : 0;
+}
+
+bool proc_has_handler(pid_t tid, int signal)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) && (status.caught >> (signal - 1) & 1);
 }
 
 bool proc_handler_is_due(pid_t tid)

@@ -30,6 +30,9 @@ void proc_list_processes(struct pid_list *out);
 void proc_list_threads(pid_t pid, struct pid_list *out);
 void proc_list_children(pid_t pid, struct pid_list *out);
 
+/* In one system call; 0 if unknown. */
+size_t proc_count_threads(pid_t pid);
+
 struct proc_status {
     char name[THREAD_NAME_SIZE];
     char state; /* R, S, D, T, t, Z, ... */
@@ -59,6 +62,7 @@ uint64_t proc_stat_step_ns(void);
 
 /* An entry of the auxiliary vector, such as AT_ENTRY, or 0. */
 uint64_t proc_auxiliary_value(pid_t id, uint64_t type);
+bool proc_has_handler(pid_t tid, int signal);
 /* Whether a signal that the thread has a handler for is about to be delivered to it. */
 bool proc_handler_is_due(pid_t tid);
 /* `getsockopt` at SOL_SOCKET on a descriptor of the thread's process. */

@@ -31,7 +31,7 @@ static struct probed_process *process_of(const struct tracee *thread)
 
 static struct error *held_init(struct tracer *tracer, struct held_process *held)
 {
-    map_for_each (entry, &tracer->threads) {
+    map_for_each (entry, &tracer->core.threads) {
         struct tracee *const thread = entry->pointer;
         if (process_of(thread) != held->process)
             continue;
@@ -90,7 +90,7 @@ static struct error *check_threads(const struct probe_engine *engine,
     const struct address_span old = held->layout.counters;
     vector_for_each (position, &held->positions) {
         struct saved_registers registers;
-        if (tracee_read_registers(position->thread, &registers) && thread_block(&registers) &&
+        if (saved_registers_read(position->thread->tid, &registers) && thread_block(&registers) &&
             (thread_block(&registers) < old.start || thread_block(&registers) >= old.end))
             return error_new("it uses the " BLOCK_REGISTER_NAME " register, which the probes need");
     }
@@ -101,7 +101,7 @@ static void give_blocks(struct probe_engine *engine, const struct held_process *
 {
     vector_for_each (position, &held->positions) {
         struct saved_registers registers;
-        if (position->stored_at || !tracee_read_registers(position->thread, &registers))
+        if (position->stored_at || !saved_registers_read(position->thread->tid, &registers))
             continue;
         const struct address_span *const stack =
             memory_layout_find(&held->layout, stopped_sp(&registers));
@@ -142,7 +142,7 @@ static struct error *attach_to(struct probe_engine *engine, struct probed_proces
 {
     TRY(plan_ahead(engine, process));
     TRY(tracer_attach(&engine->tracer, engine->options.pid));
-    map_for_each (entry, &engine->tracer.threads) {
+    map_for_each (entry, &engine->tracer.core.threads) {
         struct probed_thread *const thread = memory_zeroed(1, sizeof *thread);
         thread->process = process;
         process->users++;
@@ -166,7 +166,7 @@ struct error *attach_and_install(struct probe_engine *engine)
 void remove_all_probes(struct probe_engine *engine)
 {
     struct map done = {0};
-    map_for_each (entry, &engine->tracer.threads) {
+    map_for_each (entry, &engine->tracer.core.threads) {
         const struct tracee *const thread = entry->pointer;
         CLEANUP(held_deinit) struct held_process held = {process_of(thread)};
         if (!held.process || !held.process->counters ||

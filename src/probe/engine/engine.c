@@ -71,10 +71,10 @@ void engine_give_block(struct probe_engine *engine, struct tracee *thread)
         probed->block = SPILL_BLOCK;
     }
     struct saved_registers registers;
-    if (!tracee_read_registers(thread, &registers))
+    if (!saved_registers_read(thread->tid, &registers))
         return;
     thread_set_block(&registers, counters_address(counters, probed->block));
-    tracee_write_registers(thread, &registers);
+    saved_registers_write(thread->tid, &registers);
     probed->has_block = true;
     engine->spilled_threads += probed->block == SPILL_BLOCK;
 }
@@ -82,11 +82,12 @@ void engine_give_block(struct probe_engine *engine, struct tracee *thread)
 static uint64_t top_of_new_stack(const struct tracee *thread)
 {
     struct saved_registers registers = {0};
-    tracee_read_registers(thread, &registers);
+    saved_registers_read(thread->tid, &registers);
     return stopped_sp(&registers) + ABOVE_FIRST_FRAME;
 }
 
-static void on_created(void *context, struct tracee *child, const struct tracee *creator)
+static void on_created(void *context, struct tracee *child, const struct tracee *creator,
+                       bool shares_memory)
 {
     (void)context;
     const struct probed_thread *const parent = creator->data;
@@ -94,8 +95,8 @@ static void on_created(void *context, struct tracee *child, const struct tracee 
         return;
     struct probed_thread *const probed = child->data = memory_zeroed(1, sizeof *probed);
     probed->stack_top = parent->stack_top;
-    probed->process = child->shares_memory ? parent->process : process_copy(parent->process);
-    probed->process->users += child->shares_memory;
+    probed->process = shares_memory ? parent->process : process_copy(parent->process);
+    probed->process->users += shares_memory;
 }
 
 static void on_started(void *context, struct tracee *thread)
@@ -182,7 +183,7 @@ static void dismiss(struct probe_engine *engine, struct tracee *thread)
     error_destroy(injector_open(&engine->tracer, thread, &injector));
     address_space_load(space, &engine->files, thread->tid);
     injector.detour = injector_find_slack(space);
-    thread->is_dismissed = path && injector_exec_again(&injector, path);
+    thread->stays_traced = !path || !injector_exec_again(&injector, path);
 }
 
 static void on_executed(void *context, struct tracee *thread)
@@ -223,7 +224,7 @@ static enum signal_verdict on_signalled(void *context, struct tracee *thread, in
     struct saved_registers registers;
     const bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE;
     if (!(runtime_may_notify_by(signal) || signal == CANCEL_SIGNAL || is_fault) || !probed ||
-        !tracee_read_registers(thread, &registers))
+        !saved_registers_read(thread->tid, &registers))
         return SIGNAL_DELIVER;
     if (is_fault && is_in_stubs(probed->process, stopped_pc(&registers)))
         engine_warn(context,
@@ -276,10 +277,10 @@ static void finish(struct probe_engine *engine)
     struct tracer *const tracer = &engine->tracer;
     tracer_hold_all(tracer);
     const uint64_t now = runtime_ticks();
-    map_for_each (entry, &tracer->threads)
+    map_for_each (entry, &tracer->core.threads)
         harvest(engine, entry->pointer, now);
     remove_all_probes(engine);
-    map_for_each (entry, &tracer->threads)
+    map_for_each (entry, &tracer->core.threads)
         on_ending(engine, entry->pointer);
     tracer_detach(tracer);
     if (engine->spilled_threads)
@@ -287,9 +288,9 @@ static void finish(struct probe_engine *engine)
                     "The calls of %" PRIu64
                     " thread%s are missing: there was no room for more at once.",
                     engine->spilled_threads, text_plural(engine->spilled_threads));
-    if (tracer->calls_cut_short)
+    if (tracer->core.calls_cut_short)
         engine_warn(engine, "A stop made %" PRIu64 " system call%s return early, as Ctrl-Z can.",
-                    tracer->calls_cut_short, text_plural(tracer->calls_cut_short));
+                    tracer->core.calls_cut_short, text_plural(tracer->core.calls_cut_short));
 }
 
 /* The time for which profkit holds a process to patch it is no part of the duration. */
@@ -301,7 +302,7 @@ static void run_for_duration(struct probe_engine *engine, uint64_t started)
         tracer_run(&engine->tracer, duration ? started + duration + granted : 0);
     }
     const struct launch *const launch = engine->options.launch;
-    if (launch && launch->has_ended && engine->tracer.threads.count)
+    if (launch && launch->has_ended && engine->tracer.core.threads.count)
         engine_warn(engine, "Some processes outlived the command; their later calls are missing.");
 }
 

@@ -26,7 +26,7 @@ void positions_collect(const struct memory_layout *layout, struct tracee *thread
                        struct position_list *out)
 {
     struct saved_registers registers;
-    if (!tracee_read_registers(thread, &registers))
+    if (!saved_registers_read(thread->tid, &registers))
         return;
     vector_push(out, {thread, stopped_pc(&registers)});
     const struct address_span *stack = NULL;
@@ -46,9 +46,9 @@ void positions_divert(const struct injector *injector, struct position_list *pos
         position->pc = to;
         if (position->stored_at) {
             injector_write(injector, position->stored_at, &to, sizeof to);
-        } else if (tracee_read_registers(position->thread, &registers)) {
+        } else if (saved_registers_read(position->thread->tid, &registers)) {
             thread_set_pc(&registers, to);
-            tracee_write_registers(position->thread, &registers);
+            saved_registers_write(position->thread->tid, &registers);
         }
     }
 }

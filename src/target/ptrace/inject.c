@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 enum { LARGEST_ERRNO = 4095 };
 
@@ -54,50 +53,35 @@ uint64_t injector_find_slack(const struct address_space *space)
     return 0;
 }
 
-/* Runs the thread to the end of its next system call. All signals but the stopping ones are
- * blocked, and the kernel remembers such a stop for when the thread is let go. */
-static bool run_one_call(const struct injector *injector)
-{
-    long signal = 0;
-    for (int stops = 0; stops < 2;) {
-        if (ptrace(PTRACE_SYSCALL, injector->thread->tid, 0, signal) != 0)
-            return false;
-        const int status = tracer_await(injector->tracer, injector->thread);
-        if (status < 0)
-            return false;
-        stops += WSTOPSIG(status) == TRACER_SYSCALL_STOP;
-        signal = WSTOPSIG(status) == TRACER_SYSCALL_STOP || status >> 16 ? 0 : WSTOPSIG(status);
-    }
-    return true;
-}
-
 static bool set_signal_mask(const struct tracee *thread, uint64_t mask)
 {
     return ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof mask, &mask) == 0;
 }
 
-/* The order of these steps leaves a thread that can finish alone after each of them. */
+/* The order of these steps leaves a thread that can finish alone after each of them. All signals
+ * but the stopping ones are blocked, and the kernel remembers such a stop for later. */
 static bool take_detour(const struct injector *injector, const struct detour *detour,
                         uint64_t *result)
 {
     struct tracee *const thread = injector->thread;
     struct saved_registers after;
     thread->is_held = false;
-    if (!tracee_write_registers(thread, &detour->detoured) ||
-        !set_signal_mask(thread, UINT64_MAX) || !run_one_call(injector) ||
-        !tracee_read_registers(thread, &after))
+    if (!saved_registers_write(thread->tid, &detour->detoured) ||
+        !set_signal_mask(thread, UINT64_MAX) ||
+        !trace_core_run_one_call(&injector->tracer->core, thread) ||
+        !saved_registers_read(thread->tid, &after))
         return false;
     *result = (uint64_t)stopped_call_result(&after);
     /* Only from this kind of stop does the kernel restart the call that the thread was in. */
-    return tracer_settle(injector->tracer, thread) &&
+    return trace_core_settle(&injector->tracer->core, thread) &&
            set_signal_mask(thread, detour->signal_mask) &&
-           tracee_write_registers(thread, &detour->saved);
+           saved_registers_write(thread->tid, &detour->saved);
 }
 
 static bool prepare_detour(const struct injector *injector, struct system_call call,
                            const char *text, struct detour *out)
 {
-    if (!injector->thread->is_held || !tracee_read_registers(injector->thread, &out->saved) ||
+    if (!injector->thread->is_held || !saved_registers_read(injector->thread->tid, &out->saved) ||
         ptrace(PTRACE_GETSIGMASK, injector->thread->tid, sizeof out->signal_mask,
                &out->signal_mask) != 0)
         return false;
@@ -141,7 +125,7 @@ bool injector_exec_again(const struct injector *injector, const char *path)
 {
     struct saved_registers registers;
     uint64_t count = 0; /* a new stack holds argc, then argv and the environment */
-    if (!injector->detour || !tracee_read_registers(injector->thread, &registers) ||
+    if (!injector->detour || !saved_registers_read(injector->thread->tid, &registers) ||
         !injector_read(injector, stopped_sp(&registers), &count, sizeof count))
         return false;
     const uint64_t arguments = stopped_sp(&registers) + sizeof count;
@@ -149,5 +133,5 @@ bool injector_exec_again(const struct injector *injector, const char *path)
                                      {0, arguments, arguments + (count + 1) * sizeof count}};
     struct detour detour;
     return prepare_detour(injector, call, path, &detour) &&
-           tracee_write_registers(injector->thread, &detour.detoured);
+           saved_registers_write(injector->thread->tid, &detour.detoured);
 }

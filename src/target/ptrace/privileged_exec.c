@@ -3,7 +3,7 @@
 #include "base/notice.h"
 #include "target/memory.h"
 #include "target/proc.h"
-#include "target/ptrace/call_stub.h"
+#include "target/ptrace/repair/call_stub.h"
 
 #include <elf.h>
 #include <errno.h>

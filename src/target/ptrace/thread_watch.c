@@ -2,19 +2,22 @@
 
 #include "base/clock.h"
 #include "base/notice.h"
-#include "target/ptrace/interrupted_call.h"
+#include "target/ptrace/core/core.h"
 #include "target/signals.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/wait.h>
 
 enum {
     TRACE_OPTIONS =
         PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC,
     LISTING_INTERVAL_NS = 5 * NS_PER_MS,
+};
+
+struct watch {
+    struct process_tree tree;
+    struct trace_core core;
 };
 
 static void add_thread(struct process_tree *tree, pid_t tid)
@@ -31,46 +34,18 @@ static void remove_thread(struct process_tree *tree, pid_t tid)
         process_tree_remove_thread(tree, thread);
 }
 
-/* A traced thread is woken even by a signal that it ignores. */
-static void deliver(pid_t tid, int signal)
+static void on_stopped(void *context, struct tracee *tracee, const struct stop *stop)
 {
-    struct proc_status status;
-    struct saved_registers saved;
-    if (proc_read_status(tid, &status) && !(status.caught >> (signal - 1) & 1) &&
-        saved_registers_read(tid, &saved))
-        interrupted_call_repair(tid, &saved);
-    ptrace(PTRACE_CONT, tid, NULL, (long)signal);
+    struct watch *const watch = context;
+    add_thread(&watch->tree, tracee->tid);
+    if (stop->child)
+        add_thread(&watch->tree, stop->child->tid);
+    trace_core_resume(&watch->core, tracee, stop->signal);
 }
 
-/* A new thread's first stop and its creator's event come in either order. */
-static void handle_stop(struct process_tree *tree, pid_t tid, int status)
+static void on_ending(void *context, struct tracee *tracee)
 {
-    const int event = status >> 16;
-    unsigned long other = 0;
-    add_thread(tree, tid);
-    if (!event) {
-        deliver(tid, WSTOPSIG(status));
-        return;
-    }
-    if (event != PTRACE_EVENT_STOP && ptrace(PTRACE_GETEVENTMSG, tid, NULL, &other) == 0 &&
-        (pid_t)other != tid)
-        (event == PTRACE_EVENT_EXEC ? remove_thread : add_thread)(tree, (pid_t)other);
-    const bool is_job_stop = event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
-    ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_CONT, tid, NULL, NULL);
-}
-
-static void handle_events(struct process_tree *tree, struct launch *launch)
-{
-    int status = 0;
-    for (pid_t tid; !launch->has_ended && (tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-        if (WIFSTOPPED(status)) {
-            handle_stop(tree, tid, status);
-            continue;
-        }
-        remove_thread(tree, tid);
-        if (tid == launch->pid)
-            launch_record_end(launch, status);
-    }
+    remove_thread(&((struct watch *)context)->tree, tracee->tid);
 }
 
 /* Without ptrace. */
@@ -91,28 +66,43 @@ static void list_threads(struct process_tree *tree, pid_t root)
         remove_thread(tree, *tid);
 }
 
-struct error *thread_watch_run(struct launch *launch, const struct thread_watch_hooks *hooks)
+/* Returns whether the command can be traced. */
+static bool trace_launch(struct watch *watch, struct launch *launch)
 {
-    struct pollfd signals = {signals_hold(), POLLIN};
-    const bool is_traced = ptrace(PTRACE_SEIZE, launch->pid, NULL, (long)TRACE_OPTIONS) == 0;
-    if (!is_traced)
+    watch->core.policy = (struct trace_policy){.context = watch,
+                                               .stopped = on_stopped,
+                                               .ending = on_ending,
+                                               .keeps_unannounced = true,
+                                               .launch = launch};
+    const int refusal = trace_core_seize(&watch->core, launch->pid, launch->pid, TRACE_OPTIONS);
+    if (refusal)
         notice("cannot trace the command (%s): its threads are found a few milliseconds late, and "
                "short-lived ones may go uncounted",
-               strerror(errno));
-    struct process_tree tree = {.hooks = {hooks->context, hooks->thread_started}};
-    add_thread(&tree, launch->pid);
+               strerror(refusal));
+    else
+        trace_core_find(&watch->core, launch->pid)->stays_traced = true;
+    return !refusal;
+}
+
+struct error *thread_watch_run(struct launch *launch, const struct thread_watch_hooks *hooks)
+{
+    struct watch watch = {.tree.hooks = {hooks->context, hooks->thread_started}};
+    const bool is_traced = trace_launch(&watch, launch);
+    add_thread(&watch.tree, launch->pid);
     launch_release(launch);
     while (!launch->has_ended) {
-        const uint64_t wait_ns = hooks->tick(hooks->context, &tree);
-        const struct timespec timeout =
-            clock_timespec(is_traced ? wait_ns : MIN(wait_ns, LISTING_INTERVAL_NS));
-        ppoll(&signals, 1, &timeout, NULL);
-        if (signals_poll())
-            signals_forward(launch->pid);
-        handle_events(&tree, launch);
+        const uint64_t asked_ns = hooks->tick(hooks->context, &watch.tree);
+        const uint64_t wait_ns = is_traced ? asked_ns : MIN(asked_ns, LISTING_INTERVAL_NS);
+        const uint64_t now_ns = clock_now_ns();
+        const uint64_t expiry_ns = trace_core_expire(&watch.core, now_ns);
+        if (!launch->has_ended)
+            trace_core_sleep(MIN(expiry_ns, now_ns + MIN(wait_ns, UINT64_MAX - now_ns)));
+        signals_forward(launch->pid);
+        trace_core_collect(&watch.core);
         if (!is_traced && !launch->has_ended)
-            list_threads(&tree, launch->pid);
+            list_threads(&watch.tree, launch->pid);
     }
-    process_tree_deinit(&tree);
+    trace_core_deinit(&watch.core);
+    process_tree_deinit(&watch.tree);
     return launch_confirm(launch);
 }

@@ -2,14 +2,11 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "target/ptrace/interrupted_call.h"
+#include "target/ptrace/repair/call_repair.h"
 
 /* If the thread's call moved less than it would have without the stop, sends it through the stub
  * for the rest. Changes `saved` and the thread's stack, but not its registers. */
 enum call_repair transfer_continue(pid_t tid, struct saved_registers *saved);
-
-/* Whether the thread's call is a transfer that has moved less than it was asked to. */
-bool transfer_has_remainder(pid_t tid, const struct saved_registers *saved);
 
 /* For a thread that is still in the stub, making call `number`: changes `saved` as if the
  * original call had just returned, `more` bytes further on. */

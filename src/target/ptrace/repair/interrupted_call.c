@@ -1,16 +1,15 @@
-#include "target/ptrace/interrupted_call.h"
+#include "target/ptrace/repair/interrupted_call.h"
 
 #include "base/clock.h"
 #include "target/memory.h"
 #include "target/proc.h"
-#include "target/ptrace/transfer.h"
+#include "target/ptrace/repair/transfer.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-/* The kernel's own result for "restart, unless a handler runs; then EINTR". */
-enum { ERESTARTNOHAND = 514, LONGEST_TIME_OUT_SECONDS = 1 << 30 };
+enum { LONGEST_TIME_OUT_SECONDS = 1 << 30 };
 
 enum call_repair interrupted_call_repair(pid_t tid, struct saved_registers *saved)
 {
@@ -20,7 +19,7 @@ enum call_repair interrupted_call_repair(pid_t tid, struct saved_registers *save
         return CALL_UNHARMED;
     enum call_repair repair = CALL_RESTARTED;
     if (stopped_call_result(saved) == -EINTR)
-        stopped_call_set_result(saved, -ERESTARTNOHAND);
+        stopped_call_set_result(saved, RESULT_RESTART_UNLESS_HANDLED);
     else
         repair = transfer_continue(tid, saved);
     if (repair == CALL_RESTARTED || repair == CALL_CONTINUED)

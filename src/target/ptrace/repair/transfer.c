@@ -1,8 +1,8 @@
-#include "target/ptrace/transfer.h"
+#include "target/ptrace/repair/transfer.h"
 
 #include "target/memory.h"
 #include "target/proc.h"
-#include "target/ptrace/call_stub.h"
+#include "target/ptrace/repair/call_stub.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -184,12 +184,6 @@ enum call_repair transfer_continue(pid_t tid, struct saved_registers *saved)
     transfer_stub_enter(&plan.next, plan.call->number, stub, plan.place);
     *saved = plan.next;
     return CALL_CONTINUED;
-}
-
-bool transfer_has_remainder(pid_t tid, const struct saved_registers *saved)
-{
-    struct plan plan;
-    return plan_remainder(tid, saved, &plan);
 }
 
 bool transfer_leave(pid_t tid, int64_t number, uint64_t more, struct saved_registers *saved)

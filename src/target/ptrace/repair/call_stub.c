@@ -1,4 +1,4 @@
-#include "target/ptrace/call_stub.h"
+#include "target/ptrace/repair/call_stub.h"
 
 #include "arch/arch.h"
 #include "target/memory.h"

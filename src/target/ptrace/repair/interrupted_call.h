@@ -6,17 +6,17 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "target/ptrace/repair/call_repair.h"
 
-enum call_repair {
-    CALL_UNHARMED,
-    CALL_RESTARTED, /* it starts again with its whole time-out: never stop it a second time */
-    CALL_CONTINUED, /* the thread transfers the rest and then returns the total, unaided */
-    CALL_CUT_SHORT, /* nothing could be done */
+/* The kernel's own results, which never reach a program: each asks for the call to start again. */
+enum {
+    RESULT_FIRST_RESTART = -512,
+    RESULT_RESTART_UNLESS_HANDLED = -514, /* if a signal handler runs, it becomes EINTR */
+    RESULT_LAST_RESTART = -516,
 };
 
-/* For a thread in an interrupt stop, or in the delivery stop of a signal that has no handler.
- * `saved` holds its registers, and gets the changes that are also written to the thread. Call it
- * last before the thread is resumed or detached. */
+/* For a stopped thread on its way out of the kernel. `saved` holds its registers, and gets the
+ * changes that are also written to the thread. */
 enum call_repair interrupted_call_repair(pid_t tid, struct saved_registers *saved);
 
 /* The time-out of the wait that the thread is in, and the call's result when it runs out. False if
