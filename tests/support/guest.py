@@ -1,7 +1,7 @@
 """A whole machine for tests: Debian's kernel under QEMU's software emulation, with no network.
 
 Tests may profile everything in it and change any setting. A boot is slow, so run many steps in one,
-from a module-scoped fixture:
+from a module-scoped fixture, and mark its tests `alone`, since the guest keeps two CPUs busy:
 
     results = guest.run(tmp_path, {"step": "profkit sample -- spin"}, programs=[spin])
     assert "spin" in results["step"].check().stderr
@@ -16,22 +16,23 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from harness import missing, require
-from programs import PROFKIT
+from programs import PROFKIT, ROOT, compile_program
 
 QEMU = "qemu-system-x86_64"
 KERNEL_PACKAGE = "linux-image-cloud-amd64"
-# Without the TSC, every look at the clock would be a system call and an emulated device.
-KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable "
-                    "no_timer_check")
-# On a busy host the emulated kernel now and then hangs before it runs anything.
-BOOT_ATTEMPTS, BOOT_SECONDS = 3, 45
+KERNEL_ARGUMENTS = " ".join([
+    "console=ttyS0 earlyprintk=ttyS0",  # a boot that fails shows how far it came
+    "panic=-1 mitigations=off cryptomgr.notests",
+    "tsc=reliable",  # else every look at the clock is a system call and an emulated device
+    "no_timer_check",  # on a busy host the ticks come late, and the kernel gives up on its timer
+])
+KERNEL_HZ = 250
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "profkit-tests"
 RAM_DISK_MODULE = CACHE / "brd.ko"  # of that kernel; /lib/brd.ko in the guest
 
@@ -46,6 +47,7 @@ ln -s /proc/self/fd /dev/fd
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 chmod 1777 /tmp /work /out
+dmesg -n 4
 hostname guest
 ip link set lo up
 cd /work
@@ -156,39 +158,33 @@ def _make_initramfs(directory, steps, programs, files):
     shutil.rmtree(root)
 
 
+def _clock_arguments(directory):
+    """Tells the kernel the rate of its TSC, which is the host's.
+
+    Left to itself it measures that against the PIT, and on a busy host it can come out a hundred
+    times too low. The guest's clocks then run that much too fast, and its watchdogs fire.
+    """
+    meter = compile_program(directory, str(ROOT / "tests/support/tsc_khz.c"))
+    khz = int(subprocess.run([meter], stdout=subprocess.PIPE, check=True).stdout)
+    return f"tsc_early_khz={khz} lpj={khz * 1000 // KERNEL_HZ}"
+
+
 def _boot(directory, kernel, numa_nodes, timeout):
     command = [QEMU, "-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2,sockets=2", "-m", "1G",
                "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                "-serial", "file:console", "-serial", "file:results.tar.gz",
                "-kernel", kernel, "-initrd", "initramfs",
-               "-append", KERNEL_ARGUMENTS]
+               "-append", f"{KERNEL_ARGUMENTS} {_clock_arguments(directory)}"]
     for node in range(2 if numa_nodes else 0):
         command += ["-object", f"memory-backend-ram,id=memory{node},size=512M",
                     "-numa", f"node,nodeid={node},cpus={node},memdev=memory{node}"]
     console = directory / "console"
-    for attempt in range(1, BOOT_ATTEMPTS + 1):
-        console.write_text("")
-        qemu = subprocess.Popen(command, cwd=directory, stdin=subprocess.DEVNULL)
-        try:
-            if _reaches_first_step(qemu, console, BOOT_SECONDS * attempt):
-                qemu.wait(timeout)
-                assert (directory / "results.tar.gz").stat().st_size, _text(console)
-                return
-        except subprocess.TimeoutExpired:
-            pytest.fail(f"the guest did not finish in {timeout} s:\n{_text(console)}")
-        finally:
-            qemu.kill()
-            qemu.wait()
-    pytest.fail(f"the guest did not boot:\n{_text(console)}")
-
-
-def _reaches_first_step(qemu, console, seconds):
-    deadline = time.monotonic() + seconds
-    while "starting step" not in _text(console):
-        if qemu.poll() is not None or time.monotonic() > deadline:
-            return "starting step" in _text(console)
-        time.sleep(0.1)
-    return True
+    try:
+        subprocess.run(command, cwd=directory, stdin=subprocess.DEVNULL, timeout=timeout,
+                       check=True)
+    except subprocess.TimeoutExpired:
+        pytest.fail(f"the guest did not finish in {timeout} s:\n{_text(console)}")
+    assert (directory / "results.tar.gz").stat().st_size, _text(console)
 
 
 def _text(path):
