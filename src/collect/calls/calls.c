@@ -4,6 +4,7 @@
 #include "profile/call_keys.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 void object_patterns_add(struct object_patterns *patterns, const char *text)
 {
@@ -91,6 +92,7 @@ struct named_counter {
 
 struct sample_writer {
     const struct calls_writer *writer;
+    double ticks_per_ns;
     VECTOR(struct named_counter) counters;
     size_t self_columns, inclusive_columns; /* where each group of times starts */
 };
@@ -125,13 +127,15 @@ static size_t add_time_columns(const struct calls_writer *writer, const char *el
     return first;
 }
 
-static void add_times(const struct calls_writer *writer, int64_t *values, int64_t elapsed,
-                      int64_t off_cpu)
+/* Self times are rounded down and inclusive ones up, so that parts never exceed their whole. */
+static void add_times(const struct sample_writer *samples, int64_t *values, int64_t elapsed,
+                      int64_t off_cpu, double (*rounded)(double))
 {
-    if (writer->has_elapsed)
-        *values++ += MAX(elapsed, 0);
-    if (writer->options->measures_cpu)
-        *values += MAX(elapsed - off_cpu, 0);
+    if (samples->writer->has_elapsed && elapsed > 0)
+        values[0] += (int64_t)rounded((double)elapsed / samples->ticks_per_ns);
+    if (samples->writer->options->measures_cpu && elapsed > off_cpu)
+        values[samples->writer->has_elapsed] +=
+            (int64_t)rounded((double)(elapsed - off_cpu) / samples->ticks_per_ns);
 }
 
 /* Returns the stack. */
@@ -143,8 +147,7 @@ static uint32_t add_totals(struct sample_writer *samples, uint32_t caller, uint3
     const uint32_t stack = profile_intern_stack(profile, caller, name.location);
     int64_t *const values = profile_intern_sample(profile, stack, name.labels);
     values[0] += (int64_t)totals->calls;
-    add_times(samples->writer, values + samples->self_columns, totals->elapsed_ns,
-              totals->off_cpu_ns);
+    add_times(samples, values + samples->self_columns, totals->elapsed, totals->off_cpu, floor);
     return stack;
 }
 
@@ -152,7 +155,7 @@ static void add_record(struct sample_writer *samples, uint32_t counter,
                        const struct call_record *record)
 {
     struct profile *const profile = samples->writer->profile;
-    const bool has_inclusive = samples->inclusive_columns && record->inclusive_ns > 0;
+    const bool has_inclusive = samples->inclusive_columns && record->inclusive > 0;
     if (record->unplaced.calls)
         add_totals(
             samples,
@@ -165,14 +168,14 @@ static void add_record(struct sample_writer *samples, uint32_t counter,
     if (record->untimed)
         profile_intern_sample(profile, stack, name.untimed_labels)[0] += (int64_t)record->untimed;
     if (has_inclusive)
-        add_times(samples->writer,
+        add_times(samples,
                   profile_intern_sample(profile, stack, name.labels) + samples->inclusive_columns,
-                  record->inclusive_ns, record->inclusive_off_cpu_ns);
+                  record->inclusive, record->inclusive_off_cpu, ceil);
 }
 
 static void write_samples(const struct calls_writer *writer, const struct call_tree *tree)
 {
-    struct sample_writer samples = {writer};
+    struct sample_writer samples = {writer, tree->ticks_per_ns};
     profile_add_value_type(writer->profile, VALUE_CALLS, "count");
     samples.self_columns = add_time_columns(writer, VALUE_ELAPSED, VALUE_CPU);
     writer->profile->default_value = writer->options->measures_time ? samples.self_columns : 0;

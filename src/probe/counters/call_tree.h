@@ -1,4 +1,5 @@
-/* The calls of all threads added up, in nanoseconds. Its size is bounded. */
+/* The calls of all threads added up. Its size is bounded. Times are in ticks of the probes' clock,
+ * so that each is rounded only once. */
 #pragma once
 
 #include "base/map.h"
@@ -8,7 +9,7 @@ enum { CALL_TREE_LIMIT = 1 << 18 };
 
 struct call_totals {
     uint64_t calls;
-    int64_t elapsed_ns, off_cpu_ns; /* self times; the probes' cost may leave them just below 0 */
+    int64_t elapsed, off_cpu; /* self times */
 };
 
 struct call_context {
@@ -21,7 +22,7 @@ struct call_context {
 struct call_record {
     struct call_totals unplaced; /* calls whose context found no room */
     uint64_t untimed;
-    int64_t inclusive_ns, inclusive_off_cpu_ns; /* of all its timed calls, a recursion once */
+    int64_t inclusive, inclusive_off_cpu; /* of all its timed calls, a recursion once */
 };
 
 /* All zeroes is an empty tree. */
@@ -29,6 +30,7 @@ struct call_tree {
     VECTOR(struct call_context) contexts;
     VECTOR(struct call_record) records; /* by counter; may be short */
     struct map index;                   /* (parent, counter) -> 1 + index */
+    double ticks_per_ns;                /* 0 if no time was measured */
     bool has_unplaced;
 };
 

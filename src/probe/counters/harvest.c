@@ -2,8 +2,6 @@
 #include "base/file.h"
 #include "probe/counters/counters.h"
 
-#include <math.h>
-
 enum { RECORDS_AT_ONCE = 64 };
 
 /* A copy of a block's contexts, in which the target could have left anything. */
@@ -16,16 +14,9 @@ struct harvest {
     struct map ended; /* counter -> how many of its calls were still open */
 };
 
-static int64_t to_ns(const struct harvest *harvest, int64_t ticks)
+static struct call_totals totals_of(const struct block_node *node)
 {
-    const struct counter_settings *const settings = harvest->file->settings;
-    return settings->measures_time ? llround((double)ticks / settings->calibration.ticks_per_ns)
-                                   : 0;
-}
-
-static struct call_totals totals_of(const struct harvest *harvest, const struct block_node *node)
-{
-    return (struct call_totals){node->calls, to_ns(harvest, node->self), to_ns(harvest, node->off)};
+    return (struct call_totals){node->calls, node->self, node->off};
 }
 
 /* Each gives UINT32_MAX for an offset that is none. */
@@ -68,7 +59,7 @@ static void charge_final_gap(struct harvest *harvest, uint32_t context, pid_t ti
         harvest->contexts[context_at(harvest, context)].off += last.off;
     } else if (counter_at(harvest, context) != UINT32_MAX) {
         call_tree_add(harvest->tree, CONTEXT_UNPLACED, counter_at(harvest, context),
-                      totals_of(harvest, &last));
+                      totals_of(&last));
     }
 }
 
@@ -76,8 +67,8 @@ static void add_inclusive(const struct harvest *harvest, uint32_t counter, int64
                           int64_t off)
 {
     struct call_record *const record = call_tree_record(harvest->tree, counter);
-    record->inclusive_ns += to_ns(harvest, ticks);
-    record->inclusive_off_cpu_ns += to_ns(harvest, off);
+    record->inclusive += ticks;
+    record->inclusive_off_cpu += off;
 }
 
 static void end_open_calls(struct harvest *harvest, pid_t tid, uint64_t now)
@@ -106,7 +97,7 @@ static void add_contexts(const struct harvest *harvest)
         const uint32_t parent = context_at(harvest, node->parent);
         if (counter != UINT32_MAX)
             merged[i] = call_tree_add(harvest->tree, parent < i ? merged[parent] : 0, counter,
-                                      totals_of(harvest, node));
+                                      totals_of(node));
     }
 }
 
@@ -114,7 +105,7 @@ static void add_record(const struct harvest *harvest, uint32_t counter,
                        const struct block_node *node)
 {
     if (node->calls)
-        call_tree_add(harvest->tree, CONTEXT_UNPLACED, counter, totals_of(harvest, node));
+        call_tree_add(harvest->tree, CONTEXT_UNPLACED, counter, totals_of(node));
     if (node->untimed)
         call_tree_record(harvest->tree, counter)->untimed += node->untimed;
     if (node->inclusive)
@@ -142,6 +133,7 @@ void counters_harvest(struct counter_file *file, uint32_t block, pid_t tid, uint
 {
     if (block == SPILL_BLOCK)
         return;
+    tree->ticks_per_ns = file->settings->calibration.ticks_per_ns;
     struct harvest harvest = {file, block, counter_count, tree};
     counters_read(file, block, offsetof(struct block_head, state), &harvest.state,
                   sizeof harvest.state);

@@ -41,7 +41,9 @@
     ret
 .endm
 
-/* In: rsi the top frame. Out: rax the thread's clock, ecx the top frame's context. */
+/* In: rsi the top frame. Out: rax the thread's clock, ecx the top frame's context.
+ * A probe may run faster than it did when its cost was measured. The clock must still never go
+ * back, or a caller's time could be less than its callee's. */
 .macro CHARGE cost, long_gap, charged
     rdtsc
     shl $32, %rdx
@@ -53,7 +55,9 @@
     cmp %gs:STATE_GAP_LIMIT, %rax
     ja \long_gap
 \charged:
+    xor %edx, %edx
     sub %gs:\cost, %rax
+    cmovl %rdx, %rax
     add %rax, %gs:NODE_SELF(%rcx)
     add %gs:STATE_CLOCK, %rax
     mov %rax, %gs:STATE_CLOCK

@@ -64,6 +64,10 @@ uint64_t runtime_weigh_gap(uint64_t gap, uint32_t context)
         gap += answered - asked;
         off += (int64_t)(answered - asked);
     }
+    /* It is a part of what the gap adds to the clock, so the time on the CPU never goes back. */
+    const int64_t enter_cost = STATE->enter_cost, leave_cost = STATE->leave_cost;
+    const int64_t charged = (int64_t)gap - (enter_cost > leave_cost ? enter_cost : leave_cost);
+    off = charged < 0 ? 0 : off > charged ? charged : off;
     NODE(context)->off += off;
     STATE->off += off;
     STATE->synced_cpu_ns = cpu_ns;
