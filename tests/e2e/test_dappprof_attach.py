@@ -96,6 +96,24 @@ def test_waits_and_large_writes_do_not_notice(kit):
         assert finish_target(target) == "no wait was disturbed\n"
 
 
+def test_calls_are_repaired_before_all_threads_have_stopped(kit):
+    """One thread never stops, so profkit is killed while it holds the others and waits."""
+    target = start_target(kit, kit.build("probe/waiting.c"), "stuck")
+    tool = kit.start("dappprof", "-c", "-p", target.pid)
+    threads = os.listdir(f"/proc/{target.pid}/task")
+
+    def is_waiting_for_the_last():
+        before = re.findall(r"ctxt_switches.*", read_proc(tool.pid, "status"))
+        states = [state_of(tool.pid), *sorted(map(state_of, threads)), state_of(tool.pid)]
+        return (states == ["S", "D", *"t" * (len(threads) - 1), "S"]
+                and re.findall(r"ctxt_switches.*", read_proc(tool.pid, "status")) == before)
+
+    wait_until(is_waiting_for_the_last, "the hold")
+    tool.kill()
+    tool.wait()
+    assert finish_target(target) == "no wait was disturbed\n"
+
+
 def test_a_stopped_target_stays_stopped(kit):
     target = start_habit(kit, "serve")
     target.send_signal(signal.SIGSTOP)

@@ -131,3 +131,10 @@ def test_memories_wrap_round_and_unnamed_threads_stay_free(two_nodes):
     wrapped = workers(two_nodes["wrapped"])
     assert wrapped[1][:2] == (1, 1) and wrapped[2][1] == 2
     assert "4 memories but this machine has 2 nodes" in two_nodes["wrapped"].stderr
+
+
+def test_waits_time_out_and_writes_are_whole_under_ignored_signals(kit):
+    (kit.dir / "plan").write_text("memories 1 in topology cube\nthreads 1\n")
+    tool = kit.start("dplace", "-place", "plan", kit.build("probe/waiting.c"))
+    assert tool.stdout.readline() == "ready\n"
+    assert tool.communicate("\n", timeout=30)[0] == "no wait was disturbed\n"

@@ -1,19 +1,22 @@
 /* Threads in every kind of wait, under a hail of ignored signals. Each wait must time out as usual
- * and each large write must be whole. It goes on until a line of input comes. */
+ * and each large write must be whole. It goes on until a line of input comes. With an argument,
+ * one more thread cannot be stopped until then. */
 #include "probe/truth.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum { WAIT_MS = 30, KINDS = 7, LARGE = 1 << 20 };
 static const struct timespec wait_time = {0, WAIT_MS * 1000000};
-static atomic_int is_over;
+static atomic_int is_over, is_stuck;
 static int epoll, idle[2], pipe_ends[2], stream[2];
 static char large[LARGE];
 
@@ -76,7 +79,24 @@ static void *wait_then_rest(void *kind)
         pause();
 }
 
-int main(void)
+static int outlast_waits(void *unused)
+{
+    (void)unused;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (is_stuck = 1; !is_over;)
+        usleep(1000);
+    return 0;
+}
+
+/* Not even a tracer can stop a thread while it waits for such a child. */
+static void *wait_in_vfork(void *unused)
+{
+    static char stack[1 << 16];
+    CHECK(clone(outlast_waits, stack + sizeof stack, CLONE_VM | CLONE_VFORK, NULL) > 0);
+    return unused;
+}
+
+int main(int argc, char **argv)
 {
     pthread_t threads[KINDS], other;
     signal(SIGUSR2, SIG_IGN);
@@ -90,6 +110,11 @@ int main(void)
     pthread_create(&other, NULL, drain, &pipe_ends[0]);
     pthread_create(&other, NULL, drain, &stream[0]);
     pthread_create(&other, NULL, hail, threads);
+    if (argc > 1 && *argv[1]) {
+        pthread_create(&other, NULL, wait_in_vfork, NULL);
+        while (!is_stuck)
+            usleep(1000);
+    }
     pause_for_test();
     is_over = 1;
     for (;;)
