@@ -49,8 +49,8 @@ def test_same_results_with_everything_probed(kit, tool, name):
 def test_pythons_own_regression_tests(kit):
     if not os.path.exists("/usr/lib/python3.11/test/test_threading.py"):
         missing("libpython3.11-testsuite is not installed")
-    whole = ["thread", "generators", "contextlib", "bisect", "errno", "fcntl", "operator",
-             "binascii", "copy"]
+    whole = ["thread", "threading_local", "generators", "contextlib", "bisect", "errno", "fcntl",
+             "operator", "binascii", "copy"]
     # In full, these three sleep for minutes.
     parts = {"threading": ["ThreadJoinOnShutdown", "test_various_ops*"],
              "signal": ["PosixTests", "RaiseSignalTest", "test_pthread_*", "test_sigwait"],
@@ -59,8 +59,8 @@ def test_pythons_own_regression_tests(kit):
     report = probe(kit, "dappprof", "-a", "/usr/bin/python3", "-m", "test",
                    *(f"--match={pattern}" for pattern in patterns),
                    *(f"test_{name}" for name in [*whole, *parts]))
-    assert "All 12 tests OK" in report.stdout
-    assert report["COUNT"]["pthread_create"] > 50 and report["COUNT"]["execve"] > 5
+    assert "All 13 tests OK" in report.stdout
+    assert report["COUNT"]["pthread_create"] > 100 and report["COUNT"]["execve"] > 5
 
 
 @pytest.mark.parametrize("options, command", [
