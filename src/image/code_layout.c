@@ -1,5 +1,6 @@
 #include "image/code_layout.h"
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "image/frame_table.h"
 #include "image/image_state.h"
@@ -67,7 +68,7 @@ static bool starts_inside_frame(struct cursor rules)
         if ((operation & 0xc0) != DW_CFA_offset)
             return operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_register ||
                    operation == DW_CFA_def_cfa_expression ||
-                   (operation == DW_CFA_def_cfa_offset && cursor_uleb(&rules) != sizeof(uint64_t));
+                   (operation == DW_CFA_def_cfa_offset && cursor_uleb(&rules) != ENTRY_CFA_OFFSET);
         cursor_uleb(&rules);
     }
 }

@@ -19,6 +19,9 @@ enum {
     RELOCATION_THREAD_MODULE = R_X86_64_DTPMOD64, /* an index into a thread's table of blocks */
 };
 
+/* From the stack pointer to the CFA, at a function's first instruction. */
+enum { ENTRY_CFA_OFFSET = -RETURN_ADDRESS_OFFSET };
+
 enum { PLT_STUB_ALIGNMENT = 8, PLT_STUB_MAX_SIZE = 16 };
 
 #define HIGHEST_USER_ADDRESS UINT64_C(0x7ffffffff000)

@@ -32,7 +32,7 @@ static bool add_entry(struct plan *plan, uint64_t start, enum action_kind kind, 
 {
     if (plan_add(plan, (struct action){start, ON_ARRIVAL, kind, counter}))
         return true;
-    /* `push %rax; call` leaves one byte, but the call can carry the probe. */
+    /* A push and then a call leave too little room, but the call can carry the probe. */
     struct instruction first;
     if (!code_map_decode(plan->map, start, &first) || first.role != ROLE_PUSH ||
         code_map_marks(plan->map, start + first.length) & MARK_ENTERED)
