@@ -1,5 +1,6 @@
 /* The records of a perf ring. The input is a sample type, then records as a ring holds them. */
 #include "base/cursor.h"
+#include "events/perf/event.h"
 #include "events/perf/record.h"
 #include "fuzz.h"
 
@@ -13,6 +14,17 @@ static void require_inside(const struct perf_event_header *record, const void *p
 {
     const uintptr_t offset = (uintptr_t)part - (uintptr_t)record;
     REQUIRE(!size || (offset <= record->size && size <= record->size - offset));
+}
+
+static void check_kernel_frames(const struct perf_event_header *record,
+                                const struct perf_sample *sample)
+{
+    const unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    const size_t count = sample->kernel_frame_count;
+    if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+        REQUIRE(count == 1 && sample->kernel_frames[0] == PERF_FRAME_GUEST);
+    else
+        require_inside(record, sample->kernel_frames, count * sizeof(uint64_t));
 }
 
 /* Tracking reads the processes and files that a record names. None of this machine's may be meant,
@@ -40,7 +52,7 @@ static void read_record(struct perf_event_header *record, uint64_t sample_type,
         perf_record_track(record, tree);
     } else if (perf_record_parse_sample(record, sample_type, &sample)) {
         require_inside(record, sample.stack, sample.stack_size);
-        require_inside(record, sample.kernel_frames, sample.kernel_frame_count * sizeof(uint64_t));
+        check_kernel_frames(record, &sample);
     }
 }
 
