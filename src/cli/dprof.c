@@ -189,7 +189,9 @@ static struct error *check_architecture(const char *program)
         return NULL;
     const bool is_native = image_info(image)->is_native;
     image_release(image);
-    return is_native ? NULL : error_new("cannot decode %s: it is not an " ARCH_NAME_IN_TEXT " program", program);
+    return is_native
+               ? NULL
+               : error_new("cannot decode %s: it is not an " ARCH_NAME_IN_TEXT " program", program);
 }
 
 static struct error *protect_program(const struct dprof_settings *settings, const char *program)

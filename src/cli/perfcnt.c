@@ -62,7 +62,8 @@ static struct error *check_audit_library(const char *path)
         return error_new("LD_AUDIT cannot hold a path with a colon");
     if (!has_version)
         return error_remedy(error_new(is_library ? "it does not define la_version"
-                                                 : "it is not an " ARCH_NAME_IN_TEXT " shared library"),
+                                                 : "it is not an " ARCH_NAME_IN_TEXT
+                                                   " shared library"),
                             "'man rtld-audit' tells how to write one.");
     return NULL;
 }

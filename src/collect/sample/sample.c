@@ -158,7 +158,8 @@ static void process_ending(void *context, struct process *process)
         if (module->file && module->file->image && !image_info(module->file->image)->is_native)
             profile_warn(
                 collector->profile,
-                "%s is a 32-bit program, so it has no stacks: profkit profiles " ARCH_NAME_IN_TEXT " code.",
+                "%s is a 32-bit program, so it has no stacks: profkit profiles " ARCH_NAME_IN_TEXT
+                " code.",
                 process->name);
 }
 

@@ -126,7 +126,8 @@ static void write_heading(const struct listing *listing, const struct profile_ma
     fputc('\n', listing->stream);
     text_write_escaped(listing->stream, title, NULL);
     fputs(has_binary ? "\n"
-                     : "\nNo " ARCH_NAME_IN_TEXT " file of this build is here, so only sampled addresses show.\n",
+                     : "\nNo " ARCH_NAME_IN_TEXT
+                       " file of this build is here, so only sampled addresses show.\n",
           listing->stream);
     for (size_t i = 0; i < listing->events->count; i++) {
         AUTO_FREE char *name = text_escaped(listing->events->items[i].name, NULL);
