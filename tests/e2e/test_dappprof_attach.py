@@ -150,6 +150,14 @@ def test_a_target_whose_main_thread_has_exited(kit):
     assert_counts(attachment.report, stdout)
 
 
+@pytest.mark.sanitize
+def test_the_run_outlasts_an_exec_from_a_second_thread(kit):
+    target = start_target(kit, kit.build("probe/relay.c"))
+    with Attachment(kit, target.pid, "dappprof", "-c") as attachment:
+        stdout = finish_target(target)
+    assert_counts(attachment.report, stdout)
+
+
 def test_threads_that_come_and_go_while_attaching(kit):
     target = start_habit(kit, "churn")
     calls = 0

@@ -168,12 +168,23 @@ static void on_end(struct trace_core *core, pid_t tid)
     trace_core_forget(core, trace_core_find(core, tid));
 }
 
+/* A thread that calls exec takes the id of its process well before it reports that. Without a
+ * record under that id, the process would seem to have ended meanwhile. */
+static void on_vanished(struct trace_core *core, struct tracee *tracee)
+{
+    struct proc_status status;
+    if (tracee && !trace_core_find(core, tracee->pid) && proc_read_status(tracee->pid, &status) &&
+        status.tracer == gettid())
+        trace_core_add(core, tracee->pid, tracee->pid)->stays_traced = tracee->stays_traced;
+    trace_core_forget(core, tracee);
+}
+
 static bool collect_one(struct trace_core *core, idtype_t type, pid_t tid)
 {
     siginfo_t info;
     /* A main thread that another replaces by an exec goes without a word. */
     if (!peek(type, tid, &info) && type == P_PID)
-        trace_core_forget(core, trace_core_find(core, tid));
+        on_vanished(core, trace_core_find(core, tid));
     if (!info.si_pid)
         return false;
     if (info.si_code != CLD_TRAPPED) {
