@@ -30,6 +30,17 @@ def start_ready(kit, source, *arguments, mode="root"):
     return target
 
 
+def let_each_waiter_time_out(target):
+    """The first sleep from now may be a restarted wait, but the second is a new one."""
+
+    def sleeps(tid):
+        return int(status_of(tid, "voluntary_ctxt_switches"))
+
+    waiters = set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}
+    goals = {tid: sleeps(tid) + 2 for tid in waiters}
+    wait_until(lambda: all(sleeps(tid) >= goals[tid] for tid in waiters), "the waits to time out")
+
+
 def end(target):
     target.send_signal(signal.SIGUSR2)
     output = target.stdout.read()
@@ -78,7 +89,12 @@ def test_target_survives_sigkill_of_profkit(kit, program):
     """A kill in the microseconds between a stop and its repair acts as Ctrl-Z and fg would."""
     target = start_ready(kit, *program)
     chance = random.Random(1)
+    rested = time.monotonic()
     for _ in range(40):
+        # Each new profkit may begin a wait afresh, so an unbroken row of them would make it late.
+        if program[0] == "waits" and time.monotonic() > rested + 0.1:
+            let_each_waiter_time_out(target)
+            rested = time.monotonic()
         profkit = kit.start("sample", target.pid, 60, 0.2, "--source", "ptrace")
         time.sleep(chance.uniform(0.002, 0.03))
         profkit.kill()
