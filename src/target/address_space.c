@@ -130,16 +130,20 @@ void address_space_map(struct address_space *space, struct file_cache *files, pi
 }
 
 /* Where code was replaced, the later segments of its file are still mapped, and tell the bias.
- * `above` is the nearest mapping of a file above `mapping`. */
+ * `above` and `below` are the nearest mappings of files around `mapping`. */
 static bool find_copy_below(struct file_cache *files, pid_t pid, const struct proc_mapping *mapping,
-                            const struct proc_mapping *above, struct module *out)
+                            const struct proc_mapping *above, const struct proc_mapping *below,
+                            struct module *out)
 {
     struct mapped_file *const file = above->is_shared ? NULL : file_cache_open(files, pid, above);
     if (!has_image(file))
         return false;
     const struct image_info *const info = image_info(file->image);
-    /* Several segments may begin in one page of the file. */
-    for (size_t i = 0; i < info->segment_count; i++) {
+    /* Several segments may begin in one page of the file, so its start can pass for its data. */
+    const bool is_start_of_file = !above->file_offset && above->inode != below->inode &&
+                                  info->segment_count &&
+                                  above->is_executable == info->segments[0].is_executable;
+    for (size_t i = 0; !is_start_of_file && i < info->segment_count; i++) {
         const struct image_segment *const segment = &info->segments[i];
         const uint64_t bias =
             above->start - above->file_offset + segment->file_offset - segment->address;
@@ -172,6 +176,7 @@ bool address_space_load(struct address_space *space, struct file_cache *files, p
     struct address_space loaded = {.is_polled = space->is_polled};
     AUTO_VECTOR(struct proc_mapping) nameless = {0}; /* since the latest mapping of a file */
     struct proc_mapping mapping;
+    struct proc_mapping below = {0};
     struct module copy;
     for (char *at = maps; at && proc_next_mapping(&at, &mapping);) {
         struct mapped_file *file = NULL;
@@ -182,10 +187,11 @@ bool address_space_load(struct address_space *space, struct file_cache *files, p
         if (mapping.is_executable && !has_image(file)) {
             vector_push(&nameless, mapping);
         } else if (mapping.inode) {
-            while (nameless.count &&
-                   find_copy_below(files, id, &nameless.items[--nameless.count], &mapping, &copy))
+            while (nameless.count && find_copy_below(files, id, &nameless.items[--nameless.count],
+                                                     &mapping, &below, &copy))
                 insert(&loaded, copy);
             nameless.count = 0;
+            below = mapping;
         }
     }
     if (!loaded.modules.count)

@@ -58,6 +58,17 @@ def test_generated_code_at_an_unloaded_librarys_address_is_no_copy(kit, deny):
 
 
 @SOURCES
+@pytest.mark.parametrize("flags", ["-fuse-ld=lld", "-Wl,-z,noseparate-code"])
+def test_generated_code_just_below_a_library_is_no_copy(kit, flags, deny):
+    """In a small library the data may begin in the file's first page, as the headers do."""
+    library = plugin(kit, "first", flags)
+    report = sample(kit, kit.build("names/moved_text.c"), "below", library, deny=deny)
+    stacks = report.names("moved_text", "first.so", "[jit]")
+    assert [stack for stack in stacks if "callback" in stack] == [
+        ["_start", "main", "run_below", "???", "callback", "rest"]]
+
+
+@SOURCES
 def test_dprof(kit, deny):
     result = profile(kit, "-pcmin", "add_up", "-pcmax", "add_up", kit.build("names/moved_text.c"),
                      0.5, deny=deny)

@@ -2,17 +2,19 @@
  *
  * moved_text SECONDS           moves its own code, then works
  * moved_text copy LIBRARY      moves the library's, then runs it
- * moved_text replace LIBRARY   unloads the library, then runs generated code at its address */
+ * moved_text replace LIBRARY   unloads the library, then runs generated code at its address
+ * moved_text below LIBRARY     runs generated code in a nearly blank page just below the library */
 #include "rest.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 
-enum { PAGE = 4096, ANYTHING = PROT_READ | PROT_WRITE | PROT_EXEC };
+enum { PAGE = 4096, MOST_PAGES_IN_GAPS = 4096, ANYTHING = PROT_READ | PROT_WRITE | PROT_EXEC };
 
 struct text {
     char *start; /* at first any address in it */
@@ -74,8 +76,25 @@ APART static void callback(void)
     rest(REST_US);
 }
 
+APART static int run_below(const char *path)
+{
+    /* With every gap filled, the library goes lowest, and what is below it is free. */
+    for (int i = 0; i < MOST_PAGES_IN_GAPS; i++)
+        if (mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+            return 1;
+    Dl_info library;
+    if (!dladdr(dlsym(dlopen(path, RTLD_NOW), "plugin_run"), &library))
+        return 1;
+    const size_t size = (size_t)(pattern_end - pattern);
+    char *const page = map_blank((char *)library.dli_fbase - PAGE, PAGE);
+    ((void (*)(void (*)(void)))memcpy(page + PAGE - size, pattern, size))(callback);
+    return 0;
+}
+
 int main(int count, char **words)
 {
+    if (strcmp(words[1], "below") == 0)
+        exit(run_below(words[2]));
     void *const library = count > 2 ? dlopen(words[2], RTLD_NOW) : NULL;
     void *const run = library ? dlsym(library, "plugin_run") : (void *)main;
     const struct text text = text_around(run);
