@@ -3,11 +3,12 @@
 #include "base/cursor.h"
 #include "target/memory.h"
 
+#include <unistd.h>
+
 enum {
-    PAGE = 4096,
-    FIRST_WINDOW = 2 * PAGE,
-    LARGEST_FIRST_WINDOW = 8 * PAGE,
-    LARGEST_WINDOW = 64 * PAGE,
+    FIRST_WINDOW = 8 << 10,
+    LARGEST_FIRST_WINDOW = 32 << 10,
+    LARGEST_WINDOW = 256 << 10,
     MOST_USUAL_MODULES = 6,
     MOST_RANGES = MOST_USUAL_MODULES * MOST_MARKS + 1,
     HABITS = 512,
@@ -47,8 +48,11 @@ void still_reader_destroy(struct still_reader *reader)
 /* Most stacks are short, and each page costs; a deep one is read in growing pieces. */
 static struct iovec next_range(struct still_reader *reader, uint64_t address)
 {
-    const uint64_t start = address - MIN(address % PAGE, RED_ZONE_SIZE);
-    const struct iovec range = {(void *)start, reader->next_size - start % PAGE};
+    const uint64_t page = (uint64_t)getpagesize();
+    const uint64_t start = address - MIN(address % page, RED_ZONE_SIZE);
+    /* It ends with a page, unless pages are larger than half of it. */
+    const size_t excess = start % MIN(page, reader->next_size / 2);
+    const struct iovec range = {(void *)start, reader->next_size - excess};
     reader->next_size = MIN(reader->next_size * 4, LARGEST_WINDOW);
     return range;
 }

@@ -7,12 +7,11 @@
 #include <errno.h>
 #include <numa.h>
 #include <numaif.h>
+#include <unistd.h>
 
 enum {
-    PAGE_BYTES = 4096,
-    /* Pages are handled in stretches the size of a huge page, which can only move as a whole. */
+    /* A huge page can only move as a whole. It is one stretch where pages have 4 KiB. */
     STRETCH_PAGES = 512,
-    STRETCH_BYTES = STRETCH_PAGES * PAGE_BYTES,
     MOST_FAILURES = 3,
 };
 
@@ -97,6 +96,8 @@ static void sweep_mapping(struct page_mover *mover, pid_t pid, pid_t tid,
                           const struct proc_mapping *mapping)
 {
     const struct placement *const placement = mover->placement;
+    const uint64_t page_size = (uint64_t)getpagesize();
+    const uint64_t stretch_size = STRETCH_PAGES * page_size;
     struct stretch stretch;
     stretch.count = 0;
     uint64_t page = mapping->start;
@@ -104,9 +105,9 @@ static void sweep_mapping(struct page_mover *mover, pid_t pid, pid_t tid,
     for (size_t i = rank ? rank - 1 : 0;
          i < placement->ranges.count && placement->ranges.items[i].start < mapping->end; i++) {
         const struct placed_range *const range = &placement->ranges.items[i];
-        for (page = MAX(page, range->start - range->start % PAGE_BYTES);
-             page < MIN(range->end, mapping->end); page += PAGE_BYTES) {
-            if (stretch.count && page / STRETCH_BYTES != stretch.pages[0] / STRETCH_BYTES)
+        for (page = MAX(page, range->start - range->start % page_size);
+             page < MIN(range->end, mapping->end); page += page_size) {
+            if (stretch.count && page / stretch_size != stretch.pages[0] / stretch_size)
                 settle(mover, pid, tid, &stretch);
             stretch.pages[stretch.count] = page;
             stretch.wanted[stretch.count++] = nodes_of_memory(mover->nodes, range->memory)->id;
