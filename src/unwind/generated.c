@@ -28,9 +28,10 @@ struct generated_site *generated_find(struct generated_cache *cache, const struc
         return NULL;
     const uint64_t hash = hash_bytes(near.bytes, near.size);
     if (!is_same_place || site->code_hash != hash)
-        *site = (struct generated_site){address, hash, .is_return = is_return,
-                                        .follows_call = is_return && code_follows_call(near),
-                                        .has_left_frame = !is_return && code_has_left_frame(near)};
+        *site =
+            (struct generated_site){address, hash, .is_return = is_return,
+                                    .follows_call = is_return && code_follows_call(near),
+                                    .is_outside_frame = !is_return && code_is_outside_frame(near)};
     site->checked_in = cache->walks;
     return site;
 }

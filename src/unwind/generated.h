@@ -17,7 +17,7 @@ struct code_reader {
 struct generated_site {
     uint64_t address, code_hash;
     uint64_t checked_in; /* the latest walk in which its bytes were compared */
-    bool is_return, follows_call, has_left_frame;
+    bool is_return, follows_call, is_outside_frame;
     bool is_analysed; /* so the layouts, the most certain first, are filled in */
     uint8_t layout_count;
     struct frame_layout layouts[GENERATED_MOST_LAYOUTS];

@@ -187,9 +187,9 @@ static bool step_through_generated(struct walk *walk)
     const bool is_proven = stack_proves_frame_pointer(walk);
     if (is_proven && is_return)
         return step_by_frame_pointer(walk);
-    /* An epilogue may hold the return address in a register. */
+    /* The proof misses a return address that is in a register, or leads to code not yet known. */
     struct generated_site *const found = site_at(walk, &code, address, is_return);
-    if (is_proven && !(found && found->has_left_frame))
+    if (is_proven && !(found && found->is_outside_frame))
         return step_by_frame_pointer(walk);
     if (!found)
         return false;

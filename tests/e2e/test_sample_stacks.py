@@ -112,6 +112,15 @@ def test_generated_code_keeps_its_caller(kit, case, inner, source):
 
 
 @both_sources
+def test_generated_code_keeps_a_caller_that_was_loaded_later(kit, source):
+    program = kit.build("sample/generated.c", "-fno-omit-frame-pointer")
+    library = kit.build("sample/relay.c", "-fno-omit-frame-pointer", "-shared", "-fPIC")
+    run = Sampled(kit, "--source", source, "--", program, "frameless", 0.05, library)
+    assert run.whole("main", "relay", "???") > 30
+    assert run.count("main", "???") == 0
+
+
+@both_sources
 def test_generated_code_that_hides_its_caller_is_marked(kit, source):
     program = kit.build("sample/generated.c", "-fno-omit-frame-pointer")
     run = Sampled(kit, "--source", source, "--", program, "opaque")

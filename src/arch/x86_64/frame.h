@@ -49,8 +49,8 @@ bool frame_layout_from_return(struct code_position code, bool after_call, struct
 /* For code that shows no return: follows it until it sets the frame pointer up, or reaches a local
  * through it. */
 bool frame_layout_from_use(struct code_position code, bool after_call, struct frame_layout *out);
-/* Whether the place is just before a return, and the frame pointer is the caller's by now. */
-bool code_has_left_frame(struct code_position code);
+/* Whether a return is near, with no call on the way, and the frame pointer is the caller's. */
+bool code_is_outside_frame(struct code_position code);
 
 struct word_reader {
     bool (*read)(void *context, uint64_t address, uint64_t *out);

@@ -13,7 +13,7 @@ enum {
     MOST_SLOTS = 12,
     MOST_STEPS_FROM_ENTRY = 20000,
     MOST_STEPS_TO_RETURN = 2000,
-    MOST_STEPS_IN_EPILOGUE = 4,
+    MOST_STEPS_TO_NEAR_RETURN = 16,
     WORD = 8,
     CALL_ALIGNMENT = 16,
 };
@@ -410,11 +410,14 @@ bool frame_layout_from_use(struct code_position code, bool after_call, struct fr
     return false;
 }
 
-bool code_has_left_frame(struct code_position code)
+bool code_is_outside_frame(struct code_position code)
 {
+    CLEANUP(search_deinit) struct search search = {0};
     struct machine machine = machine_at(code.at);
     enum flow flow = FLOW_NEXT;
-    for (size_t steps = 0, target = 0; steps < MOST_STEPS_IN_EPILOGUE && flow == FLOW_NEXT; steps++)
-        flow = step(&machine, code, &target);
-    return flow == FLOW_RETURN && same(machine.registers[REGISTER_FP], original(REGISTER_FP));
+    for (size_t steps = 0;
+         steps < MOST_STEPS_TO_NEAR_RETURN && search_step(&search, &machine, code, &flow); steps++)
+        if (flow == FLOW_RETURN && machine.sp_at_call.kind == VALUE_UNKNOWN)
+            return same(machine.registers[REGISTER_FP], original(REGISTER_FP));
+    return false;
 }

@@ -1,7 +1,9 @@
-/* Usage: generated CASE [SECONDS]. Runs one shape of generated code under main > outer > caller.
+/* Usage: generated CASE [SECONDS [LIBRARY]]
+ * Runs one shape of generated code under main > outer > caller, and then under the library's.
  * Built with frame pointers, so that following those blindly gives a stack that looks right. */
 #include "timing.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -83,9 +85,14 @@ int main(int argc, char **argv)
     memcpy(copy, code, (size_t)(code_end - code));
     signal(SIGTRAP, on_step);
     seconds = argument(argc, argv, 2, 0.3);
-    for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof cases[0]; i++)
-        if (strcmp(cases[i].name, argv[1]) == 0)
-            outer((generated)(copy + (cases[i].start - code)));
+    for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof cases[0]; i++) {
+        if (strcmp(cases[i].name, argv[1]) != 0)
+            continue;
+        const generated function = (generated)(copy + (cases[i].start - code));
+        outer(function);
+        if (argc > 3)
+            ((void (*)(generated))dlsym(dlopen(argv[3], RTLD_NOW), "relay"))(function);
+    }
     /* Generated code can be read only while its process lives. */
     usleep(100000);
     return 0;
