@@ -9,6 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (proc_parse_status(text, &status))
         REQUIRE(memchr(status.name, '\0', sizeof status.name));
     proc_parse_syscall(text, &(struct proc_syscall){0});
+    proc_parse_switch_time(text);
     proc_parse_stat(text, &(struct proc_stat){0});
     proc_parse_schedule(text, &(struct proc_schedule){0});
     struct proc_mapping mapping;

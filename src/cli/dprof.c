@@ -10,6 +10,7 @@
 #include "collect/dprof/data_addresses.h"
 #include "place/placement.h"
 #include "profile/memory_view.h"
+#include "report/books.h"
 #include "target/find.h"
 #include "target/signals.h"
 
@@ -152,6 +153,10 @@ static void tell_results(const struct profile *profile, bool is_verbose)
     if (view.samples < FEW_SAMPLES)
         notice("only %" PRId64 " sample%s: let the program run for longer, or sample more often",
                view.samples, text_plural((size_t)view.samples));
+    CLEANUP(facts_deinit) struct facts warnings = {0};
+    books_add_warnings(&warnings, profile);
+    vector_for_each (warning, &warnings)
+        notice("%s", warning->text);
     if (!is_verbose)
         return;
     notice("source: %s, with %" PRIu64 " stops", profile_property(profile, PROPERTY_SOURCE),

@@ -49,6 +49,19 @@ static void add_to_property(struct profile *profile, const char *key, uint64_t a
     profile_set_property(profile, key, "%" PRIu64, profile_property_number(profile, key) + amount);
 }
 
+static void record_books(struct profile *profile, const struct source_books *books,
+                         uint64_t interval_ns)
+{
+    add_to_property(profile, PROPERTY_RUNNING_NS, books->running_ns);
+    add_to_property(profile, PROPERTY_KERNEL_CPU_NS, books->kernel_cpu_ns);
+    add_to_property(profile, PROPERTY_COUNTED_NS, books->counted_ns);
+    add_to_property(profile, PROPERTY_HELD_NS, books->held_ns);
+    add_to_property(profile, PROPERTY_LIFETIMES_NS, books->lifetimes_ns);
+    add_to_property(profile, PROPERTY_RUNNING_STACKS, books->running_stacks);
+    if (books->estimated_ns >= interval_ns)
+        add_to_property(profile, PROPERTY_ESTIMATED, books->estimated_ns / interval_ns);
+}
+
 void provenance_record_source(struct profile *profile, const struct source_result *result)
 {
     profile->duration_ns += (int64_t)result->elapsed_ns;
@@ -61,8 +74,8 @@ void provenance_record_source(struct profile *profile, const struct source_resul
     if (result->lost_records)
         add_to_property(profile, PROPERTY_LOST_PREFIX "dropped by the kernel",
                         result->lost_records);
-    if (result->late_ticks)
-        add_to_property(profile, PROPERTY_ESTIMATED, result->late_ticks);
+    if (result->has_books)
+        record_books(profile, &result->books, result->interval_ns);
     if (result->calls_cut_short)
         profile_warn(profile,
                      "A stop made %" PRIu64 " system call%s return early, as Ctrl-Z can; "

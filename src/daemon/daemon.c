@@ -154,6 +154,7 @@ static struct error *run_with_source(struct daemon *daemon)
     TRY(thread_sampler_run(&options, &sink, &collector->tree, collector->options.scope.pid,
                            daemon->options->launch, &result));
     begin(daemon);
+    result.has_books = false; /* each epoch has its own */
     provenance_record_source(collector->profile, &result);
     if (*result.limit)
         notice("%s", result.limit);

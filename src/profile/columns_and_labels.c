@@ -30,6 +30,15 @@ bool profile_count_column(const struct profile *profile, size_t column, size_t *
            profile_find_value_type(profile, VALUE_SAMPLES, out);
 }
 
+double profile_stacks_per_sample(const struct profile *profile)
+{
+    const double stacks = (double)profile_property_number(profile, PROPERTY_RUNNING_STACKS);
+    const double running_ns = (double)profile_property_number(profile, PROPERTY_RUNNING_NS);
+    return stacks > 0 && running_ns > 0 && profile->period > 0
+               ? MIN(stacks * (double)profile->period / running_ns, 1)
+               : 1;
+}
+
 bool profile_inclusive_column(const struct profile *profile, size_t column, size_t *out)
 {
     const char *const name = profile->value_types.items[column].name;

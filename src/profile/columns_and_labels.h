@@ -11,6 +11,8 @@ uint64_t profile_runs(const struct profile *profile);
 /* Finds the column that counts the samples behind `column`. False if its values were not sampled.
  */
 bool profile_count_column(const struct profile *profile, size_t column, size_t *out);
+/* Below 1 where a budget made each stack of a running thread stand for several samples. */
+double profile_stacks_per_sample(const struct profile *profile);
 /* Finds the column that holds `column` with callees, where the stacks cannot give that. */
 bool profile_inclusive_column(const struct profile *profile, size_t column, size_t *out);
 /* Finds the column `name`; the error lists those that there are. */

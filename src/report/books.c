@@ -1,6 +1,7 @@
 #include "report/books.h"
 
 #include "base/clock.h"
+#include "profile/columns_and_labels.h"
 #include "profile/keys.h"
 #include "report/format.h"
 
@@ -31,12 +32,15 @@ void books_add_totals(struct facts *facts, const struct profile *profile)
                                                       TIME_OF(PROPERTY_RUNNING_NS),
                                                       TIME_OF(PROPERTY_KERNEL_CPU_NS))});
     if (has_pair(profile, PROPERTY_COUNTED_NS, PROPERTY_LIFETIMES_NS))
-        vector_push(facts, {"Thread Time",
-                            string_format("%s counted and %s held by profkit; the threads lived %s",
-                                          TIME_OF(PROPERTY_COUNTED_NS), TIME_OF(PROPERTY_HELD_NS),
-                                          TIME_OF(PROPERTY_LIFETIMES_NS))});
+        vector_push(facts,
+                    {"Thread Time",
+                     string_format("%s counted and %s held by profkit; the threads lived %s",
+                                   TIME_OF(PROPERTY_COUNTED_NS),
+                                   amount(profile, PROPERTY_HELD_NS) > 0 ? TIME_OF(PROPERTY_HELD_NS)
+                                                                         : "none",
+                                   TIME_OF(PROPERTY_LIFETIMES_NS))});
     const double stacks = amount(profile, PROPERTY_RUNNING_STACKS);
-    if (stacks > 0 && 2 * stacks * (double)profile->period < amount(profile, PROPERTY_RUNNING_NS))
+    if (profile_stacks_per_sample(profile) < 0.5)
         vector_push(facts, {"Precision",
                             string_format("running time is divided among %.0f stacks, so a share "
                                           "may be off by %.1f points",
@@ -48,7 +52,8 @@ static double disagreement(const struct profile *profile, double ours, double th
 {
     const double tolerated = fmax(theirs * TOLERATED_PERCENT / 100,
                                   fmax(TOLERATED_NS, TOLERATED_SAMPLES * (double)profile->period));
-    return fabs(ours - theirs) > tolerated ? 100 * (ours - theirs) / (theirs ?: ours) : 0;
+    return fabs(ours - theirs) > tolerated ? 100 * (ours - theirs) / (theirs > 0 ? theirs : ours)
+                                           : 0;
 }
 
 void books_add_warnings(struct facts *facts, const struct profile *profile)

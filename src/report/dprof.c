@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/memory_view.h"
 #include "profile/sample_filter.h"
+#include "report/books.h"
 #include "report/facts.h"
 #include "report/format.h"
 #include "report/report.h"
@@ -80,9 +81,11 @@ static void write_outcomes(const struct profile *profile, const struct memory_vi
 static void write_caveats(const struct profile *profile, FILE *stream)
 {
     CLEANUP(facts_deinit) struct facts facts = {0};
+    books_add_totals(&facts, profile);
+    const size_t totals = facts.count;
     facts_collect(&facts, profile);
     vector_for_each (fact, &facts) {
-        if (fact->is_caveat) {
+        if (fact->is_caveat || fact < facts.items + totals) {
             fprintf(stream, "# %s: ", fact->label);
             write_text(stream, fact->text);
             fputc('\n', stream);

@@ -6,10 +6,31 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+/* The kernel has three clocks for each process, of which the C library names only the last. */
+enum cpu_clock { CLOCK_OF_ALL_TICKS, CLOCK_OF_USER_TICKS, CLOCK_OF_SCHEDULER };
+
+static uint64_t read_cpu_clock(pid_t pid, enum cpu_clock which)
+{
+    return clock_read_ns((clockid_t)(~(unsigned)pid << 3 | which));
+}
+
 uint64_t cpu_time_of_process(pid_t pid)
 {
-    clockid_t clock = 0;
-    return clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : 0;
+    return read_cpu_clock(pid, CLOCK_OF_SCHEDULER);
+}
+
+struct cpu_ticks cpu_time_by_ticks(pid_t pid)
+{
+    const uint64_t user_ns = read_cpu_clock(pid, CLOCK_OF_USER_TICKS);
+    const uint64_t all_ns = read_cpu_clock(pid, CLOCK_OF_ALL_TICKS);
+    return (struct cpu_ticks){user_ns, all_ns - MIN(user_ns, all_ns)};
+}
+
+uint64_t cpu_time_tick_ns(void)
+{
+    struct timespec step = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &step);
+    return (uint64_t)MAX(step.tv_nsec, 1);
 }
 
 static struct proc_stat stat_of(pid_t pid)

@@ -6,6 +6,15 @@
 
 /* Of all threads that the process has had; 0 if it has gone. */
 uint64_t cpu_time_of_process(pid_t pid);
+
+struct cpu_ticks {
+    uint64_t user_ns, system_ns;
+};
+
+/* The same as the scheduler's ticks found it, in steps of `cpu_time_tick_ns`. */
+struct cpu_ticks cpu_time_by_ticks(pid_t pid);
+uint64_t cpu_time_tick_ns(void);
+
 /* Of a process, its descendants, and all the children that they have waited for. Orphans, and
  * children that nobody waits for, take their time with them. */
 uint64_t cpu_time_of_tree(pid_t pid);

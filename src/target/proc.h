@@ -41,7 +41,8 @@ struct proc_status {
     pid_t inner_pid; /* in the process's own PID namespace */
     uid_t uid, effective_uid;
     bool is_kernel_thread, has_seccomp;
-    uint64_t sleeps; /* times that it left a CPU of its own accord, or for a stop */
+    /* The times that it left a CPU: of its own accord or for a stop, and otherwise. */
+    uint64_t sleeps, preemptions;
     /* Signal N is bit N-1. `pending` includes those sent to the whole process. */
     uint64_t pending, blocked, ignored, caught;
 };
@@ -54,6 +55,7 @@ struct proc_stat {
     char state;
     uint64_t cpu_ns;
     uint64_t reaped_cpu_ns; /* of the children that the process has waited for */
+    int cpu;                /* that it last ran on, or -1 */
     uint64_t started_ns;    /* since the boot */
 };
 
@@ -107,6 +109,10 @@ struct proc_schedule {
 
 /* False if the kernel keeps no such counts, or the thread has yet to run. */
 bool proc_parse_schedule(const char *text, struct proc_schedule *out);
+
+/* From a thread's `sched`: the scheduler's clock when the thread last got or left a CPU, or was
+ * charged for it. 0 if the text does not say. */
+uint64_t proc_parse_switch_time(const char *text);
 
 /* The number in a file such as /proc/sys/kernel/perf_event_paranoid, or `otherwise`. */
 long proc_setting(const char *path, long otherwise);

@@ -64,6 +64,8 @@ static void parse_status_line(const char *line, char *value, struct proc_status 
         out->has_seccomp = take_number(&value, 10);
     else if (text_starts_with(line, "voluntary_ctxt_switches:"))
         out->sleeps = take_number(&value, 10);
+    else if (text_starts_with(line, "nonvoluntary_ctxt_switches:"))
+        out->preemptions = take_number(&value, 10);
     else if (text_starts_with(line, "SigPnd:") || text_starts_with(line, "ShdPnd:"))
         out->pending |= take_number(&value, 16);
     else if (text_starts_with(line, "SigBlk:"))
@@ -178,22 +180,43 @@ uint64_t proc_stat_step_ns(void)
 bool proc_parse_stat(const char *text, struct proc_stat *out)
 {
     /* As proc(5) numbers the fields. */
-    enum { FIRST_NUMBER = 4, USER = 14, SYSTEM, REAPED_USER, REAPED_SYSTEM, STARTED = 22 };
+    enum {
+        FIRST_NUMBER = 4,
+        USER = 14,
+        SYSTEM,
+        REAPED_USER,
+        REAPED_SYSTEM,
+        STARTED = 22,
+        CPU = 39
+    };
     /* The second field is the name, which may hold anything. */
     char *at = strrchr(text, ')');
     if (!at || at[1] != ' ' || !at[2])
         return false;
     const char state = at[2];
     at += 3;
-    uint64_t fields[STARTED + 1];
-    for (size_t i = FIRST_NUMBER; i <= STARTED; i++) {
-        if (!take_character(&at, ' '))
-            return false;
-        fields[i] = take_number(&at, 10);
-    }
+    uint64_t fields[CPU + 1];
+    size_t field = FIRST_NUMBER;
+    while (field <= CPU && take_character(&at, ' '))
+        fields[field++] = take_number(&at, 10);
+    if (field <= STARTED)
+        return false;
     const uint64_t step_ns = proc_stat_step_ns();
     *out = (struct proc_stat){state, (fields[USER] + fields[SYSTEM]) * step_ns,
                               (fields[REAPED_USER] + fields[REAPED_SYSTEM]) * step_ns,
+                              field > CPU ? (int)(fields[CPU] & INT32_MAX) : -1,
                               fields[STARTED] * step_ns};
     return true;
+}
+
+uint64_t proc_parse_switch_time(const char *text)
+{
+    /* The name on the first line is too short to forge this one. */
+    const char *const line = strstr(text, "-\nse.exec_start  ");
+    char *at = line ? strchr(line, ':') : NULL;
+    if (!at)
+        return 0;
+    at++;
+    const uint64_t ms = take_number(&at, 10);
+    return take_character(&at, '.') ? ms * NS_PER_MS + take_number(&at, 10) : 0;
 }

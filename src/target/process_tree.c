@@ -38,6 +38,7 @@ static struct thread *add_thread(struct process_tree *tree, struct process *proc
                               .index = process->threads.count};
     set_name(thread->name, name);
     vector_push(&process->threads, thread);
+    process->newest_ordinal = thread->ordinal;
     map_insert(&tree->threads, (uint32_t)tid)->pointer = thread;
     if (tree->hooks.thread_started)
         tree->hooks.thread_started(tree->hooks.context, thread);

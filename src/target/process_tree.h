@@ -9,8 +9,9 @@ struct process {
     char name[THREAD_NAME_SIZE];
     struct address_space space;
     VECTOR(struct thread *) threads;
-    void *source_data; /* the sample source's */
-    void *data;        /* the collector's */
+    uint32_t newest_ordinal; /* of the threads that it has had */
+    void *source_data;       /* the sample source's */
+    void *data;              /* the collector's */
 };
 
 struct thread {

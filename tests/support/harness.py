@@ -10,6 +10,8 @@ import pytest
 from programs import ROOT, compile_program
 
 NOBODY = 65534
+long_test = pytest.mark.skipif("PROFKIT_LONG_TESTS" not in os.environ,
+                               reason="takes long; set PROFKIT_LONG_TESTS")
 
 
 def missing(reason):

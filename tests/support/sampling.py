@@ -1,4 +1,6 @@
 """Runs `sample` under each kind of permission, and reads its stacks."""
+import copy
+import json
 import os
 import re
 
@@ -31,6 +33,13 @@ def owner(mode):
     return {"unprivileged": mode != "root" and os.geteuid() != NOBODY}
 
 
+def saved_books(kit, saved):
+    """A profile's `running`, `kernel_cpu`, `counted`, `held` and `lifetimes`, in milliseconds."""
+    properties = json.loads(kit.run("report", saved, "--format", "json").stdout)["properties"]
+    return {key.removesuffix("_ns"): int(value) / 1e6
+            for key, value in properties if key.endswith("_ns")}
+
+
 class Sampled:
     """One run: the command's `stdout`, the `report` and the `stacks` as (thread, frames, count).
 
@@ -52,11 +61,32 @@ class Sampled:
             **options,
         )
         self.stdout, self.stderr, self.report = result.stdout, result.stderr, text.read_text()
-        self.stacks = []
-        for line in kit.run("report", self.saved, "--format", "folded").stdout.splitlines():
+        self._kit = kit
+        self.stacks = self._stacks()
+
+    def _stacks(self, *filters):
+        stacks = []
+        folded = self._kit.run("report", self.saved, "--format", "folded", *filters).stdout
+        for line in folded.splitlines():
             path, count = line.rsplit(" ", 1)
             thread, *frames = path.split(";")
-            self.stacks.append((thread, frames, int(count)))
+            stacks.append((thread, frames, int(count)))
+        return stacks
+
+    def only(self, state):
+        """The same run, with its "running" or "waiting" stacks alone."""
+        part = copy.copy(self)
+        part.stacks = self._stacks("--state", state)
+        return part
+
+    def states(self):
+        """The samples of all threads that are running, runnable and blocked."""
+        lines = self.report.split("Thread states:")[1]
+        return {state: sum(map(int, re.findall(rf"[ ,] {state} (\d+)", lines)))
+                for state in ("running", "runnable", "blocked")}
+
+    def books(self):
+        return saved_books(self._kit, self.saved)
 
     def header(self, name):
         return re.search(rf"^{name}: +(.*)$", self.report, re.M).group(1)

@@ -48,6 +48,27 @@ TEST(random_mappings_read_back)
     }
 }
 
+TEST(random_stat_lines_read_back_whatever_the_name)
+{
+    static const char *const names[] = {"plain", "a) R 1 2 (b", ") ", "", "x\ny"};
+    for (uint64_t seed = 1, round = 0; round < 1000; round++) {
+        uint64_t times[5];
+        for (size_t i = 0; i < COUNT_OF(times); i++)
+            times[i] = random_below(&seed, UINT32_MAX);
+        AUTO_FREE char *text = string_format(
+            "7 (%s) D 1 7 7 0 -1 64 1 2 3 4 %lu %lu %lu %lu -2 -20 1 0 %lu 5 6\n",
+            names[round % COUNT_OF(names)], times[0], times[1], times[2], times[3], times[4]);
+        struct proc_stat stat;
+        assert_true(proc_parse_stat(text, &stat));
+        assert_int_equal(stat.state, 'D');
+        assert_int_equal(stat.cpu_ns, (times[0] + times[1]) * proc_stat_step_ns());
+        assert_int_equal(stat.reaped_cpu_ns, (times[2] + times[3]) * proc_stat_step_ns());
+        assert_int_equal(stat.started_ns, times[4] * proc_stat_step_ns());
+        strstr(text, " -20")[0] = '\0';
+        assert_false(proc_parse_stat(text, &stat));
+    }
+}
+
 TEST(the_three_forms_of_a_system_call)
 {
     struct proc_syscall call;
@@ -80,7 +101,8 @@ TEST(overlapping_mappings_agree_with_a_page_table)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(a_name_cannot_forge_a_field),
+RUN_TESTS(cmocka_unit_test(random_stat_lines_read_back_whatever_the_name),
+          cmocka_unit_test(a_name_cannot_forge_a_field),
           cmocka_unit_test(random_mappings_read_back),
           cmocka_unit_test(the_three_forms_of_a_system_call),
           cmocka_unit_test(overlapping_mappings_agree_with_a_page_table))

@@ -154,15 +154,21 @@ static struct capture capture(void *context, const struct snapshot *snapshot)
     return (struct capture){result.token + collector->tokens_before, false};
 }
 
-static void count_ticks(void *context, struct thread *thread, const struct ticks *ticks)
+static void count_ticks(void *context, struct thread *thread, const struct stretch *stretch)
 {
     struct epoch_collector *const collector = context;
     struct profile *const profile = collector->profile;
-    uint32_t stack = ticks->token - collector->tokens_before;
-    if (!ticks->token || !stack || stack >= profile->stacks.count)
+    /* It stands in for perf's clock, once the kernel has forgotten a process that has ended. */
+    collector->described.of[0].events += stretch->length_ns;
+    const uint64_t ticks =
+        samples_in(stretch->length_ns, collector->events[0].period, &collector->carry_ns);
+    if (!ticks)
+        return;
+    uint32_t stack = stretch->activity.token - collector->tokens_before;
+    if (!stretch->activity.token || !stack || stack >= profile->stacks.count)
         stack =
             profile_intern_stack(profile, 0, profile_intern_marker(profile, MARKER_STACK_UNKNOWN));
-    add(collector, 0, stack, labels_of(collector, thread->process, 0), ticks->count,
+    add(collector, 0, stack, labels_of(collector, thread->process, 0), ticks,
         collector->events[0].period);
 }
 
@@ -175,7 +181,7 @@ struct source_options epoch_collector_source_options(const struct epoch_collecto
 {
     struct source_options options = collector->options.source;
     options.interval_ns = collector->events[0].period;
-    options.cpu_only = true;
+    options.cpu_only = options.counts_at_once = true;
     /* The source would meet the same limits as the sampler did. */
     options.kind = SOURCE_PTRACE;
     return options;
@@ -224,8 +230,10 @@ void epoch_collector_describe(struct epoch_collector *collector)
     collector->described_ns = clock_now_ns();
     profile->duration_ns = (int64_t)(collector->described_ns - collector->started_ns);
     profile_set_property(profile, PROPERTY_SOURCE, collector->sampler ? "perf" : "ptrace");
-    if (!collector->sampler)
+    if (!collector->sampler) {
+        keep_books(collector);
         return;
+    }
     if (!perf_access()->sees_kernel && !sampled_event_is_clock(&collector->events[0]))
         profile_warn(profile, "Events in the kernel are left out, as this user may not sample it.");
     const struct sampler_totals now = collector->described =
@@ -326,6 +334,7 @@ static void prepare_for_source(struct epoch_collector *collector)
     if (!sampled_event_is_clock(event))
         error_destroy(sampled_event_parse(EVENT_CPU_CLOCK, event));
     event->period = sampled_event_random_period(event); /* a source keeps one interval */
+    cpu_account_init(&collector->account, &collector->options.scope);
     epoch_collector_next_epoch(collector);
 }
 

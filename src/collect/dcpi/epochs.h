@@ -33,6 +33,7 @@ struct epoch_collector {
     struct profile *profile;
     struct symbolizer *symbolizer;
     uint32_t generation;
+    uint64_t carry_ns;      /* time from the thread sampler that no sample stands for yet */
     uint32_t tokens_before; /* a token of the sink, less this, is a stack */
     uint64_t started_ns, described_ns;
     struct sampler_totals at_start, described;

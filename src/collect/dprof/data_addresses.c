@@ -68,6 +68,7 @@ struct collector {
     struct sharing_watch sharing;
     struct pause_switch pause;
     uint64_t nearby_samples;
+    uint64_t carry_ns[THREAD_STATE_COUNT]; /* time that no sample stands for yet */
     bool has_sampled, has_resolved_bounds;
 };
 
@@ -231,12 +232,12 @@ static struct capture capture(void *context, const struct snapshot *snapshot)
 }
 
 static void count_without_finding(struct collector *collector, struct thread *thread,
-                                  const struct ticks *ticks, uint64_t count)
+                                  struct activity activity, uint64_t count)
 {
-    const bool in_kernel = ticks->state == THREAD_IN_KERNEL;
-    const char *const marker = ticks->token == GUEST_TOKEN ? MARKER_GUEST
-                               : in_kernel                 ? "[kernel]"
-                                                           : "[unknown]";
+    const bool in_kernel = activity.state == THREAD_IN_KERNEL;
+    const char *const marker = activity.token == GUEST_TOKEN ? MARKER_GUEST
+                               : in_kernel                   ? "[kernel]"
+                                                             : "[unknown]";
     struct data_sample sample =
         sample_of(collector, thread, in_kernel ? FOUND_KERNEL : FOUND_NO_REGISTERS);
     sample.location = profile_intern_marker(collector->profile, marker);
@@ -244,17 +245,20 @@ static void count_without_finding(struct collector *collector, struct thread *th
     data_tally_add(&collector->tally, &sample);
 }
 
-static void count(void *context, struct thread *thread, const struct ticks *ticks)
+static void count(void *context, struct thread *thread, const struct stretch *stretch)
 {
     struct collector *const collector = context;
     struct thread_data *const state = data_of_thread(thread);
-    if (!ticks->count || !is_on(collector, ticks->token ? state->time_ns : clock_now_ns()))
+    const struct activity activity = stretch->activity;
+    const uint64_t ticks = samples_in(stretch->length_ns, collector->options->source.interval_ns,
+                                      &collector->carry_ns[activity.state]);
+    if (!ticks || !is_on(collector, activity.token ? state->time_ns : stretch->start_ns))
         return;
     const bool has_finding =
-        ticks->token == FINDING_TOKEN && state->sample_count && ticks->state == THREAD_RUNNING;
-    const uint64_t found = has_finding ? MIN(ticks->count, MOST_TICKS_PER_FINDING) : 0;
-    if (found < ticks->count)
-        count_without_finding(collector, thread, ticks, ticks->count - found);
+        activity.token == FINDING_TOKEN && state->sample_count && activity.state == THREAD_RUNNING;
+    const uint64_t found = has_finding ? MIN(ticks, MOST_TICKS_PER_FINDING) : 0;
+    if (found < ticks)
+        count_without_finding(collector, thread, activity, ticks - found);
     if (!found)
         return;
     state->turn++;
@@ -322,7 +326,7 @@ static bool gives_addresses(const struct perf_event_kind *event)
 static struct error *run(struct collector *collector, pid_t pid, struct launch *launch)
 {
     struct source_options options = collector->options->source;
-    options.cpu_only = options.user_only = true;
+    options.cpu_only = options.user_only = options.counts_at_once = true;
     options.stack_bytes = gives_addresses(options.event) ? sizeof(uint64_t) : STACK_BYTES;
     options.most_delay_ns = MOST_DELAY_NS;
     const struct sample_sink sink = {
@@ -337,6 +341,8 @@ static struct error *run(struct collector *collector, pid_t pid, struct launch *
     };
     struct source_result result = {0};
     TRY(thread_sampler_run(&options, &sink, &collector->tree, pid, launch, &result));
+    /* The kernel's totals go on while sampling is paused. */
+    result.has_books &= !options.intercepted_signal;
     provenance_record_source(collector->profile, &result);
     describe(collector);
     return NULL;

@@ -14,16 +14,10 @@ enum { MOST_ACTIVITIES_WITH_FUTEX = 64 };
 
 static const uint64_t PROGRESS_EVERY_NS = 250 * NS_PER_MS;
 
-struct activity {
-    enum thread_state state;
-    int64_t syscall;
-    uint64_t futex;
-};
-
 /* A thread's `data`. Its labels wait for its end, since it may yet be given its name. */
 struct tally {
-    VECTOR(struct activity) activities;
-    struct map ticks; /* by the activity's index and the stack */
+    VECTOR(struct activity) activities; /* their tokens mean nothing */
+    struct map times_ns;                /* by the activity's index and the stack */
 };
 
 struct identity {
@@ -37,6 +31,8 @@ struct sample_collector {
     struct process_tree tree;
     struct stack_walker *walker;
     uint64_t runs;
+    uint64_t carry_ns[THREAD_STATE_COUNT]; /* time that no sample stands for yet */
+    uint64_t running_samples;              /* of this run */
     bool is_repeated, shows_progress;
     uint64_t started_ns, progress_ns;
     pid_t pid;
@@ -58,20 +54,20 @@ static uint32_t activity_index(struct tally *tally, struct activity wanted)
             return i;
     }
     if (wanted.futex && tally->activities.count >= MOST_ACTIVITIES_WITH_FUTEX)
-        return activity_index(tally, (struct activity){wanted.state, wanted.syscall, 0});
+        return activity_index(tally, (struct activity){0, wanted.state, wanted.syscall, 0});
     vector_push(&tally->activities, wanted);
     return (uint32_t)tally->activities.count - 1;
 }
 
-static void count(void *context, struct thread *thread, const struct ticks *ticks)
+static void count(void *context, struct thread *thread, const struct stretch *stretch)
 {
     (void)context;
     if (!thread->data)
         thread->data = memory_zeroed(1, sizeof(struct tally));
     struct tally *const tally = thread->data;
-    const uint32_t activity =
-        activity_index(tally, (struct activity){ticks->state, ticks->syscall, ticks->futex});
-    map_insert(&tally->ticks, map_pair(activity, ticks->token))->value += ticks->count;
+    const uint32_t activity = activity_index(tally, stretch->activity);
+    map_insert(&tally->times_ns, map_pair(activity, stretch->activity.token))->value +=
+        stretch->length_ns;
 }
 
 static struct identity identity_of(struct sample_collector *collector, const struct thread *thread)
@@ -136,16 +132,21 @@ static void thread_ending(void *context, struct thread *thread)
     AUTO_VECTOR(uint32_t) labels = {0};
     vector_for_each (activity, &tally->activities)
         vector_push(&labels, labels_of(collector, thread, *activity));
-    map_for_each (entry, &tally->ticks) {
+    map_for_each (entry, &tally->times_ns) {
         const size_t activity = entry->key >> 32;
-        const uint32_t stack =
-            (uint32_t)entry->key ?: unknown_stack(profile, tally->activities.items[activity].state);
+        const enum thread_state state = tally->activities.items[activity].state;
+        const uint64_t samples =
+            samples_in(entry->value, (uint64_t)profile->period, &collector->carry_ns[state]);
+        if (!samples)
+            continue;
+        const uint32_t stack = (uint32_t)entry->key ?: unknown_stack(profile, state);
         int64_t *const values = profile_intern_sample(profile, stack, labels.items[activity]);
-        values[0] += (int64_t)entry->value;
-        values[1] += (int64_t)entry->value * profile->period;
+        values[0] += (int64_t)samples;
+        values[1] += (int64_t)samples * profile->period;
+        collector->running_samples += state < THREAD_RUNNABLE ? samples : 0;
     }
     vector_deinit(&tally->activities);
-    map_deinit(&tally->ticks);
+    map_deinit(&tally->times_ns);
     free(tally);
 }
 
@@ -186,6 +187,8 @@ struct error *sample_collector_create(const struct sample_options *options, stru
     collector->options.stack_bytes = SOURCE_MOST_STACK_BYTES;
     collector->options.is_short = options->is_repeated;
     collector->is_repeated = options->is_repeated;
+    for (size_t state = 0; state < THREAD_STATE_COUNT; state++)
+        collector->carry_ns[state] = options->source.interval_ns / 2;
     collector->profile = profile;
     collector->symbolizer = symbolizer;
     collector->walker = stack_walker_create(&collector->tree);
@@ -220,6 +223,7 @@ struct error *sample_collector_run(struct sample_collector *collector, pid_t pid
     const struct sample_sink sink = {collector,     capture,        count,
                                      thread_ending, process_ending, heartbeat};
     collector->pid = pid;
+    collector->running_samples = 0;
     collector->first_ordinal = collector->tree.next_ordinal;
     collector->started_ns = clock_now_ns();
     /* A launched command has the terminal to itself. */
@@ -227,6 +231,7 @@ struct error *sample_collector_run(struct sample_collector *collector, pid_t pid
     struct source_result result;
     TRY(thread_sampler_run(&collector->options, &sink, &collector->tree, pid, launch, &result));
     notice_progress_clear();
+    result.books.running_ns = collector->running_samples * collector->options.interval_ns;
     provenance_record_source(collector->profile, &result);
     if (++collector->runs > 1)
         profile_set_property(collector->profile, PROPERTY_RUNS, "%" PRIu64, collector->runs);

@@ -1,29 +1,26 @@
-/* Finding out where a thread is now: through /proc if it sleeps, by a stop if it runs. */
+/* What /proc says of a thread now. None of it disturbs the thread. */
 #pragma once
 
 #include "events/threads/run_state.h"
 
-enum look_result {
-    LOOK_ASLEEP,
-    LOOK_AWAKE,
-    LOOK_STOPPING, /* it sleeps, but only the stop that is now on its way can show where */
-    LOOK_DENIED,
-    LOOK_GONE,
+enum inspection {
+    FOUND_AWAKE, /* on a CPU, or waiting for one */
+    FOUND_ASLEEP,
+    FOUND_GONE,
 };
 
-bool look_read_schedule(struct sampler *sampler, struct watch *watch, struct proc_schedule *out);
-/* The system call alone, in `out->syscall` and `out->futex`. */
-enum look_result look_at_call(struct sampler *sampler, struct watch *watch, struct sighting *out);
-/* The stack too. It is right only if the thread has not run by the time that this returns. */
-enum look_result look_at_sleeper(struct sampler *sampler, struct watch *watch,
-                                 struct sighting *out);
-struct sighting look_at_stopped(struct sampler *sampler, struct watch *watch,
-                                const struct stopped_thread *stopped);
-void look_close_files(struct sampler *sampler, struct watch *watch);
-
-/* Counting a thread's ticks by looking at each. */
-void looking_begin(struct sampler *sampler, struct watch *watch, uint64_t now_ns);
-/* Returns false if the thread has gone. */
-bool looking_tick(struct sampler *sampler, struct watch *watch, uint64_t now_ns);
-void looking_stopped(struct sampler *sampler, struct watch *watch, struct sighting sighting);
-void looking_end(struct sampler *sampler, struct watch *watch, uint64_t now_ns);
+/* Finds out which files this machine's /proc has. */
+void inspect_machine(struct sampler *sampler);
+/* Where the kernel keeps no `schedstat`, only the running time is there, and `runs` is 0. */
+bool inspect_schedule(struct sampler *sampler, struct watch *watch, struct proc_schedule *out);
+/* For a sleeper `out->pc` is 0 if /proc will not say where it is. */
+enum inspection inspect_state(struct sampler *sampler, struct watch *watch,
+                              struct proc_syscall *out);
+/* A thread is on a CPU if it has got one once more often than it has left one. Any other that is
+ * awake is called preempted. Needs `schedstat`, and leaves that in `watch->stop.before`. */
+enum phase inspect_phase(struct sampler *sampler, struct watch *watch);
+/* As `proc_parse_switch_time`. */
+uint64_t inspect_switch_time(struct sampler *sampler, struct watch *watch);
+/* The CPU that it last ran on, or -1. */
+int inspect_cpu(struct sampler *sampler, struct watch *watch);
+void inspect_close_files(struct sampler *sampler, struct watch *watch);

@@ -54,7 +54,7 @@ static void describe_events(struct perf_set *set, const struct source_options *o
 
     struct perf_event_attr *const tracking = &set->attributes[STREAM_TRACKING];
     *tracking = perf_record_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    tracking->context_switch = !source_counts_samples_only(options);
+    tracking->context_switch = !options->event;
     perf_record_ask_for_tracking(tracking);
 
     struct perf_event_attr *const switches = &set->attributes[STREAM_SWITCH_SAMPLES];

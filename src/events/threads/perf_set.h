@@ -3,7 +3,8 @@
 #pragma once
 
 #include "events/perf/ring.h"
-#include "events/threads/thread_sampler.h"
+#include "events/threads/options.h"
+#include "target/proc.h"
 
 /* Each has rings of its own, so that a flood of one kind cannot crowd out another. */
 enum perf_stream {
@@ -44,14 +45,8 @@ static inline size_t perf_set_ring_count(const struct perf_set *set)
     return set->stream_count * set->cpu_count;
 }
 
-/* Timer samples for each tick. Without the kernel, a program's start is looked at instead. */
+/* Timer samples for each tick. A thread's first and last period bring none. */
 static inline uint64_t source_oversampling(const struct source_options *options)
 {
-    return options->is_short && perf_access()->sees_kernel ? 4 : 1;
-}
-
-/* Whether each sample stands for itself, with no account kept of the time between them. */
-static inline bool source_counts_samples_only(const struct source_options *options)
-{
-    return options->event || options->user_only;
+    return options->is_short ? 4 : 1;
 }

@@ -1,31 +1,29 @@
 /* The source that listens to perf: it hands each record to the thread that it is about, and
  * decides how long profkit may sleep. */
-#include "base/clock.h"
 #include "base/hash.h"
 #include "events/perf/record.h"
 #include "events/threads/inspect.h"
 #include "events/threads/perf_set.h"
+#include "events/threads/search.h"
 #include "events/threads/switch_time.h"
+#include "events/threads/throttle.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum {
-    WATCHFUL_TICKS = 64,            /* after a look was needed, the next one may be too */
-    MOST_SWITCH_SAMPLES_PER_MS = 6, /* for each CPU; more would slow the target */
-};
+enum { FEW_LOOKS = 2 };
 
 static const uint64_t LONGEST_SLEEP_NS = 16 * NS_PER_MS;
-static const uint64_t SWITCH_WINDOW_NS = 50 * NS_PER_MS;
+static const uint64_t LONGEST_UNEXAMINED_NS = NS_PER_SECOND / 2;
 
 struct perf_source {
     struct perf_set set;
     struct listener listener;
     bool is_adopting; /* threads are coming from /proc, not from records */
+    struct pid_list swept;
     bool tracking_was_lost;
-    bool switch_samples_are_off;
-    uint64_t window_start_ns, switches_in_window;
+    struct throttle throttle;
 };
 
 static struct perf_source *source_of(const struct sampler *sampler)
@@ -53,15 +51,17 @@ static void on_sample(struct sampler *sampler, size_t ring, const struct perf_ev
                                       sample.kernel_frames,
                                       sample.kernel_frame_count,
                                       sample.address};
-    if (source_counts_samples_only(sampler->options)) {
-        const struct sighting sighting = {
-            sampler->sink->capture(sampler->sink->context, &snapshot).token,
-            sample.in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING};
-        sampler_count(sampler, watch, sighting, 1);
+    if (sampler->options->event) {
+        const struct stretch stretch = {
+            snapshot.time_ns,
+            sampler->options->interval_ns,
+            {sampler->sink->capture(sampler->sink->context, &snapshot).token,
+             sample.in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, -1}};
+        sampler->sink->count(sampler->sink->context, watch->thread, &stretch);
     } else if (stream == STREAM_SAMPLES) {
-        listening_sample(&source->listener, watch, ring % source->set.cpu_count, &snapshot);
+        switched_sample(&source->listener, watch, ring % source->set.cpu_count, &snapshot);
     } else {
-        listening_switch_sample(&source->listener, watch, &snapshot);
+        switched_leaving(&source->listener, watch, &snapshot);
     }
 }
 
@@ -113,29 +113,23 @@ static void on_record(void *context, size_t ring, const struct perf_event_header
         record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC);
     struct watch *const watch =
         is_exec || record->type == PERF_RECORD_SWITCH ? sampler_watch(sampler, origin.tid) : NULL;
-    if (!watch || source_counts_samples_only(sampler->options))
+    if (!watch || sampler->options->event)
         return;
     if (is_exec) {
-        listening_exec(&source->listener, watch, sampler->time_ns);
+        switched_exec(&source->listener, watch, sampler->time_ns);
     } else {
-        source->switches_in_window += phase_after_switch(record) != PHASE_ON_CPU;
-        listening_switch(&source->listener, watch, phase_after_switch(record), ring % cpu_count,
-                         sampler->time_ns);
+        source->throttle.switches += phase_after_switch(record) != PHASE_ON_CPU;
+        switched_change(&source->listener, watch, phase_after_switch(record), ring % cpu_count,
+                        sampler->time_ns);
     }
 }
 
 static void catch_up(struct sampler *sampler, uint64_t now_ns)
 {
     struct perf_set *const set = &source_of(sampler)->set;
-    perf_rings_drain(set->rings, perf_set_ring_count(set), MIN(now_ns, sampler->end_ns), on_record,
-                     sampler);
-}
-
-static enum phase phase_from_proc(struct sampler *sampler, struct watch *watch)
-{
-    struct sighting sighting = {0};
-    look_at_call(sampler, watch, &sighting);
-    return sighting.state == THREAD_BLOCKED ? PHASE_ASLEEP : PHASE_ON_CPU;
+    if (perf_rings_drain(set->rings, perf_set_ring_count(set), MIN(now_ns, sampler->end_ns),
+                         on_record, sampler))
+        sampler->unbudgeted_ns += time_between(now_ns, clock_now_ns());
 }
 
 /* After lost records only /proc knows the threads and mappings. */
@@ -149,9 +143,9 @@ static void read_target_again(struct sampler *sampler, uint64_t now_ns)
         struct thread *const thread = entry->pointer;
         if (!proc_read_status(thread->tid, &status) || status.state == 'Z')
             vector_push(&gone, thread->tid);
-        else if (!source_counts_samples_only(sampler->options))
-            listening_switch(&source->listener, thread->source_data,
-                             status.state == 'R' ? PHASE_ON_CPU : PHASE_ASLEEP, 0, now_ns);
+        else if (!sampler->options->event)
+            switched_change(&source->listener, thread->source_data,
+                            status.state == 'R' ? PHASE_ON_CPU : PHASE_ASLEEP, 0, now_ns);
     }
     vector_for_each (tid, &gone)
         process_tree_remove_thread(sampler->tree, process_tree_thread(sampler->tree, *tid));
@@ -166,68 +160,110 @@ static void read_target_again(struct sampler *sampler, uint64_t now_ns)
                        error_new("the kernel dropped records of thread switches and mappings"));
 }
 
-static void limit_switch_samples(struct perf_source *source, uint64_t now_ns)
+static void list_active(struct sampler *sampler,
+                        bool (*is_wanted)(const struct listener *, const struct watch *))
 {
-    const uint64_t elapsed_ns = now_ns - source->window_start_ns;
-    const uint64_t most =
-        MOST_SWITCH_SAMPLES_PER_MS * (SWITCH_WINDOW_NS / NS_PER_MS) * source->set.cpu_count;
-    const bool is_flood = source->switches_in_window > most;
-    if (source->set.stream_count <= STREAM_SWITCH_SAMPLES ||
-        (!is_flood && elapsed_ns < SWITCH_WINDOW_NS))
-        return;
-    const bool is_calm = source->switches_in_window < most / 2;
-    if (source->switch_samples_are_off ? is_calm : is_flood) {
-        perf_set_enable(&source->set, STREAM_SWITCH_SAMPLES, is_calm);
-        source->switch_samples_are_off = !is_calm;
+    struct perf_source *const source = source_of(sampler);
+    source->swept.count = 0;
+    vector_for_each (watch, &sampler->active)
+        if (is_wanted(&source->listener, *watch))
+            vector_push(&source->swept, (*watch)->thread->tid);
+}
+
+static void sweep(struct sampler *sampler, uint64_t gap_ns)
+{
+    struct perf_source *const source = source_of(sampler);
+    struct listener *const listener = &source->listener;
+    /* The first reading of the rings took as long as a server's thread runs. */
+    catch_up(sampler, clock_now_ns());
+    list_active(sampler, switched_wants_stop);
+    search_awake(sampler, &source->swept, gap_ns);
+    list_active(sampler, switched_wants_look);
+    /* Short of budget, a few sleepers stand for the others. None waits for ever. */
+    const size_t count = source->swept.count, first = hash_word(sampler->sweeps) % MAX(count, 1);
+    const size_t chosen = sampler_is_short_of_budget(sampler) ? MIN(count, FEW_LOOKS) : count;
+    for (size_t i = 0; i < count; i++) {
+        const struct watch *const watch =
+            sampler_watch(sampler, source->swept.items[(first + i) % count]);
+        if (watch &&
+            (i < chosen || sampler->woke_ns > watch->switched.since_ns + LONGEST_UNEXAMINED_NS))
+            switched_look(listener, watch->thread->tid, gap_ns * count / chosen);
     }
-    source->window_start_ns = now_ns;
-    source->switches_in_window = 0;
+    switched_end_sweep(listener, gap_ns);
 }
 
 static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
 {
     struct perf_source *const source = source_of(sampler);
-    struct listener *const listener = &source->listener;
+    const struct listener *const listener = &source->listener;
     catch_up(sampler, now_ns);
     if (source->tracking_was_lost)
         read_target_again(sampler, now_ns);
     const uint64_t longest_sleep_ns = sampler->options->most_delay_ns ?: LONGEST_SLEEP_NS;
-    if (source_counts_samples_only(sampler->options))
+    if (sampler->options->event)
         return now_ns + longest_sleep_ns;
-    limit_switch_samples(source, now_ns);
+    const uint64_t gap_ns =
+        sampler_take_sweep(sampler, now_ns,
+                           !listener->needs_stops             ? BUDGET_FOR_WAITS
+                           : sampler->tree->threads.count > 1 ? BUDGET_FOR_SEVERAL
+                                                              : BUDGET_FOR_ONE_THREAD);
+    if (gap_ns)
+        sweep(sampler, gap_ns);
+    const uint64_t throttled_ns = clock_now_ns();
+    throttle_adjust(&source->throttle, &source->set, !sampler->options->counts_at_once, now_ns);
+    source->listener.timer_weight = throttle_timer_weight(&source->throttle);
+    sampler->unbudgeted_ns += clock_now_ns() - throttled_ns;
 
-    bool is_looking = false;
-    for (size_t i = sampler->active.count; i-- > 0;) {
-        struct watch *const watch = sampler->active.items[i];
-        listening_tick(listener, watch, now_ns);
-        is_looking |= watch->look.is_on;
-    }
-    const bool is_watchful =
-        sampler_ticks_between(sampler, listener->needed_ns, now_ns) < WATCHFUL_TICKS;
-    const int64_t most_ticks = (int64_t)(longest_sleep_ns / sampler->options->interval_ns);
-    const int64_t ticks =
-        is_looking || is_watchful ? 1 : MIN(listener_allowance(listener, now_ns), most_ticks);
-    return sampler_tick_after(sampler, now_ns, (uint64_t)MAX(ticks, 1));
+    const uint64_t most_ticks = MAX(longest_sleep_ns / sampler->options->interval_ns, 1);
+    const uint64_t sweep_ns = sampler_next_sweep(sampler, listener->is_watchful ? 1 : most_ticks);
+    return source->throttle.timer_is_rationed ? MIN(sweep_ns, source->throttle.timer_change_ns)
+                                              : sweep_ns;
 }
 
-static void thread_started(struct sampler *sampler, struct watch *watch)
+static void thread_beginning(struct sampler *sampler, struct watch *watch, bool is_new)
 {
     struct perf_source *const source = source_of(sampler);
-    if (!source_counts_samples_only(sampler->options))
-        listening_begin(&source->listener, watch,
-                        source->is_adopting ? phase_from_proc(sampler, watch) : PHASE_PREEMPTED,
-                        sampler->time_ns);
+    if (!sampler->options->event)
+        switched_begin(&source->listener, watch, is_new && !source->is_adopting);
 }
 
-static void thread_stopped(struct sampler *sampler, struct watch *watch, struct sighting sighting)
+static enum phase thread_phase(struct sampler *sampler, struct watch *watch)
 {
-    listening_stopped(&source_of(sampler)->listener, watch, sighting);
+    (void)sampler;
+    return watch->switched.phase;
 }
 
-static void thread_ending(struct sampler *sampler, struct watch *watch)
+static void thread_stopped(struct sampler *sampler, struct watch *watch,
+                           const struct stop_finding *finding)
 {
-    if (!source_counts_samples_only(sampler->options))
-        listening_end(&source_of(sampler)->listener, watch, sampler->time_ns);
+    switched_stopped(&source_of(sampler)->listener, watch, finding);
+}
+
+static void thread_sighted(struct sampler *sampler, struct watch *watch,
+                           const struct stop_finding *finding, struct sighting sighting,
+                           bool was_running)
+{
+    if (was_running)
+        switched_sighted(&source_of(sampler)->listener, watch, finding, sighting);
+}
+
+static void thread_released(struct sampler *sampler, struct watch *watch, uint64_t since_ns)
+{
+    (void)since_ns;
+    if (!sampler->options->event)
+        switched_released(&source_of(sampler)->listener, watch);
+}
+
+static void thread_settling(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
+{
+    switched_settle(&source_of(sampler)->listener, watch, now_ns);
+}
+
+static uint64_t thread_ending(struct sampler *sampler, struct watch *watch)
+{
+    if (!sampler->options->event)
+        switched_end(&source_of(sampler)->listener, watch, sampler->time_ns);
+    return sampler->time_ns;
 }
 
 static void finish(struct sampler *sampler)
@@ -235,6 +271,7 @@ static void finish(struct sampler *sampler)
     struct perf_source *const source = TAKE(sampler->backend_data);
     perf_set_deinit(&source->set);
     map_deinit(&source->listener.calls);
+    vector_deinit(&source->swept);
     free(source);
 }
 
@@ -244,11 +281,8 @@ static struct error *attach(struct sampler *sampler)
     TRY(perf_set_add_tree(&source->set, sampler->pid, sampler->most_open_files * 3));
     for (size_t stream = source->set.stream_count; stream-- > 0;)
         perf_set_enable(&source->set, (enum perf_stream)stream, true);
-    TRY(sampler_begin(sampler));
-    source->is_adopting = true;
     sampler_adopt_all(sampler);
-    source->is_adopting = false;
-    return NULL;
+    return sampler_begin(sampler);
 }
 
 static struct error *open_and_begin(struct sampler *sampler)
@@ -266,16 +300,17 @@ static struct error *start(struct sampler *sampler)
 {
     struct perf_source *const source = memory_zeroed(1, sizeof *source);
     sampler->backend_data = source;
-    source->listener = (struct listener){sampler, perf_access()->sees_kernel,
-                                         source_oversampling(sampler->options) > 1};
+    source->listener =
+        (struct listener){sampler, perf_access()->sees_kernel,
+                          sampler->options->interval_ns / source_oversampling(sampler->options), 1};
     struct error *const error = open_and_begin(sampler);
     if (error) {
         finish(sampler);
         return error;
     }
-    source->window_start_ns = sampler->start_ns;
-    source->listener.leftover_ns =
-        (int64_t)(hash_word(sampler->origin_ns) % sampler->options->interval_ns);
+    source->throttle.window_start_ns = sampler->start_ns;
+    sampler->timer_suffices = source->listener.sees_kernel || sampler->options->user_only;
+    sampler->copied_stack_bytes = source->set.attributes[STREAM_SAMPLES].sample_stack_user;
     for (size_t i = 0; i < perf_set_ring_count(&source->set); i++)
         vector_push(&sampler->waited_for, {.fd = source->set.ring_fds[i], .events = POLLIN});
     if (!source->listener.sees_kernel)
@@ -286,11 +321,16 @@ static struct error *start(struct sampler *sampler)
 
 const struct source_backend perf_backend = {
     .name = "perf",
+    .has_timer = true,
     .start = start,
     .tick = tick,
     .catch_up = catch_up,
-    .thread_started = thread_started,
+    .thread_beginning = thread_beginning,
+    .thread_phase = thread_phase,
     .thread_stopped = thread_stopped,
+    .thread_sighted = thread_sighted,
+    .thread_released = thread_released,
+    .thread_settling = thread_settling,
     .thread_ending = thread_ending,
     .finish = finish,
 };

@@ -1,179 +1,242 @@
-/* A look made at a tick stands for that tick. If profkit was late, the ticks that it slept through
- * are shared out by the scheduler's own times, between the sightings before and after. */
-#include "base/clock.h"
+#include "events/threads/polled_time.h"
+
 #include "events/threads/inspect.h"
+#include "events/threads/stops.h"
+#include "events/threads/waits.h"
 
-static const uint64_t LONGEST_ESTIMATE_NS = 250 * NS_PER_MS;
+static const uint64_t LONGEST_LAG_NS = 10 * NS_PER_MS;
 
-static bool is_blocked(struct sighting sighting)
+static void charge(struct watch *watch, enum account_id id, int64_t ns)
 {
-    return sighting.state == THREAD_BLOCKED;
+    ledger_charge(&watch->ledger, id, ns);
+    watch->polled.accounted_ns += (uint64_t)ns;
+    watch->is_unsettled = true;
 }
 
-/* A thread that looks busy may have been waiting for a CPU: only the scheduler knows how much. */
-static void count(struct sampler *sampler, struct watch *watch, struct sighting sighting,
-                  uint64_t ticks)
+static void hold(struct sampler *sampler, struct watch *watch, int64_t ns)
 {
-    const int64_t interval = (int64_t)sampler->options->interval_ns;
-    const uint64_t waited = (uint64_t)MAX((watch->look.waiting_ns + interval / 2) / interval, 0);
-    const uint64_t runnable = is_blocked(sighting)                ? 0
-                              : sighting.state == THREAD_RUNNABLE ? ticks
-                                                                  : MIN(waited, ticks);
-    watch->look.waiting_ns -= (int64_t)runnable * interval;
-    sampler_count(sampler, watch, sighting_in_state(sighting, THREAD_RUNNABLE), runnable);
-    sampler_count(sampler, watch, sighting, ticks - runnable);
+    sampler->result->books.held_ns += (uint64_t)ns;
+    watch->polled.accounted_ns += (uint64_t)ns;
 }
 
-/* `before` is the latest sighting in the state that the ticks were in. */
-static void count_late(struct sampler *sampler, struct watch *watch, struct sighting before,
-                       struct sighting now, uint64_t ticks)
+static int64_t unaccounted(const struct watch *watch, uint64_t time_ns)
 {
-    /* After so long, as when profkit was suspended, neither sighting says much. */
-    if (ticks * sampler->options->interval_ns > LONGEST_ESTIMATE_NS) {
-        count(sampler, watch, (struct sighting){.state = before.state}, ticks);
+    return (int64_t)(time_ns - watch->polled.accounted_ns);
+}
+
+static void charge_schedule(struct sampler *sampler, struct watch *watch,
+                            struct proc_schedule schedule, uint64_t time_ns)
+{
+    struct polled_state *const polled = &watch->polled;
+    const struct proc_schedule before = polled->schedule;
+    const uint64_t ran_ns = schedule.running_ns - before.running_ns;
+    if (!sampler->has_schedules) {
+        polled->awake_ns = time_between(ran_ns, polled->awake_ns);
+        const uint64_t lag_ns = 2 * proc_stat_step_ns();
+        schedule.waiting_ns = before.waiting_ns + time_between(lag_ns, polled->awake_ns);
+        polled->awake_ns = MIN(polled->awake_ns, lag_ns);
+    }
+    const uint64_t waited_ns = schedule.waiting_ns - before.waiting_ns;
+    /* After an exec the id may belong to another thread, with other counts. */
+    const uint64_t most_ns = time_between(watch->born_ns, time_ns) + NS_PER_SECOND;
+    if (ran_ns <= most_ns && waited_ns <= most_ns) {
+        charge(watch, ACCOUNT_RUNNING, (int64_t)ran_ns);
+        charge(watch, ACCOUNT_RUNNABLE, (int64_t)waited_ns);
+        sampler->cpu_of_threads_ns += ran_ns;
+    }
+    if (ran_ns || schedule.runs != before.runs)
+        polled->ran_ns = time_ns;
+    polled->schedule = schedule;
+    polled->alive_ns = time_ns;
+}
+
+/* For when the counts do not lag. */
+static void charge_rest_as_sleep(struct watch *watch, uint64_t time_ns)
+{
+    struct polled_state *const polled = &watch->polled;
+    const int64_t rest_ns = unaccounted(watch, time_ns);
+    if (rest_ns < 0 && !polled->has_exact_reading) {
+        /* It was born earlier than its lagging counts said. */
+        watch->born_ns += (uint64_t)rest_ns;
+        polled->accounted_ns = time_ns;
+    } else {
+        charge(watch, ACCOUNT_BLOCKED, rest_ns);
+    }
+    polled->has_exact_reading = true;
+    polled->exact_runs = polled->schedule.runs;
+}
+
+void polled_begin(struct sampler *sampler, struct watch *watch, bool is_new)
+{
+    struct polled_state *const polled = &watch->polled;
+    inspect_schedule(sampler, watch, &polled->schedule);
+    const uint64_t age_ns = polled->schedule.running_ns + polled->schedule.waiting_ns;
+    polled->alive_ns = polled->ran_ns = watch->born_ns;
+    if (is_new && age_ns <= time_between(sampler->start_ns, watch->born_ns) + LONGEST_LAG_NS) {
+        watch->born_ns -= age_ns;
+        polled->schedule = (struct proc_schedule){0};
+    }
+    polled->accounted_ns = watch->born_ns;
+    polled->exact_runs = polled->schedule.runs;
+}
+
+void polled_confirm_wait(struct watch *watch, uint64_t time_ns)
+{
+    struct sighting *const wait = &watch->polled.wait;
+    if (time_ns <= wait->time_ns)
+        return;
+    sampler_sight(watch, ACCOUNT_BLOCKED,
+                  (struct sighting){wait->activity, wait->time_ns, time_ns - wait->time_ns,
+                                    .is_estimate = wait->is_estimate});
+    wait->time_ns = watch->polled.alive_ns = time_ns;
+    charge_rest_as_sleep(watch, time_ns);
+}
+
+/* A thread in an uninterruptible sleep does not stop until that ends. */
+static bool is_stuck_before_its_stop(struct sampler *sampler, struct watch *watch)
+{
+    struct proc_status status;
+    if (clock_now_ns() < watch->stop.asked_ns + sampler->options->interval_ns ||
+        !proc_read_status(watch->thread->tid, &status) || !strchr("DZX", status.state))
+        return false;
+    watch->stop.asked_ns = clock_now_ns();
+    return true;
+}
+
+static void look_at_wait(struct sampler *sampler, struct watch *watch,
+                         const struct proc_syscall *call, uint64_t gap_ns)
+{
+    struct polled_state *const polled = &watch->polled;
+    const bool is_wanted = waits_are_wanted(sampler, watch);
+    const struct wait_look look = is_wanted ? waits_look(sampler, watch, call)
+                                            : (struct wait_look){{.state = THREAD_BLOCKED}};
+    struct proc_schedule after;
+    if (!inspect_schedule(sampler, watch, &after))
+        return;
+    const bool held_still = after.runs == polled->schedule.runs;
+    const uint64_t now_ns = clock_now_ns();
+    charge_schedule(sampler, watch, after, now_ns);
+    if (held_still)
+        charge_rest_as_sleep(watch, now_ns);
+    if (!waits_conclude(sampler, watch, &look, held_still, gap_ns, &polled->wait))
+        return;
+    polled->is_in_wait = held_still;
+    sampler_sight(watch, ACCOUNT_BLOCKED, polled->wait);
+}
+
+bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
+{
+    struct polled_state *const polled = &watch->polled;
+    const bool is_awake = watch->awake_sweep == sampler->sweeps;
+    const bool was_in_wait = polled->is_in_wait;
+    polled->is_in_wait = false;
+    polled->awake_ns += is_awake || watch->stop.is_pending ? gap_ns : 0;
+    if (stops_is_awaited(sampler, watch) && !is_stuck_before_its_stop(sampler, watch))
+        return true;
+    const uint64_t now_ns = clock_now_ns();
+    if (is_awake && polled->alive_ns >= sampler->woke_ns)
+        return true; /* its stop has brought it up to date */
+    struct proc_schedule schedule;
+    const bool has_schedule = inspect_schedule(sampler, watch, &schedule);
+    if (was_in_wait && !is_awake && schedule.runs && schedule.runs == polled->schedule.runs) {
+        polled->is_in_wait = true;
+        polled_confirm_wait(watch, now_ns);
+        return true;
+    }
+    const uint64_t alive_ns = polled->alive_ns;
+    if (has_schedule)
+        charge_schedule(sampler, watch, schedule, now_ns);
+    struct proc_syscall call;
+    const enum inspection found = is_awake ? FOUND_AWAKE : inspect_state(sampler, watch, &call);
+    if (found == FOUND_ASLEEP)
+        look_at_wait(sampler, watch, &call, gap_ns);
+    if (found == FOUND_GONE)
+        polled->alive_ns = alive_ns;
+    return found != FOUND_GONE;
+}
+
+void polled_read(struct sampler *sampler, struct watch *watch, struct proc_schedule schedule)
+{
+    watch->polled.is_in_wait &= schedule.runs == watch->polled.schedule.runs;
+    if (schedule.running_ns > watch->polled.schedule.running_ns)
+        charge_schedule(sampler, watch, schedule, clock_now_ns());
+}
+
+void polled_stopped(struct sampler *sampler, struct watch *watch,
+                    const struct stop_finding *finding)
+{
+    struct polled_state *const polled = &watch->polled;
+    polled->is_in_wait = false;
+    if (!finding->schedule.runs && sampler->has_schedules)
+        return;
+    charge_schedule(sampler, watch, finding->schedule, finding->time_ns);
+    if (!sampler->has_schedules) {
+        hold(sampler, watch, (int64_t)MIN(finding->held_ns, watch->stop.gap_ns));
         return;
     }
-    const bool now_fits = is_blocked(now) == is_blocked(before);
-    const bool both_fit =
-        now_fits && before.token && is_blocked(watch->look.last) == is_blocked(now);
-    const uint64_t to_now = both_fit   ? (ticks + sampler->result->late_ticks % 2) / 2
-                            : now_fits ? ticks
-                                       : 0;
-    count(sampler, watch, before, ticks - to_now);
-    count(sampler, watch, now, to_now);
-    if (!(sampler->options->cpu_only && is_blocked(before)))
-        sampler->result->late_ticks += ticks;
-}
-
-static void record(struct sampler *sampler, struct watch *watch, struct sighting sighting,
-                   struct proc_schedule schedule, uint64_t now_ns)
-{
-    const uint64_t interval = sampler->options->interval_ns;
-    const struct proc_schedule before = watch->look.schedule;
-    const bool has_times = schedule.runs && schedule.runs >= before.runs;
-    const bool has_not_run = has_times && schedule.runs == before.runs && is_blocked(sighting) &&
-                             !watch->look.last.token;
-    const uint64_t waited_ns = has_times ? schedule.waiting_ns - before.waiting_ns : 0;
-    watch->look.waiting_ns += (int64_t)waited_ns;
-
-    count(sampler, watch, watch->look.last,
-          sampler_ticks_between(sampler, watch->look.counted_ns, watch->look.confirmed_ns));
-    const uint64_t due =
-        sampler_ticks_between(sampler, watch->look.confirmed_ns, watch->look.asked_ns);
-    const uint64_t late = has_not_run ? 0 : due - MIN(due, 1);
-    /* While a stop is on its way the thread runs none of its own code. */
-    const uint64_t seen = due - late + sampler_ticks_between(sampler, watch->look.asked_ns, now_ns);
-    const uint64_t seen_busy = is_blocked(sighting) ? 0 : seen;
-    const uint64_t ran_ns = has_times ? schedule.running_ns - before.running_ns : 0;
-    uint64_t late_busy = is_blocked(sighting) ? 0 : late;
-    /* A thread that has never been seen asleep was held up by its stop. */
-    if (has_times && (is_blocked(watch->last_blocked) || is_blocked(sighting))) {
-        const uint64_t busy = (waited_ns + ran_ns + interval / 2) / interval;
-        late_busy = MIN(busy - MIN(busy, seen_busy), late);
+    const int64_t rest_ns = MAX(unaccounted(watch, finding->time_ns), 0);
+    const bool has_not_slept = watch->stop.count &&
+                               polled->exact_runs == watch->stop.at_last.runs &&
+                               finding->schedule.runs == polled->exact_runs + 1;
+    struct proc_status status;
+    if (!polled->sleeps && proc_read_status(watch->thread->tid, &status)) {
+        polled->sleeps = status.sleeps;
+        polled->stops_at_sleeps = watch->stop.count + 1;
     }
-    /* Time that it was held is in neither of the scheduler's counts, and was not spent running. */
-    const int64_t not_run_ns =
-        ((int64_t)(seen_busy + late_busy) - 2) * (int64_t)interval - (int64_t)ran_ns;
-    if (has_times && not_run_ns > 0)
-        watch->look.waiting_ns = MAX(watch->look.waiting_ns, not_run_ns);
-    count_late(sampler, watch, watch->last_busy, sighting, late_busy);
-    count_late(sampler, watch, sighting_in_state(watch->last_blocked, THREAD_BLOCKED), sighting,
-               late - late_busy);
-    count(sampler, watch, sighting, seen);
-
-    const int64_t slack = 2 * (int64_t)interval;
-    if (sighting.state != THREAD_RUNNABLE)
-        watch->look.waiting_ns = MIN(MAX(watch->look.waiting_ns, -slack), slack);
-    if (sighting.token ? sighting.state != THREAD_RUNNABLE
-                       : is_blocked(sighting) && !watch->last_blocked.token)
-        *(is_blocked(sighting) ? &watch->last_blocked : &watch->last_busy) = sighting;
-    watch->look.last = sighting;
-    watch->look.schedule = schedule;
-    watch->look.counted_ns = watch->look.confirmed_ns = watch->look.ran_ns =
-        MAX(now_ns, watch->look.asked_ns);
+    hold(sampler, watch, has_not_slept ? rest_ns : MIN(rest_ns, (int64_t)finding->held_ns));
+    charge_rest_as_sleep(watch, finding->time_ns);
 }
 
-void looking_begin(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
+void polled_released(struct sampler *sampler, struct watch *watch, uint64_t since_ns)
 {
-    watch->look.is_on = true;
-    watch->look.last = (struct sighting){0};
-    look_read_schedule(sampler, watch, &watch->look.schedule);
-    watch->look.counted_ns = watch->look.confirmed_ns = now_ns;
-    watch->look.asked_ns = watch->look.ran_ns = now_ns;
-    watch->look.waiting_ns = 0;
-    sampler_set_active(sampler, watch, true);
+    const uint64_t held_ns = time_between(since_ns, MIN(clock_now_ns(), sampler->end_ns));
+    hold(sampler, watch, (int64_t)held_ns);
+    watch->polled.awake_ns = time_between(held_ns, watch->polled.awake_ns);
 }
 
-/* For a thread whose stack cannot have changed. False if it has gone. */
-static bool look_at_state_only(struct sampler *sampler, struct watch *watch,
-                               struct proc_schedule schedule, enum thread_state if_awake)
+/* Only the end of a stop is known, so some of it passes for sleep. The kernel's count of sleeps
+ * exposes that in a thread that never slept. */
+void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
 {
-    struct sighting call;
-    const enum look_result result = look_at_call(sampler, watch, &call);
-    if (result == LOOK_GONE)
-        return false;
-    const enum thread_state state = result == LOOK_AWAKE ? if_awake : call.state;
-    if (state == watch->look.last.state)
-        watch->look.confirmed_ns = watch->look.asked_ns;
-    else
-        record(sampler, watch, sighting_in_state(watch->look.last, state), schedule,
-               watch->look.asked_ns);
-    return true;
-}
-
-/* False if the thread has gone. */
-static bool look_afresh(struct sampler *sampler, struct watch *watch, struct proc_schedule before)
-{
-    struct sighting sighting = {0};
-    const enum look_result result = look_at_sleeper(sampler, watch, &sighting);
-    if (result == LOOK_GONE || result == LOOK_STOPPING)
-        return result == LOOK_STOPPING;
-    if (result == LOOK_AWAKE && sampler_ask_for_stop(sampler, watch))
-        return true;
-    struct proc_schedule after;
-    look_read_schedule(sampler, watch, &after);
-    if (sighting.token && after.runs != before.runs) {
-        /* It woke while its stack was being read. */
-        watch->stopped_wait_partial = 0;
-        if ((watch->stop_is_for_sleeper = sampler_ask_for_stop(sampler, watch)))
-            return true;
-        sighting.token = 0;
+    (void)now_ns;
+    struct polled_state *const polled = &watch->polled;
+    const struct account *const blocked = &watch->ledger.accounts[ACCOUNT_BLOCKED];
+    const uint64_t stops = watch->stop.count - polled->stops_at_sleeps;
+    struct proc_status status;
+    if (!stops || blocked->sightings.count || !proc_read_status(watch->thread->tid, &status))
+        return;
+    if (blocked->owed_ns > 0 && status.sleeps && status.sleeps - polled->sleeps <= stops + 1) {
+        const int64_t owed_ns = blocked->owed_ns;
+        charge(watch, ACCOUNT_BLOCKED, -owed_ns);
+        hold(sampler, watch, owed_ns);
     }
-    after.runs = before.runs;
-    record(sampler, watch, sighting, after, watch->look.asked_ns);
-    return true;
+    polled->sleeps = status.sleeps;
+    polled->stops_at_sleeps = watch->stop.count;
 }
 
-bool looking_tick(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
+uint64_t polled_end(struct sampler *sampler, struct watch *watch)
 {
-    if (sampler_awaits_stop(sampler, watch))
-        return true;
-    if (!sampler_ticks_between(sampler, watch->look.confirmed_ns, now_ns))
-        return true;
-    watch->look.asked_ns = now_ns;
-    const struct sighting last = watch->look.last;
+    struct polled_state *const polled = &watch->polled;
+    const uint64_t alive_ns = polled->alive_ns, runs = polled->schedule.runs;
     struct proc_schedule schedule;
-    look_read_schedule(sampler, watch, &schedule);
-    if (last.token && stopper_is_following(sampler->stopper, watch->thread->tid))
-        return look_at_state_only(sampler, watch, schedule, THREAD_IN_KERNEL);
-    /* It was, too, at a stop. Stopping it again before its turn would send it to the back of the
-     * queue each time. */
-    const bool was_off_cpu = is_blocked(last) || last.state == THREAD_RUNNABLE || last.token;
-    if (was_off_cpu && schedule.runs && schedule.runs == watch->look.schedule.runs)
-        return look_at_state_only(sampler, watch, schedule, THREAD_RUNNABLE);
-    return look_afresh(sampler, watch, schedule);
-}
-
-void looking_stopped(struct sampler *sampler, struct watch *watch, struct sighting sighting)
-{
-    struct proc_schedule schedule;
-    look_read_schedule(sampler, watch, &schedule);
-    record(sampler, watch, sighting, schedule, clock_now_ns());
-}
-
-void looking_end(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
-{
-    count(sampler, watch, watch->look.last,
-          sampler_ticks_between(sampler, watch->look.counted_ns, now_ns));
-    watch->look.is_on = false;
+    const bool has_schedule = inspect_schedule(sampler, watch, &schedule);
+    const enum inspection found = inspect_state(sampler, watch, &(struct proc_syscall){0});
+    if (found == FOUND_ASLEEP && polled->is_in_wait && schedule.runs == runs)
+        polled_confirm_wait(watch, sampler->time_ns);
+    if (has_schedule)
+        charge_schedule(sampler, watch, schedule, sampler->time_ns);
+    polled_settle(sampler, watch, sampler->time_ns);
+    const uint64_t end_ns =
+        MAX(found == FOUND_GONE ? alive_ns : sampler->time_ns, polled->accounted_ns);
+    /* The counts of a thread that is awake lag by a part of its run, or all of its wait. */
+    const bool is_queued =
+        watch->stop.is_pending || (runs && schedule.runs == watch->stop.at_last.runs);
+    if (found == FOUND_AWAKE && is_queued)
+        charge(watch, ACCOUNT_RUNNABLE, unaccounted(watch, end_ns));
+    else if (found == FOUND_AWAKE)
+        charge(watch, ACCOUNT_RUNNING, MIN(unaccounted(watch, end_ns), (int64_t)LONGEST_LAG_NS));
+    const bool has_slept =
+        found == FOUND_ASLEEP || runs || ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED);
+    charge(watch, has_slept ? ACCOUNT_BLOCKED : ACCOUNT_RUNNABLE, unaccounted(watch, end_ns));
+    return end_ns;
 }

@@ -1,80 +1,46 @@
-/* The source that needs no perf: it looks at every thread at every tick. It is not told of new
- * threads or programs either, so it finds them in /proc, as cheaply as it can. */
-#include "base/clock.h"
+/* The source that needs no perf: it sweeps over the threads in /proc. It is not told of new threads
+ * or programs either, so it finds them there too, as cheaply as it can. */
 #include "base/file.h"
 #include "base/text.h"
+#include "events/threads/discovery.h"
+#include "events/threads/dormancy.h"
 #include "events/threads/inspect.h"
+#include "events/threads/kernel_share.h"
+#include "events/threads/polled_time.h"
+#include "events/threads/search.h"
+#include "target/cpu_time.h"
 #include "target/find.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 enum {
-    MOST_IDS_EXAMINED = 16,
-    FEW_THREADS = 16,       /* so many are looked at even if they have slept for long */
-    SWEEP_PAUSE_FACTOR = 8, /* sweeps take at most this part of the time */
+    MANY_THREADS = 100,
+    VISITS_BETWEEN_COLLECTIONS = 16,
 };
 
-static const uint64_t RESCAN_EVERY_NS = 250 * NS_PER_MS;
-static const uint64_t DORMANT_AFTER_NS = 100 * NS_PER_MS;
+/* After so long without a look, as when profkit was suspended, no sighting says much. */
+static const uint64_t LONGEST_GAP_NS = 250 * NS_PER_MS;
+static const uint64_t CHECK_SHARE_EVERY_NS = 50 * NS_PER_MS;
 static const uint64_t RENAME_EVERY_NS = 16 * NS_PER_MS;
 
-/* A process's `source_data`. Its CPU clock is the sum of its threads' times, so while that sum
- * holds, none of the dormant ones has run. */
-struct ledger {
-    uint64_t unexplained_ns; /* the clock less the threads' times: that of the threads that ended */
-    uint64_t confirmed_ns;   /* the dormant threads are known to have slept until here */
-    uint64_t no_sweep_until_ns;
-    size_t dormant;
-    uint64_t dormant_running_ns;
+/* A process's `source_data`. */
+struct process_watch {
+    struct dormancy dormancy;
+    struct kernel_share kernel_share;
+    struct cpu_ticks first_ticks;
+    uint64_t checked_ns; /* the kernel's share; 0 before the first sighting */
 };
 
 struct ptrace_source {
-    int last_id_fd;
-    pid_t last_id;
-    struct pid_list unborn; /* ids that were taken, but not yet in /proc */
-    uint64_t rescan_ns;
+    struct discovery discovery;
     struct pid_list with_dormant; /* processes */
+    struct pid_list swept;
+    size_t next_visit; /* among the active threads */
 };
 
-/* The last field of /proc/loadavg: the id that was last given to any thread. */
-static pid_t read_last_id(const struct ptrace_source *source)
+static struct process_watch *watch_of(const struct process *process)
 {
-    char line[128] = {0};
-    const char *const field =
-        pread(source->last_id_fd, line, sizeof line - 1, 0) > 0 ? strrchr(line, ' ') : NULL;
-    return field ? (pid_t)strtol(field, NULL, 10) : 0;
-}
-
-/* False if /proc does not know the id. */
-static bool examine_id(struct sampler *sampler, pid_t id)
-{
-    struct proc_status status;
-    if (!proc_read_status(id, &status))
-        return false;
-    if (status.pid != getpid() && (process_tree_process(sampler->tree, status.pid) ||
-                                   process_tree_process(sampler->tree, status.parent)))
-        process_tree_adopt_thread(sampler->tree, id, &status);
-    return true;
-}
-
-static void discover(struct sampler *sampler, uint64_t now_ns)
-{
-    struct ptrace_source *const source = sampler->backend_data;
-    const pid_t last_id = read_last_id(source);
-    vector_for_each (id, &source->unborn)
-        examine_id(sampler, *id);
-    source->unborn.count = 0;
-    if (!last_id || last_id < source->last_id || last_id - source->last_id > MOST_IDS_EXAMINED ||
-        now_ns >= source->rescan_ns) {
-        sampler_adopt_all(sampler);
-        source->rescan_ns = now_ns + MAX(RESCAN_EVERY_NS, (clock_now_ns() - now_ns) * 200);
-    } else {
-        for (pid_t id = source->last_id + 1; id <= last_id; id++)
-            if (!examine_id(sampler, id))
-                vector_push(&source->unborn, id);
-    }
-    source->last_id = last_id;
+    return process->source_data;
 }
 
 /* A new name for the main thread may mean a new program. */
@@ -92,67 +58,7 @@ static void refresh_name(struct sampler *sampler, struct thread *thread)
     if (thread->tid != thread->process->pid)
         return;
     address_space_load(&thread->process->space, &sampler->tree->files, thread->tid);
-    sampler_forget_program(thread->source_data);
-}
-
-static void set_dormant(struct sampler *sampler, struct watch *watch, bool is_dormant)
-{
-    struct ptrace_source *const source = sampler->backend_data;
-    struct process *const process = watch->thread->process;
-    struct ledger *const ledger = process->source_data;
-    sampler_set_active(sampler, watch, !is_dormant);
-    if (is_dormant) {
-        look_close_files(sampler, watch);
-        ledger->dormant_running_ns += watch->look.schedule.running_ns;
-        if (ledger->dormant++ == 0)
-            vector_push(&source->with_dormant, process->pid);
-    } else {
-        watch->look.confirmed_ns = MAX(watch->look.confirmed_ns, ledger->confirmed_ns);
-        ledger->dormant_running_ns -= watch->look.schedule.running_ns;
-        ledger->dormant--;
-    }
-}
-
-static uint64_t unexplained_time(struct sampler *sampler, const struct process *process)
-{
-    const struct ledger *const ledger = process->source_data;
-    clockid_t clock = 0;
-    uint64_t time_ns = clock_getcpuclockid(process->pid, &clock) == 0 ? clock_read_ns(clock) : 0;
-    struct proc_schedule schedule;
-    vector_for_each (watch, &sampler->active)
-        if ((*watch)->thread->process == process && look_read_schedule(sampler, *watch, &schedule))
-            time_ns -= schedule.running_ns;
-    return time_ns - ledger->dormant_running_ns;
-}
-
-static void sweep(struct sampler *sampler, struct process *process)
-{
-    vector_for_each (thread, &process->threads) {
-        struct watch *const watch = (*thread)->source_data;
-        struct proc_schedule schedule;
-        if (!watch->active_index && (!look_read_schedule(sampler, watch, &schedule) ||
-                                     schedule.runs != watch->look.schedule.runs))
-            set_dormant(sampler, watch, false);
-    }
-}
-
-static void wake_dormant(struct sampler *sampler, struct process *process, uint64_t now_ns)
-{
-    struct ledger *const ledger = process->source_data;
-    if (now_ns < ledger->no_sweep_until_ns)
-        return;
-    /* A running thread's time may move on between the readings, so a mismatch is tried again. */
-    uint64_t unexplained_ns = unexplained_time(sampler, process);
-    if (unexplained_ns != ledger->unexplained_ns)
-        unexplained_ns = unexplained_time(sampler, process);
-    if (unexplained_ns != ledger->unexplained_ns) {
-        const size_t dormant_before = ledger->dormant;
-        sweep(sampler, process);
-        if (ledger->dormant == dormant_before)
-            ledger->unexplained_ns = unexplained_ns;
-        ledger->no_sweep_until_ns = now_ns + (clock_now_ns() - now_ns) * SWEEP_PAUSE_FACTOR;
-    }
-    ledger->confirmed_ns = now_ns;
+    sampler_forget_program(thread->source_data, sampler->time_ns);
 }
 
 static void wake_all_dormant(struct sampler *sampler, uint64_t now_ns)
@@ -161,69 +67,164 @@ static void wake_all_dormant(struct sampler *sampler, uint64_t now_ns)
     for (size_t i = pids->count; i-- > 0;) {
         struct process *const process = process_tree_process(sampler->tree, pids->items[i]);
         if (process)
-            wake_dormant(sampler, process, now_ns);
-        if (!process || !((struct ledger *)process->source_data)->dormant)
+            dormancy_check(&watch_of(process)->dormancy, sampler, process, now_ns);
+        if (!process || !watch_of(process)->dormancy.dormant)
             pids->items[i] = pids->items[--pids->count];
     }
 }
 
-static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
+static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns, uint64_t gap_ns)
 {
     struct thread *const thread = watch->thread;
-    const uint64_t ran_ns = watch->look.ran_ns;
+    const uint64_t ran_ns = watch->polled.ran_ns;
     /* Threads are mostly named as they start, and a short one may not be there later. */
-    if (ran_ns >= watch->named_ns + (watch->namings < 4 ? 0 : RENAME_EVERY_NS) ||
-        (ran_ns >= watch->named_ns && now_ns >= ran_ns + RENAME_EVERY_NS)) {
+    if (ran_ns >= watch->polled.named_ns + (watch->polled.namings < 4 ? 0 : RENAME_EVERY_NS) ||
+        (ran_ns >= watch->polled.named_ns && now_ns >= ran_ns + RENAME_EVERY_NS)) {
         refresh_name(sampler, thread);
-        watch->named_ns = now_ns + 1;
-        watch->namings++;
+        watch->polled.named_ns = now_ns + 1;
+        watch->polled.namings++;
     }
-    if (!looking_tick(sampler, watch, now_ns)) {
-        sampler->time_ns = watch->look.confirmed_ns;
+    struct ptrace_source *const source = sampler->backend_data;
+    struct dormancy *const dormancy = &watch_of(thread->process)->dormancy;
+    if (!polled_visit(sampler, watch, gap_ns))
         process_tree_remove_thread(sampler->tree, thread);
-    } else if (thread->process->threads.count > FEW_THREADS && watch->look.schedule.runs &&
-               watch->look.last.state == THREAD_BLOCKED && !watch->stop_is_pending &&
-               now_ns > watch->look.ran_ns + DORMANT_AFTER_NS) {
-        set_dormant(sampler, watch, true);
+    else if (dormancy_begin(dormancy, sampler, watch, now_ns) && dormancy->dormant == 1)
+        vector_push(&source->with_dormant, thread->process->pid);
+}
+
+/* Visits the threads in turn, each at most once. */
+static void attend_until(struct sampler *sampler, uint64_t now_ns, uint64_t until_ns)
+{
+    struct ptrace_source *const source = sampler->backend_data;
+    for (size_t left = sampler->active.count; left && sampler->active.count; left--) {
+        source->next_visit =
+            (MIN(source->next_visit, sampler->active.count) ?: sampler->active.count) - 1;
+        struct watch *const watch = sampler->active.items[source->next_visit];
+        const uint64_t gap_ns = sampler->swept_ns - watch->polled.visited_ns;
+        watch->polled.visited_ns = sampler->swept_ns;
+        attend(sampler, watch, now_ns, MAX(gap_ns, sampler->options->interval_ns));
+        if (left % VISITS_BETWEEN_COLLECTIONS == 0)
+            stopper_collect(sampler->stopper);
+        if (until_ns != UINT64_MAX && clock_now_ns() >= until_ns)
+            break;
     }
+}
+
+static void sight_nothing(struct sampler *sampler, uint64_t now_ns, uint64_t gap_ns)
+{
+    static const struct {
+        enum account_id id;
+        enum thread_state state;
+    } accounts[] = {{ACCOUNT_RUNNING, THREAD_RUNNING},
+                    {ACCOUNT_RUNNABLE, THREAD_RUNNABLE},
+                    {ACCOUNT_BLOCKED, THREAD_BLOCKED}};
+    vector_for_each (watch, &sampler->active)
+        for (size_t i = 0; i < COUNT_OF(accounts); i++)
+            sampler_sight(
+                *watch, accounts[i].id,
+                (struct sighting){{0, accounts[i].state, -1}, now_ns - gap_ns, 0, gap_ns});
+}
+
+static void sweep(struct sampler *sampler, uint64_t now_ns, uint64_t gap_ns)
+{
+    struct ptrace_source *const source = sampler->backend_data;
+    /* The running threads come first: what else profkit does disturbs them. */
+    source->swept.count = 0;
+    vector_for_each (watch, &sampler->active)
+        vector_push(&source->swept, (*watch)->thread->tid);
+    search_awake(sampler, &source->swept, gap_ns);
+    discovery_step(&source->discovery, sampler, now_ns);
+    wake_all_dormant(sampler, now_ns);
+
+    /* Once the budget binds, the sleepers get about a third of it. */
+    sampler->swept_ns += gap_ns;
+    const uint64_t slice_ns = (uint64_t)((double)gap_ns * BUDGET_FOR_SEVERAL / 3);
+    attend_until(sampler, now_ns,
+                 sampler_is_short_of_budget(sampler) ? clock_now_ns() + slice_ns : UINT64_MAX);
 }
 
 static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
 {
-    /* A thread found now is counted from this tick on. */
-    sampler->time_ns = sampler_tick_after(sampler, now_ns, 0) - 1;
-    discover(sampler, now_ns);
-    wake_all_dormant(sampler, now_ns);
-    for (size_t i = sampler->active.count; i-- > 0;)
-        attend(sampler, sampler->active.items[i], now_ns);
-    return sampler_tick_after(sampler, now_ns, 1);
+    const uint64_t interval_ns = sampler->options->interval_ns;
+    uint64_t gap_ns = sampler_take_sweep(sampler, now_ns,
+                                         sampler->active.count > MANY_THREADS ? BUDGET_FOR_MANY
+                                         : sampler->active.count > 1          ? BUDGET_FOR_SEVERAL
+                                                                     : BUDGET_FOR_ONE_THREAD);
+    sampler->time_ns = now_ns;
+    if (gap_ns > LONGEST_GAP_NS + 2 * interval_ns) {
+        sight_nothing(sampler, now_ns, gap_ns);
+        gap_ns = interval_ns;
+    }
+    if (gap_ns)
+        sweep(sampler, now_ns, gap_ns);
+    return sampler_next_sweep(sampler, 1);
 }
 
-static void thread_started(struct sampler *sampler, struct watch *watch)
+static void thread_beginning(struct sampler *sampler, struct watch *watch, bool is_new)
 {
     struct process *const process = watch->thread->process;
     process->space.is_polled = true;
     if (!process->source_data)
-        process->source_data = memory_zeroed(1, sizeof(struct ledger));
-    looking_begin(sampler, watch, sampler->time_ns);
+        process->source_data = memory_zeroed(1, sizeof(struct process_watch));
+    polled_begin(sampler, watch, is_new);
+    watch->polled.visited_ns = sampler->swept_ns;
+    sampler_set_active(sampler, watch, true);
 }
 
-static void thread_ending(struct sampler *sampler, struct watch *watch)
+static enum phase thread_phase(struct sampler *sampler, struct watch *watch)
+{
+    const bool is_awake = inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_AWAKE;
+    return is_awake ? inspect_phase(sampler, watch) : PHASE_ASLEEP;
+}
+
+static void check_kernel_share(const struct process *process, uint64_t now_ns)
+{
+    struct process_watch *const watch = watch_of(process);
+    const struct cpu_ticks ticks = cpu_time_by_ticks(process->pid);
+    if (!watch->checked_ns)
+        watch->first_ticks = ticks;
+    watch->checked_ns = now_ns;
+    kernel_share_check(
+        &watch->kernel_share, time_between(watch->first_ticks.user_ns, ticks.user_ns),
+        time_between(watch->first_ticks.system_ns, ticks.system_ns), cpu_time_tick_ns());
+}
+
+static void thread_sighted(struct sampler *sampler, struct watch *watch,
+                           const struct stop_finding *finding, struct sighting sighting,
+                           bool was_running)
+{
+    const struct process *const process = watch->thread->process;
+    const bool in_kernel = sighting.activity.state == THREAD_IN_KERNEL;
+    if (finding->time_ns > watch_of(process)->checked_ns + CHECK_SHARE_EVERY_NS)
+        check_kernel_share(process, finding->time_ns);
+    if (was_running && !sighting.is_fallback && watch->stop.reason != STOP_DISPLACED)
+        sighting.user_part =
+            kernel_share_add(&watch_of(process)->kernel_share, in_kernel, sighting.weight_ns);
+    if (was_running)
+        sampler_sight(watch, ACCOUNT_RUNNING, sighting);
+    /* Only an interrupt takes a thread out of user code, at any moment and whatever the cause. */
+    if (!in_kernel)
+        sampler_sight(watch, ACCOUNT_USER,
+                      (struct sighting){sighting.activity, sighting.time_ns, 0,
+                                        sampler->options->interval_ns});
+}
+
+static uint64_t thread_ending(struct sampler *sampler, struct watch *watch)
 {
     struct process *const process = watch->thread->process;
     if (!watch->active_index)
-        set_dormant(sampler, watch, false);
-    looking_end(sampler, watch, sampler->time_ns);
+        dormancy_end(&watch_of(process)->dormancy, sampler, watch);
     if (process->threads.count == 1)
         free(TAKE(process->source_data));
+    return polled_end(sampler, watch);
 }
 
 static void finish(struct sampler *sampler)
 {
     struct ptrace_source *const source = TAKE(sampler->backend_data);
-    file_close(&source->last_id_fd);
-    vector_deinit(&source->unborn);
+    discovery_deinit(&source->discovery);
     vector_deinit(&source->with_dormant);
+    vector_deinit(&source->swept);
     free(source);
 }
 
@@ -235,11 +236,8 @@ static struct error *start(struct sampler *sampler)
     if (sampler->launch)
         TRY(sampler_begin(sampler));
     struct ptrace_source *const source = memory_zeroed(1, sizeof *source);
-    source->last_id_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    source->last_id = read_last_id(source);
     sampler->backend_data = source;
-    sampler_adopt_all(sampler);
-    source->rescan_ns = clock_now_ns() + RESCAN_EVERY_NS;
+    discovery_init(&source->discovery, sampler);
     if (sampler->options->no_stop)
         sampler_note_limit(sampler, "The stacks of running threads are missing",
                            error_remedy(error_new("without perf only a stop can give them"),
@@ -252,7 +250,13 @@ const struct source_backend ptrace_backend = {
     .name = "ptrace",
     .start = start,
     .tick = tick,
-    .thread_started = thread_started,
+    .thread_beginning = thread_beginning,
+    .thread_phase = thread_phase,
+    .thread_read = polled_read,
+    .thread_stopped = polled_stopped,
+    .thread_sighted = thread_sighted,
+    .thread_released = polled_released,
+    .thread_settling = polled_settle,
     .thread_ending = thread_ending,
     .finish = finish,
 };

@@ -1,40 +1,57 @@
 #include "events/threads/run_state.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
-#include "target/find.h"
+#include "target/cpu_time.h"
 #include "target/ptrace/privileged_exec.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
-static uint64_t tick_at(const struct sampler *sampler, uint64_t time_ns)
+/* Each tick falls at a random moment of its interval, so that none keeps in step with the target's
+ * own timers, and the runs of a short command add up to a fair picture. */
+static uint64_t time_of_tick(const struct sampler *sampler, uint64_t tick)
 {
-    const uint64_t in_run = MIN(MAX(time_ns, sampler->start_ns), sampler->end_ns);
-    return (in_run - sampler->origin_ns) / sampler->options->interval_ns;
+    const uint64_t interval_ns = sampler->options->interval_ns;
+    const bool is_at_attach = !tick && !sampler->launch;
+    return sampler->start_ns + tick * interval_ns +
+           (is_at_attach ? 0 : hash_combine(sampler->start_ns, tick) % interval_ns);
 }
 
-uint64_t sampler_ticks_between(const struct sampler *sampler, uint64_t from_ns, uint64_t to_ns)
+static uint64_t ticks_until(const struct sampler *sampler, uint64_t time_ns)
 {
-    return to_ns > from_ns ? tick_at(sampler, to_ns) - tick_at(sampler, from_ns) : 0;
+    const uint64_t tick = time_between(sampler->start_ns, time_ns) / sampler->options->interval_ns;
+    return tick + (time_of_tick(sampler, tick) <= time_ns);
 }
 
-uint64_t sampler_tick_after(const struct sampler *sampler, uint64_t now_ns, uint64_t count)
+uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double share_of_core)
 {
-    return sampler->origin_ns + (tick_at(sampler, now_ns) + count) * sampler->options->interval_ns;
+    const uint64_t ticks = ticks_until(sampler, now_ns);
+    if (ticks <= sampler->next_tick || now_ns < sampler->no_sweep_until_ns)
+        return 0;
+    const uint64_t own_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t spent_ns =
+        time_between(sampler->own_cpu_ns + sampler->unbudgeted_ns, own_cpu_ns);
+    sampler->no_sweep_until_ns = budget_spend(&sampler->budget, now_ns, spent_ns, share_of_core);
+    sampler->own_cpu_ns = own_cpu_ns;
+    sampler->unbudgeted_ns = 0;
+
+    const uint64_t gap_ns = (ticks - sampler->next_tick) * sampler->options->interval_ns;
+    sampler->next_tick = ticks;
+    sampler->sweeps++;
+    return gap_ns;
 }
 
-void sampler_count(struct sampler *sampler, struct watch *watch, struct sighting sighting,
-                   uint64_t count)
+uint64_t sampler_next_sweep(const struct sampler *sampler, uint64_t ticks)
 {
-    const bool is_blocked = sighting.state == THREAD_BLOCKED;
-    if (!count || (sampler->options->cpu_only && (is_blocked || sighting.state == THREAD_RUNNABLE)))
-        return;
-    const bool has_call = is_blocked && (sighting.token || sighting.syscall);
-    const struct ticks ticks = {count, sighting.token, sighting.state,
-                                has_call ? sighting.syscall : -1, is_blocked ? sighting.futex : 0};
-    sampler->sink->count(sampler->sink->context, watch->thread, &ticks);
+    return time_of_tick(sampler, MAX(sampler->next_tick + ticks - 1,
+                                     ticks_until(sampler, sampler->no_sweep_until_ns)));
+}
+
+void sampler_sight(struct watch *watch, enum account_id id, struct sighting sighting)
+{
+    watch->is_unsettled = true;
+    ledger_sight(&watch->ledger, id, sighting);
 }
 
 void sampler_set_active(struct sampler *sampler, struct watch *watch, bool is_active)
@@ -75,54 +92,34 @@ void sampler_note_limit(struct sampler *sampler, const char *consequence, struct
     error_destroy(error);
 }
 
-bool sampler_may_stop(const struct sampler *sampler, const struct watch *watch)
+void sampler_forget_program(struct watch *watch, uint64_t time_ns)
 {
-    return !sampler->options->no_stop && !watch->is_refused;
+    ledger_forget_program(&watch->ledger, time_ns);
+    watch->stop.last = watch->stop.wait = (struct activity){0};
+    watch->stop.is_refused = false;
 }
 
-bool sampler_awaits_stop(const struct sampler *sampler, struct watch *watch)
+uint64_t sampler_kernel_cpu(const struct sampler *sampler)
 {
-    watch->stop_is_pending =
-        watch->stop_is_pending && stopper_is_awaiting(sampler->stopper, watch->thread->tid);
-    watch->stop_is_for_sleeper &= watch->stop_is_pending;
-    return watch->stop_is_pending;
+    const bool is_reaped = sampler->launch && sampler->launch->has_ended;
+    return (is_reaped ? 0 : cpu_time_of_tree(sampler->pid)) + cpu_time_of_ended_commands();
 }
 
-void sampler_forget_program(struct watch *watch)
+void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_new)
 {
-    watch->last_busy = watch->last_blocked = watch->stopped_wait = (struct sighting){0};
-    watch->is_refused = false;
-}
-
-static bool is_exiting(pid_t tid)
-{
-    struct proc_status status;
-    return !proc_read_status(tid, &status) || status.state == 'Z' || status.state == 'X';
-}
-
-bool sampler_ask_for_stop(struct sampler *sampler, struct watch *watch)
-{
-    if (!sampler_may_stop(sampler, watch))
-        return false;
-    const pid_t tid = watch->thread->tid;
-    const int errnum = stopper_request(sampler->stopper, watch->thread, false);
-    sampler->has_asked = true;
-    watch->stop_is_pending = !errnum;
-    watch->is_refused = errnum && errnum != ESRCH && !is_exiting(tid);
-    if (watch->is_refused)
-        sampler_note_limit(sampler, "Stacks that only a stop can give are missing",
-                           explain_ptrace_refusal(tid, errnum));
-    return !errnum;
+    watch->born_ns = sampler->time_ns;
+    ledger_init(&watch->ledger, &sampler->keeper, watch->thread, watch->born_ns);
+    sampler->backend->thread_beginning(sampler, watch, is_new);
 }
 
 struct error *sampler_begin(struct sampler *sampler)
 {
     const struct source_options *const options = sampler->options;
+    sampler->cpu_at_start_ns = sampler_kernel_cpu(sampler);
     sampler->start_ns = sampler->time_ns = clock_now_ns();
     sampler->end_ns = options->duration_ns ? sampler->start_ns + options->duration_ns : UINT64_MAX;
-    /* A random phase lets the runs of a short command add up to a fair picture. */
-    const uint64_t phase_ns = hash_word(sampler->start_ns) % options->interval_ns;
-    sampler->origin_ns = sampler->start_ns - MIN(phase_ns, sampler->start_ns);
+    map_for_each (entry, &sampler->tree->threads)
+        sampler_begin_thread(sampler, ((struct thread *)entry->pointer)->source_data, false);
     if (!sampler->launch)
         return NULL;
     if (program_is_privileged(sampler->launch->path))

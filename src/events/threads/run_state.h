@@ -1,95 +1,168 @@
-/* What the two sources share. Not for use outside events/.
- *
- * Time is cut into ticks, and each tick of each thread is counted once, in one of two ways:
- *
- *   - By looking (looking.c). At each tick a sleeping thread's stack is read through /proc, and a
- *     running thread is stopped. The ptrace source does this for all threads.
- *   - By listening (listening.c). perf's samples pay for the time on a CPU, and its switch
- *     records tell which ticks fell off the CPU. profkit can then sleep through many ticks.
- *
- * Listening can miss: a stack is deeper than perf's copy, or a sample fell in a kernel that perf
- * may not show. Misses have an allowance of one tick in 400. While it is used up, profkit wakes at
- * every tick, and a thread that misses is looked at instead, for all its ticks: filling in only the
- * missing ones would favour long system calls over short ones. */
+/* The state of one run, which the files of this folder share. Nothing outside includes it. */
 #pragma once
 
-#include "events/threads/thread_sampler.h"
+#include "events/threads/budget.h"
+#include "events/threads/ledger.h"
+#include "events/threads/options.h"
 #include "target/ptrace/stopper.h"
 
 #include <poll.h>
+#include <sched.h>
 
-/* Where a thread was found. All zeroes is "not found". */
-struct sighting {
-    uint32_t token;
-    enum thread_state state;
-    int64_t syscall;
-    uint64_t futex;
-};
+/* From the timer's interrupt to profkit's first reading of the clock. */
+#define WAKING_NS (30 * NS_PER_US)
 
 enum phase { PHASE_ON_CPU, PHASE_PREEMPTED, PHASE_ASLEEP };
+
+enum stop_reason {
+    STOP_DISPLACED, /* profkit has just taken its CPU */
+    STOP_ON_CPU,    /* it was known to be on one */
+    STOP_QUEUED,    /* it was known to wait for one */
+    STOP_AWAKE,     /* either; the stop itself will tell */
+    STOP_ASLEEP,    /* /proc could not give the stack of its wait */
+};
+
+/* A thread's stops: the one that is on its way, and what the earlier ones showed. */
+struct stop_state {
+    bool is_pending;
+    enum stop_reason reason;
+    bool is_refused;             /* it may not be stopped */
+    uint64_t woke_ns, asked_ns;  /* when profkit woke to ask, and when it asked */
+    uint64_t answered_ns;        /* until the thread is let go; then 0 */
+    uint64_t gap_ns, known_ns;   /* for the sighting */
+    uint64_t site;               /* of that wait, or 0 */
+    struct proc_schedule before; /* just before the interrupt */
+
+    uint64_t swept_running_ns; /* its running time when it was last searched */
+    double kernel_part;        /* of the stops that found it running; it fades */
+    uint64_t count;
+    struct activity last;
+    struct proc_schedule at_last;
+    uint64_t recent_running_ns, recent_runs; /* fading sums, without the runs that stops caused */
+
+    /* The wait that it was last stopped in, which must not be restarted twice. */
+    struct activity wait;
+    uint32_t wait_partial; /* what /proc alone showed of it */
+    uint64_t wait_runs;
+    uint64_t wait_since_ns, wait_stopped_ns;
+};
+
+/* Where only `schedstat` counts. */
+struct polled_state {
+    struct proc_schedule schedule; /* as far as it is charged */
+    uint64_t accounted_ns;         /* its birth, plus all that is charged or held */
+    uint64_t alive_ns;             /* when it was last known to exist */
+    uint64_t ran_ns;               /* when it was last seen to have run */
+    uint64_t exact_runs;           /* at the last reading that did not lag */
+    bool has_exact_reading;
+    struct sighting wait; /* that it was in at its last visit, up to `time_ns`; if `is_in_wait` */
+    bool is_in_wait;
+    uint64_t awake_ns; /* by the looks; it stands in where the kernel keeps no `schedstat` */
+    uint64_t sleeps, stops_at_sleeps; /* the kernel's count, and that of the stops by then */
+    uint64_t visited_ns;              /* `sampler.swept_ns` at its last visit */
+    uint64_t dormant_after_ns;
+    unsigned namings; /* readings of its name, the latest at `named_ns` */
+    uint64_t named_ns;
+};
+
+/* Where perf's switch records count, and `schedstat` corrects them. */
+struct switched_state {
+    enum phase phase;
+    uint64_t since_ns;    /* charged up to here; off a CPU, that is where the phase began */
+    uint64_t run_ns;      /* when it last got a CPU */
+    struct sighting seen; /* of this time off the CPU, with the gap between looks as its weight */
+    bool is_seen, was_examined;
+
+    uint64_t on_cpu_ns, preempted_ns; /* by the records */
+    struct proc_schedule base;
+    bool has_base;
+    int64_t excess_ns, delay_ns; /* the kernel's running and waiting times, less those two */
+    int64_t unseen_runs; /* the kernel's count of runs since `base`, less those in the records */
+    uint64_t runs;
+    uint64_t wakes;                        /* since the last correction */
+    int64_t mean_excess_ns, mean_delay_ns; /* for each wake */
+
+    uint64_t cpus;         /* a bit for each that it has run on */
+    uint64_t excused_ns;   /* time to come on a CPU that is expected to bring no sample */
+    int64_t unsampled_ns;  /* time on a CPU, less the samples that it brought */
+    uint64_t in_kernel_ns; /* of that, what was put down to a kernel that perf may not show */
+    uint64_t in_kernel_then_ns, on_cpu_then_ns; /* at the last correction */
+    uint64_t missed_ns;                         /* when that last happened */
+    uint64_t too_deep_ns;                       /* when perf's copy of its stack last fell short */
+};
 
 /* A thread's `source_data`. */
 struct watch {
     struct thread *thread;
+    struct ledger ledger;
+    uint64_t born_ns;    /* or when the run began */
     size_t active_index; /* 1 + its place in `sampler.active`, or 0 */
-    int syscall_fd, schedule_fd;
-    struct sighting last_busy, last_blocked; /* for the ticks at which profkit was late */
-    bool stop_is_pending;
-    bool stop_is_for_sleeper;
-    bool is_refused;  /* it may not be stopped */
-    unsigned denials; /* of its files in /proc */
-    unsigned namings; /* readings of its name, the latest at `named_ns` */
-    uint64_t named_ns;
+    bool is_unsettled;   /* something has been charged or seen since the last settlement */
+    int call_fd, stat_fd, status_fd, sched_fd, schedule_fd;
+    unsigned denials;     /* of its files in /proc */
+    uint64_t awake_sweep; /* the last in which it was found awake */
+    struct stop_state stop;
+    union {
+        struct polled_state polled;
+        struct switched_state switched;
+    };
+};
 
-    /* The wait that it was last stopped in, which must not be restarted twice. */
-    struct sighting stopped_wait;
-    uint32_t stopped_wait_partial; /* what /proc alone showed of it */
-    uint64_t stopped_wait_runs;
+/* What a stop has shown. */
+struct stop_finding {
+    struct activity activity;
+    bool is_deep; /* perf's copy would not have held the stack */
+    uint64_t time_ns;
+    struct proc_schedule schedule;
+    uint64_t held_ns; /* at most, so far */
+};
 
-    struct {
-        bool is_on;
-        struct sighting last;
-        struct proc_schedule schedule; /* at `last` */
-        uint64_t counted_ns;           /* ticks up to here are counted */
-        uint64_t confirmed_ns;         /* `last` is known to have held until here */
-        uint64_t asked_ns;             /* when the look in progress began */
-        uint64_t ran_ns;               /* when it was last seen to have run */
-        int64_t waiting_ns;            /* time spent runnable that no tick stands for yet */
-    } look;
-
-    struct {
-        enum phase phase;
-        uint64_t since_ns;
-        struct sighting sighting; /* for this stretch off the CPU */
-        uint64_t sighted_ns;      /* it holds only if the stretch lasted until then */
-        bool was_examined;
-        int64_t preempted_ns;              /* that no tick stands for yet */
-        int64_t unsampled_ns;              /* time on a CPU less the samples that it brought */
-        uint64_t cpus;                     /* a bit for each that it has run on */
-        uint64_t owed[THREAD_STATE_COUNT]; /* ticks that wait for a stack */
-        uint64_t missed_ns;                /* when listening last missed, or would have */
-        bool kernel_time_was_missed;
-        bool may_listen; /* looking has become needless */
-        bool wake_delay_is_due, has_waiting_base;
-        uint64_t explained_waiting_ns; /* of the scheduler's count of time spent runnable */
-        uint64_t wake_delay_ticks;     /* runnable ticks that the switch records show as sleep */
-    } listen;
+/* See displacement.h. */
+struct displacement {
+    bool is_possible;
+    int sched_fd, schedule_fd; /* profkit's own */
+    cpu_set_t allowed;
+    int cpu;            /* that profkit is bound to, or -1 */
+    uint64_t next_move; /* a sweep */
+    struct proc_schedule before;
+    uint64_t switch_ns; /* when profkit's timer gave it the CPU, on the scheduler's clock; or 0 */
+    uint64_t waited_ns; /* from its waking to that switch */
+    uint64_t switching_ns; /* what a switch usually takes on this machine */
+    double prompt_part;    /* of its wake-ups; it fades */
 };
 
 struct sampler;
 
 struct source_backend {
     const char *name;
+    bool has_timer; /* whose samples divide the running time */
     /* Finds the threads, and releases the launch if there is one. On failure nothing is left. */
     struct error *(*start)(struct sampler *sampler);
     /* Does what is due, and returns when it next has something to do. */
     uint64_t (*tick)(struct sampler *sampler, uint64_t now_ns);
     /* Catches up with the changes in the target up to `now_ns`. May be NULL. */
     void (*catch_up)(struct sampler *sampler, uint64_t now_ns);
-    void (*thread_started)(struct sampler *sampler, struct watch *watch);
-    /* A stop that was asked for while listening has come. */
-    void (*thread_stopped)(struct sampler *sampler, struct watch *watch, struct sighting sighting);
-    void (*thread_ending)(struct sampler *sampler, struct watch *watch);
+    /* Starts the thread's account. A new one was born within the run. */
+    void (*thread_beginning)(struct sampler *sampler, struct watch *watch, bool is_new);
+    /* Whether a thread with brief runs is on a CPU this very moment. */
+    enum phase (*thread_phase)(struct sampler *sampler, struct watch *watch);
+    /* Its counts have been read for another purpose. May be NULL. */
+    void (*thread_read)(struct sampler *sampler, struct watch *watch,
+                        struct proc_schedule schedule);
+    /* Charges the thread's time up to a stop. */
+    void (*thread_stopped)(struct sampler *sampler, struct watch *watch,
+                           const struct stop_finding *finding);
+    /* Enters the stop's stack in the account that it explains. Unless `was_running`, the thread
+     * had been preempted there. */
+    void (*thread_sighted)(struct sampler *sampler, struct watch *watch,
+                           const struct stop_finding *finding, struct sighting sighting,
+                           bool was_running);
+    /* It has been held since `since_ns` or before, and is let go now. */
+    void (*thread_released)(struct sampler *sampler, struct watch *watch, uint64_t since_ns);
+    /* Brings the thread's accounts up to date, before they are paid. */
+    void (*thread_settling)(struct sampler *sampler, struct watch *watch, uint64_t now_ns);
+    /* The same for the last time. Returns when its life ended. */
+    uint64_t (*thread_ending)(struct sampler *sampler, struct watch *watch);
     void (*finish)(struct sampler *sampler);
 };
 
@@ -105,36 +178,53 @@ struct sampler {
     struct launch *launch;
     struct source_result *result;
     struct stopper *stopper;
+    struct bookkeeper keeper;
     uint64_t start_ns, end_ns;
-    uint64_t origin_ns;               /* of the ticks */
-    uint64_t time_ns;                 /* of the change that the tree is being told of */
-    bool has_asked;                   /* for a stop, since the last collection */
-    VECTOR(struct watch *) active;    /* the threads that need attention at the next tick */
+    uint64_t time_ns;           /* of the change that the tree is being told of */
+    uint64_t woke_ns;           /* when profkit last did */
+    uint64_t cpu_at_start_ns;   /* the kernel's count for the whole tree */
+    uint64_t cpu_of_threads_ns; /* and the sum of its counts for the threads, since */
+
+    uint64_t sweeps, next_tick; /* a sweep looks at the threads, at one tick or after several */
+    uint64_t swept_ns;          /* without perf, the sum of the sweeps' gaps */
+    struct budget budget;
+    struct displacement displacement;
+    uint64_t own_cpu_ns, unbudgeted_ns; /* profkit's at the last sweep, and a part of that since */
+    uint64_t no_sweep_until_ns;
+    bool has_asked; /* for a stop, since the last collection */
+
+    bool has_calls, has_schedules; /* /proc has `syscall`, and `schedstat` */
+    bool timer_suffices;           /* stops are not needed for time in the kernel */
+    uint64_t copied_stack_bytes;   /* with each of perf's samples */
+    struct map wait_sites;         /* a sleeper's program and stack pointers -> its token */
+    struct map wait_addresses;     /* the program pointers alone */
+
+    struct pid_list queued;           /* threads that the sweep found waiting for a CPU */
+    VECTOR(struct watch *) active;    /* the threads that need attention at the next sweep */
     VECTOR(struct pollfd) waited_for; /* the signals first, then whatever a backend adds */
     size_t open_files, most_open_files;
 };
 
-/* The ticks after `from_ns`, up to and at `to_ns`, that lie within the run. */
-uint64_t sampler_ticks_between(const struct sampler *sampler, uint64_t from_ns, uint64_t to_ns);
-/* When the tick `count` ticks after `now_ns` falls. */
-uint64_t sampler_tick_after(const struct sampler *sampler, uint64_t now_ns, uint64_t count);
-void sampler_count(struct sampler *sampler, struct watch *watch, struct sighting sighting,
-                   uint64_t count);
+/* Starts the clock, the threads' accounts, and the command if there is one. */
+MUST_USE struct error *sampler_begin(struct sampler *sampler);
+void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_new);
+/* The CPU time that the kernel has counted for the target's tree, from some fixed start. */
+uint64_t sampler_kernel_cpu(const struct sampler *sampler);
+
+/* If a sweep is due and the budget allows it, returns the time that it stands for; else 0. */
+uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double share_of_core);
+/* When to wake for the next one, at least `ticks` ticks after the last. */
+uint64_t sampler_next_sweep(const struct sampler *sampler, uint64_t ticks);
+
+void sampler_sight(struct watch *watch, enum account_id id, struct sighting sighting);
 /* Removing moves the last active thread into the gap, so go through them from the end. */
 void sampler_set_active(struct sampler *sampler, struct watch *watch, bool is_active);
 /* Adds the target and its descendants from /proc. */
 void sampler_adopt_all(struct sampler *sampler);
 /* Records, once, what permission is missing. Destroys the error. */
 void sampler_note_limit(struct sampler *sampler, const char *consequence, struct error *error);
-/* Whether a stop is now on its way. */
-bool sampler_ask_for_stop(struct sampler *sampler, struct watch *watch);
-/* Whether it still is. */
-bool sampler_awaits_stop(const struct sampler *sampler, struct watch *watch);
-bool sampler_may_stop(const struct sampler *sampler, const struct watch *watch);
 /* After an exec, what was seen of the thread before says nothing of it. */
-void sampler_forget_program(struct watch *watch);
-/* Starts the clock, and the command if there is one. */
-MUST_USE struct error *sampler_begin(struct sampler *sampler);
+void sampler_forget_program(struct watch *watch, uint64_t time_ns);
 
 static inline struct watch *sampler_watch(const struct sampler *sampler, pid_t tid)
 {
@@ -142,8 +232,13 @@ static inline struct watch *sampler_watch(const struct sampler *sampler, pid_t t
     return thread ? thread->source_data : NULL;
 }
 
-static inline struct sighting sighting_in_state(struct sighting sighting, enum thread_state state)
+static inline bool sampler_is_short_of_budget(const struct sampler *sampler)
 {
-    sighting.state = state;
-    return sighting;
+    return sampler->no_sweep_until_ns > sampler->woke_ns;
+}
+
+/* `later` less `earlier`, or 0. */
+static inline uint64_t time_between(uint64_t earlier, uint64_t later)
+{
+    return later - MIN(earlier, later);
 }

@@ -1,197 +1,153 @@
 #include "events/threads/switch_time.h"
 
-#include "arch/arch.h"
-#include "base/clock.h"
-#include "base/hash.h"
+#include "events/threads/corrections.h"
 #include "events/threads/inspect.h"
+#include "events/threads/stops.h"
+#include "events/threads/unsampled.h"
+#include "events/threads/waits.h"
 
 #include <sys/syscall.h>
 
 enum {
-    TICKS_PER_ALLOWED_MISS = 400,
-    QUIET_TICKS = 32,      /* without a miss, before looking gives way to listening again */
-    CHECK_EVERY_TICKS = 8, /* while looking, to see whether perf's copies still fall short */
+    BRIEF_TICKS = 32, /* a shorter wait may fall between two sweeps */
+    FADING_PART = 100,
+    MOST_LOOKED_FOR_TICKS = 4,
 };
 
-static int64_t interval_of(const struct listener *listener)
+static const uint64_t LONGEST_UNSEEN_NS = NS_PER_SECOND;
+static const uint64_t LONGEST_STOP_COST_NS = 50 * NS_PER_US;
+
+static void run_until(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
-    return (int64_t)listener->sampler->options->interval_ns;
+    struct switched_state *const state = &watch->switched;
+    const uint64_t ran_ns = time_between(state->since_ns, time_ns);
+    const uint64_t timed_ns = listener->timer_weight ? ran_ns : 0;
+    const uint64_t excused_ns = MIN(timed_ns, state->excused_ns);
+    ledger_charge(&watch->ledger, ACCOUNT_RUNNING, (int64_t)ran_ns);
+    unsampled_add(listener, watch, (int64_t)(timed_ns - excused_ns));
+    state->excused_ns -= excused_ns;
+    state->on_cpu_ns += ran_ns;
+    listener->on_cpu_ns += ran_ns;
+    listener->sampler->cpu_of_threads_ns += ran_ns;
+    state->since_ns += ran_ns;
+    watch->is_unsettled = true;
 }
 
-int64_t listener_allowance(const struct listener *listener, uint64_t now_ns)
+/* A sleep on the records ends with a wait for a CPU, at the same place. */
+static void sight_sleep(struct listener *listener, struct watch *watch, uint64_t length_ns)
 {
-    const struct sampler *const sampler = listener->sampler;
-    const uint64_t ticks = sampler_ticks_between(sampler, sampler->start_ns, now_ns);
-    return 1 + (int64_t)(ticks / TICKS_PER_ALLOWED_MISS) - (int64_t)listener->misses;
+    const struct switched_state *const state = &watch->switched;
+    const struct map_entry *const call = map_find(&listener->calls, state->seen.activity.token);
+    struct sighting sleep = state->seen;
+    sleep.activity.syscall = call ? (int64_t)call->value - 1 : sleep.activity.syscall;
+    sleep.activity.futex = sleep.activity.syscall == SYS_futex ? sleep.activity.futex : 0;
+    const uint64_t delay_ns =
+        MIN((uint64_t)MAX(state->mean_delay_ns, 1), length_ns - length_ns / 4);
+    sleep.time_ns = state->since_ns;
+    sleep.known_ns = MAX(length_ns - delay_ns, 1);
+    sleep.weight_ns = time_between(sleep.known_ns, state->seen.weight_ns);
+    sampler_sight(watch, ACCOUNT_BLOCKED, sleep);
+    const double like_it = 1 + (double)sleep.weight_ns / (double)sleep.known_ns;
+    sampler_sight(watch, ACCOUNT_RUNNABLE,
+                  (struct sighting){activity_in_state(sleep.activity, THREAD_RUNNABLE),
+                                    sleep.time_ns + sleep.known_ns, 0,
+                                    (uint64_t)((double)delay_ns * like_it),
+                                    .is_estimate = sleep.is_estimate});
 }
 
-static void pay_owed(struct listener *listener, struct watch *watch, enum thread_state state,
-                     struct sighting sighting)
+static bool was_displaced(const struct watch *watch, uint64_t woke_ns)
 {
-    sampler_count(listener->sampler, watch, sighting_in_state(sighting, state),
-                  watch->listen.owed[state]);
-    watch->listen.owed[state] = 0;
+    const struct switched_state *const state = &watch->switched;
+    return state->phase == PHASE_PREEMPTED && state->since_ns + WAKING_NS >= woke_ns &&
+           state->since_ns <= woke_ns + WAKING_NS;
 }
 
-/* Gives the owed ticks to the nearest sighting in that state, if there has been one. */
-static void estimate_owed(struct listener *listener, struct watch *watch, enum thread_state state)
+static void wait_until(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
-    const struct sighting nearest =
-        state == THREAD_BLOCKED ? watch->last_blocked : watch->last_busy;
-    if (!nearest.token || watch->stop_is_pending)
-        return;
-    listener->sampler->result->late_ticks += watch->listen.owed[state];
-    pay_owed(listener, watch, state, nearest);
+    struct switched_state *const state = &watch->switched;
+    const uint64_t length_ns = time_between(state->since_ns, time_ns);
+    const bool is_asleep = state->phase == PHASE_ASLEEP;
+    const enum account_id id = is_asleep ? ACCOUNT_BLOCKED : ACCOUNT_RUNNABLE;
+    const enum thread_state in_state = is_asleep ? THREAD_BLOCKED : THREAD_RUNNABLE;
+    ledger_charge(&watch->ledger, id, (int64_t)length_ns);
+    state->preempted_ns += is_asleep ? 0 : length_ns;
+    state->wakes += is_asleep;
+    const bool needed_look = !state->is_seen || state->seen.weight_ns;
+    if (needed_look && length_ns < BRIEF_TICKS * interval_of(listener) &&
+        !was_displaced(watch, listener->swept_ns))
+        listener->looked_for_ns += length_ns;
+
+    if (watch->stop.is_pending)
+        watch->stop.known_ns = MAX(watch->stop.known_ns, length_ns); /* the stop will say where */
+    else if (state->is_seen && is_asleep)
+        sight_sleep(listener, watch, length_ns);
+    else if (state->is_seen || length_ns > LONGEST_UNSEEN_NS)
+        sampler_sight(
+            watch, id,
+            (struct sighting){activity_in_state(state->is_seen ? state->seen.activity
+                                                               : (struct activity){.syscall = -1},
+                                                in_state),
+                              state->since_ns, length_ns});
+    state->since_ns += length_ns;
+    state->is_seen = false;
+    watch->is_unsettled = true;
 }
 
-static void remember(struct listener *listener, struct watch *watch, struct sighting sighting)
+static void enter(struct listener *listener, struct watch *watch, enum phase phase,
+                  uint64_t time_ns)
 {
-    const bool is_blocked = sighting.state == THREAD_BLOCKED;
-    *(is_blocked ? &watch->last_blocked : &watch->last_busy) = sighting;
-    estimate_owed(listener, watch, is_blocked ? THREAD_BLOCKED : THREAD_RUNNABLE);
-}
-
-static void count_seen_stretch(struct listener *listener, struct watch *watch, uint64_t ticks)
-{
-    struct sighting sighting = watch->listen.sighting;
-    uint64_t runnable = ticks;
-    if (watch->listen.phase == PHASE_ASLEEP) {
-        const struct map_entry *const call = map_find(&listener->calls, sighting.token);
-        sighting.state = THREAD_BLOCKED;
-        sighting.syscall = call ? (int64_t)call->value - 1 : sighting.syscall;
-        sighting.futex = sighting.syscall == SYS_futex ? sighting.futex : 0;
-        runnable = MIN(ticks, watch->listen.wake_delay_ticks);
-        watch->listen.wake_delay_ticks -= runnable;
-        watch->listen.wake_delay_is_due = true;
-        remember(listener, watch, sighting);
+    struct switched_state *const state = &watch->switched;
+    if (state->phase == PHASE_ON_CPU)
+        run_until(listener, watch, time_ns);
+    else
+        wait_until(listener, watch, time_ns);
+    if (phase == PHASE_ON_CPU && state->phase != PHASE_ON_CPU) {
+        state->run_ns = state->since_ns;
+        state->runs++;
     }
-    sampler_count(listener->sampler, watch, sighting, ticks - runnable);
-    sampler_count(listener->sampler, watch, sighting_in_state(sighting, THREAD_RUNNABLE), runnable);
+    state->phase = phase;
+    state->was_examined = false;
+    sampler_set_active(listener->sampler, watch, true);
 }
 
-/* Notes ticks that listening got no whole stack for. Returns whether the thread is to be looked at
- * from now on. */
-static bool miss(struct listener *listener, struct watch *watch, uint64_t ticks, uint64_t time_ns)
+/* A timer starts with a whole period, and half of one is left when the thread ends. */
+static void note_cpu(const struct listener *listener, struct watch *watch, size_t cpu)
 {
-    watch->listen.missed_ns = time_ns;
-    if (watch->look.is_on || !sampler_may_stop(listener->sampler, watch))
-        return false;
-    listener->misses += ticks;
-    return listener_allowance(listener, time_ns) < 0 && !watch->stop_is_pending;
+    const uint64_t bit = UINT64_C(1) << cpu % 64;
+    watch->switched.excused_ns += watch->switched.cpus & bit ? 0 : listener->period_ns / 2;
+    watch->switched.cpus |= bit;
 }
 
-static void count_unseen_stretch(struct listener *listener, struct watch *watch, uint64_t ticks,
-                                 uint64_t time_ns)
+void switched_begin(struct listener *listener, struct watch *watch, bool is_from_record)
 {
-    const enum thread_state state =
-        watch->listen.phase == PHASE_ASLEEP ? THREAD_BLOCKED : THREAD_RUNNABLE;
-    const bool was_brief = time_ns - watch->listen.since_ns < (uint64_t)interval_of(listener) / 4;
-    if (state == THREAD_BLOCKED && was_brief && !watch->stop_is_pending) {
-        /* No look through /proc can catch such a wait, and it need not be like the longer ones. */
-        if (!watch->look.is_on)
-            sampler_count(listener->sampler, watch, (struct sighting){.state = state}, ticks);
-        if (miss(listener, watch, ticks, time_ns))
-            looking_begin(listener->sampler, watch, time_ns);
-    } else if (!watch->look.is_on) {
-        listener->needed_ns = time_ns;
-        listener->misses += state == THREAD_BLOCKED && !watch->stop_is_pending ? ticks : 0;
-        watch->listen.owed[state] += ticks;
-        estimate_owed(listener, watch, state);
+    struct sampler *const sampler = listener->sampler;
+    struct switched_state *const state = &watch->switched;
+    state->phase = PHASE_PREEMPTED;
+    state->since_ns = state->run_ns = watch->born_ns;
+    state->has_base = is_from_record; /* all zeroes */
+    if (!is_from_record) {
+        state->has_base = inspect_schedule(sampler, watch, &state->base);
+        state->phase = inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_ASLEEP
+                           ? PHASE_ASLEEP
+                           : PHASE_ON_CPU;
     }
+    sampler_set_active(sampler, watch, true);
 }
 
-/* These stretches are added up, not met by ticks: many begin just after one, as profkit wakes. */
-static uint64_t preempted_ticks(const struct listener *listener, struct watch *watch,
-                                uint64_t duration_ns)
-{
-    watch->listen.explained_waiting_ns += duration_ns;
-    watch->listen.preempted_ns += (int64_t)duration_ns;
-    const int64_t ticks = watch->listen.preempted_ns / interval_of(listener);
-    watch->listen.preempted_ns %= interval_of(listener);
-    return (uint64_t)ticks;
-}
-
-/* Accounts for the current phase up to `time_ns`. */
-static void advance(struct listener *listener, struct watch *watch, uint64_t time_ns)
-{
-    const struct sampler *const sampler = listener->sampler;
-    const uint64_t since_ns = watch->listen.since_ns;
-    if (time_ns <= since_ns)
-        return;
-    const uint64_t ticks = watch->listen.phase == PHASE_PREEMPTED
-                               ? preempted_ticks(listener, watch, time_ns - since_ns)
-                               : sampler_ticks_between(sampler, since_ns, time_ns);
-    const bool was_seen = watch->listen.sighting.token && watch->listen.sighted_ns <= time_ns;
-    if (watch->listen.phase == PHASE_ON_CPU)
-        watch->listen.unsampled_ns += (int64_t)(time_ns - since_ns);
-    else if (ticks && was_seen && !watch->look.is_on)
-        count_seen_stretch(listener, watch, ticks);
-    else if (ticks && !was_seen && !sampler->options->cpu_only)
-        count_unseen_stretch(listener, watch, ticks, time_ns);
-    watch->listen.since_ns = time_ns;
-}
-
-/* Each CPU's timer runs only while the thread is there, so each may hold back part of a tick. */
-static int64_t slack_of(const struct listener *listener, const struct watch *watch)
-{
-    const int cpus = MAX(__builtin_popcountll(watch->listen.cpus), 1);
-    return cpus * interval_of(listener) + interval_of(listener) / 2;
-}
-
-/* Samples go missing in a kernel that may not be seen, in a full ring, or when the timer is late.
- */
-static void settle_overdue(struct listener *listener, struct watch *watch, uint64_t time_ns)
-{
-    const int64_t excess_ns = watch->listen.unsampled_ns - slack_of(listener, watch);
-    if (excess_ns < 0)
-        return;
-    const int64_t overdue = excess_ns / interval_of(listener) + 1;
-    watch->listen.unsampled_ns -= overdue * interval_of(listener);
-    const bool was_lost = listener->samples_lost_ns + NS_PER_SECOND / 10 > time_ns;
-    struct sighting sighting = {.state = THREAD_RUNNING};
-    if (!was_lost && listener->sees_kernel)
-        sighting = watch->last_busy;
-    else if (!was_lost)
-        sighting.state = THREAD_IN_KERNEL;
-    if (!watch->look.is_on) {
-        sampler_count(listener->sampler, watch, sighting, (uint64_t)overdue);
-        listener->sampler->result->late_ticks += sighting.token ? (uint64_t)overdue : 0;
-    }
-    if (was_lost || listener->sees_kernel)
-        return;
-    watch->listen.kernel_time_was_missed = true;
-    if (miss(listener, watch, (uint64_t)overdue, time_ns))
-        looking_begin(listener->sampler, watch, time_ns);
-}
-
-void listening_begin(struct listener *listener, struct watch *watch, enum phase phase,
+void switched_change(struct listener *listener, struct watch *watch, enum phase phase, size_t cpu,
                      uint64_t time_ns)
 {
-    watch->listen.phase = phase;
-    watch->listen.since_ns = time_ns;
-    if (listener->is_oversampled)
-        watch->listen.unsampled_ns = (int64_t)(hash_word(time_ns) >> 1) % interval_of(listener);
-    sampler_set_active(listener->sampler, watch, true);
-}
-
-void listening_switch(struct listener *listener, struct watch *watch, enum phase phase, size_t cpu,
-                      uint64_t time_ns)
-{
-    const bool was_on_cpu = watch->listen.phase == PHASE_ON_CPU;
+    struct switched_state *const state = &watch->switched;
+    const bool was_on_cpu = state->phase == PHASE_ON_CPU;
     /* At an attach, a thread that waits for a CPU cannot be told from one that has one. */
-    if (was_on_cpu && phase == PHASE_ON_CPU && !watch->listen.cpus)
-        watch->listen.phase = PHASE_PREEMPTED;
+    if (was_on_cpu && phase == PHASE_ON_CPU && !state->cpus)
+        state->phase = PHASE_PREEMPTED;
     else if (!was_on_cpu && phase != PHASE_ON_CPU)
         return; /* a repeat, from a thread that has the events twice */
-    advance(listener, watch, time_ns);
-    watch->listen.phase = phase;
-    watch->listen.cpus |= UINT64_C(1) << cpu % 64;
-    watch->listen.was_examined = false;
-    if (phase == PHASE_ON_CPU)
-        watch->listen.sighting = (struct sighting){0};
-    if (phase != PHASE_ON_CPU && !listener->sees_kernel)
-        settle_overdue(listener, watch, time_ns);
-    sampler_set_active(listener->sampler, watch, true);
+    note_cpu(listener, watch, cpu);
+    enter(listener, watch, phase, time_ns);
+    if (phase != PHASE_ON_CPU)
+        unsampled_explain(listener, watch);
 }
 
 static struct capture capture(const struct listener *listener, const struct snapshot *snapshot)
@@ -200,195 +156,200 @@ static struct capture capture(const struct listener *listener, const struct snap
     return sink->capture(sink->context, snapshot);
 }
 
-void listening_sample(struct listener *listener, struct watch *watch, size_t cpu,
-                      const struct snapshot *snapshot)
+void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
+                     const struct snapshot *snapshot)
 {
-    const uint64_t time_ns = snapshot->time_ns;
-    advance(listener, watch, time_ns);
-    if (watch->listen.phase != PHASE_ON_CPU)
-        watch->listen.sighting = (struct sighting){0};
-    watch->listen.phase = PHASE_ON_CPU;
-    watch->listen.cpus |= UINT64_C(1) << cpu % 64;
-    if (watch->listen.unsampled_ns < -slack_of(listener, watch))
-        return; /* more samples than time: it has the events twice, or a sibling's timer */
-    const bool counts =
-        !listener->is_oversampled || watch->listen.unsampled_ns >= interval_of(listener);
-    watch->listen.unsampled_ns -= counts * interval_of(listener);
+    struct switched_state *const state = &watch->switched;
+    const uint64_t period_ns = listener->period_ns;
+    note_cpu(listener, watch, cpu);
+    enter(listener, watch, PHASE_ON_CPU, snapshot->time_ns);
+    /* Far more samples than time: it has the events twice. */
+    if (-state->unsampled_ns >
+        unsampled_slack(listener, watch) + (int64_t)(state->on_cpu_ns / 4 + 8 * period_ns))
+        return;
+    unsampled_add(listener, watch, -(int64_t)period_ns);
+    unsampled_explain(listener, watch);
 
-    const uint64_t check_ns =
-        watch->listen.missed_ns + CHECK_EVERY_TICKS * (uint64_t)interval_of(listener);
-    if (!watch->look.is_on || time_ns >= check_ns) {
-        const struct capture result = capture(listener, snapshot);
-        const struct sighting sighting = {result.token,
-                                          snapshot->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING};
-        if (!watch->look.is_on) {
-            sampler_count(listener->sampler, watch, sighting, counts);
-            remember(listener, watch, sighting);
-        }
-        if (result.needs_stop && miss(listener, watch, 1, time_ns))
-            looking_begin(listener->sampler, watch, time_ns);
+    const uint64_t weight_ns = period_ns * (uint64_t)weight_of(listener);
+    const struct capture result = capture(listener, snapshot);
+    const bool is_too_deep = result.needs_stop && unsampled_may_stop(listener, watch);
+    const struct activity activity = {result.token,
+                                      snapshot->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, -1};
+    if (is_too_deep) {
+        ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_DEEP, (int64_t)weight_ns);
+        state->too_deep_ns = snapshot->time_ns;
     }
-    settle_overdue(listener, watch, time_ns);
+    const bool is_at_once = listener->sampler->options->counts_at_once;
+    sampler_sight(watch, is_too_deep ? ACCOUNT_DEEP : ACCOUNT_RUNNING,
+                  (struct sighting){activity, snapshot->time_ns, is_at_once ? period_ns : 0,
+                                    weight_ns, is_too_deep});
+    /* Preemptions that are too brief for a stop, such as those by profkit, hit running code. */
+    if (!result.needs_stop && !listener->sampler->options->cpu_only)
+        sampler_sight(watch, ACCOUNT_RUNNABLE,
+                      (struct sighting){activity_in_state(activity, THREAD_RUNNABLE),
+                                        snapshot->time_ns, 0, period_ns, true, true});
 }
 
-void listening_switch_sample(struct listener *listener, struct watch *watch,
-                             const struct snapshot *snapshot)
+void switched_leaving(struct listener *listener, struct watch *watch,
+                      const struct snapshot *snapshot)
 {
-    if (watch->listen.phase != PHASE_ON_CPU)
+    if (watch->switched.phase != PHASE_ON_CPU)
         return;
     const struct capture result = capture(listener, snapshot);
     /* Which system call it is, and so whether that argument is a futex, only /proc can tell. */
-    watch->listen.sighting = (struct sighting){result.needs_stop ? 0 : result.token, THREAD_BLOCKED,
-                                               -1, registers_first_argument(&snapshot->registers)};
-    watch->listen.sighted_ns = snapshot->time_ns;
+    watch->switched.seen = (struct sighting){
+        {result.token, THREAD_BLOCKED, -1, registers_first_argument(&snapshot->registers)}};
+    watch->switched.is_seen = !result.needs_stop;
 }
 
-void listening_stopped(struct listener *listener, struct watch *watch, struct sighting sighting)
+void switched_exec(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
-    pay_owed(listener, watch, THREAD_RUNNABLE, sighting);
-    if (sighting.state == THREAD_BLOCKED)
-        pay_owed(listener, watch, THREAD_BLOCKED, sighting);
-    remember(listener, watch, sighting);
-    if (watch->listen.phase != PHASE_ON_CPU) {
-        watch->listen.sighting = sighting;
-        watch->listen.sighted_ns = watch->listen.since_ns;
-        /* perf reports the stop itself as sleep. */
-        watch->listen.phase = sighting.state == THREAD_BLOCKED ? PHASE_ASLEEP : PHASE_PREEMPTED;
-    }
-}
-
-void listening_exec(struct listener *listener, struct watch *watch, uint64_t time_ns)
-{
-    advance(listener, watch, time_ns);
-    watch->listen.phase = PHASE_ON_CPU;
-    watch->listen.sighting = (struct sighting){0};
-    sampler_forget_program(watch);
-    look_close_files(listener->sampler, watch);
+    enter(listener, watch, PHASE_ON_CPU, time_ns);
+    sampler_forget_program(watch, time_ns);
+    inspect_close_files(listener->sampler, watch);
+    /* A command's counts began before the run did. */
+    watch->switched.has_base &= watch->switched.on_cpu_ns > 0;
     /* A program's start is mostly kernel time, so waiting for the miss would only waste it. */
-    watch->listen.missed_ns = time_ns;
-    if (!listener->sees_kernel && !watch->look.is_on && !watch->stop_is_pending &&
-        sampler_may_stop(listener->sampler, watch))
-        looking_begin(listener->sampler, watch, time_ns);
+    watch->switched.missed_ns = listener->sees_kernel ? 0 : time_ns;
 }
 
-/* From its waking to its turn on a CPU a thread is runnable, but has no switch record to say so.
- * The scheduler counts that time; it is taken off the thread's next sleeps. */
-static void measure_wake_delay(struct listener *listener, struct watch *watch)
+bool switched_wants_stop(const struct listener *listener, const struct watch *watch)
 {
-    struct proc_schedule schedule;
-    const uint64_t interval = (uint64_t)interval_of(listener);
-    uint64_t *const explained_ns = &watch->listen.explained_waiting_ns;
-    watch->listen.wake_delay_is_due = false;
-    if (!look_read_schedule(listener->sampler, watch, &schedule))
+    const struct switched_state *const state = &watch->switched;
+    if (state->phase == PHASE_ON_CPU || state->since_ns + WAKING_NS >= listener->sampler->woke_ns)
+        return unsampled_needs_stops(listener, watch);
+    if (state->phase == PHASE_ASLEEP)
+        return false;
+    return !state->is_seen && state->cpus && !listener->sampler->options->cpu_only;
+}
+
+bool switched_wants_look(const struct listener *listener, const struct watch *watch)
+{
+    const struct switched_state *const state = &watch->switched;
+    return state->phase == PHASE_ASLEEP && !state->was_examined && !watch->stop.is_pending &&
+           waits_are_wanted(listener->sampler, watch) &&
+           (state->on_cpu_ns || !listener->sampler->options->cpu_only) &&
+           !(state->is_seen && map_find(&listener->calls, state->seen.activity.token));
+}
+
+void switched_look(struct listener *listener, pid_t tid, uint64_t gap_ns)
+{
+    struct sampler *const sampler = listener->sampler;
+    struct watch *watch = sampler_watch(sampler, tid);
+    struct proc_syscall call;
+    if (!watch || watch->switched.phase != PHASE_ASLEEP ||
+        inspect_state(sampler, watch, &call) != FOUND_ASLEEP)
         return;
-    if (!watch->listen.has_waiting_base)
-        *explained_ns = schedule.waiting_ns;
-    watch->listen.has_waiting_base = true;
-    const uint64_t ticks =
-        (schedule.waiting_ns - MIN(*explained_ns, schedule.waiting_ns)) / interval;
-    *explained_ns += ticks * interval;
-    watch->listen.wake_delay_ticks += ticks;
-}
-
-static void examine_sleeper(struct listener *listener, struct watch *watch, uint64_t now_ns)
-{
-    struct sampler *const sampler = listener->sampler;
-    const uint32_t token = watch->listen.sighting.token;
-    struct sighting found = {0};
-    watch->listen.was_examined = true;
-    if (token) {
-        if (!map_find(&listener->calls, token) &&
-            look_at_call(sampler, watch, &found) == LOOK_ASLEEP && found.syscall >= 0 &&
-            (found.syscall != SYS_futex || found.futex == watch->listen.sighting.futex))
-            map_insert(&listener->calls, token)->value = (uint64_t)found.syscall + 1;
+    const uint64_t since_ns = watch->switched.since_ns;
+    const bool has_stack = watch->switched.is_seen;
+    const struct wait_look look =
+        has_stack ? (struct wait_look){0} : waits_look(sampler, watch, &call);
+    sampler->backend->catch_up(sampler, clock_now_ns());
+    if (!(watch = sampler_watch(sampler, tid)))
         return;
-    }
-    listener->needed_ns = now_ns;
-    const enum look_result result = look_at_sleeper(sampler, watch, &found);
-    if (result == LOOK_ASLEEP) {
-        watch->listen.sighting = found;
-        watch->listen.sighted_ns = clock_now_ns();
-    }
-}
-
-static void tick_while_looking(struct listener *listener, struct watch *watch, uint64_t now_ns)
-{
-    struct sampler *const sampler = listener->sampler;
-    const bool is_there = looking_tick(sampler, watch, now_ns);
-    const bool is_quiet =
-        sampler_ticks_between(sampler, watch->listen.missed_ns, now_ns) >= QUIET_TICKS;
-    const bool is_asleep =
-        watch->look.last.state == THREAD_BLOCKED &&
-        sampler_ticks_between(sampler, watch->look.ran_ns, now_ns) >= QUIET_TICKS;
-    watch->listen.may_listen =
-        !is_there || watch->is_refused ||
-        (is_quiet && (is_asleep || listener_allowance(listener, now_ns) > 0));
-}
-
-static void go_back_to_listening(struct listener *listener, struct watch *watch, uint64_t now_ns)
-{
-    advance(listener, watch, now_ns);
-    looking_end(listener->sampler, watch, watch->look.confirmed_ns);
-    watch->listen.since_ns =
-        watch->listen.phase == PHASE_ON_CPU ? now_ns : watch->look.confirmed_ns;
-    watch->listen.may_listen = watch->listen.has_waiting_base = watch->listen.was_examined = false;
-}
-
-void listening_tick(struct listener *listener, struct watch *watch, uint64_t now_ns)
-{
-    struct sampler *const sampler = listener->sampler;
-    const enum phase phase = watch->listen.phase;
-    if (phase == PHASE_ON_CPU && !listener->sees_kernel) {
-        advance(listener, watch, now_ns);
-        settle_overdue(listener, watch, now_ns);
-    }
-    if (watch->look.is_on && watch->listen.may_listen && !watch->stop_is_pending)
-        go_back_to_listening(listener, watch, now_ns);
-    if (watch->look.is_on) {
-        tick_while_looking(listener, watch, now_ns);
-        return;
-    }
-
-    bool stays_active = phase == PHASE_ON_CPU && !listener->sees_kernel;
-    if (sampler_awaits_stop(sampler, watch) || sampler->options->cpu_only) {
-        stays_active |= watch->stop_is_pending;
-    } else if (phase == PHASE_ASLEEP && !watch->listen.was_examined) {
-        examine_sleeper(listener, watch, now_ns);
-    } else if (phase == PHASE_PREEMPTED && !watch->listen.sighting.token && watch->listen.cpus) {
-        stays_active = !sampler_ticks_between(sampler, watch->listen.since_ns, now_ns);
-        if (!stays_active && !stopper_is_following(sampler->stopper, watch->thread->tid))
-            sampler_ask_for_stop(sampler, watch);
-    }
-    if (watch->listen.wake_delay_is_due)
-        measure_wake_delay(listener, watch);
-    sampler_set_active(sampler, watch, stays_active);
-}
-
-void listening_end(struct listener *listener, struct watch *watch, uint64_t time_ns)
-{
-    struct sampler *const sampler = listener->sampler;
-    watch->stop_is_pending = false;
-    /* A look made after the end still holds, since the thread had not moved. */
-    if (watch->listen.sighted_ns > time_ns && time_ns >= sampler->end_ns)
-        watch->listen.sighted_ns = time_ns;
-    advance(listener, watch, time_ns);
-    settle_overdue(listener, watch, time_ns);
-    if (watch->look.is_on) {
-        looking_end(sampler, watch, time_ns);
+    struct switched_state *const state = &watch->switched;
+    const bool held_still = state->phase == PHASE_ASLEEP && state->since_ns == since_ns;
+    state->was_examined = held_still;
+    struct sighting sighting;
+    if (has_stack) {
+        if (held_still && call.number >= 0)
+            map_insert(&listener->calls, state->seen.activity.token)->value =
+                (uint64_t)call.number + 1;
+    } else if (!waits_conclude(sampler, watch, &look, held_still, gap_ns, &sighting) ||
+               held_still) {
+        /* If a stop is on its way, this holds only should that never come. */
+        state->seen = sighting;
+        state->is_seen = held_still;
     } else {
-        if (listener->is_oversampled) /* its random start stands for the remainder */
-            watch->listen.unsampled_ns -= watch->listen.unsampled_ns % interval_of(listener);
-        listener->leftover_ns += watch->listen.unsampled_ns + watch->listen.preempted_ns;
-        const int64_t ticks = MAX(listener->leftover_ns / interval_of(listener), 0);
-        const struct sighting in_kernel = {.state = THREAD_IN_KERNEL};
-        const struct sighting nearest =
-            watch->listen.kernel_time_was_missed ? in_kernel : watch->last_busy;
-        listener->leftover_ns -= ticks * interval_of(listener);
-        sampler_count(sampler, watch, nearest, (uint64_t)ticks);
-        sampler->result->late_ticks += nearest.token ? (uint64_t)ticks : 0;
+        sampler_sight(watch, ACCOUNT_BLOCKED, sighting);
     }
-    estimate_owed(listener, watch, THREAD_BLOCKED);
-    estimate_owed(listener, watch, THREAD_RUNNABLE);
-    pay_owed(listener, watch, THREAD_BLOCKED, (struct sighting){0});
-    pay_owed(listener, watch, THREAD_RUNNABLE, (struct sighting){0});
+}
+
+void switched_end_sweep(struct listener *listener, uint64_t gap_ns)
+{
+    struct sampler *const sampler = listener->sampler;
+    listener->swept_ns = sampler->woke_ns;
+    listener->looked_for_ns = MIN(time_between(gap_ns / FADING_PART, listener->looked_for_ns),
+                                  MOST_LOOKED_FOR_TICKS * interval_of(listener));
+    listener->needs_stops = false;
+    listener->is_watchful =
+        !sampler->options->cpu_only && listener->looked_for_ns > interval_of(listener) / 4;
+    for (size_t i = sampler->active.count; i-- > 0;) {
+        struct watch *const watch = sampler->active.items[i];
+        const struct switched_state *const state = &watch->switched;
+        if (state->phase == PHASE_ON_CPU && state->cpus) {
+            run_until(listener, watch, MIN(sampler->woke_ns, sampler->end_ns));
+            unsampled_explain(listener, watch);
+        }
+        listener->needs_stops |= unsampled_needs_stops(listener, watch);
+        listener->is_watchful |=
+            unsampled_may_stop(listener, watch) && unsampled_is_recent(listener, watch);
+        stops_is_awaited(sampler, watch);
+        if (state->phase == PHASE_ASLEEP && !switched_wants_look(listener, watch))
+            sampler_set_active(sampler, watch, false);
+    }
+}
+
+void switched_stopped(struct listener *listener, const struct watch *watch,
+                      const struct stop_finding *finding)
+{
+    const struct switched_state *const state = &watch->switched;
+    /* From user code a thread goes straight into its stop, which shows what that costs it. */
+    if (finding->activity.state == THREAD_RUNNING)
+        listener->stop_cost_ns =
+            MIN(time_between(MAX(state->run_ns, watch->stop.asked_ns), state->since_ns),
+                LONGEST_STOP_COST_NS);
+}
+
+void switched_sighted(const struct listener *listener, struct watch *watch,
+                      const struct stop_finding *finding, struct sighting sighting)
+{
+    if (!listener->sees_kernel && finding->activity.state == THREAD_IN_KERNEL) {
+        sampler_sight(watch, ACCOUNT_KERNEL, sighting);
+    } else if (finding->is_deep && watch->switched.too_deep_ns) {
+        sampler_sight(watch, ACCOUNT_DEEP, sighting);
+    } else {
+        /* The timer's samples alone divide what they can show. */
+        sighting.is_fallback = true;
+        sampler_sight(watch, ACCOUNT_RUNNING, sighting);
+    }
+}
+
+/* perf reports a stop as sleep. */
+void switched_released(struct listener *listener, struct watch *watch)
+{
+    struct sampler *const sampler = listener->sampler;
+    struct switched_state *const state = &watch->switched;
+    if (listener->timer_weight) {
+        unsampled_add(listener, watch, -(int64_t)listener->stop_cost_ns);
+        state->excused_ns += listener->stop_cost_ns;
+    }
+    if (state->phase != PHASE_ASLEEP)
+        return;
+    const uint64_t held_ns = time_between(state->since_ns, MIN(clock_now_ns(), sampler->end_ns));
+    sampler->result->books.held_ns += held_ns;
+    state->since_ns += held_ns;
+    state->phase = PHASE_PREEMPTED;
+    if (watch->stop.answered_ns)
+        state->seen = (struct sighting){watch->stop.last};
+    state->is_seen |= watch->stop.answered_ns != 0;
+}
+
+void switched_settle(struct listener *listener, struct watch *watch, uint64_t now_ns)
+{
+    if (watch->switched.phase == PHASE_ON_CPU && watch->switched.cpus)
+        run_until(listener, watch, now_ns);
+    corrections_apply(listener, watch, now_ns);
+}
+
+void switched_end(struct listener *listener, struct watch *watch, uint64_t time_ns)
+{
+    struct switched_state *const state = &watch->switched;
+    watch->stop.is_pending = false;
+    const bool has_run = state->on_cpu_ns || state->phase != PHASE_ASLEEP;
+    enter(listener, watch, state->phase, time_ns);
+    unsampled_explain(listener, watch);
+    unsampled_close(listener, watch);
+    if (has_run)
+        corrections_close(listener, watch, time_ns);
 }

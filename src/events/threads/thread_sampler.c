@@ -1,6 +1,9 @@
 /* Chooses a source and runs it, on a thread whose end releases whatever it traced. */
-#include "base/clock.h"
+#include "events/threads/thread_sampler.h"
+
+#include "events/threads/displacement.h"
 #include "events/threads/inspect.h"
+#include "events/threads/stops.h"
 #include "target/find.h"
 #include "target/signals.h"
 
@@ -14,23 +17,58 @@
 #include <unistd.h>
 
 static const uint64_t HEARTBEAT_NS = 50 * NS_PER_MS;
+static const uint64_t SETTLE_EVERY_NS = 100 * NS_PER_MS;
 static const uint64_t SHORTEST_SLICE_NS = 100 * NS_PER_US;
+
+static void pay(void *context, struct thread *thread, const struct stretch *stretch)
+{
+    const struct sampler *const sampler = context;
+    struct source_books *const books = &sampler->result->books;
+    const bool is_running = stretch->activity.state < THREAD_RUNNABLE;
+    books->counted_ns += stretch->length_ns;
+    books->running_ns += is_running ? stretch->length_ns : 0;
+    if (!is_running && sampler->options->cpu_only)
+        return;
+    books->estimated_ns += stretch->is_estimate ? stretch->length_ns : 0;
+    sampler->sink->count(sampler->sink->context, thread, stretch);
+}
+
+static void settle(struct sampler *sampler, uint64_t now_ns)
+{
+    if (sampler->backend->catch_up)
+        sampler->backend->catch_up(sampler, now_ns);
+    map_for_each (entry, &sampler->tree->threads) {
+        struct watch *const watch = ((struct thread *)entry->pointer)->source_data;
+        if (watch->is_unsettled)
+            sampler->backend->thread_settling(sampler, watch, now_ns);
+        watch->is_unsettled = false;
+        ledger_settle(&watch->ledger, now_ns);
+    }
+}
 
 static void on_thread_started(void *context, struct thread *thread)
 {
     struct sampler *const sampler = context;
-    const struct watch watch = {.thread = thread, .syscall_fd = -1, .schedule_fd = -1};
+    const struct watch watch = {.thread = thread,
+                                .call_fd = -1,
+                                .stat_fd = -1,
+                                .status_fd = -1,
+                                .sched_fd = -1,
+                                .schedule_fd = -1};
     thread->source_data = memory_copy(&watch, sizeof watch);
-    sampler->backend->thread_started(sampler, thread->source_data);
+    if (sampler->start_ns)
+        sampler_begin_thread(sampler, thread->source_data, true);
 }
 
 static void on_thread_ending(void *context, struct thread *thread)
 {
     struct sampler *const sampler = context;
     struct watch *const watch = thread->source_data;
-    sampler->backend->thread_ending(sampler, watch);
+    const uint64_t end_ns = sampler->backend->thread_ending(sampler, watch);
+    sampler->result->books.lifetimes_ns += time_between(watch->born_ns, end_ns);
+    ledger_close(&watch->ledger, end_ns);
     sampler_set_active(sampler, watch, false);
-    look_close_files(sampler, watch);
+    inspect_close_files(sampler, watch);
     if (sampler->stopper)
         stopper_forget(sampler->stopper, thread);
     if (sampler->sink->thread_ending)
@@ -43,30 +81,6 @@ static void on_process_ending(void *context, struct process *process)
     const struct sample_sink *const sink = ((struct sampler *)context)->sink;
     if (sink->process_ending)
         sink->process_ending(sink->context, process);
-}
-
-static void on_stopped(void *context, const struct stopped_thread *stopped)
-{
-    struct sampler *const sampler = context;
-    sampler->result->stops++;
-    if (sampler->backend->catch_up)
-        sampler->backend->catch_up(sampler, clock_now_ns());
-    struct watch *const watch = sampler_watch(sampler, stopped->tid);
-    if (!watch || !watch->stop_is_pending)
-        return;
-    const struct sighting sighting = look_at_stopped(sampler, watch, stopped);
-    watch->stop_is_pending = false;
-    if (watch->look.is_on)
-        looking_stopped(sampler, watch, sighting);
-    else
-        sampler->backend->thread_stopped(sampler, watch, sighting);
-}
-
-static void on_still_in_call(void *context, pid_t tid)
-{
-    struct watch *const watch = sampler_watch(context, tid);
-    if (watch && watch->look.is_on)
-        watch->look.confirmed_ns = clock_now_ns();
 }
 
 static void on_signal_intercepted(void *context)
@@ -104,7 +118,10 @@ static bool sleep_until(struct sampler *sampler, uint64_t until_ns, bool *has_si
     const nfds_t count = until_ns > now_ns + 2 * NS_PER_MS || sampler->options->event
                              ? sampler->waited_for.count
                              : 1;
+    displacement_before_sleep(&sampler->displacement);
     const int ready = ppoll(sampler->waited_for.items, count, &time, NULL);
+    sampler->woke_ns = clock_now_ns();
+    displacement_after_sleep(&sampler->displacement, sampler->woke_ns, ready == 0);
     *has_signals = ready > 0 && sampler->waited_for.items[0].revents;
     return ready > *has_signals;
 }
@@ -125,12 +142,22 @@ static void intercept(struct sampler *sampler)
         stopper_intercept(sampler->stopper, process);
 }
 
+/* Fewer sweeps would not spare the stops that the target's own signals cause. */
+static void collect_stops(struct sampler *sampler, uint64_t now_ns)
+{
+    const uint64_t asked = sampler->result->stops, unbudgeted_ns = sampler->unbudgeted_ns;
+    stopper_collect(sampler->stopper);
+    if (sampler->result->stops == asked)
+        sampler->unbudgeted_ns = unbudgeted_ns + (clock_now_ns() - now_ns);
+}
+
 /* Returns whether the run is over; if not, profkit has been asked to suspend itself. */
 static bool sample_until_interrupted(struct sampler *sampler)
 {
     const struct sample_sink *const sink = sampler->sink;
     uint64_t tick_ns = 0;
     uint64_t heartbeat_ns = 0;
+    uint64_t settled_ns = clock_now_ns();
     bool has_records = false;
     for (bool has_signals = true;;) {
         const uint64_t now_ns = clock_now_ns();
@@ -139,15 +166,17 @@ static bool sample_until_interrupted(struct sampler *sampler)
         if (has_signals && signals_take_count(SIGTSTP))
             return false;
         if (has_signals)
-            stopper_collect(sampler->stopper);
+            collect_stops(sampler, now_ns);
         if (now_ns >= tick_ns || has_records)
             tick_ns = sampler->backend->tick(sampler, MIN(now_ns, sampler->end_ns));
-        if (sampler->has_asked)
-            stopper_collect_requested(sampler->stopper);
-        sampler->has_asked = false;
+        stops_collect(sampler);
         const bool is_heartbeat = now_ns >= heartbeat_ns;
         if (is_heartbeat || (has_signals && sampler->options->intercepted_signal)) {
             heartbeat_ns = now_ns + HEARTBEAT_NS;
+            if (now_ns >= settled_ns + SETTLE_EVERY_NS) {
+                settled_ns = MIN(clock_now_ns(), sampler->end_ns);
+                settle(sampler, settled_ns);
+            }
             if (sampler->options->intercepted_signal)
                 intercept(sampler);
             if (sink->heartbeat && !sink->heartbeat(sink->context, now_ns))
@@ -166,21 +195,33 @@ static void *run_tracer(void *context)
 {
     struct sampler *const sampler = context;
     ask_to_be_punctual();
-    sampler->stopper = stopper_create(
-        &(struct stopper_options){sampler, on_stopped, on_still_in_call, on_signal_intercepted,
-                                  sampler->options->intercepted_signal, sampler->launch});
+    struct stopper_options options = {.context = sampler,
+                                      .signal_intercepted = on_signal_intercepted,
+                                      .intercepted_signal = sampler->options->intercepted_signal,
+                                      .launch = sampler->launch};
+    stops_hook_into(&options);
+    sampler->stopper = stopper_create(&options);
+    sampler->own_cpu_ns = 0;
+    sampler->woke_ns = clock_now_ns();
+    displacement_init(&sampler->displacement, sampler->has_schedules &&
+                                                  !sampler->options->no_stop &&
+                                                  !sampler->timer_suffices);
     if (sampler->launch && !sampler->launch->is_released) {
         stopper_intercept_launch(sampler->stopper);
         launch_release(sampler->launch);
     }
     const bool is_over = sample_until_interrupted(sampler);
-    if (is_over)
+    if (is_over) {
         sampler->end_ns = MIN(sampler->end_ns, clock_now_ns());
+        sampler->result->books.kernel_cpu_ns =
+            time_between(sampler->cpu_at_start_ns, sampler_kernel_cpu(sampler));
+    }
     sampler->result->calls_cut_short += stopper_calls_cut_short(sampler->stopper);
     stopper_destroy(sampler->stopper);
     sampler->stopper = NULL;
+    displacement_deinit(&sampler->displacement);
     map_for_each (entry, &sampler->tree->threads)
-        ((struct watch *)((struct thread *)entry->pointer)->source_data)->stop_is_pending = false;
+        ((struct watch *)((struct thread *)entry->pointer)->source_data)->stop.is_pending = false;
     return is_over ? sampler : NULL;
 }
 
@@ -232,14 +273,31 @@ static struct error *start(struct sampler *sampler)
     return error;
 }
 
+static void close_books(struct sampler *sampler)
+{
+    struct source_result *const result = sampler->result;
+    if (sampler->backend->catch_up)
+        sampler->backend->catch_up(sampler, sampler->end_ns);
+    sampler->time_ns = MIN(sampler->end_ns, clock_now_ns());
+    result->elapsed_ns = sampler->time_ns - sampler->start_ns;
+    process_tree_clear(sampler->tree);
+    result->has_books = !sampler->options->event;
+    result->books.running_stacks = sampler->keeper.running_stacks;
+    /* The count for the tree misses orphans, and that for the threads misses those never seen. */
+    result->books.kernel_cpu_ns = MAX(result->books.kernel_cpu_ns, sampler->cpu_of_threads_ns);
+}
+
 struct error *thread_sampler_run(const struct source_options *options,
                                  const struct sample_sink *sink, struct process_tree *tree,
                                  pid_t pid, struct launch *launch, struct source_result *out)
 {
-    *out = (struct source_result){0};
+    *out = (struct source_result){.interval_ns = options->interval_ns};
     struct sampler sampler = {options,          sink,         .tree = tree, .pid = pid,
                               .launch = launch, .result = out};
     vector_push(&sampler.waited_for, {.fd = signals_hold(), .events = POLLIN});
+    sampler.keeper =
+        (struct bookkeeper){&sampler, pay, options->interval_ns, options->counts_at_once};
+    inspect_machine(&sampler);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     sampler.most_open_files = MIN(files.rlim_cur, INT32_MAX) / 5;
@@ -249,16 +307,16 @@ struct error *thread_sampler_run(const struct source_options *options,
     struct error *error = start(&sampler);
     if (!error) {
         error = run(&sampler);
-        if (sampler.backend->catch_up)
-            sampler.backend->catch_up(&sampler, sampler.end_ns);
-        sampler.time_ns = MIN(sampler.end_ns, clock_now_ns());
-        out->elapsed_ns = sampler.time_ns - sampler.start_ns;
-        process_tree_clear(tree);
+        close_books(&sampler);
         sampler.backend->finish(&sampler);
         if (!error && launch && options->intercepted_signal)
             error = launch_confirm(launch);
     }
     tree->hooks = (struct process_hooks){0};
+    bookkeeper_deinit(&sampler.keeper);
+    map_deinit(&sampler.wait_sites);
+    map_deinit(&sampler.wait_addresses);
+    vector_deinit(&sampler.queued);
     vector_deinit(&sampler.active);
     vector_deinit(&sampler.waited_for);
     return error;

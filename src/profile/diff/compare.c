@@ -101,7 +101,8 @@ static struct error *add_inputs(struct builder *builder, const struct compare_in
         size_t counts = 0;
         if (profile_count_column(input->profile, input->column, &counts))
             comparison->sides[input->side].sample_count +=
-                (double)profile_total(input->profile, counts);
+                (double)profile_total(input->profile, counts) *
+                profile_stacks_per_sample(input->profile);
         else
             comparison->is_sampled = false;
         stable_names_add(&names, &comparison->tree, input->profile);

@@ -1,5 +1,6 @@
 #include "profile/columns_and_labels.h"
 #include "profile/keys.h"
+#include "report/books.h"
 #include "report/format.h"
 #include "report/report.h"
 
@@ -120,4 +121,9 @@ void report_sample_summary(const struct profile *profile, FILE *stream)
     if (estimated > NOTABLE_PERCENT)
         fprintf(stream, "Estimated: %.1f%% of the samples got the nearest stack that was seen.\n",
                 estimated);
+    CLEANUP(facts_deinit) struct facts books = {0};
+    books_add_totals(&books, profile);
+    books_add_warnings(&books, profile);
+    vector_for_each (fact, &books)
+        fprintf(stream, "%s: %s\n", fact->label, fact->text);
 }

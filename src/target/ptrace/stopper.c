@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "target/ptrace/core/core.h"
 #include "target/ptrace/privileged_exec.h"
+#include "target/signals.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/ptrace.h>
 
 enum { MOST_FUTILE_SPINS = 4, SPIN_RETRY_EVERY = 16 };
@@ -102,13 +104,17 @@ static void on_stopped(void *context, struct tracee *tracee, const struct stop *
         tracee->stays_traced = false;
     if (stop->is_intercepted)
         options->signal_intercepted(options->context);
-    if (stop->was_in_transfer && !thread->is_requested)
-        options->still_in_call(options->context, tracee->tid);
     if (thread->is_requested && stop->kind != STOP_EXEC)
         answer_request(stopper, thread, &stop->registers);
     rest_main_thread(stopper, tracee, stop->signal);
     trace_core_resume(&stopper->core, tracee, stop->signal);
     stopper->served = NULL;
+}
+
+static void on_reaping(void *context, pid_t tid)
+{
+    const struct stopper_options *const options = &((const struct stopper *)context)->options;
+    options->reaping(options->context, tid);
 }
 
 static void on_releasing(void *context, pid_t tid)
@@ -126,6 +132,7 @@ struct stopper *stopper_create(const struct stopper_options *options)
         .context = stopper,
         .tracee_size = sizeof(struct sampled_thread),
         .stopped = on_stopped,
+        .reaping = on_reaping,
         .releasing = on_releasing,
         .intercepted_signal = options->intercepted_signal,
         .keeps_unannounced = options->intercepted_signal,
@@ -169,13 +176,14 @@ static int trace_all(struct stopper *stopper, const struct process *process, lon
 {
     struct guarded_process *const guarded = guard(stopper, process->pid);
     const uint64_t first_new = guarded->next_ordinal;
+    if (process->newest_ordinal < first_new && !guarded->is_main_thread_away)
+        return 0;
     AUTO_FREE struct pid_list tids = {0};
     vector_for_each (thread, &process->threads) {
-        if ((*thread)->ordinal < first_new)
-            continue;
-        guarded->next_ordinal = MAX(guarded->next_ordinal, (*thread)->ordinal + UINT64_C(1));
-        vector_push(&tids, (*thread)->tid);
+        if ((*thread)->ordinal >= first_new)
+            vector_push(&tids, (*thread)->tid);
     }
+    guarded->next_ordinal = process->newest_ordinal + UINT64_C(1);
     if (tids.count)
         unsettle(guarded, UNSETTLED_AFTER_NEW_THREAD_NS);
     if (guarded->is_main_thread_away)
@@ -264,6 +272,15 @@ void stopper_collect_requested(struct stopper *stopper)
     while (core->interrupted && clock_now_ns() < deadline_ns);
     if (spins)
         stopper->futile_spins = core->interrupted ? stopper->futile_spins + 1 : 0;
+}
+
+void stopper_await_requested(struct stopper *stopper, uint64_t longest_ns)
+{
+    struct trace_core *const core = &stopper->core;
+    const struct timespec left = clock_timespec(longest_ns);
+    /* The signal stays unread, for the caller's own loop. */
+    if (core->interrupted && ppoll(&(struct pollfd){signals_hold(), POLLIN}, 1, &left, NULL) > 0)
+        trace_core_collect_interrupted(core);
 }
 
 uint64_t stopper_expire(struct stopper *stopper, uint64_t now_ns)

@@ -25,8 +25,8 @@ struct stopper_options {
     void *context;
     /* The answer to a request. The thread goes on when this returns. */
     void (*stopped)(void *context, const struct stopped_thread *thread);
-    /* A followed thread has been in the call of its latest stop until now. */
-    void (*still_in_call)(void *context, pid_t tid);
+    /* A traced thread has ended, and /proc has its counts until this returns. */
+    void (*reaping)(void *context, pid_t tid);
     void (*signal_intercepted)(void *context);
     int intercepted_signal; /* or 0 */
     struct launch *launch;  /* whose end may be seen here; or NULL */
@@ -56,6 +56,8 @@ void stopper_collect(struct stopper *stopper);
 /* The same, after requests. A thread on another CPU stops sooner than profkit could fall asleep and
  * be woken, so this waits a moment for it, for as long as that keeps paying. */
 void stopper_collect_requested(struct stopper *stopper);
+/* The same for a thread that needs profkit's own CPU to stop: this sleeps until the first stop. */
+void stopper_await_requested(struct stopper *stopper, uint64_t longest_ns);
 /* Ends the restarted waits whose time is up. Returns when to call it again, or UINT64_MAX. */
 uint64_t stopper_expire(struct stopper *stopper, uint64_t now_ns);
 void stopper_forget(struct stopper *stopper, const struct thread *thread);

@@ -47,7 +47,6 @@ struct stop {
     int signal;                       /* to pass on; else 0 */
     bool is_intercepted;              /* it was the policy's `intercepted_signal` */
     bool is_unannounced;              /* the core had not heard of the thread */
-    bool was_in_transfer;             /* one that the core follows */
     struct saved_registers registers; /* as they were before any repair */
     struct tracee *child;             /* of a creation; NULL if it has ended already */
     uint64_t clone_flags;             /* of a creation */
@@ -60,6 +59,8 @@ struct trace_policy {
     void (*stopped)(void *context, struct tracee *tracee, const struct stop *stop);
     /* The thread has ended or been let go, and is freed when this returns. May be NULL. */
     void (*ending)(void *context, struct tracee *tracee);
+    /* The thread has ended, and /proc has its counts until this returns. May be NULL. */
+    void (*reaping)(void *context, pid_t tid);
     /* The very next system call lets the thread run. May be NULL. */
     void (*releasing)(void *context, pid_t tid);
     int intercepted_signal; /* is kept from the threads that stay traced; or 0 */

@@ -133,8 +133,7 @@ static void on_stop(struct trace_core *core, pid_t tid, int code)
     const struct trace_policy *const policy = &core->policy;
     struct tracee *const known = trace_core_find(core, tid);
     struct tracee *const tracee = known ?: trace_core_add(core, tid, tid);
-    struct stop stop = {kind_of(code), .is_unannounced = !known,
-                        .was_in_transfer = tracee->guard.following == FOLLOWING_TRANSFER};
+    struct stop stop = {kind_of(code), .is_unannounced = !known};
     tracee->stays_traced |= !known && policy->keeps_unannounced;
     tracee->is_job_stopped = is_job_stop(code);
     const bool was_asked_for = trace_core_take_interrupt(core, tracee);
@@ -163,6 +162,8 @@ static void on_end(struct trace_core *core, pid_t tid)
 {
     int status = 0;
     struct launch *const launch = core->policy.launch;
+    if (core->policy.reaping)
+        core->policy.reaping(core->policy.context, tid);
     if (waitpid(tid, &status, WNOHANG | __WALL) == tid && launch && launch->pid == tid)
         launch_record_end(launch, status);
     trace_core_forget(core, trace_core_find(core, tid));

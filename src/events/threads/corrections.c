@@ -1,0 +1,85 @@
+#include "events/threads/corrections.h"
+
+#include "events/threads/inspect.h"
+#include "events/threads/unsampled.h"
+
+enum { UNPAID_SLACKS = 3 };
+
+static const uint64_t LONGEST_LAG_NS = 10 * NS_PER_MS;
+
+static void correct(struct listener *listener, struct watch *watch, int64_t excess_ns,
+                    int64_t delay_ns)
+{
+    struct switched_state *const state = &watch->switched;
+    const enum account_id from = state->wakes ? ACCOUNT_BLOCKED : ACCOUNT_RUNNABLE;
+    const double in_kernel = (double)(state->in_kernel_ns - state->in_kernel_then_ns) /
+                             (double)MAX(state->on_cpu_ns - state->on_cpu_then_ns, 1);
+    const int64_t in_kernel_ns = (int64_t)((double)excess_ns * MIN(in_kernel, 1));
+    ledger_move(&watch->ledger, from, ACCOUNT_KERNEL, in_kernel_ns);
+    ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, excess_ns - in_kernel_ns);
+    ledger_move(&watch->ledger, from, ACCOUNT_RUNNABLE, delay_ns);
+    listener->sampler->cpu_of_threads_ns += (uint64_t)excess_ns;
+    /* Samples that count at face value leave over the time that the switches took. */
+    const int64_t left_ns = watch->ledger.accounts[ACCOUNT_RUNNING].owed_ns -
+                            UNPAID_SLACKS * unsampled_slack(listener, watch);
+    if (listener->sampler->options->counts_at_once && left_ns > 0)
+        ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_KERNEL, left_ns);
+    if (state->wakes) {
+        state->mean_excess_ns = excess_ns / (int64_t)state->wakes;
+        state->mean_delay_ns = delay_ns / (int64_t)state->wakes;
+    }
+    state->excess_ns += excess_ns;
+    state->delay_ns += delay_ns;
+    state->wakes = 0;
+    state->in_kernel_then_ns = state->in_kernel_ns;
+    state->on_cpu_then_ns = state->on_cpu_ns;
+}
+
+/* The least change that a reading demands, when the truth may lie a little below or above it. */
+static int64_t least_change(int64_t change_ns, uint64_t below_ns, uint64_t above_ns)
+{
+    return MIN(MAX(0, change_ns - (int64_t)below_ns), change_ns + (int64_t)above_ns);
+}
+
+bool corrections_apply(struct listener *listener, struct watch *watch, uint64_t time_ns)
+{
+    struct switched_state *const state = &watch->switched;
+    struct proc_schedule now;
+    if (!listener->sampler->has_schedules || !inspect_schedule(listener->sampler, watch, &now))
+        return false;
+    const int64_t unseen_runs = (int64_t)(now.runs - state->base.runs - state->runs);
+    const bool has_held_still = state->phase != PHASE_ON_CPU && unseen_runs <= state->unseen_runs;
+    const uint64_t late_ns = has_held_still ? 0 : time_between(time_ns, clock_now_ns());
+    state->unseen_runs = state->has_base ? MIN(unseen_runs, state->unseen_runs + 1) : unseen_runs;
+    const int64_t excess_ns =
+        (int64_t)(now.running_ns - state->base.running_ns - state->on_cpu_ns) - state->excess_ns;
+    const int64_t delay_ns =
+        (int64_t)(now.waiting_ns - state->base.waiting_ns - state->preempted_ns) - state->delay_ns;
+    /* After an exec the id may belong to another thread, with other counts. */
+    const int64_t most_ns =
+        (int64_t)(time_between(watch->born_ns, time_ns) + late_ns + NS_PER_SECOND);
+    if (!state->has_base || llabs(excess_ns) > most_ns || llabs(delay_ns) > most_ns) {
+        state->base.running_ns += (uint64_t)excess_ns;
+        state->base.waiting_ns += (uint64_t)delay_ns;
+        state->has_base = true;
+        return false;
+    }
+    /* The running time lags during a run, and the thread has gone on since `time_ns`. */
+    const bool is_running = state->phase == PHASE_ON_CPU;
+    const uint64_t lag_ns =
+        is_running ? MIN(time_between(state->run_ns, time_ns), LONGEST_LAG_NS) : 0;
+    const uint64_t queued_ns =
+        state->phase == PHASE_PREEMPTED ? time_between(state->since_ns, time_ns) : 0;
+    correct(listener, watch, least_change(excess_ns, late_ns, lag_ns),
+            least_change(delay_ns, late_ns + queued_ns, 0));
+    return true;
+}
+
+void corrections_close(struct listener *listener, struct watch *watch, uint64_t time_ns)
+{
+    const struct switched_state *const state = &watch->switched;
+    /* A thread that has gone has taken its counts with it. */
+    if (!corrections_apply(listener, watch, time_ns))
+        correct(listener, watch, state->mean_excess_ns * (int64_t)state->wakes,
+                state->mean_delay_ns * (int64_t)state->wakes);
+}

@@ -1,0 +1,139 @@
+#include "events/threads/displacement.h"
+
+#include "base/file.h"
+#include "events/threads/inspect.h"
+
+enum {
+    SWEEPS_ON_ONE_CPU = 8,
+    SWEEPS_BEFORE_LEAVING = 64,
+    SWEEPS_BEFORE_RETRYING = 512,
+    FADING = 32,
+    TEXT_SIZE = 256, /* the first lines are enough */
+};
+
+static const uint64_t LONGEST_PROMPT_WAIT_NS = 2 * NS_PER_US;
+/* Stepping towards each measurement finds their median. */
+static const uint64_t SWITCHING_STEP_NS = 100;
+static const double LEAST_PROMPT_PART = 0.4;
+
+static bool read_own(int fd, char text[TEXT_SIZE])
+{
+    const ssize_t size = pread(fd, text, TEXT_SIZE - 1, 0);
+    text[MAX(size, 0)] = '\0';
+    return size > 0;
+}
+
+static struct proc_schedule own_schedule(const struct displacement *displacement)
+{
+    char text[TEXT_SIZE];
+    struct proc_schedule schedule = {0};
+    if (read_own(displacement->schedule_fd, text))
+        proc_parse_schedule(text, &schedule);
+    return schedule;
+}
+
+static uint64_t own_switch_time(const struct displacement *displacement)
+{
+    char text[TEXT_SIZE];
+    return read_own(displacement->sched_fd, text) ? proc_parse_switch_time(text) : 0;
+}
+
+void displacement_init(struct displacement *displacement, bool is_wanted)
+{
+    *displacement = (struct displacement){.sched_fd = proc_open_thread(gettid(), "sched"),
+                                          .schedule_fd = proc_open_thread(gettid(), "schedstat"),
+                                          .cpu = -1,
+                                          .prompt_part = 1};
+    displacement->is_possible =
+        is_wanted && own_switch_time(displacement) && own_schedule(displacement).runs &&
+        sched_getaffinity(0, sizeof displacement->allowed, &displacement->allowed) == 0;
+}
+
+void displacement_deinit(struct displacement *displacement)
+{
+    file_close(&displacement->sched_fd);
+    file_close(&displacement->schedule_fd);
+}
+
+void displacement_before_sleep(struct displacement *displacement)
+{
+    displacement->switch_ns = 0;
+    if (displacement->cpu >= 0)
+        displacement->before = own_schedule(displacement);
+}
+
+void displacement_after_sleep(struct displacement *displacement, uint64_t woke_ns,
+                              bool has_timed_out)
+{
+    if (displacement->cpu < 0 || !has_timed_out)
+        return;
+    const uint64_t switch_ns = own_switch_time(displacement);
+    const struct proc_schedule now = own_schedule(displacement);
+    if (now.runs != displacement->before.runs + 1)
+        return;
+    displacement->waited_ns = time_between(displacement->before.waiting_ns, now.waiting_ns);
+    displacement->switch_ns = switch_ns;
+    const bool was_prompt = displacement->waited_ns <= LONGEST_PROMPT_WAIT_NS;
+    displacement->prompt_part += (was_prompt - displacement->prompt_part) / FADING;
+    /* profkit's count of running time stands still at the stamp, and its CPU clock does not. */
+    const uint64_t ran_ns = time_between(now.running_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
+    const uint64_t switching_ns = time_between(clock_now_ns() - woke_ns, ran_ns);
+    if (was_prompt)
+        displacement->switching_ns += switching_ns > displacement->switching_ns
+                                          ? SWITCHING_STEP_NS
+                                          : -MIN(SWITCHING_STEP_NS, displacement->switching_ns);
+}
+
+bool displacement_works(const struct displacement *displacement)
+{
+    return displacement->cpu >= 0;
+}
+
+bool displacement_hit(const struct displacement *displacement, struct sampler *sampler,
+                      struct watch *watch)
+{
+    if (!displacement->switch_ns ||
+        displacement->waited_ns > MAX(displacement->switching_ns, LONGEST_PROMPT_WAIT_NS))
+        return false;
+    const uint64_t left_ns = inspect_switch_time(sampler, watch);
+    if (left_ns == displacement->switch_ns && displacement->waited_ns <= LONGEST_PROMPT_WAIT_NS)
+        return true;
+    /* A timer that fires while a thread is falling asleep is served only after that switch, and
+     * often after the CPU has gone idle and been woken again. */
+    return displacement->switch_ns - left_ns <= displacement->switching_ns * 4 / 3 &&
+           inspect_cpu(sampler, watch) == displacement->cpu;
+}
+
+static void move_to(struct displacement *displacement, int cpu)
+{
+    if (cpu == displacement->cpu)
+        return;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    if (cpu >= 0)
+        CPU_SET((size_t)cpu, &one);
+    const bool has_moved =
+        sched_setaffinity(0, sizeof one, cpu >= 0 ? &one : &displacement->allowed) == 0;
+    displacement->cpu = has_moved ? cpu : -1;
+}
+
+void displacement_follow(struct displacement *displacement, struct sampler *sampler,
+                         struct watch *watch)
+{
+    const uint64_t sweep = sampler->sweeps;
+    if (!displacement->is_possible || sweep < displacement->next_move)
+        return;
+    if (displacement->prompt_part < LEAST_PROMPT_PART) {
+        /* This scheduler lets a running thread finish its turn. */
+        move_to(displacement, -1);
+        displacement->prompt_part = 2 * LEAST_PROMPT_PART;
+        displacement->next_move = sweep + SWEEPS_BEFORE_RETRYING;
+    } else if (watch) {
+        const int cpu = inspect_cpu(sampler, watch);
+        move_to(displacement,
+                cpu >= 0 && CPU_ISSET((size_t)cpu, &displacement->allowed) ? cpu : -1);
+        displacement->next_move = sweep + SWEEPS_ON_ONE_CPU;
+    } else if (sweep >= displacement->next_move + SWEEPS_BEFORE_LEAVING) {
+        move_to(displacement, -1);
+    }
+}

@@ -1,0 +1,33 @@
+/* What the perf source knows of all threads together. */
+#pragma once
+
+#include "events/threads/run_state.h"
+
+struct listener {
+    struct sampler *sampler;
+    bool sees_kernel;
+    uint64_t period_ns;       /* of the timer */
+    unsigned timer_weight;    /* as `throttle_timer_weight` */
+    uint64_t samples_lost_ns; /* when the kernel last dropped samples */
+    uint64_t swept_ns;        /* when profkit woke for the last sweep */
+    uint64_t stop_cost_ns;    /* what a thread runs in the kernel on its way into a stop, or out */
+    uint64_t on_cpu_ns;       /* of all threads */
+    /* The sum of their `unsampled_ns`. Siblings pass their timers around, and a brief thread misses
+     * less than a sample, so only this shows a kernel that each thread enters a little. */
+    int64_t unsampled_ns;
+    uint64_t looked_for_ns; /* brief waits that only a look can explain; it fades */
+    bool needs_stops;       /* for running time */
+    bool is_watchful;       /* the next tick is worth waking for */
+    struct map calls;       /* the token of a sleeper -> 1 + its system call */
+};
+
+static inline uint64_t interval_of(const struct listener *listener)
+{
+    return listener->sampler->options->interval_ns;
+}
+
+/* A sample may still come as the timer is turned off. */
+static inline int64_t weight_of(const struct listener *listener)
+{
+    return MAX(listener->timer_weight, 1);
+}

@@ -1,0 +1,150 @@
+#include "events/threads/search.h"
+
+#include "base/hash.h"
+#include "events/threads/displacement.h"
+#include "events/threads/inspect.h"
+#include "events/threads/stops.h"
+
+enum {
+    MOST_SEARCHED = 48, /* during a longer search, another CPU takes the displaced thread */
+    SWEEPS_FOR_ONE_QUEUED = 4,
+    STOPS_BETWEEN_COLLECTIONS = 4,
+};
+
+static const uint64_t LONGEST_AWAITED_NS = 200 * NS_PER_US;
+static const double LITTLE_KERNEL_PART = 0.15;
+
+/* A stop from another CPU finds only long runs of user code fairly. */
+static bool is_restless(const struct watch *watch)
+{
+    return !stops_is_steady(watch) || watch->stop.kernel_part > LITTLE_KERNEL_PART;
+}
+
+/* Their runs are too brief to tell the state from the stop. */
+static bool is_fleeting(const struct sampler *sampler, const struct watch *watch)
+{
+    return sampler->has_schedules && !stops_is_steady(watch);
+}
+
+static void stop_if_awake(struct sampler *sampler, struct watch *watch, enum stop_reason reason,
+                          uint64_t gap_ns)
+{
+    if (inspect_state(sampler, watch, &(struct proc_syscall){0}) != FOUND_AWAKE)
+        return;
+    watch->awake_sweep = sampler->sweeps;
+    inspect_schedule(sampler, watch, &watch->stop.before);
+    stops_ask_awake(sampler, watch, reason, gap_ns);
+}
+
+/* A stop frees a CPU, and the thread that gets it would then be found at the start of its run. So
+ * the search ends with the first that is on a CPU. */
+static void stop_one_on_cpu(struct sampler *sampler, const struct pid_list *tids, uint64_t gap_ns)
+{
+    const size_t first = (size_t)hash_word(sampler->woke_ns) % MAX(tids->count, 1);
+    for (size_t i = 0; i < tids->count; i++) {
+        struct watch *const watch = sampler_watch(sampler, tids->items[(first + i) % tids->count]);
+        if (!is_fleeting(sampler, watch) || stops_is_awaited(sampler, watch))
+            continue;
+        const enum phase phase = sampler->backend->thread_phase(sampler, watch);
+        if (phase == PHASE_PREEMPTED)
+            vector_push(&sampler->queued, watch->thread->tid);
+        if (phase != PHASE_ON_CPU)
+            continue;
+        watch->awake_sweep = sampler->sweeps;
+        stops_ask_awake(sampler, watch, STOP_ON_CPU, gap_ns);
+        return;
+    }
+}
+
+/* Returns a restless thread that has lately run, if there is one. */
+static struct watch *stop_displaced(struct sampler *sampler, const struct pid_list *tids,
+                                    uint64_t gap_ns)
+{
+    const size_t first = (size_t)hash_word(sampler->woke_ns) % MAX(tids->count, 1);
+    struct watch *busy = NULL;
+    for (size_t i = 0; i < tids->count; i++) {
+        struct watch *const watch = sampler_watch(sampler, tids->items[(first + i) % tids->count]);
+        struct stop_state *const stop = &watch->stop;
+        if (!is_restless(watch) || !stops_are_allowed(sampler, watch) ||
+            stops_is_awaited(sampler, watch) || !inspect_schedule(sampler, watch, &stop->before) ||
+            stop->before.running_ns == stop->swept_running_ns)
+            continue;
+        busy = busy ?: stop->swept_running_ns ? watch : NULL;
+        stop->swept_running_ns = stop->before.running_ns;
+        const bool is_hit = displacement_hit(&sampler->displacement, sampler, watch);
+        if (is_hit) {
+            watch->awake_sweep = sampler->sweeps;
+            stops_ask_awake(sampler, watch, STOP_DISPLACED, gap_ns);
+        }
+        if (sampler->backend->thread_read)
+            sampler->backend->thread_read(sampler, watch, stop->before);
+        if (is_hit)
+            break;
+    }
+    return busy;
+}
+
+static void list_queued(struct sampler *sampler, const struct pid_list *tids)
+{
+    vector_for_each (tid, tids) {
+        struct watch *const watch = sampler_watch(sampler, *tid);
+        if (watch && is_restless(watch) && !watch->stop.is_pending &&
+            watch->awake_sweep != sampler->sweeps &&
+            inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_AWAKE)
+            vector_push(&sampler->queued, *tid);
+    }
+}
+
+static void stop_steady(struct sampler *sampler, const struct pid_list *tids, bool displaces,
+                        uint64_t gap_ns)
+{
+    size_t stopped = 0;
+    vector_for_each (tid, tids) {
+        struct watch *const watch = sampler_watch(sampler, *tid);
+        if (!watch || (displaces ? is_restless(watch) : is_fleeting(sampler, watch)) ||
+            watch->awake_sweep == sampler->sweeps || stops_is_awaited(sampler, watch))
+            continue;
+        stop_if_awake(sampler, watch, STOP_AWAKE, gap_ns);
+        if (watch->stop.is_pending && ++stopped % STOPS_BETWEEN_COLLECTIONS == 0)
+            stopper_collect(sampler->stopper);
+    }
+}
+
+/* One of those that wait for a CPU stands for them all. */
+static void stop_one_queued(struct sampler *sampler, uint64_t gap_ns)
+{
+    const size_t count = sampler->queued.count;
+    struct watch *const watch =
+        count ? sampler_watch(sampler, sampler->queued.items[hash_word(sampler->sweeps) % count])
+              : NULL;
+    if (watch && !watch->stop.is_pending)
+        stop_if_awake(sampler, watch, STOP_QUEUED, gap_ns * count);
+}
+
+void search_awake(struct sampler *sampler, const struct pid_list *tids, uint64_t gap_ns)
+{
+    struct displacement *const displacement = &sampler->displacement;
+    const bool are_few = tids->count <= MOST_SEARCHED;
+    const bool displaces = are_few && displacement_works(displacement);
+    const uint64_t queued_every = sampler_is_short_of_budget(sampler) ? SWEEPS_FOR_ONE_QUEUED : 1;
+    sampler->queued.count = 0;
+    if (!displaces)
+        stop_one_on_cpu(sampler, tids, gap_ns);
+    const struct watch *const busy =
+        are_few && displacement->is_possible &&
+                (displaces || sampler->sweeps >= displacement->next_move)
+            ? stop_displaced(sampler, tids, gap_ns)
+            : NULL;
+    const pid_t busy_tid = busy ? busy->thread->tid : 0;
+    stop_steady(sampler, tids, displaces, gap_ns);
+    stops_collect(sampler);
+    /* Every microsecond that profkit runs now is one more that it must wait for its CPU later. */
+    if (displaces)
+        stopper_await_requested(sampler->stopper, LONGEST_AWAITED_NS);
+    if (sampler->sweeps % queued_every == 0 && (!displaces || !sampler->options->cpu_only)) {
+        if (displaces)
+            list_queued(sampler, tids);
+        stop_one_queued(sampler, gap_ns * queued_every);
+    }
+    displacement_follow(displacement, sampler, sampler_watch(sampler, busy_tid));
+}

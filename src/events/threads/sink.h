@@ -1,0 +1,73 @@
+/* What a thread sampler hands to a collector. The sampler finds out when and in what state; the
+ * sink decides what a sample means.
+ *
+ * The sink is first shown a snapshot, while the thread may still be stopped, and answers with a
+ * token of its own, such as a stack's id. Time is counted against tokens later: one snapshot of a
+ * sleeping thread serves for all the time that it sleeps. */
+#pragma once
+
+#include "arch/arch.h"
+#include "target/process_tree.h"
+
+enum thread_state { THREAD_RUNNING, THREAD_IN_KERNEL, THREAD_RUNNABLE, THREAD_BLOCKED };
+enum { THREAD_STATE_COUNT = THREAD_BLOCKED + 1 };
+
+struct snapshot {
+    struct thread *thread;
+    uint64_t time_ns;
+    struct registers registers; /* of user code */
+    bool in_kernel;             /* so the registers are those of the way into the kernel */
+    bool is_still;              /* stopped or asleep: `target_read` shows its stack as it was */
+    const uint8_t *stack;       /* a copy from the stack pointer up; none when `is_still` */
+    size_t stack_size;
+    const uint64_t *kernel_frames; /* innermost first */
+    size_t kernel_frame_count;
+    uint64_t data_address; /* as the event gave it; 0 if it gave none */
+};
+
+struct capture {
+    uint32_t token;       /* not 0 */
+    bool needs_stop;      /* a stopped thread would give a better answer: more stack or registers */
+    uint64_t stack_bytes; /* how far above the stack pointer the walk read */
+};
+
+/* What a thread was doing. */
+struct activity {
+    uint32_t token; /* 0: there was no snapshot of it */
+    enum thread_state state;
+    int64_t syscall; /* that a blocked thread is in, or -1 */
+    uint64_t futex;  /* that it waits on, or 0 */
+};
+
+/* A part of a thread's life. Its length is the snapshot's share of the kernel's total for that
+ * state, so neighbours may overlap or leave a gap. Stretches come in no order. */
+struct stretch {
+    uint64_t start_ns, length_ns;
+    struct activity activity;
+    bool is_estimate; /* the snapshot was taken at another time, or of another thread */
+};
+
+/* All but `capture` and `count` may be NULL. */
+struct sample_sink {
+    void *context;
+    struct capture (*capture)(void *context, const struct snapshot *snapshot);
+    void (*count)(void *context, struct thread *thread, const struct stretch *stretch);
+    /* The last word on a thread or process, for freeing its `data`. */
+    void (*thread_ending)(void *context, struct thread *thread);
+    void (*process_ending)(void *context, struct process *process);
+    /* Called between samples, at least ten times a second. Returning false ends the run. */
+    bool (*heartbeat)(void *context, uint64_t now_ns);
+    /* Asked when `source_options.intercepted_signal` is about to reach the target, which never
+     * sees it. */
+    void (*signal_intercepted)(void *context);
+    /* A new mapping that is not executable, in order with the samples. Only perf reports them. */
+    void (*data_mapped)(void *context, struct process *process, const struct proc_mapping *mapping);
+};
+
+/* Turns time into whole samples. What is left over is carried on, so that the sum stays right. */
+static inline uint64_t samples_in(uint64_t length_ns, uint64_t interval_ns, uint64_t *carry_ns)
+{
+    const uint64_t total_ns = *carry_ns + length_ns;
+    *carry_ns = total_ns % interval_ns;
+    return total_ns / interval_ns;
+}

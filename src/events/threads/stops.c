@@ -1,0 +1,299 @@
+#include "events/threads/stops.h"
+
+#include "base/hash.h"
+#include "events/threads/displacement.h"
+#include "events/threads/inspect.h"
+#include "target/find.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+
+enum {
+    FADING = 16,
+    RARELY_WOKEN =
+        20, /* a thread that runs so many times longer than a window was not woken in it */
+    MOST_SITES = 1 << 16
+};
+
+static const uint64_t STEADY_RUN_NS = 500 * NS_PER_US;
+/* What a thread that is let go usually waits for a CPU. */
+static const uint64_t RESUMING_NS = 20 * NS_PER_US;
+/* Of a stop that was not asked for, only the end is known. */
+static const uint64_t LONGEST_UNASKED_HOLD_NS = 100 * NS_PER_US;
+
+bool stops_are_allowed(const struct sampler *sampler, const struct watch *watch)
+{
+    return !sampler->options->no_stop && !watch->stop.is_refused;
+}
+
+bool stops_is_awaited(const struct sampler *sampler, struct watch *watch)
+{
+    watch->stop.is_pending =
+        watch->stop.is_pending && stopper_is_awaiting(sampler->stopper, watch->thread->tid);
+    return watch->stop.is_pending;
+}
+
+/* How long the thread has lately run before it left a CPU, other than for a stop. */
+static uint64_t usual_run_ns(const struct watch *watch)
+{
+    const struct stop_state *const stop = &watch->stop;
+    return stop->recent_running_ns * FADING / MAX(stop->recent_runs, 1);
+}
+
+bool stops_is_steady(const struct watch *watch)
+{
+    return usual_run_ns(watch) >= STEADY_RUN_NS;
+}
+
+static bool is_known_to_run(enum stop_reason reason)
+{
+    return reason == STOP_DISPLACED || reason == STOP_ON_CPU;
+}
+
+static bool is_exiting(pid_t tid)
+{
+    struct proc_status status;
+    return !proc_read_status(tid, &status) || status.state == 'Z' || status.state == 'X';
+}
+
+static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason reason,
+                uint64_t gap_ns)
+{
+    if (!stops_are_allowed(sampler, watch))
+        return false;
+    struct stop_state *const stop = &watch->stop;
+    const pid_t tid = watch->thread->tid;
+    stop->reason = reason;
+    stop->gap_ns = gap_ns;
+    stop->known_ns = 0;
+    stop->woke_ns = sampler->woke_ns;
+    /* Without a count of runs, nothing tells a wait that was stopped before from a new one. */
+    const int errnum = stopper_request(sampler->stopper, watch->thread, !sampler->has_schedules);
+    stop->asked_ns = clock_now_ns();
+    /* A thread that waits for profkit's own CPU cannot stop until profkit sleeps. */
+    sampler->has_asked |= reason != STOP_DISPLACED && reason != STOP_QUEUED;
+    stop->is_pending = !errnum;
+    stop->is_refused = errnum && errnum != ESRCH && !is_exiting(tid);
+    if (stop->is_refused)
+        sampler_note_limit(sampler, "Stacks that only a stop can give are missing",
+                           explain_ptrace_refusal(tid, errnum));
+    return !errnum;
+}
+
+bool stops_ask_for_wait(struct sampler *sampler, struct watch *watch, uint64_t site,
+                        uint64_t gap_ns)
+{
+    if (watch->stop.is_pending || stopper_is_following(sampler->stopper, watch->thread->tid))
+        return false;
+    watch->stop.site = site;
+    return ask(sampler, watch, STOP_ASLEEP, gap_ns);
+}
+
+uint64_t stops_site(const struct watch *watch, uint64_t pc, uint64_t sp)
+{
+    return hash_combine(hash_combine(watch->thread->process->instance, pc), sp) >> 1 | 1;
+}
+
+void stops_remember_site(struct sampler *sampler, uint64_t site, uint32_t token)
+{
+    if (sampler->wait_sites.count >= MOST_SITES)
+        map_deinit(&sampler->wait_sites);
+    map_insert(&sampler->wait_sites, site)->value = token;
+}
+
+static void sight_last_stop(struct sampler *sampler, struct watch *watch, enum thread_state state,
+                            uint64_t gap_ns)
+{
+    const enum account_id id = state == THREAD_RUNNABLE      ? ACCOUNT_RUNNABLE
+                               : sampler->backend->has_timer ? ACCOUNT_KERNEL
+                                                             : ACCOUNT_RUNNING;
+    if (watch->stop.last.token && !sampler->options->counts_at_once)
+        sampler_sight(watch, id,
+                      (struct sighting){activity_in_state(watch->stop.last, state), clock_now_ns(),
+                                        .weight_ns = gap_ns});
+}
+
+void stops_ask_awake(struct sampler *sampler, struct watch *watch, enum stop_reason reason,
+                     uint64_t gap_ns)
+{
+    const struct stop_state *const stop = &watch->stop;
+    /* Another stop before its turn would send it to the back of the queue each time. */
+    if (!is_known_to_run(reason) && stop->before.runs && stop->before.runs == stop->at_last.runs)
+        sight_last_stop(sampler, watch, THREAD_RUNNABLE, gap_ns);
+    else if (stopper_is_following(sampler->stopper, watch->thread->tid))
+        sight_last_stop(sampler, watch, reason == STOP_QUEUED ? THREAD_RUNNABLE : THREAD_IN_KERNEL,
+                        gap_ns);
+    else if (!ask(sampler, watch, reason, gap_ns) && !stops_are_allowed(sampler, watch) &&
+             !sampler->backend->has_timer)
+        sampler_sight(watch, ACCOUNT_RUNNING,
+                      (struct sighting){{0, THREAD_RUNNING, -1}, clock_now_ns(), 0, gap_ns});
+}
+
+void stops_collect(struct sampler *sampler)
+{
+    if (sampler->has_asked)
+        stopper_collect_requested(sampler->stopper);
+    sampler->has_asked = false;
+}
+
+static void on_interrupting(void *context, pid_t tid)
+{
+    struct watch *const watch = sampler_watch(context, tid);
+    if (watch->stop.reason == STOP_QUEUED || watch->stop.reason == STOP_ASLEEP)
+        inspect_schedule(context, watch, &watch->stop.before);
+}
+
+static void sight_wait(struct sampler *sampler, struct watch *watch,
+                       const struct stop_finding *finding, uint64_t pc)
+{
+    struct stop_state *const stop = &watch->stop;
+    const struct activity wait = activity_in_state(finding->activity, THREAD_BLOCKED);
+    if (wait.token != stop->wait.token)
+        stop->wait_since_ns = finding->time_ns;
+    stop->wait = wait;
+    stop->wait_runs = finding->schedule.runs;
+    stop->wait_stopped_ns = finding->time_ns;
+    if (!sampler->has_calls && pc != MAP_NO_KEY)
+        map_insert(&sampler->wait_addresses, pc);
+    sampler_sight(watch, ACCOUNT_BLOCKED,
+                  (struct sighting){wait, stop->asked_ns - stop->known_ns, stop->known_ns,
+                                    time_between(stop->known_ns, stop->gap_ns)});
+}
+
+static void sight_awake(struct sampler *sampler, struct watch *watch,
+                        const struct stop_finding *finding, bool is_in_wait)
+{
+    const struct stop_state *const stop = &watch->stop;
+    const uint64_t waited_ns =
+        stop->reason == STOP_ON_CPU
+            ? 0
+            : time_between(stop->before.waiting_ns, finding->schedule.waiting_ns);
+    const bool was_on_cpu =
+        is_known_to_run(stop->reason) ||
+        (sampler->has_schedules ? finding->schedule.runs == stop->before.runs : !is_in_wait);
+    /* profkit itself takes a CPU from a thread. That one was running at the tick, unless it was
+     * woken in the meantime. */
+    const uint64_t window_ns = finding->time_ns - stop->woke_ns + WAKING_NS;
+    const bool is_new_in_queue = !was_on_cpu && sampler->has_schedules && waited_ns <= window_ns;
+    const bool was_displaced =
+        is_new_in_queue && (!is_in_wait || usual_run_ns(watch) > RARELY_WOKEN * window_ns);
+    /* One that has got a CPU since it was found waiting is at the start of its run. */
+    if (stop->reason == STOP_QUEUED && was_on_cpu)
+        return;
+    if (was_on_cpu || (was_displaced && stop->reason != STOP_QUEUED))
+        watch->stop.kernel_part +=
+            ((finding->activity.state == THREAD_IN_KERNEL) - stop->kernel_part) / (2 * FADING);
+    sampler->backend->thread_sighted(
+        sampler, watch, finding,
+        (struct sighting){
+            activity_in_state(finding->activity, finding->activity.state), stop->asked_ns, 0,
+            stop->gap_ns,
+            stop->reason == STOP_QUEUED &&
+                (!stops_is_steady(watch) || displacement_works(&sampler->displacement))},
+        was_on_cpu || was_displaced);
+    const uint64_t unseen_ns =
+        was_on_cpu || (is_new_in_queue && stop->reason == STOP_AWAKE) || was_displaced
+            ? 0
+            : time_between(waited_ns, stop->gap_ns);
+    sampler_sight(watch, ACCOUNT_RUNNABLE,
+                  (struct sighting){activity_in_state(finding->activity, THREAD_RUNNABLE),
+                                    finding->time_ns - MIN(waited_ns, finding->time_ns), waited_ns,
+                                    unseen_ns + RESUMING_NS});
+}
+
+static void note_runs(struct stop_state *stop, struct proc_schedule schedule)
+{
+    if (schedule.runs > stop->at_last.runs) {
+        /* The first reading covers its whole life, which must not outweigh what follows. */
+        const uint64_t part =
+            stop->at_last.runs ? 1 : 1 + schedule.running_ns / (FADING * STEADY_RUN_NS);
+        stop->recent_running_ns +=
+            time_between(stop->at_last.running_ns, schedule.running_ns) / part -
+            stop->recent_running_ns / FADING;
+        stop->recent_runs += (schedule.runs - stop->at_last.runs - 1) * FADING / part -
+                             (stop->recent_runs + FADING - 1) / FADING;
+    }
+    stop->at_last = schedule;
+    stop->count++;
+}
+
+static struct stop_finding take_finding(struct sampler *sampler, struct watch *watch,
+                                        const struct stopped_thread *stopped)
+{
+    const struct snapshot snapshot = {watch->thread, clock_now_ns(), stopped->registers,
+                                      stopped->in_kernel, .is_still = true};
+    const struct capture capture = sampler->sink->capture(sampler->sink->context, &snapshot);
+    struct stop_finding finding = {
+        {capture.token, stopped->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, stopped->syscall,
+         stopped->syscall == SYS_futex ? registers_first_argument(&stopped->registers) : 0},
+        capture.stack_bytes > sampler->copied_stack_bytes,
+        snapshot.time_ns};
+    inspect_schedule(sampler, watch, &finding.schedule);
+    const uint64_t waited_ns =
+        watch->stop.reason == STOP_ON_CPU
+            ? 0
+            : time_between(watch->stop.before.waiting_ns, finding.schedule.waiting_ns);
+    finding.held_ns = time_between(watch->stop.asked_ns + waited_ns, finding.time_ns);
+    return finding;
+}
+
+static void on_stopped(void *context, const struct stopped_thread *stopped)
+{
+    struct sampler *const sampler = context;
+    sampler->result->stops++;
+    if (sampler->backend->catch_up)
+        sampler->backend->catch_up(sampler, clock_now_ns());
+    struct watch *const watch = sampler_watch(sampler, stopped->tid);
+    if (!watch || !watch->stop.is_pending)
+        return;
+    struct stop_state *const stop = &watch->stop;
+    const struct stop_finding finding = take_finding(sampler, watch, stopped);
+    sampler->backend->thread_stopped(sampler, watch, &finding);
+    note_runs(stop, finding.schedule);
+    const uint64_t pc = stopped->registers.value[REGISTER_PC];
+    const uint64_t site = stops_site(watch, pc, stopped->registers.value[REGISTER_SP]);
+    const bool is_in_wait = stopped->in_kernel && map_find(&sampler->wait_addresses, pc);
+    if (is_in_wait)
+        stops_remember_site(sampler, site, finding.activity.token);
+    if (stop->reason != STOP_ASLEEP)
+        sight_awake(sampler, watch, &finding, is_in_wait);
+    else if (stop->site ? stop->site == site : stopped->in_kernel)
+        sight_wait(sampler, watch, &finding, pc);
+    else
+        stop->wait = (struct activity){0};
+    stop->last = finding.activity;
+    stop->answered_ns = finding.time_ns;
+    stop->is_pending = false;
+}
+
+static void on_releasing(void *context, pid_t tid)
+{
+    struct sampler *const sampler = context;
+    if (sampler->backend->catch_up)
+        sampler->backend->catch_up(sampler, clock_now_ns());
+    struct watch *const watch = sampler_watch(sampler, tid);
+    if (!watch)
+        return;
+    const uint64_t since_ns =
+        watch->stop.answered_ns ?: MAX(sampler->woke_ns, clock_now_ns() - LONGEST_UNASKED_HOLD_NS);
+    watch->stop.count += !watch->stop.answered_ns;
+    sampler->backend->thread_released(sampler, watch, since_ns);
+    watch->stop.answered_ns = 0;
+}
+
+static void on_reaping(void *context, pid_t tid)
+{
+    struct sampler *const sampler = context;
+    struct watch *const watch = sampler_watch(sampler, tid);
+    struct proc_schedule schedule;
+    if (watch && sampler->backend->thread_read && inspect_schedule(sampler, watch, &schedule))
+        sampler->backend->thread_read(sampler, watch, schedule);
+}
+
+void stops_hook_into(struct stopper_options *options)
+{
+    options->interrupting = on_interrupting;
+    options->stopped = on_stopped;
+    options->releasing = on_releasing;
+    options->reaping = on_reaping;
+}

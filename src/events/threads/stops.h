@@ -1,0 +1,30 @@
+/* Stacks that only a stop can give, and the state in which each was seen.
+ *
+ * /proc calls a thread "running" whether it has a CPU or waits for one, and a thread that was just
+ * woken is still inside its wait. The scheduler's count of runs tells them apart: it stays the same
+ * from the request to the stop only if the thread was on a CPU. */
+#pragma once
+
+#include "events/threads/run_state.h"
+
+bool stops_are_allowed(const struct sampler *sampler, const struct watch *watch);
+/* Whether a stop that was asked for is still on its way. */
+bool stops_is_awaited(const struct sampler *sampler, struct watch *watch);
+
+/* Whether its runs are so long that what profkit does around it does not steer them. */
+bool stops_is_steady(const struct watch *watch);
+
+/* For a thread that has just been found awake, with its counts in `watch->stop.before`. */
+void stops_ask_awake(struct sampler *sampler, struct watch *watch, enum stop_reason reason,
+                     uint64_t gap_ns);
+/* Deals with the stops that were asked for since the last call, as far as they come at once. */
+void stops_collect(struct sampler *sampler);
+/* Asks for a stop of a sleeper at `site`, or anywhere if that is 0. False if none will come. */
+bool stops_ask_for_wait(struct sampler *sampler, struct watch *watch, uint64_t site,
+                        uint64_t gap_ns);
+/* The key of a place where a thread may sleep. */
+uint64_t stops_site(const struct watch *watch, uint64_t pc, uint64_t sp);
+void stops_remember_site(struct sampler *sampler, uint64_t site, uint32_t token);
+
+/* Fills in the stopper's hooks. */
+void stops_hook_into(struct stopper_options *options);
