@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import NOBODY, require, require_root
+from harness import long_test, NOBODY, require, require_root
 from programs import PROFKIT, ROOT
 
 # One after another: the packages are made once, and each install rewrites the build's one log.
@@ -73,8 +73,7 @@ def test_every_tool_runs_from_a_package(kit, unpacked, package):
     check_every_tool(kit, unpacked[package])
 
 
-@pytest.mark.skipif("PROFKIT_LONG_TESTS" not in os.environ,
-                    reason="builds everything again; set PROFKIT_LONG_TESTS")
+@long_test
 def test_every_tool_runs_from_a_clone_installed_into_a_prefix(kit):
     kit.execute("git", "clone", ROOT.as_uri(), "clone")
     kit.execute("meson", "setup", "clone/build", "clone", "--prefix", kit.dir / "prefix")

@@ -2,29 +2,34 @@
 import pytest
 
 from function_shares import perf_shares, profile_shares
-from harness import require, require_root
-from sampling import in_every_mode, needs
+from harness import long_test, require, require_root
+from sampling import in_every_mode, needs, saved_books
 from servers import SERVERS
 
 pytestmark = pytest.mark.alone
-SECONDS = 4
+SECONDS = 8
 
 
-@pytest.fixture(scope="module", params=SERVERS)
-def measured_server(request, cache):
-    """A server under load, and its shares by perf, which must see the kernel to know them."""
+@pytest.fixture(scope="module", params=[
+    name if name == "postgresql" else pytest.param(name, marks=long_test) for name in SERVERS])
+def server(request, cache):
     start, programs = SERVERS[request.param]
     require("perf", *programs)
-    require_root()
-    with start(cache) as server:
-        yield server, perf_shares(cache, server.processes(), SECONDS)
+    require_root()  # perf must see the kernel to know the shares
+    with start(cache) as started:
+        yield started
 
 
 @in_every_mode
-def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, measured_server, mode):
-    server, truth = measured_server
+def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, server, mode):
+    """The two run together, as a server's shares drift by several points from run to run."""
     saved = kit.dir / "server.pb.gz"
-    kit.run("sample", server.pid, SECONDS, "-file", "/dev/null", "--save", saved, **needs(mode))
+    sample = kit.start("sample", server.pid, SECONDS, "-file", "/dev/null", "--save", saved,
+                       **needs(mode))
+    truth = perf_shares(kit.dir, server.processes(), SECONDS)
+    assert "Warning" not in sample.communicate(timeout=60)[1] and sample.returncode == 0
+    books = saved_books(kit, saved)
+    assert books["running"] == pytest.approx(books["kernel_cpu"], rel=0.03)
     shares = profile_shares(saved)
     heaviest = dict.fromkeys([*list(shares)[:10], *list(truth)[:10]])
     rows = [(shares.get(function, 0), truth.get(function, 0), function) for function in heaviest]
