@@ -1,45 +1,43 @@
 """The numbers, against programs that time themselves."""
 import re
-from collections import Counter
 
 import pytest
 
 from sampling import Sampled, in_every_mode, owner
 
+pytestmark = pytest.mark.alone
 SOURCES = {"root": "perf", "user": "perf", "no_perf": "ptrace"}
 
 
 def assert_shares_match(kit, mode, program, seconds):
-    """A busy machine makes a run noisy, so runs are added until the noise is below the bound."""
-    measured, counted = Counter(), Counter()
-    for _ in range(8):
-        run = Sampled(kit, "--", kit.build(f"sample/{program}.c"), seconds, mode=mode)
-        assert run.header("Sample Source").startswith(SOURCES[mode])
-        measured.update(run.measured())
-        counted.update({name: run.count("main", name) for name in measured})
-        ticks = 1000 * measured.total()
-        errors = {name: 100 * (counted[name] - 1000 * measured[name]) / ticks for name in measured}
-        if max(map(abs, errors.values())) <= 3:
-            break
-    assert max(map(abs, errors.values())) <= 3, errors
-    assert counted.total() == pytest.approx(ticks, rel=0.05)
+    """The program's clock also runs while profkit holds it, which only computing makes it do."""
+    run = Sampled(kit, "--", kit.build(f"sample/{program}.c"), seconds, mode=mode)
+    assert run.header("Sample Source").startswith(SOURCES[mode])
+    measured = {name: 1000 * seconds for name, seconds in run.measured().items()}
+    total, held = sum(measured.values()), run.books()["held"]
+    awake = total - measured.get("in_sleep", 0)
+    for name, milliseconds in measured.items():
+        expected = milliseconds if name == "in_sleep" else milliseconds * (1 - held / awake)
+        assert run.count("main", name) == pytest.approx(expected, abs=0.03 * total), name
+    counted = sum(run.count("main", name) for name in measured)
+    assert counted + held == pytest.approx(total, rel=0.03)
 
 
 @in_every_mode
 def test_cpu_shares(kit, mode):
-    assert_shares_match(kit, mode, "shares", 1)
+    assert_shares_match(kit, mode, "shares", 2)
 
 
 @in_every_mode
 def test_phases_of_user_code_kernel_and_sleep(kit, mode):
-    assert_shares_match(kit, mode, "phases", 2)
+    assert_shares_match(kit, mode, "phases", 3)
 
 
 @in_every_mode
 def test_cpu_option_leaves_out_sleep(kit, mode):
     run = Sampled(kit, "--cpu", "--", kit.build("sample/phases.c"), 0.6, mode=mode)
     assert re.search(r"runnable 0, blocked 0$", run.report)
-    assert run.count("in_sleep") < 0.2 * run.count()
+    assert run.count("in_sleep") < 0.1 * run.count()
     assert min(run.count("in_user"), run.count("in_read")) > 0.25 * run.count()
 
 
@@ -94,3 +92,15 @@ def test_waits_too_short_to_look_at(kit, mode):
     run = Sampled(kit, "--", kit.build("sample/threads.c"), "ping", 0.8, mode=mode)
     assert run.count("ask") == pytest.approx(800, rel=0.15)
     assert run.count("answer") == pytest.approx(800, rel=0.15)
+
+
+@in_every_mode
+@pytest.mark.parametrize("options", [[], ["--cpu"]], ids=["wall", "cpu"])
+def test_time_in_stops_is_not_running_time(kit, mode, options):
+    """Reading this stack takes longer than a tick."""
+    timed = f"{kit.build('sample/deep.c')} 0.5 15000; times"
+    run = Sampled(kit, *options, "--", "bash", "-c", timed, mode=mode)
+    cpu = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", run.stdout)))
+    assert run.states()["running"] == pytest.approx(cpu, rel=0.03)
+    assert 0 < run.books()["held"] < 0.25 * cpu
+    assert run.only("running").whole("bottom") > 0.9 * cpu
