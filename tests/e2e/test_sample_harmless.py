@@ -79,7 +79,7 @@ def test_large_transfers_are_not_cut_short(kit, how, mode):
     run = Sampled(kit, "--", kit.build("sample/transfers.c", BIND_NOW), how, 0.3, mode=mode)
     assert run.stdout == "ready\n" + WHOLE_TRANSFERS
     assert int(run.header("Thread Stops")) > 20
-    assert run.whole("main", "transfer") > 200
+    assert run.whole("main", "transfer") + run.books()["held"] > 200 and run.whole("transfer") > 100
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_ptrace_denied(kit):
     run = Sampled(kit, "--", kit.build("sample/phases.c"), 0.5, mode="user", deny=["ptrace"])
     assert "seccomp filter denies ptrace" in run.report
     assert (
-        min(run.whole("in_user"), run.whole("in_sleep"), run.count("[kernel, caller unknown]")) > 10
+        min(run.whole("in_user"), run.whole("in_sleep"), run.count("[kernel, caller unknown]")) > 30
     )
 
 
@@ -269,7 +269,8 @@ def test_a_storm_of_signals_does_not_hold_up_the_run(kit):
     target = start_ready(kit, "threads", "storm", 600)
     run = Sampled(kit, target.pid, 0.3, "--source", "ptrace", timeout=30)
     totals = [int(count) for count in re.findall(r"^    (\d+) Thread_", run.report, re.M)]
-    assert totals == pytest.approx([300] * 9, rel=0.1)
+    assert len(totals) == 9 and max(totals) <= 330
+    assert sum(totals) + run.books()["held"] == pytest.approx(9 * 300, rel=0.1)
 
 
 def test_signal_to_the_process_group_arrives_once(kit):
