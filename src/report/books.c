@@ -41,10 +41,11 @@ void books_add_totals(struct facts *facts, const struct profile *profile)
                                    TIME_OF(PROPERTY_LIFETIMES_NS))});
     const double stacks = amount(profile, PROPERTY_RUNNING_STACKS);
     if (profile_stacks_per_sample(profile) < 0.5)
-        vector_push(facts, {"Precision",
-                            string_format("running time is divided among %.0f stacks, so a share "
-                                          "may be off by %.1f points",
-                                          stacks, 100 / sqrt(stacks))});
+        vector_push(
+            facts,
+            {"Precision", string_format("running time rests on %.0f independent stacks, so a share "
+                                        "may be off by %.1f points",
+                                        stacks, 100 / sqrt(stacks))});
 }
 
 /* By how many percent `ours` is too high, or 0 if the two agree. */
@@ -61,12 +62,15 @@ void books_add_warnings(struct facts *facts, const struct profile *profile)
     const double cpu = disagreement(profile, amount(profile, PROPERTY_RUNNING_NS),
                                     amount(profile, PROPERTY_KERNEL_CPU_NS));
     if (cpu != 0 && has_pair(profile, PROPERTY_RUNNING_NS, PROPERTY_KERNEL_CPU_NS))
-        vector_push(facts,
-                    {"Warning",
-                     string_format("The samples stand for %.1f%% %s CPU time than the kernel "
-                                   "counted, so the shares may be off by as much.",
-                                   fabs(cpu), cpu < 0 ? "less" : "more"),
-                     true});
+        vector_push(
+            facts,
+            {"Warning",
+             string_format("The samples stand for %.1f%% %s CPU time than the kernel "
+                           "counted, so the shares may be off by as much.%s",
+                           fabs(cpu), cpu < 0 ? "less" : "more",
+                           cpu < 0 ? " The usual cause is many short-lived threads or processes."
+                                   : ""),
+             true});
     const double total = disagreement(
         profile, amount(profile, PROPERTY_COUNTED_NS) + amount(profile, PROPERTY_HELD_NS),
         amount(profile, PROPERTY_LIFETIMES_NS));

@@ -57,6 +57,7 @@ struct proc_stat {
     uint64_t reaped_cpu_ns; /* of the children that the process has waited for */
     int cpu;                /* that it last ran on, or -1 */
     uint64_t started_ns;    /* since the boot */
+    int priority;           /* lower is stronger: 20 + its nice value, or negative for real time */
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *out);

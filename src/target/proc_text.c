@@ -186,6 +186,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
         SYSTEM,
         REAPED_USER,
         REAPED_SYSTEM,
+        PRIORITY,
         STARTED = 22,
         CPU = 39
     };
@@ -202,10 +203,12 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
     if (field <= STARTED)
         return false;
     const uint64_t step_ns = proc_stat_step_ns();
-    *out = (struct proc_stat){state, (fields[USER] + fields[SYSTEM]) * step_ns,
+    *out = (struct proc_stat){state,
+                              (fields[USER] + fields[SYSTEM]) * step_ns,
                               (fields[REAPED_USER] + fields[REAPED_SYSTEM]) * step_ns,
                               field > CPU ? (int)(fields[CPU] & INT32_MAX) : -1,
-                              fields[STARTED] * step_ns};
+                              fields[STARTED] * step_ns,
+                              (int)(int64_t)fields[PRIORITY]};
     return true;
 }
 

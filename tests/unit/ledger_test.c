@@ -161,7 +161,13 @@ TEST(a_budget_keeps_to_its_share_and_never_pauses_for_long)
         const uint64_t allowed_ns = budget_spend(&budget, now_ns, NS_PER_MS / 2, 0.1);
         now_ns = MAX(now_ns + NS_PER_MS, allowed_ns);
     }
-    assert_in_range(spent_ns, NS_PER_SECOND, NS_PER_SECOND + BUDGET_MOST_SAVED_NS + NS_PER_MS);
+    assert_in_range(spent_ns, NS_PER_SECOND, NS_PER_SECOND + BUDGET_MOST_SAVED_NS + 6 * NS_PER_MS);
+    const uint64_t after_cheap_ns =
+        budget_spend(&(struct budget){budget.used_ns, budget.noted_ns}, now_ns, 0, 0.1);
+    assert_in_range(budget_spend(&budget, now_ns, NS_PER_MS, 0.1) - after_cheap_ns, 0,
+                    NS_PER_MS + 1);
+    for (int i = 0; i < 20; i++)
+        budget_spend(&budget, now_ns, NS_PER_SECOND, 0.1);
     assert_int_equal(budget_spend(&budget, now_ns, NS_PER_SECOND, 0.1),
                      now_ns + BUDGET_LONGEST_PAUSE_NS);
 }

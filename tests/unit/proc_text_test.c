@@ -61,6 +61,7 @@ TEST(random_stat_lines_read_back_whatever_the_name)
         struct proc_stat stat;
         assert_true(proc_parse_stat(text, &stat));
         assert_int_equal(stat.state, 'D');
+        assert_int_equal(stat.priority, -2);
         assert_int_equal(stat.cpu_ns, (times[0] + times[1]) * proc_stat_step_ns());
         assert_int_equal(stat.reaped_cpu_ns, (times[2] + times[3]) * proc_stat_step_ns());
         assert_int_equal(stat.started_ns, times[4] * proc_stat_step_ns());

@@ -15,8 +15,7 @@
 #define BUDGET_FOR_WAITS 0.02 /* when perf's timer gives the running time */
 #define BUDGET_FOR_ONE_THREAD 0.065
 #define BUDGET_FOR_SEVERAL 0.14
-#define BUDGET_FOR_MANY \
-    0.24 /* nearly all of it goes on the search, which the target does not feel */
+#define BUDGET_FOR_MANY 0.24 /* nearly all on the search, which the target does not feel */
 
 /* All zeroes is a full one. */
 struct budget {
@@ -24,15 +23,21 @@ struct budget {
     uint64_t noted_ns;
 };
 
-/* Notes `spent_ns` of CPU time against `share` of one core. Returns when more may be spent. */
+/* Notes `spent_ns` of CPU time against `share` of one core. Returns when more may be spent.
+ *
+ * The pause is as long as the debt, which settles where the share is kept. A pause that paid for
+ * the last look alone would depend on what that look found, and so favour whatever comes after it.
+ */
 static inline uint64_t budget_spend(struct budget *budget, uint64_t now_ns, uint64_t spent_ns,
                                     double share)
 {
+    const double saved_ns = (double)BUDGET_MOST_SAVED_NS,
+                 longest_ns = (double)BUDGET_LONGEST_PAUSE_NS;
     const double earned_ns = (double)(now_ns - budget->noted_ns) * share;
-    const double used_ns = fmax(budget->used_ns + (double)spent_ns - earned_ns, 0);
-    budget->used_ns =
-        fmin(used_ns, (double)BUDGET_MOST_SAVED_NS + (double)BUDGET_LONGEST_PAUSE_NS * share);
+    const double most_ns =
+        fmin(fmax(budget->used_ns, saved_ns) + longest_ns * share, saved_ns + longest_ns);
+    budget->used_ns = fmin(fmax(budget->used_ns + (double)spent_ns - earned_ns, 0), most_ns);
     budget->noted_ns = now_ns;
-    const double debt_ns = budget->used_ns - (double)BUDGET_MOST_SAVED_NS;
-    return debt_ns > 0 ? now_ns + (uint64_t)llround(debt_ns / share) : 0;
+    const double debt_ns = budget->used_ns - saved_ns;
+    return debt_ns > 0 ? now_ns + (uint64_t)llround(debt_ns) : 0;
 }

@@ -7,6 +7,23 @@ enum { UNPAID_SLACKS = 3 };
 
 static const uint64_t LONGEST_LAG_NS = 10 * NS_PER_MS;
 
+/* The least change that a reading demands, when the truth may lie a little below or above it. */
+static int64_t least_change(int64_t change_ns, uint64_t below_ns, uint64_t above_ns)
+{
+    return MIN(MAX(0, change_ns - (int64_t)below_ns), change_ns + (int64_t)above_ns);
+}
+
+/* The time that the records miss was spent switching. A timer that may see the kernel finds about
+ * half of that in the wait's own call; the rest is mostly the stopping and starting of timers. */
+static int64_t switching_in_waits(const struct watch *watch, int64_t excess_ns)
+{
+    const struct switched_state *const state = &watch->switched;
+    if (!ledger_has_stack(&watch->ledger, ACCOUNT_SWITCHING))
+        return 0;
+    const uint64_t runs = MAX(state->runs - state->runs_then, MAX(state->wakes, 1));
+    return excess_ns / 2 * (int64_t)state->wakes / (int64_t)runs;
+}
+
 static void correct(struct listener *listener, struct watch *watch, int64_t excess_ns,
                     int64_t delay_ns)
 {
@@ -14,16 +31,21 @@ static void correct(struct listener *listener, struct watch *watch, int64_t exce
     const enum account_id from = state->wakes ? ACCOUNT_BLOCKED : ACCOUNT_RUNNABLE;
     const double in_kernel = (double)(state->in_kernel_ns - state->in_kernel_then_ns) /
                              (double)MAX(state->on_cpu_ns - state->on_cpu_then_ns, 1);
-    const int64_t in_kernel_ns = (int64_t)((double)excess_ns * MIN(in_kernel, 1));
+    const int64_t switching_ns = switching_in_waits(watch, excess_ns);
+    const int64_t in_kernel_ns = (int64_t)((double)(excess_ns - switching_ns) * MIN(in_kernel, 1));
+    ledger_move(&watch->ledger, from, ACCOUNT_SWITCHING, switching_ns);
     ledger_move(&watch->ledger, from, ACCOUNT_KERNEL, in_kernel_ns);
-    ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, excess_ns - in_kernel_ns);
-    ledger_move(&watch->ledger, from, ACCOUNT_RUNNABLE, delay_ns);
+    ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, excess_ns - switching_ns - in_kernel_ns);
+    if (state->wakes)
+        ledger_move(&watch->ledger, from, ACCOUNT_WOKEN, delay_ns);
     listener->sampler->cpu_of_threads_ns += (uint64_t)excess_ns;
-    /* Samples that count at face value leave over the time that the switches took. */
-    const int64_t left_ns = watch->ledger.accounts[ACCOUNT_RUNNING].owed_ns -
-                            UNPAID_SLACKS * unsampled_slack(listener, watch);
-    if (listener->sampler->options->counts_at_once && left_ns > 0)
-        ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_KERNEL, left_ns);
+    /* Samples that count at face value leave over the time that the switches took. Siblings
+     * pass their timers around, so a thread may also have had too many. */
+    const uint64_t slack_ns = (uint64_t)(UNPAID_SLACKS * unsampled_slack(listener, watch));
+    if (listener->sampler->options->counts_at_once)
+        ledger_move(
+            &watch->ledger, ACCOUNT_RUNNING, ACCOUNT_KERNEL,
+            least_change(watch->ledger.accounts[ACCOUNT_RUNNING].owed_ns, slack_ns, slack_ns));
     if (state->wakes) {
         state->mean_excess_ns = excess_ns / (int64_t)state->wakes;
         state->mean_delay_ns = delay_ns / (int64_t)state->wakes;
@@ -31,14 +53,9 @@ static void correct(struct listener *listener, struct watch *watch, int64_t exce
     state->excess_ns += excess_ns;
     state->delay_ns += delay_ns;
     state->wakes = 0;
+    state->runs_then = state->runs;
     state->in_kernel_then_ns = state->in_kernel_ns;
     state->on_cpu_then_ns = state->on_cpu_ns;
-}
-
-/* The least change that a reading demands, when the truth may lie a little below or above it. */
-static int64_t least_change(int64_t change_ns, uint64_t below_ns, uint64_t above_ns)
-{
-    return MIN(MAX(0, change_ns - (int64_t)below_ns), change_ns + (int64_t)above_ns);
 }
 
 bool corrections_apply(struct listener *listener, struct watch *watch, uint64_t time_ns)

@@ -3,11 +3,19 @@
 #include "base/file.h"
 #include "events/threads/inspect.h"
 
+#include <sys/resource.h>
+
 enum {
     SWEEPS_ON_ONE_CPU = 8,
     SWEEPS_BEFORE_LEAVING = 64,
-    SWEEPS_BEFORE_RETRYING = 512,
+    SWEEPS_BEFORE_RETRYING = 256,
+    MOST_DOUBLINGS = 6, /* of that, one for each failure in a row */
+    SWEEPS_OF_SUCCESS = 256,
+    NICE_0 = 20,
     FADING = 32,
+    HITS_FADING = 128,
+    SPARE_HITS = 3,  /* that chance may withhold */
+    MOST_DUE = 8,    /* in one sweep; a running thread's time lags by a few ticks */
     TEXT_SIZE = 256, /* the first lines are enough */
 };
 
@@ -15,6 +23,7 @@ static const uint64_t LONGEST_PROMPT_WAIT_NS = 2 * NS_PER_US;
 /* Stepping towards each measurement finds their median. */
 static const uint64_t SWITCHING_STEP_NS = 100;
 static const double LEAST_PROMPT_PART = 0.4;
+static const double LEAST_FOUND_PART = 0.4;
 
 static bool read_own(int fd, char text[TEXT_SIZE])
 {
@@ -38,14 +47,16 @@ static uint64_t own_switch_time(const struct displacement *displacement)
     return read_own(displacement->sched_fd, text) ? proc_parse_switch_time(text) : 0;
 }
 
-void displacement_init(struct displacement *displacement, bool is_wanted)
+void displacement_init(struct displacement *displacement, bool is_wanted, struct rescue *rescue)
 {
     *displacement = (struct displacement){.sched_fd = proc_open_thread(gettid(), "sched"),
                                           .schedule_fd = proc_open_thread(gettid(), "schedstat"),
                                           .cpu = -1,
-                                          .prompt_part = 1};
+                                          .priority = NICE_0 + getpriority(PRIO_PROCESS, 0),
+                                          .rescue = rescue};
     displacement->is_possible =
-        is_wanted && own_switch_time(displacement) && own_schedule(displacement).runs &&
+        is_wanted && sched_getscheduler(0) == SCHED_OTHER && own_switch_time(displacement) &&
+        own_schedule(displacement).runs &&
         sched_getaffinity(0, sizeof displacement->allowed, &displacement->allowed) == 0;
 }
 
@@ -55,8 +66,9 @@ void displacement_deinit(struct displacement *displacement)
     file_close(&displacement->schedule_fd);
 }
 
-void displacement_before_sleep(struct displacement *displacement)
+void displacement_before_sleep(struct displacement *displacement, uint64_t until_ns)
 {
+    atomic_store(&displacement->rescue->due_ns, displacement->cpu >= 0 ? until_ns : 0);
     displacement->switch_ns = 0;
     if (displacement->cpu >= 0)
         displacement->before = own_schedule(displacement);
@@ -65,7 +77,10 @@ void displacement_before_sleep(struct displacement *displacement)
 void displacement_after_sleep(struct displacement *displacement, uint64_t woke_ns,
                               bool has_timed_out)
 {
-    if (displacement->cpu < 0 || !has_timed_out)
+    if (displacement->cpu < 0)
+        return;
+    atomic_store(&displacement->rescue->due_ns, woke_ns);
+    if (!has_timed_out)
         return;
     const uint64_t switch_ns = own_switch_time(displacement);
     const struct proc_schedule now = own_schedule(displacement);
@@ -74,7 +89,6 @@ void displacement_after_sleep(struct displacement *displacement, uint64_t woke_n
     displacement->waited_ns = time_between(displacement->before.waiting_ns, now.waiting_ns);
     displacement->switch_ns = switch_ns;
     const bool was_prompt = displacement->waited_ns <= LONGEST_PROMPT_WAIT_NS;
-    displacement->prompt_part += (was_prompt - displacement->prompt_part) / FADING;
     /* profkit's count of running time stands still at the stamp, and its CPU clock does not. */
     const uint64_t ran_ns = time_between(now.running_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
     const uint64_t switching_ns = time_between(clock_now_ns() - woke_ns, ran_ns);
@@ -100,36 +114,64 @@ bool displacement_hit(const struct displacement *displacement, struct sampler *s
         return true;
     /* A timer that fires while a thread is falling asleep is served only after that switch, and
      * often after the CPU has gone idle and been woken again. */
-    return displacement->switch_ns - left_ns <= displacement->switching_ns * 4 / 3 &&
-           inspect_cpu(sampler, watch) == displacement->cpu;
+    return displacement->switch_ns - left_ns <= displacement->switching_ns * 7 / 4 &&
+           inspect_cpu(sampler, watch, displacement->priority) == displacement->cpu;
 }
 
 static void move_to(struct displacement *displacement, int cpu)
 {
     if (cpu == displacement->cpu)
         return;
+    if (displacement->cpu < 0)
+        displacement->trial = (struct displacement_trial){.prompt_part = 1};
     cpu_set_t one;
     CPU_ZERO(&one);
     if (cpu >= 0)
         CPU_SET((size_t)cpu, &one);
+    atomic_store(&displacement->rescue->due_ns, cpu >= 0 ? clock_now_ns() : 0);
     const bool has_moved =
         sched_setaffinity(0, sizeof one, cpu >= 0 ? &one : &displacement->allowed) == 0;
     displacement->cpu = has_moved ? cpu : -1;
+}
+
+void displacement_note(struct displacement *displacement, bool has_hit, uint64_t ran_ns,
+                       uint64_t gap_ns)
+{
+    struct displacement_trial *const trial = &displacement->trial;
+    const bool was_prompt =
+        displacement->switch_ns && displacement->waited_ns <= LONGEST_PROMPT_WAIT_NS;
+    trial->prompt_part += (was_prompt - trial->prompt_part) / FADING;
+    /* The first reading of a thread's time reaches back to before the trial. */
+    const double due = trial->sweeps++ ? (double)ran_ns / (double)gap_ns : 0;
+    trial->due += MIN(due, MOST_DUE) - trial->due / HITS_FADING;
+    trial->hits += has_hit - trial->hits / HITS_FADING;
+    if (trial->sweeps > SWEEPS_OF_SUCCESS)
+        displacement->failures = 0;
+}
+
+/* Either this scheduler lets a running thread finish its turn, or the target moves to an idle CPU
+ * after each stop. In both cases the few hits would be no fair sample. */
+static bool has_failed(const struct displacement_trial *trial)
+{
+    return trial->prompt_part < LEAST_PROMPT_PART ||
+           trial->hits + SPARE_HITS < MIN(trial->due, HITS_FADING) * LEAST_FOUND_PART;
 }
 
 void displacement_follow(struct displacement *displacement, struct sampler *sampler,
                          struct watch *watch)
 {
     const uint64_t sweep = sampler->sweeps;
-    if (!displacement->is_possible || sweep < displacement->next_move)
-        return;
-    if (displacement->prompt_part < LEAST_PROMPT_PART) {
-        /* This scheduler lets a running thread finish its turn. */
+    const bool has_starved = atomic_exchange(&displacement->rescue->has_happened, false);
+    if (has_starved || (displacement_works(displacement) && has_failed(&displacement->trial))) {
         move_to(displacement, -1);
-        displacement->prompt_part = 2 * LEAST_PROMPT_PART;
-        displacement->next_move = sweep + SWEEPS_BEFORE_RETRYING;
+        displacement->next_move =
+            sweep + ((uint64_t)SWEEPS_BEFORE_RETRYING << displacement->failures);
+        displacement->failures =
+            MIN(displacement->failures + (has_starved ? 2 : 1), MOST_DOUBLINGS);
+    } else if (!displacement->is_possible || sweep < displacement->next_move) {
+        return;
     } else if (watch) {
-        const int cpu = inspect_cpu(sampler, watch);
+        const int cpu = inspect_cpu(sampler, watch, displacement->priority);
         move_to(displacement,
                 cpu >= 0 && CPU_ISSET((size_t)cpu, &displacement->allowed) ? cpu : -1);
         displacement->next_move = sweep + SWEEPS_ON_ONE_CPU;

@@ -12,11 +12,11 @@
 #include "events/threads/run_state.h"
 
 /* On the sampling thread. */
-void displacement_init(struct displacement *displacement, bool is_wanted);
+void displacement_init(struct displacement *displacement, bool is_wanted, struct rescue *rescue);
 void displacement_deinit(struct displacement *displacement);
 
 /* Round each sleep, with nothing else in between. */
-void displacement_before_sleep(struct displacement *displacement);
+void displacement_before_sleep(struct displacement *displacement, uint64_t until_ns);
 void displacement_after_sleep(struct displacement *displacement, uint64_t woke_ns,
                               bool has_timed_out);
 
@@ -25,6 +25,9 @@ bool displacement_works(const struct displacement *displacement);
 /* Whether profkit took the CPU from this thread as it woke. */
 bool displacement_hit(const struct displacement *displacement, struct sampler *sampler,
                       struct watch *watch);
+/* After each search while it works. `ran_ns` is the most that one thread has run since the last. */
+void displacement_note(struct displacement *displacement, bool has_hit, uint64_t ran_ns,
+                       uint64_t gap_ns);
 /* Now and then, moves to the CPU of a thread that has lately run; with NULL, runs anywhere. */
 void displacement_follow(struct displacement *displacement, struct sampler *sampler,
                          struct watch *watch);

@@ -92,10 +92,10 @@ uint64_t inspect_switch_time(struct sampler *sampler, struct watch *watch)
                : 0;
 }
 
-int inspect_cpu(struct sampler *sampler, struct watch *watch)
+int inspect_cpu(struct sampler *sampler, struct watch *watch, int priority)
 {
     struct proc_stat stat;
-    return read_stat(sampler, watch, &stat) ? stat.cpu : -1;
+    return read_stat(sampler, watch, &stat) && stat.priority >= priority ? stat.cpu : -1;
 }
 
 static enum inspection inspect_stat(struct sampler *sampler, struct watch *watch)

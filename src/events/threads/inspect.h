@@ -21,6 +21,6 @@ enum inspection inspect_state(struct sampler *sampler, struct watch *watch,
 enum phase inspect_phase(struct sampler *sampler, struct watch *watch);
 /* As `proc_parse_switch_time`. */
 uint64_t inspect_switch_time(struct sampler *sampler, struct watch *watch);
-/* The CPU that it last ran on, or -1. */
-int inspect_cpu(struct sampler *sampler, struct watch *watch);
+/* The CPU that it last ran on; -1 if that is unknown, or if it is stronger than `priority`. */
+int inspect_cpu(struct sampler *sampler, struct watch *watch, int priority);
 void inspect_close_files(struct sampler *sampler, struct watch *watch);

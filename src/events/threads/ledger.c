@@ -12,9 +12,12 @@ enum {
 
 static const uint64_t LONGEST_WAIT_NS = NS_PER_SECOND;
 
-static const enum thread_state STATE_OF[ACCOUNT_COUNT] = {THREAD_RUNNING,  THREAD_IN_KERNEL,
-                                                          THREAD_RUNNING,  THREAD_RUNNING,
-                                                          THREAD_RUNNABLE, THREAD_BLOCKED};
+static const enum thread_state STATE_OF[ACCOUNT_COUNT] = {
+    [ACCOUNT_RUNNING] = THREAD_RUNNING,     [ACCOUNT_KERNEL] = THREAD_IN_KERNEL,
+    [ACCOUNT_DEEP] = THREAD_RUNNING,        [ACCOUNT_USER] = THREAD_RUNNING,
+    [ACCOUNT_SWITCHING] = THREAD_IN_KERNEL, [ACCOUNT_RUNNABLE] = THREAD_RUNNABLE,
+    [ACCOUNT_WOKEN] = THREAD_RUNNABLE,      [ACCOUNT_BLOCKED] = THREAD_BLOCKED,
+};
 
 struct peer_sightings {
     VECTOR(struct sighting) list;
@@ -186,7 +189,7 @@ static void pay_estimate(struct ledger *ledger, enum account_id id)
     pay_to_last(ledger, id, id);
     borrow(ledger, id);
     /* A thread waits for a CPU where it was woken, or where it was preempted. */
-    if (id == ACCOUNT_RUNNABLE) {
+    if (STATE_OF[id] == THREAD_RUNNABLE) {
         pay_to_last(ledger, id, ACCOUNT_BLOCKED);
         pay_to_last(ledger, id, ACCOUNT_RUNNING);
     }

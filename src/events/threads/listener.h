@@ -9,9 +9,11 @@ struct listener {
     uint64_t period_ns;       /* of the timer */
     unsigned timer_weight;    /* as `throttle_timer_weight` */
     uint64_t samples_lost_ns; /* when the kernel last dropped samples */
-    uint64_t swept_ns;        /* when profkit woke for the last sweep */
-    uint64_t stop_cost_ns;    /* what a thread runs in the kernel on its way into a stop, or out */
-    uint64_t on_cpu_ns;       /* of all threads */
+    bool was_long_loss;
+    uint64_t burst_samples; /* taken while the timer was rationed */
+    uint64_t swept_ns;      /* when profkit woke for the last sweep */
+    uint64_t stop_cost_ns;  /* what a thread runs in the kernel on its way into a stop, or out */
+    uint64_t on_cpu_ns;     /* of all threads */
     /* The sum of their `unsampled_ns`. Siblings pass their timers around, and a brief thread misses
      * less than a sample, so only this shows a kernel that each thread enters a little. */
     int64_t unsampled_ns;

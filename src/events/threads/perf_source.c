@@ -15,6 +15,8 @@
 enum { FEW_LOOKS = 2 };
 
 static const uint64_t LONGEST_SLEEP_NS = 16 * NS_PER_MS;
+/* The samples around a shorter loss stand for it, as they do for ticks that the budget skips. */
+static const uint64_t LONGEST_BRIDGED_NS = 100 * NS_PER_MS;
 static const uint64_t LONGEST_UNEXAMINED_NS = NS_PER_SECOND / 2;
 
 struct perf_source {
@@ -71,6 +73,7 @@ static void on_loss(struct sampler *sampler, size_t stream, uint64_t count)
     if (stream == STREAM_SAMPLES) {
         sampler->result->lost_records += count;
         source->listener.samples_lost_ns = sampler->time_ns;
+        source->listener.was_long_loss = count * source->listener.period_ns > LONGEST_BRIDGED_NS;
     }
     source->tracking_was_lost |= stream == STREAM_TRACKING;
 }
@@ -202,11 +205,9 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     const uint64_t longest_sleep_ns = sampler->options->most_delay_ns ?: LONGEST_SLEEP_NS;
     if (sampler->options->event)
         return now_ns + longest_sleep_ns;
-    const uint64_t gap_ns =
-        sampler_take_sweep(sampler, now_ns,
-                           !listener->needs_stops             ? BUDGET_FOR_WAITS
-                           : sampler->tree->threads.count > 1 ? BUDGET_FOR_SEVERAL
-                                                              : BUDGET_FOR_ONE_THREAD);
+    const uint64_t gap_ns = sampler_take_sweep(
+        sampler, now_ns,
+        listener->needs_stops ? sampler_budget_for_stops(sampler) : BUDGET_FOR_WAITS);
     if (gap_ns)
         sweep(sampler, gap_ns);
     const uint64_t throttled_ns = clock_now_ns();
@@ -225,12 +226,6 @@ static void thread_beginning(struct sampler *sampler, struct watch *watch, bool 
     struct perf_source *const source = source_of(sampler);
     if (!sampler->options->event)
         switched_begin(&source->listener, watch, is_new && !source->is_adopting);
-}
-
-static enum phase thread_phase(struct sampler *sampler, struct watch *watch)
-{
-    (void)sampler;
-    return watch->switched.phase;
 }
 
 static void thread_stopped(struct sampler *sampler, struct watch *watch,
@@ -326,7 +321,6 @@ const struct source_backend perf_backend = {
     .tick = tick,
     .catch_up = catch_up,
     .thread_beginning = thread_beginning,
-    .thread_phase = thread_phase,
     .thread_stopped = thread_stopped,
     .thread_sighted = thread_sighted,
     .thread_released = thread_released,

@@ -5,6 +5,10 @@
 #include "events/threads/waits.h"
 
 static const uint64_t LONGEST_LAG_NS = 10 * NS_PER_MS;
+static const uint64_t LONGEST_HIDDEN_HOLD_NS = 500 * NS_PER_US;
+static const uint64_t LONGEST_UNSEEN_END_NS = 50 * NS_PER_MS;
+/* Stepping towards each measurement finds their median. */
+static const uint64_t WAKING_STEP_NS = NS_PER_US;
 
 static void charge(struct watch *watch, enum account_id id, int64_t ns)
 {
@@ -74,6 +78,10 @@ void polled_begin(struct sampler *sampler, struct watch *watch, bool is_new)
     polled->alive_ns = polled->ran_ns = watch->born_ns;
     if (is_new && age_ns <= time_between(sampler->start_ns, watch->born_ns) + LONGEST_LAG_NS) {
         watch->born_ns -= age_ns;
+        /* One that sleeps was born at any moment since the last search. */
+        if (inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_ASLEEP)
+            watch->born_ns -=
+                time_between(MAX(sampler->searched_ns, sampler->start_ns), watch->born_ns) / 2;
         polled->schedule = (struct proc_schedule){0};
     }
     polled->accounted_ns = watch->born_ns;
@@ -107,6 +115,7 @@ static void look_at_wait(struct sampler *sampler, struct watch *watch,
                          const struct proc_syscall *call, uint64_t gap_ns)
 {
     struct polled_state *const polled = &watch->polled;
+    polled->was_running = false;
     const bool is_wanted = waits_are_wanted(sampler, watch);
     const struct wait_look look = is_wanted ? waits_look(sampler, watch, call)
                                             : (struct wait_look){{.state = THREAD_BLOCKED}};
@@ -130,6 +139,7 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
     const bool is_awake = watch->awake_sweep == sampler->sweeps;
     const bool was_in_wait = polled->is_in_wait;
     polled->is_in_wait = false;
+    polled->was_running |= is_awake;
     polled->awake_ns += is_awake || watch->stop.is_pending ? gap_ns : 0;
     if (stops_is_awaited(sampler, watch) && !is_stuck_before_its_stop(sampler, watch))
         return true;
@@ -152,6 +162,7 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
         look_at_wait(sampler, watch, &call, gap_ns);
     if (found == FOUND_GONE)
         polled->alive_ns = alive_ns;
+    polled->has_last_counts |= found == FOUND_GONE && has_schedule;
     return found != FOUND_GONE;
 }
 
@@ -175,21 +186,32 @@ void polled_stopped(struct sampler *sampler, struct watch *watch,
         return;
     }
     const int64_t rest_ns = MAX(unaccounted(watch, finding->time_ns), 0);
-    const bool has_not_slept = watch->stop.count &&
-                               polled->exact_runs == watch->stop.at_last.runs &&
-                               finding->schedule.runs == polled->exact_runs + 1;
+    const uint64_t releases = polled->releases;
+    polled->releases = 0;
+    const bool has_not_slept = releases && polled->exact_runs == watch->stop.at_last.runs &&
+                               finding->schedule.runs == polled->exact_runs + releases;
     struct proc_status status;
     if (!polled->sleeps && proc_read_status(watch->thread->tid, &status)) {
         polled->sleeps = status.sleeps;
         polled->stops_at_sleeps = watch->stop.count + 1;
     }
-    hold(sampler, watch, has_not_slept ? rest_ns : MIN(rest_ns, (int64_t)finding->held_ns));
+    /* Waking a thread takes a while that the kernel counts as nothing. One that has not slept shows
+     * how long, and `polled_released` takes that off the sleep of the others. */
+    if (has_not_slept)
+        sampler->waking_ns += unaccounted(watch, finding->time_ns) > (int64_t)finding->held_ns
+                                  ? WAKING_STEP_NS
+                                  : -MIN(WAKING_STEP_NS, sampler->waking_ns);
+    hold(sampler, watch,
+         has_not_slept ? unaccounted(watch, finding->time_ns)
+                       : MIN(rest_ns, (int64_t)finding->held_ns));
     charge_rest_as_sleep(watch, finding->time_ns);
 }
 
 void polled_released(struct sampler *sampler, struct watch *watch, uint64_t since_ns)
 {
-    const uint64_t held_ns = time_between(since_ns, MIN(clock_now_ns(), sampler->end_ns));
+    const uint64_t held_ns =
+        time_between(since_ns, MIN(clock_now_ns() + sampler->waking_ns, sampler->end_ns));
+    watch->polled.releases++;
     hold(sampler, watch, (int64_t)held_ns);
     watch->polled.awake_ns = time_between(held_ns, watch->polled.awake_ns);
 }
@@ -206,7 +228,7 @@ void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     if (!stops || blocked->sightings.count || !proc_read_status(watch->thread->tid, &status))
         return;
     if (blocked->owed_ns > 0 && status.sleeps && status.sleeps - polled->sleeps <= stops + 1) {
-        const int64_t owed_ns = blocked->owed_ns;
+        const int64_t owed_ns = MIN(blocked->owed_ns, (int64_t)(stops * LONGEST_HIDDEN_HOLD_NS));
         charge(watch, ACCOUNT_BLOCKED, -owed_ns);
         hold(sampler, watch, owed_ns);
     }
@@ -226,8 +248,19 @@ uint64_t polled_end(struct sampler *sampler, struct watch *watch)
     if (has_schedule)
         charge_schedule(sampler, watch, schedule, sampler->time_ns);
     polled_settle(sampler, watch, sampler->time_ns);
+    /* One that has gone went on as it was last seen, until any moment since. */
+    const uint64_t gone_ns =
+        alive_ns + (has_schedule || polled->has_last_counts
+                        ? 0
+                        : MIN(time_between(alive_ns, sampler->time_ns),
+                              LONGEST_UNSEEN_END_NS + sampler->options->interval_ns) /
+                              2);
     const uint64_t end_ns =
-        MAX(found == FOUND_GONE ? alive_ns : sampler->time_ns, polled->accounted_ns);
+        MAX(found == FOUND_GONE ? gone_ns : sampler->time_ns, polled->accounted_ns);
+    if (found == FOUND_GONE && polled->was_running && !has_schedule && !polled->has_last_counts)
+        charge(watch, ACCOUNT_RUNNING,
+               MIN(unaccounted(watch, end_ns),
+                   (int64_t)(LONGEST_LAG_NS + sampler->options->interval_ns)));
     /* The counts of a thread that is awake lag by a part of its run, or all of its wait. */
     const bool is_queued =
         watch->stop.is_pending || (runs && schedule.runs == watch->stop.at_last.runs);

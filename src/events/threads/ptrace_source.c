@@ -14,6 +14,7 @@
 #include <errno.h>
 
 enum {
+    FEW_THREADS = 4,
     MANY_THREADS = 100,
     VISITS_BETWEEN_COLLECTIONS = 16,
 };
@@ -134,6 +135,7 @@ static void sweep(struct sampler *sampler, uint64_t now_ns, uint64_t gap_ns)
         vector_push(&source->swept, (*watch)->thread->tid);
     search_awake(sampler, &source->swept, gap_ns);
     discovery_step(&source->discovery, sampler, now_ns);
+    sampler->searched_ns = now_ns;
     wake_all_dormant(sampler, now_ns);
 
     /* Once the budget binds, the sleepers get about a third of it. */
@@ -148,8 +150,9 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     const uint64_t interval_ns = sampler->options->interval_ns;
     uint64_t gap_ns = sampler_take_sweep(sampler, now_ns,
                                          sampler->active.count > MANY_THREADS ? BUDGET_FOR_MANY
-                                         : sampler->active.count > 1          ? BUDGET_FOR_SEVERAL
-                                                                     : BUDGET_FOR_ONE_THREAD);
+                                         : sampler->active.count > FEW_THREADS
+                                             ? BUDGET_FOR_SEVERAL
+                                             : sampler_budget_for_stops(sampler));
     sampler->time_ns = now_ns;
     if (gap_ns > LONGEST_GAP_NS + 2 * interval_ns) {
         sight_nothing(sampler, now_ns, gap_ns);
@@ -169,12 +172,6 @@ static void thread_beginning(struct sampler *sampler, struct watch *watch, bool 
     polled_begin(sampler, watch, is_new);
     watch->polled.visited_ns = sampler->swept_ns;
     sampler_set_active(sampler, watch, true);
-}
-
-static enum phase thread_phase(struct sampler *sampler, struct watch *watch)
-{
-    const bool is_awake = inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_AWAKE;
-    return is_awake ? inspect_phase(sampler, watch) : PHASE_ASLEEP;
 }
 
 static void check_kernel_share(const struct process *process, uint64_t now_ns)
@@ -251,7 +248,6 @@ const struct source_backend ptrace_backend = {
     .start = start,
     .tick = tick,
     .thread_beginning = thread_beginning,
-    .thread_phase = thread_phase,
     .thread_read = polled_read,
     .thread_stopped = polled_stopped,
     .thread_sighted = thread_sighted,

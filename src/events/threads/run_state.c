@@ -1,7 +1,6 @@
 #include "events/threads/run_state.h"
 
 #include "base/hash.h"
-#include "target/cpu_time.h"
 #include "target/ptrace/privileged_exec.h"
 
 #include <errno.h>
@@ -99,15 +98,10 @@ void sampler_forget_program(struct watch *watch, uint64_t time_ns)
     watch->stop.is_refused = false;
 }
 
-uint64_t sampler_kernel_cpu(const struct sampler *sampler)
-{
-    const bool is_reaped = sampler->launch && sampler->launch->has_ended;
-    return (is_reaped ? 0 : cpu_time_of_tree(sampler->pid)) + cpu_time_of_ended_commands();
-}
-
 void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_new)
 {
     watch->born_ns = sampler->time_ns;
+    sampler->tree_time.has_children |= watch->thread->process->pid != sampler->pid;
     ledger_init(&watch->ledger, &sampler->keeper, watch->thread, watch->born_ns);
     sampler->backend->thread_beginning(sampler, watch, is_new);
 }
@@ -115,7 +109,7 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
 struct error *sampler_begin(struct sampler *sampler)
 {
     const struct source_options *const options = sampler->options;
-    sampler->cpu_at_start_ns = sampler_kernel_cpu(sampler);
+    tree_time_begin(sampler);
     sampler->start_ns = sampler->time_ns = clock_now_ns();
     sampler->end_ns = options->duration_ns ? sampler->start_ns + options->duration_ns : UINT64_MAX;
     map_for_each (entry, &sampler->tree->threads)

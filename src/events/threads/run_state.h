@@ -4,6 +4,8 @@
 #include "events/threads/budget.h"
 #include "events/threads/ledger.h"
 #include "events/threads/options.h"
+#include "events/threads/rescue.h"
+#include "events/threads/tree_time.h"
 #include "target/ptrace/stopper.h"
 
 #include <poll.h>
@@ -55,10 +57,13 @@ struct polled_state {
     uint64_t ran_ns;               /* when it was last seen to have run */
     uint64_t exact_runs;           /* at the last reading that did not lag */
     bool has_exact_reading;
+    bool has_last_counts; /* they were read as it ended */
+    bool was_running;     /* at the last look */
     struct sighting wait; /* that it was in at its last visit, up to `time_ns`; if `is_in_wait` */
     bool is_in_wait;
     uint64_t awake_ns; /* by the looks; it stands in where the kernel keeps no `schedstat` */
     uint64_t sleeps, stops_at_sleeps; /* the kernel's count, and that of the stops by then */
+    uint64_t releases;                /* since its last sighting by a stop */
     uint64_t visited_ns;              /* `sampler.swept_ns` at its last visit */
     uint64_t dormant_after_ns;
     unsigned namings; /* readings of its name, the latest at `named_ns` */
@@ -86,9 +91,9 @@ struct switched_state {
     uint64_t excused_ns;   /* time to come on a CPU that is expected to bring no sample */
     int64_t unsampled_ns;  /* time on a CPU, less the samples that it brought */
     uint64_t in_kernel_ns; /* of that, what was put down to a kernel that perf may not show */
-    uint64_t in_kernel_then_ns, on_cpu_then_ns; /* at the last correction */
-    uint64_t missed_ns;                         /* when that last happened */
-    uint64_t too_deep_ns;                       /* when perf's copy of its stack last fell short */
+    uint64_t in_kernel_then_ns, on_cpu_then_ns, runs_then; /* at the last correction */
+    uint64_t missed_ns;                                    /* when that last happened */
+    uint64_t too_deep_ns; /* when perf's copy of its stack last fell short */
 };
 
 /* A thread's `source_data`. */
@@ -111,10 +116,18 @@ struct watch {
 /* What a stop has shown. */
 struct stop_finding {
     struct activity activity;
-    bool is_deep; /* perf's copy would not have held the stack */
+    bool is_in_wait; /* in a call where threads have been seen to sleep */
+    bool is_deep;    /* perf's copy would not have held the stack */
     uint64_t time_ns;
     struct proc_schedule schedule;
     uint64_t held_ns; /* at most, so far */
+};
+
+/* How displacing has gone since profkit last bound itself to a CPU. The numbers fade. */
+struct displacement_trial {
+    uint64_t sweeps;
+    double prompt_part; /* of its wake-ups */
+    double hits, due;   /* sweeps that found a thread, and those that should have */
 };
 
 /* See displacement.h. */
@@ -128,7 +141,10 @@ struct displacement {
     uint64_t switch_ns; /* when profkit's timer gave it the CPU, on the scheduler's clock; or 0 */
     uint64_t waited_ns; /* from its waking to that switch */
     uint64_t switching_ns; /* what a switch usually takes on this machine */
-    double prompt_part;    /* of its wake-ups; it fades */
+    int priority;          /* profkit's, as in `struct proc_stat` */
+    struct displacement_trial trial;
+    unsigned failures;
+    struct rescue *rescue;
 };
 
 struct sampler;
@@ -144,8 +160,6 @@ struct source_backend {
     void (*catch_up)(struct sampler *sampler, uint64_t now_ns);
     /* Starts the thread's account. A new one was born within the run. */
     void (*thread_beginning)(struct sampler *sampler, struct watch *watch, bool is_new);
-    /* Whether a thread with brief runs is on a CPU this very moment. */
-    enum phase (*thread_phase)(struct sampler *sampler, struct watch *watch);
     /* Its counts have been read for another purpose. May be NULL. */
     void (*thread_read)(struct sampler *sampler, struct watch *watch,
                         struct proc_schedule schedule);
@@ -182,16 +196,21 @@ struct sampler {
     uint64_t start_ns, end_ns;
     uint64_t time_ns;           /* of the change that the tree is being told of */
     uint64_t woke_ns;           /* when profkit last did */
-    uint64_t cpu_at_start_ns;   /* the kernel's count for the whole tree */
-    uint64_t cpu_of_threads_ns; /* and the sum of its counts for the threads, since */
+    uint64_t cpu_of_threads_ns; /* the sum of the kernel's counts for the threads, in the run */
+    struct tree_time tree_time;
 
     uint64_t sweeps, next_tick; /* a sweep looks at the threads, at one tick or after several */
     uint64_t swept_ns;          /* without perf, the sum of the sweeps' gaps */
+    uint64_t searched_ns;       /* without perf, when new threads were last looked for */
+    uint64_t waking_ns;         /* without perf, from letting a thread go to its place in a queue */
     struct budget budget;
     struct displacement displacement;
+    struct rescue rescue;
     uint64_t own_cpu_ns, unbudgeted_ns; /* profkit's at the last sweep, and a part of that since */
     uint64_t no_sweep_until_ns;
-    bool has_asked; /* for a stop, since the last collection */
+    pid_t last_stopped;         /* while it ran */
+    uint64_t by_turns_until_ns; /* another was stopped before it, not long ago */
+    bool has_asked;             /* for a stop, since the last collection */
 
     bool has_calls, has_schedules; /* /proc has `syscall`, and `schedstat` */
     bool timer_suffices;           /* stops are not needed for time in the kernel */
@@ -208,8 +227,6 @@ struct sampler {
 /* Starts the clock, the threads' accounts, and the command if there is one. */
 MUST_USE struct error *sampler_begin(struct sampler *sampler);
 void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_new);
-/* The CPU time that the kernel has counted for the target's tree, from some fixed start. */
-uint64_t sampler_kernel_cpu(const struct sampler *sampler);
 
 /* If a sweep is due and the budget allows it, returns the time that it stands for; else 0. */
 uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double share_of_core);
@@ -235,6 +252,12 @@ static inline struct watch *sampler_watch(const struct sampler *sampler, pid_t t
 static inline bool sampler_is_short_of_budget(const struct sampler *sampler)
 {
     return sampler->no_sweep_until_ns > sampler->woke_ns;
+}
+
+static inline double sampler_budget_for_stops(const struct sampler *sampler)
+{
+    return sampler->by_turns_until_ns > sampler->woke_ns ? BUDGET_FOR_SEVERAL
+                                                         : BUDGET_FOR_ONE_THREAD;
 }
 
 /* `later` less `earlier`, or 0. */

@@ -12,12 +12,20 @@ enum {
 };
 
 static const uint64_t LONGEST_AWAITED_NS = 200 * NS_PER_US;
+static const uint64_t YOUTH_NS = 30 * NS_PER_MS;
 static const double LITTLE_KERNEL_PART = 0.15;
 
-/* A stop from another CPU finds only long runs of user code fairly. */
-static bool is_restless(const struct watch *watch)
+/* It may be gone before its habits are known, or before profkit has got to its CPU. */
+static bool is_young(const struct sampler *sampler, const struct watch *watch)
 {
-    return !stops_is_steady(watch) || watch->stop.kernel_part > LITTLE_KERNEL_PART;
+    return sampler->woke_ns < watch->born_ns + YOUTH_NS;
+}
+
+/* A stop from another CPU finds only long runs of user code fairly. */
+static bool is_restless(const struct sampler *sampler, const struct watch *watch)
+{
+    return !is_young(sampler, watch) &&
+           (!stops_is_steady(watch) || watch->stop.kernel_part > LITTLE_KERNEL_PART);
 }
 
 /* Their runs are too brief to tell the state from the stop. */
@@ -43,9 +51,11 @@ static void stop_one_on_cpu(struct sampler *sampler, const struct pid_list *tids
     const size_t first = (size_t)hash_word(sampler->woke_ns) % MAX(tids->count, 1);
     for (size_t i = 0; i < tids->count; i++) {
         struct watch *const watch = sampler_watch(sampler, tids->items[(first + i) % tids->count]);
-        if (!is_fleeting(sampler, watch) || stops_is_awaited(sampler, watch))
+        if (!is_fleeting(sampler, watch) || stops_is_awaited(sampler, watch) ||
+            inspect_state(sampler, watch, &(struct proc_syscall){0}) != FOUND_AWAKE)
             continue;
-        const enum phase phase = sampler->backend->thread_phase(sampler, watch);
+        /* perf's records would be tens of microseconds old, and leave out the switch itself. */
+        const enum phase phase = inspect_phase(sampler, watch);
         if (phase == PHASE_PREEMPTED)
             vector_push(&sampler->queued, watch->thread->tid);
         if (phase != PHASE_ON_CPU)
@@ -62,25 +72,30 @@ static struct watch *stop_displaced(struct sampler *sampler, const struct pid_li
 {
     const size_t first = (size_t)hash_word(sampler->woke_ns) % MAX(tids->count, 1);
     struct watch *busy = NULL;
-    for (size_t i = 0; i < tids->count; i++) {
+    uint64_t most_ran_ns = 0;
+    bool is_hit = false;
+    for (size_t i = 0; i < tids->count && !is_hit; i++) {
         struct watch *const watch = sampler_watch(sampler, tids->items[(first + i) % tids->count]);
         struct stop_state *const stop = &watch->stop;
-        if (!is_restless(watch) || !stops_are_allowed(sampler, watch) ||
+        if (!is_restless(sampler, watch) || !stops_are_allowed(sampler, watch) ||
             stops_is_awaited(sampler, watch) || !inspect_schedule(sampler, watch, &stop->before) ||
             stop->before.running_ns == stop->swept_running_ns)
             continue;
         busy = busy ?: stop->swept_running_ns ? watch : NULL;
+        if (stop->swept_running_ns)
+            most_ran_ns =
+                MAX(most_ran_ns, time_between(stop->swept_running_ns, stop->before.running_ns));
         stop->swept_running_ns = stop->before.running_ns;
-        const bool is_hit = displacement_hit(&sampler->displacement, sampler, watch);
+        is_hit = displacement_hit(&sampler->displacement, sampler, watch);
         if (is_hit) {
             watch->awake_sweep = sampler->sweeps;
             stops_ask_awake(sampler, watch, STOP_DISPLACED, gap_ns);
         }
         if (sampler->backend->thread_read)
             sampler->backend->thread_read(sampler, watch, stop->before);
-        if (is_hit)
-            break;
     }
+    if (displacement_works(&sampler->displacement))
+        displacement_note(&sampler->displacement, is_hit, most_ran_ns, gap_ns);
     return busy;
 }
 
@@ -88,7 +103,7 @@ static void list_queued(struct sampler *sampler, const struct pid_list *tids)
 {
     vector_for_each (tid, tids) {
         struct watch *const watch = sampler_watch(sampler, *tid);
-        if (watch && is_restless(watch) && !watch->stop.is_pending &&
+        if (watch && is_restless(sampler, watch) && !watch->stop.is_pending &&
             watch->awake_sweep != sampler->sweeps &&
             inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_AWAKE)
             vector_push(&sampler->queued, *tid);
@@ -101,7 +116,7 @@ static void stop_steady(struct sampler *sampler, const struct pid_list *tids, bo
     size_t stopped = 0;
     vector_for_each (tid, tids) {
         struct watch *const watch = sampler_watch(sampler, *tid);
-        if (!watch || (displaces ? is_restless(watch) : is_fleeting(sampler, watch)) ||
+        if (!watch || (displaces ? is_restless(sampler, watch) : is_fleeting(sampler, watch)) ||
             watch->awake_sweep == sampler->sweeps || stops_is_awaited(sampler, watch))
             continue;
         stop_if_awake(sampler, watch, STOP_AWAKE, gap_ns);

@@ -16,6 +16,7 @@ enum {
 };
 
 static const uint64_t STEADY_RUN_NS = 500 * NS_PER_US;
+static const uint64_t BY_TURNS_NS = 50 * NS_PER_MS;
 /* What a thread that is let go usually waits for a CPU. */
 static const uint64_t RESUMING_NS = 20 * NS_PER_US;
 /* Of a stop that was not asked for, only the end is known. */
@@ -73,6 +74,10 @@ static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason r
     /* A thread that waits for profkit's own CPU cannot stop until profkit sleeps. */
     sampler->has_asked |= reason != STOP_DISPLACED && reason != STOP_QUEUED;
     stop->is_pending = !errnum;
+    if (reason != STOP_ASLEEP && tid != sampler->last_stopped) {
+        sampler->by_turns_until_ns = sampler->last_stopped ? stop->asked_ns + BY_TURNS_NS : 0;
+        sampler->last_stopped = tid;
+    }
     stop->is_refused = errnum && errnum != ESRCH && !is_exiting(tid);
     if (stop->is_refused)
         sampler_note_limit(sampler, "Stacks that only a stop can give are missing",
@@ -113,6 +118,15 @@ static void sight_last_stop(struct sampler *sampler, struct watch *watch, enum t
                                         .weight_ns = gap_ns});
 }
 
+static void sight_no_stack(struct watch *watch, uint64_t gap_ns)
+{
+    const uint64_t now_ns = clock_now_ns();
+    sampler_sight(watch, ACCOUNT_RUNNING,
+                  (struct sighting){{0, THREAD_RUNNING, -1}, now_ns, 0, gap_ns});
+    sampler_sight(watch, ACCOUNT_RUNNABLE,
+                  (struct sighting){{0, THREAD_RUNNABLE, -1}, now_ns, 0, gap_ns});
+}
+
 void stops_ask_awake(struct sampler *sampler, struct watch *watch, enum stop_reason reason,
                      uint64_t gap_ns)
 {
@@ -125,8 +139,7 @@ void stops_ask_awake(struct sampler *sampler, struct watch *watch, enum stop_rea
                         gap_ns);
     else if (!ask(sampler, watch, reason, gap_ns) && !stops_are_allowed(sampler, watch) &&
              !sampler->backend->has_timer)
-        sampler_sight(watch, ACCOUNT_RUNNING,
-                      (struct sighting){{0, THREAD_RUNNING, -1}, clock_now_ns(), 0, gap_ns});
+        sight_no_stack(watch, gap_ns);
 }
 
 void stops_collect(struct sampler *sampler)
@@ -161,8 +174,9 @@ static void sight_wait(struct sampler *sampler, struct watch *watch,
 }
 
 static void sight_awake(struct sampler *sampler, struct watch *watch,
-                        const struct stop_finding *finding, bool is_in_wait)
+                        const struct stop_finding *finding)
 {
+    const bool is_in_wait = finding->is_in_wait;
     const struct stop_state *const stop = &watch->stop;
     const uint64_t waited_ns =
         stop->reason == STOP_ON_CPU
@@ -226,6 +240,8 @@ static struct stop_finding take_finding(struct sampler *sampler, struct watch *w
     struct stop_finding finding = {
         {capture.token, stopped->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, stopped->syscall,
          stopped->syscall == SYS_futex ? registers_first_argument(&stopped->registers) : 0},
+        stopped->in_kernel &&
+            map_find(&sampler->wait_addresses, stopped->registers.value[REGISTER_PC]),
         capture.stack_bytes > sampler->copied_stack_bytes,
         snapshot.time_ns};
     inspect_schedule(sampler, watch, &finding.schedule);
@@ -252,11 +268,10 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
     note_runs(stop, finding.schedule);
     const uint64_t pc = stopped->registers.value[REGISTER_PC];
     const uint64_t site = stops_site(watch, pc, stopped->registers.value[REGISTER_SP]);
-    const bool is_in_wait = stopped->in_kernel && map_find(&sampler->wait_addresses, pc);
-    if (is_in_wait)
+    if (finding.is_in_wait)
         stops_remember_site(sampler, site, finding.activity.token);
     if (stop->reason != STOP_ASLEEP)
-        sight_awake(sampler, watch, &finding, is_in_wait);
+        sight_awake(sampler, watch, &finding);
     else if (stop->site ? stop->site == site : stopped->in_kernel)
         sight_wait(sampler, watch, &finding, pc);
     else
@@ -286,8 +301,10 @@ static void on_reaping(void *context, pid_t tid)
     struct sampler *const sampler = context;
     struct watch *const watch = sampler_watch(sampler, tid);
     struct proc_schedule schedule;
-    if (watch && sampler->backend->thread_read && inspect_schedule(sampler, watch, &schedule))
-        sampler->backend->thread_read(sampler, watch, schedule);
+    if (!watch || !sampler->backend->thread_read || !inspect_schedule(sampler, watch, &schedule))
+        return;
+    sampler->backend->thread_read(sampler, watch, schedule);
+    watch->polled.has_last_counts = true;
 }
 
 void stops_hook_into(struct stopper_options *options)

@@ -48,7 +48,7 @@ static void sight_sleep(struct listener *listener, struct watch *watch, uint64_t
     sleep.weight_ns = time_between(sleep.known_ns, state->seen.weight_ns);
     sampler_sight(watch, ACCOUNT_BLOCKED, sleep);
     const double like_it = 1 + (double)sleep.weight_ns / (double)sleep.known_ns;
-    sampler_sight(watch, ACCOUNT_RUNNABLE,
+    sampler_sight(watch, ACCOUNT_WOKEN,
                   (struct sighting){activity_in_state(sleep.activity, THREAD_RUNNABLE),
                                     sleep.time_ns + sleep.known_ns, 0,
                                     (uint64_t)((double)delay_ns * like_it),
@@ -171,6 +171,10 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     unsampled_explain(listener, watch);
 
     const uint64_t weight_ns = period_ns * (uint64_t)weight_of(listener);
+    /* Samples that come in bursts say less than as many that are spread out. */
+    if (listener->timer_weight > 1 && ++listener->burst_samples % 4 &&
+        listener->sampler->keeper.running_stacks)
+        listener->sampler->keeper.running_stacks--;
     const struct capture result = capture(listener, snapshot);
     const bool is_too_deep = result.needs_stop && unsampled_may_stop(listener, watch);
     const struct activity activity = {result.token,
@@ -306,6 +310,8 @@ void switched_sighted(const struct listener *listener, struct watch *watch,
 {
     if (!listener->sees_kernel && finding->activity.state == THREAD_IN_KERNEL) {
         sampler_sight(watch, ACCOUNT_KERNEL, sighting);
+        if (finding->is_in_wait)
+            sampler_sight(watch, ACCOUNT_SWITCHING, sighting);
     } else if (finding->is_deep && watch->switched.too_deep_ns) {
         sampler_sight(watch, ACCOUNT_DEEP, sighting);
     } else {

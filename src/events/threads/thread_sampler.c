@@ -44,6 +44,7 @@ static void settle(struct sampler *sampler, uint64_t now_ns)
         watch->is_unsettled = false;
         ledger_settle(&watch->ledger, now_ns);
     }
+    tree_time_read(sampler, now_ns);
 }
 
 static void on_thread_started(void *context, struct thread *thread)
@@ -118,7 +119,7 @@ static bool sleep_until(struct sampler *sampler, uint64_t until_ns, bool *has_si
     const nfds_t count = until_ns > now_ns + 2 * NS_PER_MS || sampler->options->event
                              ? sampler->waited_for.count
                              : 1;
-    displacement_before_sleep(&sampler->displacement);
+    displacement_before_sleep(&sampler->displacement, MAX(until_ns, now_ns));
     const int ready = ppoll(sampler->waited_for.items, count, &time, NULL);
     sampler->woke_ns = clock_now_ns();
     displacement_after_sleep(&sampler->displacement, sampler->woke_ns, ready == 0);
@@ -161,6 +162,9 @@ static bool sample_until_interrupted(struct sampler *sampler)
     bool has_records = false;
     for (bool has_signals = true;;) {
         const uint64_t now_ns = clock_now_ns();
+        /* After a suspension the kernel's counts run to now, so the run must as well. */
+        if (time_between(sampler->end_ns, now_ns) > SETTLE_EVERY_NS)
+            sampler->end_ns = now_ns;
         if (has_signals && signals_poll())
             return true;
         if (has_signals && signals_take_count(SIGTSTP))
@@ -191,6 +195,11 @@ static bool sample_until_interrupted(struct sampler *sampler)
     }
 }
 
+static bool may_displace(const struct sampler *sampler)
+{
+    return sampler->has_schedules && !sampler->options->no_stop && !sampler->timer_suffices;
+}
+
 static void *run_tracer(void *context)
 {
     struct sampler *const sampler = context;
@@ -203,9 +212,7 @@ static void *run_tracer(void *context)
     sampler->stopper = stopper_create(&options);
     sampler->own_cpu_ns = 0;
     sampler->woke_ns = clock_now_ns();
-    displacement_init(&sampler->displacement, sampler->has_schedules &&
-                                                  !sampler->options->no_stop &&
-                                                  !sampler->timer_suffices);
+    displacement_init(&sampler->displacement, may_displace(sampler), &sampler->rescue);
     if (sampler->launch && !sampler->launch->is_released) {
         stopper_intercept_launch(sampler->stopper);
         launch_release(sampler->launch);
@@ -213,8 +220,7 @@ static void *run_tracer(void *context)
     const bool is_over = sample_until_interrupted(sampler);
     if (is_over) {
         sampler->end_ns = MIN(sampler->end_ns, clock_now_ns());
-        sampler->result->books.kernel_cpu_ns =
-            time_between(sampler->cpu_at_start_ns, sampler_kernel_cpu(sampler));
+        tree_time_read(sampler, UINT64_MAX);
     }
     sampler->result->calls_cut_short += stopper_calls_cut_short(sampler->stopper);
     stopper_destroy(sampler->stopper);
@@ -232,7 +238,9 @@ static struct error *run(struct sampler *sampler)
         signals_hold_also(SIGTSTP);
         pthread_t tracer;
         const int errnum = pthread_create(&tracer, NULL, run_tracer, sampler);
-        if (!errnum)
+        if (!errnum && may_displace(sampler))
+            is_over = rescue_until_joined(&sampler->rescue, tracer);
+        else if (!errnum)
             pthread_join(tracer, &is_over);
         signals_release(SIGTSTP);
         if (errnum)
@@ -283,8 +291,7 @@ static void close_books(struct sampler *sampler)
     process_tree_clear(sampler->tree);
     result->has_books = !sampler->options->event;
     result->books.running_stacks = sampler->keeper.running_stacks;
-    /* The count for the tree misses orphans, and that for the threads misses those never seen. */
-    result->books.kernel_cpu_ns = MAX(result->books.kernel_cpu_ns, sampler->cpu_of_threads_ns);
+    result->books.kernel_cpu_ns = tree_time_total(sampler);
 }
 
 struct error *thread_sampler_run(const struct source_options *options,

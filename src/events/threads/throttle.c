@@ -1,6 +1,7 @@
 #include "events/threads/throttle.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 /* The limits are of all CPUs together: the target's threads need not be spread over them, and
  * profkit has one thread to unwind with. */
@@ -11,7 +12,7 @@ enum {
 };
 
 static const uint64_t WINDOW_NS = 50 * NS_PER_MS;
-static const uint64_t SHORTEST_TIMED_NS = 12 * NS_PER_MS;
+static const uint64_t SHORTEST_TIMED_NS = 8 * NS_PER_MS;
 /* Each event is turned on and off by itself. */
 static const uint64_t TIMED_NS_PER_EVENT = 100 * NS_PER_US;
 
@@ -24,6 +25,12 @@ static bool is_flood(const struct throttle *throttle, uint64_t most_per_ms, uint
            (was_flood && (elapsed_ns < WINDOW_NS || throttle->switches >= most / 2));
 }
 
+/* From a quarter of the mean to seven quarters, so that no rhythm of the target's is kept. */
+static uint64_t random_length(uint64_t mean_ns, uint64_t now_ns)
+{
+    return mean_ns / 4 + hash_word(now_ns) % (mean_ns / 2 * 3 + 1);
+}
+
 static void ration_timer(struct throttle *throttle, struct perf_set *set, uint64_t now_ns)
 {
     const bool stays =
@@ -34,9 +41,10 @@ static void ration_timer(struct throttle *throttle, struct perf_set *set, uint64
     perf_set_enable(set, STREAM_SAMPLES, !throttle->timer_is_off);
     const uint64_t timed_ns =
         MAX(SHORTEST_TIMED_NS, set->event_fds[STREAM_SAMPLES].count * TIMED_NS_PER_EVENT);
-    const uint64_t last_ns = MIN(now_ns - throttle->timer_changed_ns, 2 * timed_ns);
+    const uint64_t last_ns = MIN(now_ns - throttle->timer_changed_ns, 3 * timed_ns);
     throttle->timer_change_ns =
-        now_ns + (throttle->timer_is_off ? last_ns * (TIMED_PART - 1) : timed_ns);
+        now_ns +
+        random_length(throttle->timer_is_off ? last_ns * (TIMED_PART - 1) : timed_ns, now_ns);
     throttle->timer_changed_ns = now_ns;
 }
 

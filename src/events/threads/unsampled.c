@@ -48,7 +48,7 @@ void unsampled_explain(struct listener *listener, struct watch *watch)
         return;
     }
     unsampled_add(listener, watch, -missing_ns);
-    if (was_lost)
+    if (was_lost && listener->was_long_loss)
         sampler_sight(watch, ACCOUNT_RUNNING,
                       (struct sighting){{0, THREAD_RUNNING, -1}, time_ns, 0, (uint64_t)missing_ns});
 }
