@@ -153,6 +153,23 @@ TEST(every_state_is_paid_what_it_was_charged)
     }
 }
 
+TEST(samples_that_count_at_once_give_back_what_the_kernel_never_counted)
+{
+    struct books books;
+    struct ledger ledger;
+    open_books(&books, &ledger);
+    books.keeper.pays_at_once = true;
+    for (int i = 0; i < 100; i++) {
+        ledger_charge(&ledger, ACCOUNT_RUNNING, MS);
+        ledger_sight(&ledger, ACCOUNT_RUNNING, seen(THREAD_RUNNING, 1, MS, MS));
+        if (i == 50)
+            ledger_move(&ledger, ACCOUNT_KERNEL, ACCOUNT_RUNNABLE, 10 * MS);
+    }
+    ledger_close(&ledger, 0);
+    assert_ms(books.paid_ns[THREAD_RUNNING][1], 90);
+    assert_int_equal(books.paid_ns[THREAD_RUNNING][0] + books.paid_ns[THREAD_IN_KERNEL][0], 0);
+}
+
 TEST(a_budget_keeps_to_its_share_and_never_pauses_for_long)
 {
     struct budget budget = {0};
@@ -178,4 +195,5 @@ RUN_TESTS(cmocka_unit_test(a_stack_divides_only_the_state_in_which_it_was_seen),
           cmocka_unit_test(an_unseen_thread_borrows_only_from_its_own_kind),
           cmocka_unit_test(nothing_from_before_an_exec_explains_what_follows),
           cmocka_unit_test(every_state_is_paid_what_it_was_charged),
+          cmocka_unit_test(samples_that_count_at_once_give_back_what_the_kernel_never_counted),
           cmocka_unit_test(a_budget_keeps_to_its_share_and_never_pauses_for_long))

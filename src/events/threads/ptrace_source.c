@@ -74,6 +74,12 @@ static void wake_all_dormant(struct sampler *sampler, uint64_t now_ns)
     }
 }
 
+/* When another thread calls exec, the main thread dies, and a moment later that one has its id. */
+static bool may_come_back(const struct thread *thread)
+{
+    return thread->tid == thread->process->pid && thread->process->threads.count > 1;
+}
+
 static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns, uint64_t gap_ns)
 {
     struct thread *const thread = watch->thread;
@@ -87,9 +93,10 @@ static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     }
     struct ptrace_source *const source = sampler->backend_data;
     struct dormancy *const dormancy = &watch_of(thread->process)->dormancy;
-    if (!polled_visit(sampler, watch, gap_ns))
+    const bool is_alive = polled_visit(sampler, watch, gap_ns);
+    if (!is_alive && !may_come_back(thread))
         process_tree_remove_thread(sampler->tree, thread);
-    else if (dormancy_begin(dormancy, sampler, watch, now_ns) && dormancy->dormant == 1)
+    if (is_alive && dormancy_begin(dormancy, sampler, watch, now_ns) && dormancy->dormant == 1)
         vector_push(&source->with_dormant, thread->process->pid);
 }
 
