@@ -24,18 +24,36 @@ static int64_t switching_in_waits(const struct watch *watch, int64_t excess_ns)
     return excess_ns / 2 * (int64_t)state->wakes / (int64_t)runs;
 }
 
+static void add_missed_time(struct watch *watch, enum account_id from, int64_t missed_ns)
+{
+    const struct switched_state *const state = &watch->switched;
+    const double in_kernel = (double)(state->in_kernel_ns - state->in_kernel_then_ns) /
+                             (double)MAX(state->on_cpu_ns - state->on_cpu_then_ns, 1);
+    const int64_t switching_ns = switching_in_waits(watch, missed_ns);
+    const int64_t in_kernel_ns = (int64_t)((double)(missed_ns - switching_ns) * MIN(in_kernel, 1));
+    ledger_move(&watch->ledger, from, ACCOUNT_SWITCHING, switching_ns);
+    ledger_move(&watch->ledger, from, ACCOUNT_KERNEL, in_kernel_ns);
+    ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, missed_ns - switching_ns - in_kernel_ns);
+}
+
+/* While a hypervisor had taken the CPU away there were no samples, which passed for the kernel. */
+static void remove_stolen_time(struct watch *watch, enum account_id to, int64_t stolen_ns)
+{
+    const int64_t in_kernel_ns = MIN(stolen_ns, (int64_t)watch->switched.in_kernel_ns);
+    watch->switched.in_kernel_ns -= (uint64_t)in_kernel_ns;
+    ledger_move(&watch->ledger, ACCOUNT_KERNEL, to, in_kernel_ns);
+    ledger_move(&watch->ledger, ACCOUNT_RUNNING, to, stolen_ns - in_kernel_ns);
+}
+
 static void correct(struct listener *listener, struct watch *watch, int64_t excess_ns,
                     int64_t delay_ns)
 {
     struct switched_state *const state = &watch->switched;
     const enum account_id from = state->wakes ? ACCOUNT_BLOCKED : ACCOUNT_RUNNABLE;
-    const double in_kernel = (double)(state->in_kernel_ns - state->in_kernel_then_ns) /
-                             (double)MAX(state->on_cpu_ns - state->on_cpu_then_ns, 1);
-    const int64_t switching_ns = switching_in_waits(watch, excess_ns);
-    const int64_t in_kernel_ns = (int64_t)((double)(excess_ns - switching_ns) * MIN(in_kernel, 1));
-    ledger_move(&watch->ledger, from, ACCOUNT_SWITCHING, switching_ns);
-    ledger_move(&watch->ledger, from, ACCOUNT_KERNEL, in_kernel_ns);
-    ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, excess_ns - switching_ns - in_kernel_ns);
+    if (excess_ns >= 0)
+        add_missed_time(watch, from, excess_ns);
+    else
+        remove_stolen_time(watch, from, -excess_ns);
     if (state->wakes)
         ledger_move(&watch->ledger, from, ACCOUNT_WOKEN, delay_ns);
     listener->sampler->cpu_of_threads_ns += (uint64_t)excess_ns;
