@@ -13,27 +13,15 @@ static int64_t least_change(int64_t change_ns, uint64_t below_ns, uint64_t above
     return MIN(MAX(0, change_ns - (int64_t)below_ns), change_ns + (int64_t)above_ns);
 }
 
-/* The time that the records miss was spent switching. A timer that may see the kernel finds about
- * half of that in the wait's own call; the rest is mostly the stopping and starting of timers. */
-static int64_t switching_in_waits(const struct watch *watch, int64_t excess_ns)
-{
-    const struct switched_state *const state = &watch->switched;
-    if (!ledger_has_stack(&watch->ledger, ACCOUNT_SWITCHING))
-        return 0;
-    const uint64_t runs = MAX(state->runs - state->runs_then, MAX(state->wakes, 1));
-    return excess_ns / 2 * (int64_t)state->wakes / (int64_t)runs;
-}
-
+/* The time that the records miss was spent switching. As in perf, all functions share it. */
 static void add_missed_time(struct watch *watch, enum account_id from, int64_t missed_ns)
 {
     const struct switched_state *const state = &watch->switched;
     const double in_kernel = (double)(state->in_kernel_ns - state->in_kernel_then_ns) /
                              (double)MAX(state->on_cpu_ns - state->on_cpu_then_ns, 1);
-    const int64_t switching_ns = switching_in_waits(watch, missed_ns);
-    const int64_t in_kernel_ns = (int64_t)((double)(missed_ns - switching_ns) * MIN(in_kernel, 1));
-    ledger_move(&watch->ledger, from, ACCOUNT_SWITCHING, switching_ns);
+    const int64_t in_kernel_ns = (int64_t)((double)missed_ns * MIN(in_kernel, 1));
     ledger_move(&watch->ledger, from, ACCOUNT_KERNEL, in_kernel_ns);
-    ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, missed_ns - switching_ns - in_kernel_ns);
+    ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, missed_ns - in_kernel_ns);
 }
 
 /* While a hypervisor had taken the CPU away there were no samples, which passed for the kernel. */
@@ -71,7 +59,6 @@ static void correct(struct listener *listener, struct watch *watch, int64_t exce
     state->excess_ns += excess_ns;
     state->delay_ns += delay_ns;
     state->wakes = 0;
-    state->runs_then = state->runs;
     state->in_kernel_then_ns = state->in_kernel_ns;
     state->on_cpu_then_ns = state->on_cpu_ns;
 }

@@ -12,18 +12,17 @@ enum {
     MOST_DOUBLINGS = 6, /* of that, one for each failure in a row */
     SWEEPS_OF_SUCCESS = 256,
     NICE_0 = 20,
-    FADING = 32,
+    SWITCHES_IN_A_WAKING = 3, /* the rest is the interrupt, and the way out of the sleep */
     HITS_FADING = 128,
-    SPARE_HITS = 3,  /* that chance may withhold */
+    SPARE_HITS = 6,  /* that chance may withhold */
     MOST_DUE = 8,    /* in one sweep; a running thread's time lags by a few ticks */
     TEXT_SIZE = 256, /* the first lines are enough */
 };
 
 static const uint64_t LONGEST_PROMPT_WAIT_NS = 2 * NS_PER_US;
 /* Stepping towards each measurement finds their median. */
-static const uint64_t SWITCHING_STEP_NS = 100;
-static const double LEAST_PROMPT_PART = 0.4;
-static const double LEAST_FOUND_PART = 0.4;
+static const uint64_t WAKING_STEP_NS = 200;
+static const double LEAST_FOUND_PART = 0.25;
 
 static bool read_own(int fd, char text[TEXT_SIZE])
 {
@@ -74,6 +73,11 @@ void displacement_before_sleep(struct displacement *displacement, uint64_t until
         displacement->before = own_schedule(displacement);
 }
 
+static bool was_prompt(const struct displacement *displacement)
+{
+    return displacement->switch_ns && displacement->waited_ns <= LONGEST_PROMPT_WAIT_NS;
+}
+
 void displacement_after_sleep(struct displacement *displacement, uint64_t woke_ns,
                               bool has_timed_out)
 {
@@ -88,14 +92,14 @@ void displacement_after_sleep(struct displacement *displacement, uint64_t woke_n
         return;
     displacement->waited_ns = time_between(displacement->before.waiting_ns, now.waiting_ns);
     displacement->switch_ns = switch_ns;
-    const bool was_prompt = displacement->waited_ns <= LONGEST_PROMPT_WAIT_NS;
+    if (!was_prompt(displacement))
+        return;
     /* profkit's count of running time stands still at the stamp, and its CPU clock does not. */
     const uint64_t ran_ns = time_between(now.running_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
-    const uint64_t switching_ns = time_between(clock_now_ns() - woke_ns, ran_ns);
-    if (was_prompt)
-        displacement->switching_ns += switching_ns > displacement->switching_ns
-                                          ? SWITCHING_STEP_NS
-                                          : -MIN(SWITCHING_STEP_NS, displacement->switching_ns);
+    const uint64_t waking_ns = time_between(clock_now_ns() - woke_ns, ran_ns);
+    displacement->waking_ns += waking_ns > displacement->waking_ns
+                                   ? WAKING_STEP_NS
+                                   : -MIN(WAKING_STEP_NS, displacement->waking_ns);
 }
 
 bool displacement_works(const struct displacement *displacement)
@@ -106,16 +110,13 @@ bool displacement_works(const struct displacement *displacement)
 bool displacement_hit(const struct displacement *displacement, struct sampler *sampler,
                       struct watch *watch)
 {
-    if (!displacement->switch_ns ||
-        displacement->waited_ns > MAX(displacement->switching_ns, LONGEST_PROMPT_WAIT_NS))
-        return false;
-    const uint64_t left_ns = inspect_switch_time(sampler, watch);
-    if (left_ns == displacement->switch_ns && displacement->waited_ns <= LONGEST_PROMPT_WAIT_NS)
-        return true;
-    /* A timer that fires while a thread is falling asleep is served only after that switch, and
-     * often after the CPU has gone idle and been woken again. */
-    return displacement->switch_ns - left_ns <= displacement->switching_ns * 7 / 4 &&
-           inspect_cpu(sampler, watch, displacement->priority) == displacement->cpu;
+    return was_prompt(displacement) &&
+           inspect_switch_time(sampler, watch) == displacement->switch_ns;
+}
+
+uint64_t displacement_switch_ns(const struct displacement *displacement)
+{
+    return displacement->waking_ns / SWITCHES_IN_A_WAKING;
 }
 
 static void move_to(struct displacement *displacement, int cpu)
@@ -123,7 +124,7 @@ static void move_to(struct displacement *displacement, int cpu)
     if (cpu == displacement->cpu)
         return;
     if (displacement->cpu < 0)
-        displacement->trial = (struct displacement_trial){.prompt_part = 1};
+        displacement->trial = (struct displacement_trial){0};
     cpu_set_t one;
     CPU_ZERO(&one);
     if (cpu >= 0)
@@ -138,11 +139,8 @@ void displacement_note(struct displacement *displacement, bool has_hit, uint64_t
                        uint64_t gap_ns)
 {
     struct displacement_trial *const trial = &displacement->trial;
-    const bool was_prompt =
-        displacement->switch_ns && displacement->waited_ns <= LONGEST_PROMPT_WAIT_NS;
-    trial->prompt_part += (was_prompt - trial->prompt_part) / FADING;
-    /* The first reading of a thread's time reaches back to before the trial. */
-    const double due = trial->sweeps++ ? (double)ran_ns / (double)gap_ns : 0;
+    const double due = (double)ran_ns / (double)gap_ns;
+    trial->sweeps++;
     trial->due += MIN(due, MOST_DUE) - trial->due / HITS_FADING;
     trial->hits += has_hit - trial->hits / HITS_FADING;
     if (trial->sweeps > SWEEPS_OF_SUCCESS)
@@ -153,8 +151,7 @@ void displacement_note(struct displacement *displacement, bool has_hit, uint64_t
  * after each stop. In both cases the few hits would be no fair sample. */
 static bool has_failed(const struct displacement_trial *trial)
 {
-    return trial->prompt_part < LEAST_PROMPT_PART ||
-           trial->hits + SPARE_HITS < MIN(trial->due, HITS_FADING) * LEAST_FOUND_PART;
+    return trial->hits + SPARE_HITS < MIN(trial->due, HITS_FADING) * LEAST_FOUND_PART;
 }
 
 void displacement_follow(struct displacement *displacement, struct sampler *sampler,

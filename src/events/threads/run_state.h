@@ -36,7 +36,9 @@ struct stop_state {
     struct proc_schedule before; /* just before the interrupt */
 
     uint64_t swept_running_ns; /* its running time when it was last searched */
+    uint64_t sweep;            /* in which that was */
     double kernel_part;        /* of the stops that found it running; it fades */
+    double switching; /* how many of those should have fallen in a switch, less those set aside */
     uint64_t count;
     struct activity last;
     struct proc_schedule at_last;
@@ -91,9 +93,9 @@ struct switched_state {
     uint64_t excused_ns;   /* time to come on a CPU that is expected to bring no sample */
     int64_t unsampled_ns;  /* time on a CPU, less the samples that it brought */
     uint64_t in_kernel_ns; /* of that, what was put down to a kernel that perf may not show */
-    uint64_t in_kernel_then_ns, on_cpu_then_ns, runs_then; /* at the last correction */
-    uint64_t missed_ns;                                    /* when that last happened */
-    uint64_t too_deep_ns; /* when perf's copy of its stack last fell short */
+    uint64_t in_kernel_then_ns, on_cpu_then_ns; /* at the last correction */
+    uint64_t missed_ns;                         /* when that last happened */
+    uint64_t too_deep_ns;                       /* when perf's copy of its stack last fell short */
 };
 
 /* A thread's `source_data`. */
@@ -126,8 +128,7 @@ struct stop_finding {
 /* How displacing has gone since profkit last bound itself to a CPU. The numbers fade. */
 struct displacement_trial {
     uint64_t sweeps;
-    double prompt_part; /* of its wake-ups */
-    double hits, due;   /* sweeps that found a thread, and those that should have */
+    double hits, due; /* sweeps that found a thread, and those that should have */
 };
 
 /* See displacement.h. */
@@ -140,8 +141,8 @@ struct displacement {
     struct proc_schedule before;
     uint64_t switch_ns; /* when profkit's timer gave it the CPU, on the scheduler's clock; or 0 */
     uint64_t waited_ns; /* from its waking to that switch */
-    uint64_t switching_ns; /* what a switch usually takes on this machine */
-    int priority;          /* profkit's, as in `struct proc_stat` */
+    uint64_t waking_ns; /* the median time from that switch to the end of the sleep */
+    int priority;       /* profkit's, as in `struct proc_stat` */
     struct displacement_trial trial;
     unsigned failures;
     struct rescue *rescue;
@@ -208,9 +209,10 @@ struct sampler {
     struct rescue rescue;
     uint64_t own_cpu_ns, unbudgeted_ns; /* profkit's at the last sweep, and a part of that since */
     uint64_t no_sweep_until_ns;
-    pid_t last_stopped;         /* while it ran */
-    uint64_t by_turns_until_ns; /* another was stopped before it, not long ago */
-    bool has_asked;             /* for a stop, since the last collection */
+    pid_t last_stopped;                   /* while it ran */
+    uint64_t by_turns_until_ns;           /* another was stopped before it, not long ago */
+    uint64_t found_running, found_waking; /* stops; and those from afar that found a wait's call */
+    bool has_asked;                       /* for a stop, since the last collection */
 
     bool has_calls, has_schedules; /* /proc has `syscall`, and `schedstat` */
     bool timer_suffices;           /* stops are not needed for time in the kernel */

@@ -78,13 +78,17 @@ static struct watch *stop_displaced(struct sampler *sampler, const struct pid_li
         struct watch *const watch = sampler_watch(sampler, tids->items[(first + i) % tids->count]);
         struct stop_state *const stop = &watch->stop;
         if (!is_restless(sampler, watch) || !stops_are_allowed(sampler, watch) ||
-            stops_is_awaited(sampler, watch) || !inspect_schedule(sampler, watch, &stop->before) ||
-            stop->before.running_ns == stop->swept_running_ns)
+            stops_is_awaited(sampler, watch) || !inspect_schedule(sampler, watch, &stop->before))
             continue;
-        busy = busy ?: stop->swept_running_ns ? watch : NULL;
-        if (stop->swept_running_ns)
-            most_ran_ns =
-                MAX(most_ran_ns, time_between(stop->swept_running_ns, stop->before.running_ns));
+        const uint64_t ran_ns = time_between(stop->swept_running_ns, stop->before.running_ns);
+        const uint64_t sweeps = sampler->sweeps - stop->sweep;
+        stop->sweep = sampler->sweeps;
+        if (stop->before.running_ns == stop->swept_running_ns)
+            continue;
+        if (stop->swept_running_ns) {
+            busy = busy ?: watch;
+            most_ran_ns = MAX(most_ran_ns, ran_ns / MAX(sweeps, 1));
+        }
         stop->swept_running_ns = stop->before.running_ns;
         is_hit = displacement_hit(&sampler->displacement, sampler, watch);
         if (is_hit) {

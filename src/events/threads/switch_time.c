@@ -310,8 +310,6 @@ void switched_sighted(const struct listener *listener, struct watch *watch,
 {
     if (!listener->sees_kernel && finding->activity.state == THREAD_IN_KERNEL) {
         sampler_sight(watch, ACCOUNT_KERNEL, sighting);
-        if (finding->is_in_wait)
-            sampler_sight(watch, ACCOUNT_SWITCHING, sighting);
     } else if (finding->is_deep && watch->switched.too_deep_ns) {
         sampler_sight(watch, ACCOUNT_DEEP, sighting);
     } else {
@@ -326,7 +324,8 @@ void switched_released(struct listener *listener, struct watch *watch)
 {
     struct sampler *const sampler = listener->sampler;
     struct switched_state *const state = &watch->switched;
-    if (listener->timer_weight) {
+    /* What a stop costs brings no sample, and must not make user code pass for the kernel. */
+    if (listener->timer_weight && watch->stop.last.state != THREAD_IN_KERNEL) {
         unsampled_add(listener, watch, -(int64_t)listener->stop_cost_ns);
         state->excused_ns += listener->stop_cost_ns;
     }

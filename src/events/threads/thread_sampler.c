@@ -16,6 +16,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { TOLERATED_WAKING_PART = 8, FEW_STOPS = 50 };
+
 static const uint64_t HEARTBEAT_NS = 50 * NS_PER_MS;
 static const uint64_t SETTLE_EVERY_NS = 100 * NS_PER_MS;
 static const uint64_t SHORTEST_SLICE_NS = 100 * NS_PER_US;
@@ -281,6 +283,16 @@ static struct error *start(struct sampler *sampler)
     return error;
 }
 
+static void check_fairness(struct sampler *sampler)
+{
+    if (sampler->found_waking > MAX(sampler->found_running / TOLERATED_WAKING_PART, FEW_STOPS))
+        sampler_note_limit(
+            sampler, "Calls that wait, such as epoll_wait, may have too much of the running time",
+            error_remedy(error_new("the threads run very briefly, and could only be stopped from "
+                                   "another CPU"),
+                         "Where perf may sample the kernel, as root, no stops are needed."));
+}
+
 static void close_books(struct sampler *sampler)
 {
     struct source_result *const result = sampler->result;
@@ -289,6 +301,7 @@ static void close_books(struct sampler *sampler)
     sampler->time_ns = MIN(sampler->end_ns, clock_now_ns());
     result->elapsed_ns = sampler->time_ns - sampler->start_ns;
     process_tree_clear(sampler->tree);
+    check_fairness(sampler);
     result->has_books = !sampler->options->event;
     result->books.running_stacks = sampler->keeper.running_stacks;
     result->books.kernel_cpu_ns = tree_time_total(sampler);
