@@ -61,7 +61,7 @@ def test_the_first_screen_has_the_books(kit, mode):
                          ids=["sample", "dprof"])
 def test_time_that_was_missed_is_warned_of_on_the_first_screen(kit, tool):
     """Without perf, processes that live between two looks are never seen."""
-    script = "for i in $(seq 300); do /bin/true; done"
+    script = "for i in $(seq 2000); do /bin/true; done"
     result = kit.run(*tool, "--", "sh", "-c", script, **needs("no_perf"))
     assert re.search(r"The samples stand for \S+% less CPU time than the kernel", result.stderr)
 
