@@ -9,28 +9,32 @@ pytestmark = pytest.mark.alone
 SOURCES = {"root": "perf", "user": "perf", "no_perf": "ptrace"}
 
 
-def assert_shares_match(kit, mode, program, seconds):
-    """The program's clock also runs while profkit holds it, which only computing makes it do."""
+def timing_itself(kit, mode, program, seconds):
     run = Sampled(kit, "--", kit.build(f"sample/{program}.c"), seconds, mode=mode)
     assert run.header("Sample Source").startswith(SOURCES[mode])
-    measured = {name: 1000 * seconds for name, seconds in run.measured().items()}
+    return run, {name: 1000 * seconds for name, seconds in run.measured().items()}
+
+
+@in_every_mode
+def test_cpu_shares(kit, mode):
+    """The program's clock also runs while profkit holds it."""
+    run, measured = timing_itself(kit, mode, "shares", 2)
     total, held = sum(measured.values()), run.books()["held"]
-    awake = total - measured.get("in_sleep", 0)
     for name, milliseconds in measured.items():
-        expected = milliseconds if name == "in_sleep" else milliseconds * (1 - held / awake)
+        expected = milliseconds * (1 - held / total)
         assert run.count("main", name) == pytest.approx(expected, abs=0.03 * total), name
     counted = sum(run.count("main", name) for name in measured)
     assert counted + held == pytest.approx(total, rel=0.03)
 
 
 @in_every_mode
-def test_cpu_shares(kit, mode):
-    assert_shares_match(kit, mode, "shares", 2)
-
-
-@in_every_mode
 def test_phases_of_user_code_kernel_and_sleep(kit, mode):
-    assert_shares_match(kit, mode, "phases", 3)
+    run, measured = timing_itself(kit, mode, "phases", 4)
+    running = run.only("running")
+    counted = {name: (run if name == "in_sleep" else running).count("main", name)
+               for name in measured}
+    assert counted == pytest.approx(measured, abs=0.03 * 4000)
+    assert run.count("main") + run.books()["held"] == pytest.approx(4000, rel=0.03)
 
 
 @in_every_mode
@@ -97,8 +101,8 @@ def test_waits_too_short_to_look_at(kit, mode):
 @in_every_mode
 @pytest.mark.parametrize("options", [[], ["--cpu"]], ids=["wall", "cpu"])
 def test_time_in_stops_is_not_running_time(kit, mode, options):
-    """Reading this stack takes longer than a tick."""
-    timed = f"{kit.build('sample/deep.c')} 0.5 15000; times"
+    """Reading this stack takes longer than a tick. The run outlasts the budget's savings."""
+    timed = f"{kit.build('sample/deep.c')} 1.5 15000; times"
     run = Sampled(kit, *options, "--", "bash", "-c", timed, mode=mode)
     cpu = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", run.stdout)))
     assert run.states()["running"] == pytest.approx(cpu, rel=0.03)

@@ -149,7 +149,8 @@ def test_a_function_that_ends_in_exit_is_no_start_of_a_thread(kit, cc, chain):
 def test_recursion_of_500_frames_and_140_kb(kit, mode):
     run = Sampled(kit, "--", kit.build("sample/deep.c"), 1.5, mode=mode)
     run.assert_whole(0.995)
-    assert run.whole("main", *["descend"] * 500, "bottom") == run.whole("bottom") > 1400
+    assert run.whole("main", *["descend"] * 500, "bottom") == run.whole("bottom")
+    assert run.whole("bottom") + run.books()["held"] > 1400
 
 
 def test_depth_limit(kit):

@@ -1,5 +1,5 @@
 /* Usage: phases [SECONDS]. Takes turns of 1 to 3 ms in user code, in `read` and asleep, and prints
- * each function's own measure. It fails if a read comes back short. */
+ * the CPU time of the first two and the length of the third. It fails if a read comes back short. */
 #include "timing.h"
 
 #include <fcntl.h>
@@ -33,9 +33,11 @@ int main(int argc, char **argv)
     zero = open("/dev/zero", O_RDONLY);
     for (const double end = now() + argument(argc, argv, 1, 1); now() < end;) {
         for (int i = 0; i < 3; i++) {
-            const double start = now();
+            const clockid_t clock =
+                functions[i] == in_sleep ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
+            const double start = seconds_on(clock);
             functions[i](1e-3 + 2e-3 * rand_r(&seed) / RAND_MAX);
-            spent[i] += now() - start;
+            spent[i] += seconds_on(clock) - start;
         }
     }
     printf("in_user %f\nin_read %f\nin_sleep %f\n", spent[0], spent[1], spent[2]);
