@@ -115,6 +115,11 @@ void facts_collect(struct facts *facts, const struct profile *profile)
                                    MARKER_OTHER_CALLERS};
     for (size_t i = 0; profile->samples.count && i < COUNT_OF(markers); i++)
         add_marker_share(facts, profile, total, markers[i]);
+    facts_add_warnings(facts, profile);
+}
+
+void facts_add_warnings(struct facts *facts, const struct profile *profile)
+{
     books_add_warnings(facts, profile);
     vector_for_each (property, &profile->properties)
         if (text_equal(property->key, PROPERTY_WARNING))

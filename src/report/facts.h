@@ -7,6 +7,8 @@
 /* Appends the duration, runs, source, stops, books, losses, incomplete stacks, filter and warnings.
  */
 void facts_collect(struct facts *facts, const struct profile *profile);
+/* The last of those alone. */
+void facts_add_warnings(struct facts *facts, const struct profile *profile);
 
 /* "2026-05-19 17:24:03.120 +0100", in the time zone of the profiled machine. The caller frees it.
  */

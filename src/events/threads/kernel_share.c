@@ -5,6 +5,8 @@
 static const double DOUBTED_DEVIATIONS = 2;
 /* What earlier sightings got wrong is made up within this part of the time so far. */
 static const double CATCHING_UP = 0.25;
+/* User code that stops hardly ever find is the wrappers of the calls, and stays with them. */
+static const double MOST_GROWTH = 3;
 static const double MOST_USER_PART = 0.95;
 
 double kernel_share_add(struct kernel_share *share, bool in_kernel, uint64_t weight_ns)
@@ -13,8 +15,10 @@ double kernel_share_add(struct kernel_share *share, bool in_kernel, uint64_t wei
     if (!in_kernel)
         return 0;
     share->seen_in_kernel_ns += (double)weight_ns;
-    share->given_back_ns += (double)weight_ns * share->user_part;
-    return share->user_part;
+    const double most_ns = (share->seen_ns - share->seen_in_kernel_ns) * MOST_GROWTH;
+    const double user_part = share->given_back_ns < most_ns ? share->user_part : 0;
+    share->given_back_ns += (double)weight_ns * user_part;
+    return user_part;
 }
 
 void kernel_share_check(struct kernel_share *share, uint64_t user_ns, uint64_t system_ns,

@@ -1,6 +1,7 @@
 #include "profile/columns_and_labels.h"
 #include "profile/keys.h"
 #include "report/books.h"
+#include "report/facts.h"
 #include "report/format.h"
 #include "report/report.h"
 
@@ -123,7 +124,7 @@ void report_sample_summary(const struct profile *profile, FILE *stream)
                 estimated);
     CLEANUP(facts_deinit) struct facts books = {0};
     books_add_totals(&books, profile);
-    books_add_warnings(&books, profile);
+    facts_add_warnings(&books, profile);
     vector_for_each (fact, &books)
         fprintf(stream, "%s: %s\n", fact->label, fact->text);
 }

@@ -1,0 +1,122 @@
+"""Targets and neighbours whose timing, priority or place could mislead or hold up the sampler."""
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import require, wait_until
+from sampling import Sampled, in_every_mode, needs, owner, saved_books
+
+pytestmark = pytest.mark.alone
+CPUS = sorted(os.sched_getaffinity(0))
+on_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+
+
+def real_time(kit):
+    require("chrt")
+    if kit.execute("chrt", "-f", 1, "true", status=None).returncode:
+        pytest.skip("needs the right to real-time priority")
+    return "chrt", "-f", 1
+
+
+@pytest.mark.parametrize("mode, period_ms", [("root", 24), ("user", 24), ("no_perf", 3)])
+def test_a_program_with_a_rhythm(kit, mode, period_ms):
+    """The periods are those in which perf's timer is rationed, and a few ticks."""
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/rhythm.c"), 6, period_ms, mode=mode)
+    truth = run.measured()
+    assert run.count() == pytest.approx(1000 * sum(truth.values()), rel=0.03)
+    # The timer runs in some 250 bursts, and a burst falls mostly in one of the two functions.
+    assert run.count("early") / run.count() == pytest.approx(
+        truth["early"] / sum(truth.values()), abs=0.12)
+
+
+@on_two_cpus
+def test_a_real_time_neighbour_does_not_keep_the_target_in_a_stop(kit):
+    priority = real_time(kit)
+    target = kit.spawn(kit.build("sample/crowd.c"), "ring", 60)
+    profkit = kit.start("sample", target.pid, 60, "--source", "ptrace", "--save", "p.pb.gz",
+                        "-file", "/dev/null")
+
+    def bound_cpu():
+        masks = [os.sched_getaffinity(int(tid)) for tid in os.listdir(f"/proc/{profkit.pid}/task")]
+        return next(([*mask] for mask in masks if len(mask) == 1), None)
+
+    def sampler_time():
+        tasks = Path(f"/proc/{profkit.pid}/task").glob("*/schedstat")
+        return max(int(task.read_text().split()[0]) for task in tasks)
+
+    cpu, = wait_until(bound_cpu, "profkit to go to a CPU of the target's")
+    hog = kit.spawn("taskset", "-c", cpu, *priority, kit.build("sample/shares.c"), 0.8)
+    time.sleep(0.2)
+    before = sampler_time()
+    time.sleep(0.4)
+    assert sampler_time() - before > 5e6 and hog.poll() is None
+    profkit.terminate()
+    assert profkit.wait(timeout=30) == 0
+    books = saved_books(kit, "p.pb.gz")
+    assert books["held"] < 0.25 * books["running"]
+
+
+@on_two_cpus
+def test_a_real_time_target_is_sampled_from_another_cpu(kit):
+    run = Sampled(kit, "--source", "ptrace", "--", *real_time(kit), kit.build("sample/phases.c"), 2)
+    running = run.only("running")
+    for name in ("in_user", "in_read"):
+        assert running.count(name) == pytest.approx(1000 * run.measured()[name], rel=0.2)
+    assert run.books()["held"] < 0.25 * running.count()
+
+
+@on_two_cpus
+def test_brief_runs_that_can_only_be_stopped_from_afar_are_warned_of(kit):
+    command = "taskset", "-c", CPUS[1], kit.build("sample/threads.c"), "ping", 2
+    run = Sampled(kit, "--source", "ptrace", "--", *command,
+                  preexec_fn=lambda: os.sched_setaffinity(0, CPUS[:1]))
+    assert "may have too much of the running time" in run.stderr
+    running = run.only("running")
+    assert running.count("ask") + running.count("answer") > 0.9 * running.count()
+
+
+def test_without_stops_preempted_time_has_the_running_code(kit):
+    busy = kit.build("sample/shares.c")
+    run = Sampled(kit, "--no-stop", "--", "taskset", "-c", CPUS[0], "sh", "-c",
+                  f"{busy} 1 & {busy} 1; wait", mode="user")
+    assert run.only("waiting").count("main", thread="shares") > 0.9 * run.states()["runnable"] > 700
+
+
+@in_every_mode
+def test_a_target_that_ends_first_keeps_its_books(kit, mode):
+    target = kit.spawn("bash", "-c", f"read; {kit.build('sample/shares.c')} 0.7; times",
+                       **owner(mode))
+    profkit = kit.start("sample", target.pid, 60, "--save", "p.pb.gz", "-file", "/dev/null",
+                        **needs(mode))
+    wait_until(lambda: len(os.listdir(f"/proc/{profkit.pid}/task")) > 1, "the sampling thread")
+    cpu = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", target.communicate("\n")[0])))
+    assert "Warning" not in profkit.communicate(timeout=30)[1]
+    books = saved_books(kit, "p.pb.gz")
+    assert [books["running"], books["kernel_cpu"]] == pytest.approx([cpu, cpu], rel=0.04)
+
+
+def test_processes_of_a_few_ticks_without_perf(kit):
+    script = f"for i in $(seq 150); do {kit.build('sample/deep.c')} 0.006 1; done; times"
+    run = Sampled(kit, "--cpu", "--", "bash", "-c", script, mode="no_perf")
+    cpu = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", run.stdout)))
+    assert run.count("bottom") > 0.6 * cpu
+    assert run.count() == pytest.approx(cpu, rel=0.04) or "The samples stand for" in run.stderr
+
+
+@in_every_mode
+def test_profkit_is_suspended_until_after_its_end(kit, mode):
+    target = kit.spawn(kit.build("sample/shares.c"), 60, **owner(mode))
+    profkit = kit.start("sample", target.pid, 0.5, "--save", "p.pb.gz", "-file", "/dev/null",
+                        process_group=0, **needs(mode))
+    wait_until(lambda: len(os.listdir(f"/proc/{profkit.pid}/task")) > 1, "the sampling thread")
+    profkit.send_signal(signal.SIGTSTP)
+    time.sleep(1)
+    profkit.send_signal(signal.SIGCONT)
+    assert profkit.wait(timeout=30) == 0
+    books = saved_books(kit, "p.pb.gz")
+    assert books["running"] == pytest.approx(books["kernel_cpu"], rel=0.03)
+    assert books["counted"] + books["held"] == pytest.approx(books["lifetimes"], rel=0.03)
