@@ -70,6 +70,12 @@ void provenance_record_source(struct profile *profile, const struct source_resul
         profile_set_property(profile, PROPERTY_SOURCE_NOTE, "%s", result->note);
     if (*result->limit)
         profile_warn(profile, "%s", result->limit);
+    if (result->is_skewed)
+        profile_warn(
+            profile,
+            "System calls, above all those that wait, may have too much of the running "
+            "time: the threads run very briefly, and profkit could not share a CPU with "
+            "them. Give it their CPUs and priority, or let perf sample the kernel, as root.");
     add_to_property(profile, PROPERTY_STOPS, result->stops);
     if (result->lost_records)
         add_to_property(profile, PROPERTY_LOST_PREFIX "dropped by the kernel",

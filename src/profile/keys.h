@@ -4,6 +4,7 @@
 /* Properties of every profile. */
 #define PROPERTY_TOOL "tool"
 #define PROPERTY_WARNING "warning" /* repeats */
+#define NAMES_WARNING_PREFIX "No names in "
 #define PROPERTY_HOST "host"
 #define PROPERTY_OS "os"
 #define PROPERTY_ARCH "arch"             /* as the report's Code Type: "X86-64" */

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "image/debug_file.h"
+#include "profile/keys.h"
 #include "symbolize/code.h"
 #include "symbolize/debug_server.h"
 #include "symbolize/package.h"
@@ -142,7 +143,8 @@ static void warn_of(struct profile *profile, const struct shortfall *shortfall,
                     struct package_finder *packages)
 {
     AUTO_FREE char *advice = advice_for(shortfall->code, packages);
-    profile_warn(profile, "No names in %s for %.1f%% of the samples (in the stacks of %.1f%%): %s.",
+    profile_warn(profile,
+                 NAMES_WARNING_PREFIX "%s for %.1f%% of the samples (in the stacks of %.1f%%): %s.",
                  text_base_name(profile->mappings.items[shortfall->code->mapping].path),
                  100 * shortfall->own, 100 * shortfall->in_stacks, advice);
 }
@@ -170,6 +172,6 @@ void warn_of_missing_names(struct profile *profile, const struct code *codes, si
         }
     }
     if (others_share >= least_own_share)
-        profile_warn(profile, "No names in %zu %simage%s for %.1f%% of the samples.", others,
-                     shown ? "more " : "", text_plural(others), 100 * others_share);
+        profile_warn(profile, NAMES_WARNING_PREFIX "%zu %simage%s for %.1f%% of the samples.",
+                     others, shown ? "more " : "", text_plural(others), 100 * others_share);
 }

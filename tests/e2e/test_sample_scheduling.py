@@ -108,15 +108,39 @@ def test_processes_of_a_few_ticks_without_perf(kit):
 
 
 @in_every_mode
-def test_profkit_is_suspended_until_after_its_end(kit, mode):
+@pytest.mark.parametrize("seconds", [0.7, 1.8], ids=["to_its_end", "for_a_while"])
+def test_time_in_which_profkit_was_suspended_has_no_stack(kit, mode, seconds):
     target = kit.spawn(kit.build("sample/shares.c"), 60, **owner(mode))
-    profkit = kit.start("sample", target.pid, 0.5, "--save", "p.pb.gz", "-file", "/dev/null",
+    profkit = kit.start("sample", target.pid, seconds, "--save", "p.pb.gz", "-file", "/dev/null",
                         process_group=0, **needs(mode))
     wait_until(lambda: len(os.listdir(f"/proc/{profkit.pid}/task")) > 1, "the sampling thread")
+    time.sleep(0.2)
     profkit.send_signal(signal.SIGTSTP)
-    time.sleep(1)
+    time.sleep(1.2)
     profkit.send_signal(signal.SIGCONT)
     assert profkit.wait(timeout=30) == 0
     books = saved_books(kit, "p.pb.gz")
     assert books["running"] == pytest.approx(books["kernel_cpu"], rel=0.03)
     assert books["counted"] + books["held"] == pytest.approx(books["lifetimes"], rel=0.03)
+    folded = kit.run("report", "p.pb.gz", "--format", "folded").stdout
+    unknown = sum(map(int, re.findall(r";\[stack unknown\] (\d+)$", folded, re.M)))
+    assert 800 < unknown < 1400  # perf's ring holds the first samples
+
+
+@in_every_mode
+def test_a_thread_that_calls_exec_is_counted_once(kit, mode):
+    """The main thread, which only slept, takes over its id and its counts."""
+    command = f"{kit.build('sample/threads.c')} handover 0.6 0 {kit.build('sample/shares.c')} 0.4"
+    run = Sampled(kit, "--cpu", "--", "bash", "-c", f"{command}; times", mode=mode)
+    cpu = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", run.stdout)))
+    assert run.count() == pytest.approx(cpu, rel=0.04)
+
+
+@pytest.mark.parametrize("mode", ["user", "no_perf"])
+def test_a_server_with_a_slightly_better_priority(kit, mode):
+    target = kit.spawn(kit.build("sample/crowd.c"), "server", 6, **owner(mode))
+    run = Sampled(kit, target.pid, 60, "--cpu", mode=mode, preexec_fn=lambda: os.nice(2))
+    truth = {name: float(seconds) for name, seconds in map(str.split, target.stdout)}
+    assert run.count("heavy") / run.count() == pytest.approx(
+        truth["heavy"] / truth["running"], abs=0.07)
+    assert "Warning" not in run.stderr

@@ -24,7 +24,8 @@ static void add_missed_time(struct watch *watch, enum account_id from, int64_t m
     ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, missed_ns - in_kernel_ns);
 }
 
-/* While a hypervisor had taken the CPU away there were no samples, which passed for the kernel. */
+/* A hypervisor that takes the CPU for more than a period costs samples, which passed for the
+ * kernel. */
 static void remove_stolen_time(struct watch *watch, enum account_id to, int64_t stolen_ns)
 {
     const int64_t in_kernel_ns = MIN(stolen_ns, (int64_t)watch->switched.in_kernel_ns);
@@ -100,8 +101,9 @@ bool corrections_apply(struct listener *listener, struct watch *watch, uint64_t 
 void corrections_close(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
     const struct switched_state *const state = &watch->switched;
-    /* A thread that has gone has taken its counts with it. */
-    if (!corrections_apply(listener, watch, time_ns))
+    /* A thread that has gone has taken its counts with it, and its id may show another's. */
+    if ((may_change_hands(watch) && time_ns < listener->sampler->end_ns) ||
+        !corrections_apply(listener, watch, time_ns))
         correct(listener, watch, state->mean_excess_ns * (int64_t)state->wakes,
                 state->mean_delay_ns * (int64_t)state->wakes);
 }

@@ -9,9 +9,10 @@ enum {
     SWEEPS_ON_ONE_CPU = 8,
     SWEEPS_BEFORE_LEAVING = 64,
     SWEEPS_BEFORE_RETRYING = 256,
-    MOST_DOUBLINGS = 6, /* of that, one for each failure in a row */
+    MOST_DOUBLINGS = 4, /* of that, one for each failure in a row */
     SWEEPS_OF_SUCCESS = 256,
     NICE_0 = 20,
+    TOLERATED_NICE = 5, /* beside a thread that is so much ahead, profkit still gets a quarter */
     SWITCHES_IN_A_WAKING = 3, /* the rest is the interrupt, and the way out of the sleep */
     HITS_FADING = 128,
     SPARE_HITS = 6,  /* that chance may withhold */
@@ -21,7 +22,7 @@ enum {
 
 static const uint64_t LONGEST_PROMPT_WAIT_NS = 2 * NS_PER_US;
 /* Stepping towards each measurement finds their median. */
-static const uint64_t WAKING_STEP_NS = 200;
+static const uint64_t RETURN_STEP_NS = 200;
 static const double LEAST_FOUND_PART = 0.25;
 
 static bool read_own(int fd, char text[TEXT_SIZE])
@@ -48,11 +49,12 @@ static uint64_t own_switch_time(const struct displacement *displacement)
 
 void displacement_init(struct displacement *displacement, bool is_wanted, struct rescue *rescue)
 {
-    *displacement = (struct displacement){.sched_fd = proc_open_thread(gettid(), "sched"),
-                                          .schedule_fd = proc_open_thread(gettid(), "schedstat"),
-                                          .cpu = -1,
-                                          .priority = NICE_0 + getpriority(PRIO_PROCESS, 0),
-                                          .rescue = rescue};
+    *displacement =
+        (struct displacement){.sched_fd = proc_open_thread(gettid(), "sched"),
+                              .schedule_fd = proc_open_thread(gettid(), "schedstat"),
+                              .cpu = -1,
+                              .priority = NICE_0 + getpriority(PRIO_PROCESS, 0) - TOLERATED_NICE,
+                              .rescue = rescue};
     displacement->is_possible =
         is_wanted && sched_getscheduler(0) == SCHED_OTHER && own_switch_time(displacement) &&
         own_schedule(displacement).runs &&
@@ -67,7 +69,7 @@ void displacement_deinit(struct displacement *displacement)
 
 void displacement_before_sleep(struct displacement *displacement, uint64_t until_ns)
 {
-    atomic_store(&displacement->rescue->due_ns, displacement->cpu >= 0 ? until_ns : 0);
+    rescue_expect(displacement->rescue, displacement->cpu >= 0 ? until_ns : 0);
     displacement->switch_ns = 0;
     if (displacement->cpu >= 0)
         displacement->before = own_schedule(displacement);
@@ -83,7 +85,7 @@ void displacement_after_sleep(struct displacement *displacement, uint64_t woke_n
 {
     if (displacement->cpu < 0)
         return;
-    atomic_store(&displacement->rescue->due_ns, woke_ns);
+    rescue_expect(displacement->rescue, woke_ns);
     if (!has_timed_out)
         return;
     const uint64_t switch_ns = own_switch_time(displacement);
@@ -96,10 +98,10 @@ void displacement_after_sleep(struct displacement *displacement, uint64_t woke_n
         return;
     /* profkit's count of running time stands still at the stamp, and its CPU clock does not. */
     const uint64_t ran_ns = time_between(now.running_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
-    const uint64_t waking_ns = time_between(clock_now_ns() - woke_ns, ran_ns);
-    displacement->waking_ns += waking_ns > displacement->waking_ns
-                                   ? WAKING_STEP_NS
-                                   : -MIN(WAKING_STEP_NS, displacement->waking_ns);
+    const uint64_t return_ns = time_between(clock_now_ns() - woke_ns, ran_ns);
+    displacement->return_ns += return_ns > displacement->return_ns
+                                   ? RETURN_STEP_NS
+                                   : -MIN(RETURN_STEP_NS, displacement->return_ns);
 }
 
 bool displacement_works(const struct displacement *displacement)
@@ -114,9 +116,9 @@ bool displacement_hit(const struct displacement *displacement, struct sampler *s
            inspect_switch_time(sampler, watch) == displacement->switch_ns;
 }
 
-uint64_t displacement_switch_ns(const struct displacement *displacement)
+uint64_t displacement_cost_of_switch(const struct displacement *displacement)
 {
-    return displacement->waking_ns / SWITCHES_IN_A_WAKING;
+    return displacement->return_ns / SWITCHES_IN_A_WAKING;
 }
 
 static void move_to(struct displacement *displacement, int cpu)
@@ -129,7 +131,7 @@ static void move_to(struct displacement *displacement, int cpu)
     CPU_ZERO(&one);
     if (cpu >= 0)
         CPU_SET((size_t)cpu, &one);
-    atomic_store(&displacement->rescue->due_ns, cpu >= 0 ? clock_now_ns() : 0);
+    rescue_expect(displacement->rescue, cpu >= 0 ? clock_now_ns() : 0);
     const bool has_moved =
         sched_setaffinity(0, sizeof one, cpu >= 0 ? &one : &displacement->allowed) == 0;
     displacement->cpu = has_moved ? cpu : -1;
@@ -163,8 +165,7 @@ void displacement_follow(struct displacement *displacement, struct sampler *samp
         move_to(displacement, -1);
         displacement->next_move =
             sweep + ((uint64_t)SWEEPS_BEFORE_RETRYING << displacement->failures);
-        displacement->failures =
-            MIN(displacement->failures + (has_starved ? 2 : 1), MOST_DOUBLINGS);
+        displacement->failures = MIN(displacement->failures + 1, MOST_DOUBLINGS);
     } else if (!displacement->is_possible || sweep < displacement->next_move) {
         return;
     } else if (watch) {

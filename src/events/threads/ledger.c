@@ -81,7 +81,7 @@ static void pay_at_once(struct ledger *ledger, enum account_id id, const struct 
     const uint64_t debt_ns = debt_of(&ledger->accounts[id]);
     if (sighting->is_fallback && debt_ns < ENOUGH_SIGHTINGS * ledger->keeper->interval_ns)
         return;
-    /* A timer goes on while a hypervisor has taken the CPU away, and the kernel's count does not.
+    /* A timer goes on while a hypervisor briefly takes the CPU, and the kernel's count does not.
      * What that has overpaid collects in ACCOUNT_KERNEL, and later samples give it back. */
     const int64_t overpaid_ns = MAX(-ledger->accounts[ACCOUNT_KERNEL].owed_ns, 0);
     const uint64_t returned_ns = MIN((uint64_t)overpaid_ns, sighting->known_ns / 2);

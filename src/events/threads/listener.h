@@ -3,13 +3,15 @@
 
 #include "events/threads/run_state.h"
 
+#define LOSS_LASTS_NS (100 * NS_PER_MS)
+
 struct listener {
     struct sampler *sampler;
     bool sees_kernel;
     uint64_t period_ns;       /* of the timer */
     unsigned timer_weight;    /* as `throttle_timer_weight` */
     uint64_t samples_lost_ns; /* when the kernel last dropped samples */
-    bool was_long_loss;
+    uint64_t blind_ns; /* the end of the last time without samples that was too long to bridge */
     uint64_t burst_samples; /* taken while the timer was rationed */
     uint64_t swept_ns;      /* when profkit woke for the last sweep */
     uint64_t stop_cost_ns;  /* what a thread runs in the kernel on its way into a stop, or out */
@@ -26,6 +28,11 @@ struct listener {
 static inline uint64_t interval_of(const struct listener *listener)
 {
     return listener->sampler->options->interval_ns;
+}
+
+static inline bool was_blind(const struct listener *listener, uint64_t time_ns)
+{
+    return listener->blind_ns && time_ns <= listener->blind_ns;
 }
 
 /* A sample may still come as the timer is turned off. */

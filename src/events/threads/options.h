@@ -31,7 +31,7 @@ struct source_books {
     uint64_t estimated_ns;           /* given to a stack that was seen at another time */
     uint64_t held_ns;                /* in stops */
     uint64_t kernel_cpu_ns, lifetimes_ns;
-    uint64_t running_stacks; /* the number that the running time was divided among */
+    uint64_t running_stacks; /* how many independent stacks the running time rests on */
 };
 
 struct source_result {
@@ -42,6 +42,7 @@ struct source_result {
     uint64_t stops;
     uint64_t lost_records; /* dropped by the kernel from a full ring, or by throttling */
     uint64_t calls_cut_short;
+    bool is_skewed; /* system calls may have too much of the running time */
     bool has_books; /* it sampled time, not events */
     struct source_books books;
 };

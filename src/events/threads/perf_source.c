@@ -25,6 +25,7 @@ struct perf_source {
     bool is_adopting; /* threads are coming from /proc, not from records */
     struct pid_list swept;
     bool tracking_was_lost;
+    uint64_t due_ns; /* when the rings should next be read */
     struct throttle throttle;
 };
 
@@ -70,10 +71,12 @@ static void on_sample(struct sampler *sampler, size_t ring, const struct perf_ev
 static void on_loss(struct sampler *sampler, size_t stream, uint64_t count)
 {
     struct perf_source *const source = source_of(sampler);
+    struct listener *const listener = &source->listener;
     if (stream == STREAM_SAMPLES) {
         sampler->result->lost_records += count;
-        source->listener.samples_lost_ns = sampler->time_ns;
-        source->listener.was_long_loss = count * source->listener.period_ns > LONGEST_BRIDGED_NS;
+        listener->samples_lost_ns = sampler->time_ns;
+        if (count * listener->period_ns > LONGEST_BRIDGED_NS)
+            listener->blind_ns = MAX(listener->blind_ns, sampler->time_ns);
     }
     source->tracking_was_lost |= stream == STREAM_TRACKING;
 }
@@ -127,9 +130,22 @@ static void on_record(void *context, size_t ring, const struct perf_event_header
     }
 }
 
+/* While profkit was suspended or starved it made no looks, the rings filled, and a rationed timer
+ * stayed as it was. The kernel tells of a loss only afterwards, if at all. */
+static void note_absence(struct sampler *sampler, uint64_t now_ns)
+{
+    struct perf_source *const source = source_of(sampler);
+    if (now_ns > MAX(source->due_ns, sampler->start_ns) + LONGEST_GAP_NS) {
+        source->listener.blind_ns = clock_now_ns();
+        source->listener.timer_weight = 1;
+    }
+    source->due_ns = MAX(source->due_ns, now_ns);
+}
+
 static void catch_up(struct sampler *sampler, uint64_t now_ns)
 {
     struct perf_set *const set = &source_of(sampler)->set;
+    note_absence(sampler, now_ns);
     if (perf_rings_drain(set->rings, perf_set_ring_count(set), MIN(now_ns, sampler->end_ns),
                          on_record, sampler))
         sampler->unbudgeted_ns += time_between(now_ns, clock_now_ns());
@@ -217,8 +233,10 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
 
     const uint64_t most_ticks = MAX(longest_sleep_ns / sampler->options->interval_ns, 1);
     const uint64_t sweep_ns = sampler_next_sweep(sampler, listener->is_watchful ? 1 : most_ticks);
-    return source->throttle.timer_is_rationed ? MIN(sweep_ns, source->throttle.timer_change_ns)
-                                              : sweep_ns;
+    source->due_ns = source->throttle.timer_is_rationed
+                         ? MIN(sweep_ns, source->throttle.timer_change_ns)
+                         : sweep_ns;
+    return source->due_ns;
 }
 
 static void thread_beginning(struct sampler *sampler, struct watch *watch, bool is_new)

@@ -6,7 +6,7 @@
 
 static const uint64_t LONGEST_LAG_NS = 10 * NS_PER_MS;
 static const uint64_t LONGEST_HIDDEN_HOLD_NS = 500 * NS_PER_US;
-static const uint64_t LONGEST_UNSEEN_END_NS = 50 * NS_PER_MS;
+static const uint64_t LONGEST_UNSEEN_NS = 50 * NS_PER_MS;
 /* Stepping towards each measurement finds their median. */
 static const uint64_t WAKING_STEP_NS = NS_PER_US;
 
@@ -19,6 +19,7 @@ static void charge(struct watch *watch, enum account_id id, int64_t ns)
 
 static void hold(struct sampler *sampler, struct watch *watch, int64_t ns)
 {
+    ns = MAX(ns, -(int64_t)sampler->result->books.held_ns);
     sampler->result->books.held_ns += (uint64_t)ns;
     watch->polled.accounted_ns += (uint64_t)ns;
 }
@@ -43,7 +44,10 @@ static void charge_schedule(struct sampler *sampler, struct watch *watch,
     const uint64_t waited_ns = schedule.waiting_ns - before.waiting_ns;
     /* After an exec the id may belong to another thread, with other counts. */
     const uint64_t most_ns = time_between(watch->born_ns, time_ns) + NS_PER_SECOND;
-    if (ran_ns <= most_ns && waited_ns <= most_ns) {
+    const bool has_leapt = watch->thread->tid == watch->thread->process->pid && before.runs &&
+                           !polled->was_running &&
+                           ran_ns > time_between(polled->alive_ns, time_ns) + 3 * LONGEST_LAG_NS;
+    if (!has_leapt && ran_ns <= most_ns && waited_ns <= most_ns) {
         charge(watch, ACCOUNT_RUNNING, (int64_t)ran_ns);
         charge(watch, ACCOUNT_RUNNABLE, (int64_t)waited_ns);
         sampler->cpu_of_threads_ns += ran_ns;
@@ -81,7 +85,9 @@ void polled_begin(struct sampler *sampler, struct watch *watch, bool is_new)
         /* One that sleeps was born at any moment since the last search. */
         if (inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_ASLEEP)
             watch->born_ns -=
-                time_between(MAX(sampler->searched_ns, sampler->start_ns), watch->born_ns) / 2;
+                MIN(time_between(MAX(sampler->searched_ns, sampler->start_ns), watch->born_ns),
+                    LONGEST_UNSEEN_NS + sampler->options->interval_ns) /
+                2;
         polled->schedule = (struct proc_schedule){0};
     }
     polled->accounted_ns = watch->born_ns;
@@ -253,7 +259,7 @@ uint64_t polled_end(struct sampler *sampler, struct watch *watch)
         alive_ns + (has_schedule || polled->has_last_counts
                         ? 0
                         : MIN(time_between(alive_ns, sampler->time_ns),
-                              LONGEST_UNSEEN_END_NS + sampler->options->interval_ns) /
+                              LONGEST_UNSEEN_NS + sampler->options->interval_ns) /
                               2);
     const uint64_t end_ns =
         MAX(found == FOUND_GONE ? gone_ns : sampler->time_ns, polled->accounted_ns);

@@ -19,8 +19,6 @@ enum {
     VISITS_BETWEEN_COLLECTIONS = 16,
 };
 
-/* After so long without a look, as when profkit was suspended, no sighting says much. */
-static const uint64_t LONGEST_GAP_NS = 250 * NS_PER_MS;
 static const uint64_t CHECK_SHARE_EVERY_NS = 50 * NS_PER_MS;
 static const uint64_t RENAME_EVERY_NS = 16 * NS_PER_MS;
 
@@ -74,12 +72,6 @@ static void wake_all_dormant(struct sampler *sampler, uint64_t now_ns)
     }
 }
 
-/* When another thread calls exec, the main thread dies, and a moment later that one has its id. */
-static bool may_come_back(const struct thread *thread)
-{
-    return thread->tid == thread->process->pid && thread->process->threads.count > 1;
-}
-
 static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns, uint64_t gap_ns)
 {
     struct thread *const thread = watch->thread;
@@ -94,7 +86,7 @@ static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     struct ptrace_source *const source = sampler->backend_data;
     struct dormancy *const dormancy = &watch_of(thread->process)->dormancy;
     const bool is_alive = polled_visit(sampler, watch, gap_ns);
-    if (!is_alive && !may_come_back(thread))
+    if (!is_alive && !may_change_hands(watch))
         process_tree_remove_thread(sampler->tree, thread);
     if (is_alive && dormancy_begin(dormancy, sampler, watch, now_ns) && dormancy->dormant == 1)
         vector_push(&source->with_dormant, thread->process->pid);

@@ -10,11 +10,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* All zeroes is a start. */
 struct rescue {
+    int fd;                  /* wakes the watching thread; the caller closes it */
     _Atomic uint64_t due_ns; /* when the bound thread should next be running; 0 if it is free */
-    atomic_bool has_happened;
+    atomic_bool has_happened, is_dismissed;
 };
 
-/* As `pthread_join`. The thread is given the caller's CPUs whenever it is overdue and idle. */
-void *rescue_until_joined(struct rescue *rescue, pthread_t thread);
+/* On failure errno tells why. */
+bool rescue_init(struct rescue *rescue);
+/* Until it is dismissed, gives the thread the caller's CPUs whenever that is overdue and idle. */
+void rescue_watch(struct rescue *rescue, pthread_t thread);
+
+/* On the watched thread. */
+void rescue_expect(struct rescue *rescue, uint64_t due_ns);
+void rescue_dismiss(struct rescue *rescue);

@@ -109,7 +109,7 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
 struct error *sampler_begin(struct sampler *sampler)
 {
     const struct source_options *const options = sampler->options;
-    tree_time_begin(sampler);
+    tree_time_begin(&sampler->tree_time, sampler->pid, sampler->launch);
     sampler->start_ns = sampler->time_ns = clock_now_ns();
     sampler->end_ns = options->duration_ns ? sampler->start_ns + options->duration_ns : UINT64_MAX;
     map_for_each (entry, &sampler->tree->threads)

@@ -13,6 +13,8 @@
 
 /* From the timer's interrupt to profkit's first reading of the clock. */
 #define WAKING_NS (30 * NS_PER_US)
+/* After so long without a look, as when profkit was suspended, no sighting says much. */
+#define LONGEST_GAP_NS (250 * NS_PER_MS)
 
 enum phase { PHASE_ON_CPU, PHASE_PREEMPTED, PHASE_ASLEEP };
 
@@ -141,8 +143,8 @@ struct displacement {
     struct proc_schedule before;
     uint64_t switch_ns; /* when profkit's timer gave it the CPU, on the scheduler's clock; or 0 */
     uint64_t waited_ns; /* from its waking to that switch */
-    uint64_t waking_ns; /* the median time from that switch to the end of the sleep */
-    int priority;       /* profkit's, as in `struct proc_stat` */
+    uint64_t return_ns; /* the median time from that switch to the end of the sleep */
+    int priority;       /* the highest that profkit may sit beside, as in `struct proc_stat` */
     struct displacement_trial trial;
     unsigned failures;
     struct rescue *rescue;
@@ -209,10 +211,12 @@ struct sampler {
     struct rescue rescue;
     uint64_t own_cpu_ns, unbudgeted_ns; /* profkit's at the last sweep, and a part of that since */
     uint64_t no_sweep_until_ns;
-    pid_t last_stopped;                   /* while it ran */
-    uint64_t by_turns_until_ns;           /* another was stopped before it, not long ago */
-    uint64_t found_running, found_waking; /* stops; and those from afar that found a wait's call */
-    bool has_asked;                       /* for a stop, since the last collection */
+    pid_t last_stopped;         /* while it was awake */
+    uint64_t by_turns_until_ns; /* another was stopped before it, not long ago */
+    uint64_t found_in_kernel;   /* stops that found a thread running there */
+    uint64_t found_from_afar;   /* those of them that had to catch a brief run from another CPU */
+    uint64_t in_kernel_ns;      /* paid as running there */
+    bool has_asked;             /* for a stop, since the last collection */
 
     bool has_calls, has_schedules; /* /proc has `syscall`, and `schedstat` */
     bool timer_suffices;           /* stops are not needed for time in the kernel */
@@ -249,6 +253,13 @@ static inline struct watch *sampler_watch(const struct sampler *sampler, pid_t t
 {
     const struct thread *const thread = process_tree_thread(sampler->tree, tid);
     return thread ? thread->source_data : NULL;
+}
+
+/* When another thread calls exec, the main thread dies, and a moment later that one has its id. */
+static inline bool may_change_hands(const struct watch *watch)
+{
+    const struct thread *const thread = watch->thread;
+    return thread->tid == thread->process->pid && thread->process->threads.count > 1;
 }
 
 static inline bool sampler_is_short_of_budget(const struct sampler *sampler)

@@ -184,7 +184,7 @@ static uint64_t weight_without_switches(const struct sampler *sampler, struct wa
     struct stop_state *const stop = &watch->stop;
     if (!is_known_to_run(stop->reason))
         return stop->gap_ns;
-    const double switch_ns = (double)displacement_switch_ns(&sampler->displacement);
+    const double switch_ns = (double)displacement_cost_of_switch(&sampler->displacement);
     stop->switching = fmin(stop->switching + switch_ns / (double)MAX(usual_run_ns(watch), 1),
                            MOST_SWITCHING_STOPS);
     const double set_aside = is_in_wait ? fmin(stop->switching, MOST_SWITCHING_PART) : 0;
@@ -216,8 +216,10 @@ static void sight_awake(struct sampler *sampler, struct watch *watch,
     if (was_on_cpu || (was_displaced && stop->reason != STOP_QUEUED))
         watch->stop.kernel_part +=
             ((finding->activity.state == THREAD_IN_KERNEL) - stop->kernel_part) / (2 * FADING);
-    sampler->found_running += was_on_cpu || was_displaced;
-    sampler->found_waking += stop->reason == STOP_ON_CPU && is_in_wait;
+    if (was_on_cpu && finding->activity.state == THREAD_IN_KERNEL) {
+        sampler->found_in_kernel++;
+        sampler->found_from_afar += stop->reason == STOP_ON_CPU;
+    }
     sampler->backend->thread_sighted(
         sampler, watch, finding,
         (struct sighting){

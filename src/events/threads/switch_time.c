@@ -81,7 +81,7 @@ static void wait_until(struct listener *listener, struct watch *watch, uint64_t 
         watch->stop.known_ns = MAX(watch->stop.known_ns, length_ns); /* the stop will say where */
     else if (state->is_seen && is_asleep)
         sight_sleep(listener, watch, length_ns);
-    else if (state->is_seen || length_ns > LONGEST_UNSEEN_NS)
+    else if (state->is_seen || length_ns > LONGEST_UNSEEN_NS || was_blind(listener, time_ns))
         sampler_sight(
             watch, id,
             (struct sighting){activity_in_state(state->is_seen ? state->seen.activity
@@ -124,7 +124,7 @@ void switched_begin(struct listener *listener, struct watch *watch, bool is_from
     struct switched_state *const state = &watch->switched;
     state->phase = PHASE_PREEMPTED;
     state->since_ns = state->run_ns = watch->born_ns;
-    state->has_base = is_from_record; /* all zeroes */
+    state->has_base = is_from_record && !may_change_hands(watch); /* all zeroes */
     if (!is_from_record) {
         state->has_base = inspect_schedule(sampler, watch, &state->base);
         state->phase = inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_ASLEEP
@@ -171,10 +171,6 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     unsampled_explain(listener, watch);
 
     const uint64_t weight_ns = period_ns * (uint64_t)weight_of(listener);
-    /* Samples that come in bursts say less than as many that are spread out. */
-    if (listener->timer_weight > 1 && ++listener->burst_samples % 4 &&
-        listener->sampler->keeper.running_stacks)
-        listener->sampler->keeper.running_stacks--;
     const struct capture result = capture(listener, snapshot);
     const bool is_too_deep = result.needs_stop && unsampled_may_stop(listener, watch);
     const struct activity activity = {result.token,
@@ -187,6 +183,9 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     sampler_sight(watch, is_too_deep ? ACCOUNT_DEEP : ACCOUNT_RUNNING,
                   (struct sighting){activity, snapshot->time_ns, is_at_once ? period_ns : 0,
                                     weight_ns, is_too_deep});
+    /* Samples that come in bursts say less than as many that are spread out. */
+    if (listener->timer_weight > 1 && result.token && !is_too_deep && listener->burst_samples++ % 4)
+        listener->sampler->keeper.running_stacks--;
     /* Preemptions that are too brief for a stop, such as those by profkit, hit running code. */
     if (!result.needs_stop && !listener->sampler->options->cpu_only)
         sampler_sight(watch, ACCOUNT_RUNNABLE,

@@ -7,6 +7,7 @@
 #include "target/find.h"
 #include "target/signals.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -16,7 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { TOLERATED_WAKING_PART = 8, FEW_STOPS = 50 };
+enum { TOLERATED_AFAR_PART = 3, TOLERATED_KERNEL_PART = 7, FEW_STOPS = 20 };
 
 static const uint64_t HEARTBEAT_NS = 50 * NS_PER_MS;
 static const uint64_t SETTLE_EVERY_NS = 100 * NS_PER_MS;
@@ -24,11 +25,12 @@ static const uint64_t SHORTEST_SLICE_NS = 100 * NS_PER_US;
 
 static void pay(void *context, struct thread *thread, const struct stretch *stretch)
 {
-    const struct sampler *const sampler = context;
+    struct sampler *const sampler = context;
     struct source_books *const books = &sampler->result->books;
     const bool is_running = stretch->activity.state < THREAD_RUNNABLE;
     books->counted_ns += stretch->length_ns;
     books->running_ns += is_running ? stretch->length_ns : 0;
+    sampler->in_kernel_ns += stretch->activity.state == THREAD_IN_KERNEL ? stretch->length_ns : 0;
     if (!is_running && sampler->options->cpu_only)
         return;
     books->estimated_ns += stretch->is_estimate ? stretch->length_ns : 0;
@@ -46,7 +48,7 @@ static void settle(struct sampler *sampler, uint64_t now_ns)
         watch->is_unsettled = false;
         ledger_settle(&watch->ledger, now_ns);
     }
-    tree_time_read(sampler, now_ns);
+    tree_time_read(&sampler->tree_time, now_ns, sampler->cpu_of_threads_ns);
 }
 
 static void on_thread_started(void *context, struct thread *thread)
@@ -222,7 +224,7 @@ static void *run_tracer(void *context)
     const bool is_over = sample_until_interrupted(sampler);
     if (is_over) {
         sampler->end_ns = MIN(sampler->end_ns, clock_now_ns());
-        tree_time_read(sampler, UINT64_MAX);
+        tree_time_read(&sampler->tree_time, UINT64_MAX, sampler->cpu_of_threads_ns);
     }
     sampler->result->calls_cut_short += stopper_calls_cut_short(sampler->stopper);
     stopper_destroy(sampler->stopper);
@@ -230,6 +232,7 @@ static void *run_tracer(void *context)
     displacement_deinit(&sampler->displacement);
     map_for_each (entry, &sampler->tree->threads)
         ((struct watch *)((struct thread *)entry->pointer)->source_data)->stop.is_pending = false;
+    rescue_dismiss(&sampler->rescue);
     return is_over ? sampler : NULL;
 }
 
@@ -237,13 +240,16 @@ static void *run_tracer(void *context)
 static struct error *run(struct sampler *sampler)
 {
     for (void *is_over = NULL; !is_over;) {
+        if (!rescue_init(&sampler->rescue))
+            return error_errno(errno, "cannot start the sampling thread");
         signals_hold_also(SIGTSTP);
         pthread_t tracer;
         const int errnum = pthread_create(&tracer, NULL, run_tracer, sampler);
-        if (!errnum && may_displace(sampler))
-            is_over = rescue_until_joined(&sampler->rescue, tracer);
-        else if (!errnum)
+        if (!errnum) {
+            rescue_watch(&sampler->rescue, tracer);
             pthread_join(tracer, &is_over);
+        }
+        close(sampler->rescue.fd);
         signals_release(SIGTSTP);
         if (errnum)
             return error_errno(errnum, "cannot start the sampling thread");
@@ -283,14 +289,13 @@ static struct error *start(struct sampler *sampler)
     return error;
 }
 
-static void check_fairness(struct sampler *sampler)
+/* Stops from another CPU find the kernel too often, and divide it unfairly among the calls. */
+static bool is_skewed(const struct sampler *sampler)
 {
-    if (sampler->found_waking > MAX(sampler->found_running / TOLERATED_WAKING_PART, FEW_STOPS))
-        sampler_note_limit(
-            sampler, "Calls that wait, such as epoll_wait, may have too much of the running time",
-            error_remedy(error_new("the threads run very briefly, and could only be stopped from "
-                                   "another CPU"),
-                         "Where perf may sample the kernel, as root, no stops are needed."));
+    return !sampler->timer_suffices &&
+           sampler->found_from_afar >
+               MAX(sampler->found_in_kernel / TOLERATED_AFAR_PART, FEW_STOPS) &&
+           sampler->in_kernel_ns > sampler->result->books.running_ns / TOLERATED_KERNEL_PART;
 }
 
 static void close_books(struct sampler *sampler)
@@ -301,10 +306,10 @@ static void close_books(struct sampler *sampler)
     sampler->time_ns = MIN(sampler->end_ns, clock_now_ns());
     result->elapsed_ns = sampler->time_ns - sampler->start_ns;
     process_tree_clear(sampler->tree);
-    check_fairness(sampler);
+    result->is_skewed = is_skewed(sampler);
     result->has_books = !sampler->options->event;
     result->books.running_stacks = sampler->keeper.running_stacks;
-    result->books.kernel_cpu_ns = tree_time_total(sampler);
+    result->books.kernel_cpu_ns = tree_time_total(&sampler->tree_time, sampler->cpu_of_threads_ns);
 }
 
 struct error *thread_sampler_run(const struct source_options *options,

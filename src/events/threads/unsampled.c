@@ -11,8 +11,6 @@ enum {
     INTERRUPTS_PART = 20,
 };
 
-static const uint64_t LOSS_LASTS_NS = 100 * NS_PER_MS;
-
 void unsampled_add(struct listener *listener, struct watch *watch, int64_t ns)
 {
     watch->switched.unsampled_ns += ns;
@@ -40,7 +38,8 @@ void unsampled_explain(struct listener *listener, struct watch *watch)
     const int64_t missing_ns = watch->switched.unsampled_ns - unsampled_slack(listener, watch);
     if (missing_ns <= 0 || !listener->timer_weight)
         return;
-    const bool was_lost = listener->samples_lost_ns + LOSS_LASTS_NS > time_ns;
+    const bool was_lost =
+        listener->samples_lost_ns + LOSS_LASTS_NS > time_ns || was_blind(listener, time_ns);
     if (!was_lost && !listener->sees_kernel) {
         /* Its samples may have gone to a sibling. */
         put_down_to_kernel(listener, watch, MIN(missing_ns, MAX(listener->unsampled_ns, 0)));
@@ -48,7 +47,7 @@ void unsampled_explain(struct listener *listener, struct watch *watch)
         return;
     }
     unsampled_add(listener, watch, -missing_ns);
-    if (was_lost && listener->was_long_loss)
+    if (was_blind(listener, time_ns))
         sampler_sight(watch, ACCOUNT_RUNNING,
                       (struct sighting){{0, THREAD_RUNNING, -1}, time_ns, 0, (uint64_t)missing_ns});
 }

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "profile/columns_and_labels.h"
 #include "profile/keys.h"
 #include "report/books.h"
@@ -125,6 +126,8 @@ void report_sample_summary(const struct profile *profile, FILE *stream)
     CLEANUP(facts_deinit) struct facts books = {0};
     books_add_totals(&books, profile);
     facts_add_warnings(&books, profile);
+    /* The lines above already show which names are missing. */
     vector_for_each (fact, &books)
-        fprintf(stream, "%s: %s\n", fact->label, fact->text);
+        if (!text_starts_with(fact->text, NAMES_WARNING_PREFIX))
+            fprintf(stream, "%s: %s\n", fact->label, fact->text);
 }

@@ -1,5 +1,6 @@
 /* Usage: phases [SECONDS]. Takes turns of 1 to 3 ms in user code, in `read` and asleep, and prints
- * the CPU time of the first two and the length of the third. It fails if a read comes back short. */
+ * the CPU time of the first two and the length of the third. It fails if a read comes back short.
+ */
 #include "timing.h"
 
 #include <fcntl.h>

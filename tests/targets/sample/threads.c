@@ -2,7 +2,8 @@
  *   idle: COUNT threads wait on one lock.     mixed: so, and the last one works now and then.
  *   churn: short threads come and go.         orphaned: the main thread has exited.
  *   ping: two threads wake each other as fast as they can.
- *   storm: eight threads signal themselves.   exec: a thread runs the command after COUNT. */
+ *   storm: eight threads signal themselves.   exec: a thread runs the command after COUNT.
+ *   handover: so, while the main thread sleeps. */
 #include "timing.h"
 
 #include <pthread.h>
@@ -114,7 +115,7 @@ int main(int argc, char **argv)
         start(signal_self);
     command = argv + 4;
     if (argc > 4 && start(run_command))
-        work(60);
+        strcmp(mode, "handover") == 0 ? (void)pause() : work(60);
     printf("ready %p\n", (void *)&lock);
     fflush(stdout);
     if (strcmp(mode, "orphaned") == 0)
