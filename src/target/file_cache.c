@@ -38,14 +38,13 @@ static int64_t content_stamp(const struct stat *status)
 
 /* Devices are not compared, and of the inode only the low half: on overlayfs and btrfs, `stat` and
  * the memory map disagree about the rest. */
-static bool is_mapped_file(const char *path, const struct proc_mapping *mapping,
-                           struct stat *status)
+static bool is_mapped_file(const struct stat *status, uint64_t inode)
 {
-    return stat(path, status) == 0 && S_ISREG(status->st_mode) &&
-           (uint32_t)status->st_ino == (uint32_t)mapping->inode;
+    return S_ISREG(status->st_mode) && (uint32_t)status->st_ino == (uint32_t)inode;
 }
 
-static char *locate(pid_t pid, const struct proc_mapping *mapping, struct stat *status)
+/* Returns an O_PATH descriptor, since a path through the process goes when that ends. */
+static int locate(pid_t pid, const struct proc_mapping *mapping, struct stat *status)
 {
     for (int attempt = 0; attempt < 4; attempt++) {
         AUTO_FREE char *path = attempt == 0   ? string_format("/proc/%d/root%s", pid, mapping->path)
@@ -54,10 +53,14 @@ static char *locate(pid_t pid, const struct proc_mapping *mapping, struct stat *
                                    ? string_format("/proc/%d/exe", pid)
                                    : string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
                                                    mapping->start, mapping->end);
-        if (is_mapped_file(path, mapping, status))
-            return TAKE(path);
+        const int fd = open(path, O_PATH | O_CLOEXEC);
+        if (fd < 0)
+            continue;
+        if (fstat(fd, status) == 0 && is_mapped_file(status, mapping->inode))
+            return fd;
+        close(fd);
     }
-    return NULL;
+    return -1;
 }
 
 static int open_to_read(const char *path)
@@ -258,7 +261,9 @@ struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
     if (!mapping->inode || mapping->path[0] != '/')
         return NULL;
     struct candidate candidate = {0};
-    AUTO_FREE char *located = candidate.path = locate(pid, mapping, &candidate.status);
+    AUTO_CLOSE int fd = locate(pid, mapping, &candidate.status);
+    AUTO_FREE char *located = candidate.path =
+        fd < 0 ? NULL : string_format("/proc/self/fd/%d", fd);
     const char *const path = string_pool_intern(&files->paths, mapping->path);
     struct map_entry *const chain =
         map_insert(&files->by_inode, hash_combine(mapping->device, mapping->inode) >> 1);
@@ -295,7 +300,7 @@ bool mapped_file_was_rewritten(const struct mapped_file *file, pid_t tid)
         return false;
     AUTO_FREE char *path = string_format("/proc/%d/root%s", tid, file->path);
     struct stat status;
-    return is_mapped_file(path, &(struct proc_mapping){.inode = file->inode}, &status) &&
+    return stat(path, &status) == 0 && is_mapped_file(&status, file->inode) &&
            nanoseconds(status.st_ctim) != file->inode_changed_ns;
 }
 

@@ -309,13 +309,13 @@ void switched_sighted(const struct listener *listener, struct watch *watch,
 {
     if (!listener->sees_kernel && finding->activity.state == THREAD_IN_KERNEL) {
         sampler_sight(watch, ACCOUNT_KERNEL, sighting);
-    } else if (finding->is_deep && watch->switched.too_deep_ns) {
-        sampler_sight(watch, ACCOUNT_DEEP, sighting);
-    } else {
-        /* The timer's samples alone divide what they can show. */
-        sighting.is_fallback = true;
-        sampler_sight(watch, ACCOUNT_RUNNING, sighting);
+        return;
     }
+    if (finding->is_deep && watch->switched.too_deep_ns)
+        sampler_sight(watch, ACCOUNT_DEEP, sighting);
+    /* The timer's samples alone divide what they can show. */
+    sighting.is_fallback = true;
+    sampler_sight(watch, ACCOUNT_RUNNING, sighting);
 }
 
 /* perf reports a stop as sleep. */
