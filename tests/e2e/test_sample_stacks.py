@@ -1,4 +1,5 @@
 """Whole and exact stacks, through awkward frames and in real programs."""
+import os
 import re
 import shutil
 import signal
@@ -151,6 +152,14 @@ def test_recursion_of_500_frames_and_140_kb(kit, mode):
     run.assert_whole(0.995)
     assert run.whole("main", *["descend"] * 500, "bottom") == run.whole("bottom")
     assert run.whole("bottom") + run.books()["held"] > 1400
+
+
+@pytest.mark.alone
+@in_every_mode
+def test_a_deep_thread_that_mostly_waits_for_a_cpu(kit, mode):
+    for _ in range(3 * len(os.sched_getaffinity(0))):
+        kit.spawn("sh", "-c", "while :; do :; done")
+    Sampled(kit, "--", kit.build("sample/deep.c"), 2, mode=mode).assert_whole(0.98)
 
 
 def test_depth_limit(kit):

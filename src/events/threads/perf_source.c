@@ -256,6 +256,12 @@ static void thread_sighted(struct sampler *sampler, struct watch *watch,
                            const struct stop_finding *finding, struct sighting sighting,
                            bool was_running)
 {
+    /* On a crowded machine nearly every stop finds a thread preempted, and in user code that is
+     * where it ran a moment ago. */
+    if (finding->is_deep && finding->activity.state == THREAD_RUNNING && !was_running) {
+        sighting.is_fallback = false;
+        was_running = true;
+    }
     if (was_running)
         switched_sighted(&source_of(sampler)->listener, watch, finding, sighting);
 }
