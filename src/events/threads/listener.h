@@ -3,7 +3,7 @@
 
 #include "events/threads/run_state.h"
 
-#define LOSS_LASTS_NS (100 * NS_PER_MS)
+#define LONGEST_STOP_COST_NS (50 * NS_PER_US)
 
 struct listener {
     struct sampler *sampler;

@@ -15,7 +15,6 @@ enum {
 };
 
 static const uint64_t LONGEST_UNSEEN_NS = NS_PER_SECOND;
-static const uint64_t LONGEST_STOP_COST_NS = 50 * NS_PER_US;
 
 static void run_until(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {

@@ -11,6 +11,8 @@ enum {
     INTERRUPTS_PART = 20,
 };
 
+static const uint64_t LOSS_LASTS_NS = 100 * NS_PER_MS;
+
 void unsampled_add(struct listener *listener, struct watch *watch, int64_t ns)
 {
     watch->switched.unsampled_ns += ns;
@@ -101,7 +103,8 @@ void unsampled_close(struct listener *listener, struct watch *watch)
     /* What many stops never found in a system call or a fault was interrupts, and the stops. */
     if (watch->stop.count >= CONVINCING_STOPS &&
         !ledger_has_stack(&watch->ledger, ACCOUNT_KERNEL) &&
-        state->in_kernel_ns < state->on_cpu_ns / INTERRUPTS_PART)
+        state->in_kernel_ns <
+            state->on_cpu_ns / INTERRUPTS_PART + watch->stop.count * LONGEST_STOP_COST_NS)
         ledger_move(&watch->ledger, ACCOUNT_KERNEL, ACCOUNT_RUNNING,
                     watch->ledger.accounts[ACCOUNT_KERNEL].owed_ns);
 }
