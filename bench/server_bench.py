@@ -13,9 +13,9 @@ from measure import Row
 from programs import PROFKIT, ROOT, compile_program
 from servers import Server, as_unprivileged, postgresql
 
-TURNS = 9
-TURN_SECONDS = 0.4
-SETTLING_SECONDS = 0.3  # in which a tool reads the server's images
+TURNS = 15
+TURN_SECONDS = 0.5
+SETTLING_SECONDS = 1  # in which a tool reads the server's images, and profkit spends its savings
 LONGEST_START_SECONDS = 10
 PERF_HEADER_BYTES = 200_000  # at most, with the server's mappings
 

@@ -221,9 +221,11 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     const uint64_t longest_sleep_ns = sampler->options->most_delay_ns ?: LONGEST_SLEEP_NS;
     if (sampler->options->event)
         return now_ns + longest_sleep_ns;
-    const uint64_t gap_ns = sampler_take_sweep(
-        sampler, now_ns,
-        listener->needs_stops ? sampler_budget_for_stops(sampler) : BUDGET_FOR_WAITS);
+    const uint64_t gap_ns =
+        sampler_take_sweep(sampler, now_ns,
+                           listener->needs_stops                ? sampler_budget_for_stops(sampler)
+                           : source->throttle.timer_is_rationed ? BUDGET_IN_A_FLOOD
+                                                                : BUDGET_FOR_WAITS);
     if (gap_ns)
         sweep(sampler, gap_ns);
     const uint64_t throttled_ns = clock_now_ns();
