@@ -26,7 +26,7 @@ def test_shares_and_totals(kit, shape, mode, clock, machine):
     for _ in range(4 if machine == "crowded" else 0):
         kit.spawn("sh", "-c", "while :; do :; done")
     options = ["--cpu"] if clock == "cpu" else []
-    seconds = 8 if mode == "no_perf" else 5
+    seconds = 10 if machine == "crowded" else 8 if mode == "no_perf" else 5
     run = Sampled(kit, *options, "--", kit.build("sample/crowd.c"), shape, seconds, mode=mode)
     truth = {name: 1000 * seconds for name, seconds in run.measured().items()}
     running, states = run.only("running"), run.states()

@@ -7,7 +7,7 @@ from sampling import in_every_mode, needs, saved_books
 from servers import SERVERS
 
 pytestmark = pytest.mark.alone
-SECONDS = 8
+SECONDS = {"root": 8, "user": 20, "no_perf": 20}  # for 3,000 stacks or so
 
 
 @pytest.fixture(scope="module", params=[
@@ -24,9 +24,9 @@ def server(request, cache):
 def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, server, mode):
     """The two run together, as a server's shares drift by several points from run to run."""
     saved = kit.dir / "server.pb.gz"
-    sample = kit.start("sample", server.pid, SECONDS, "-file", "/dev/null", "--save", saved,
+    sample = kit.start("sample", server.pid, SECONDS[mode], "-file", "/dev/null", "--save", saved,
                        **needs(mode))
-    truth = perf_shares(kit.dir, server.processes(), SECONDS)
+    truth = perf_shares(kit.dir, server.processes(), SECONDS[mode])
     assert "Warning" not in sample.communicate(timeout=60)[1] and sample.returncode == 0
     books = saved_books(kit, saved)
     assert books["running"] == pytest.approx(books["kernel_cpu"], rel=0.03)

@@ -5,6 +5,7 @@
 
 enum { UNPAID_SLACKS = 3 };
 
+static const double MUCH_KERNEL_PART = 0.1;
 static const uint64_t LONGEST_LAG_NS = 10 * NS_PER_MS;
 
 /* The least change that a reading demands, when the truth may lie a little below or above it. */
@@ -13,13 +14,14 @@ static int64_t least_change(int64_t change_ns, uint64_t below_ns, uint64_t above
     return MIN(MAX(0, change_ns - (int64_t)below_ns), change_ns + (int64_t)above_ns);
 }
 
-/* The time that the records miss was spent switching. As in perf, all functions share it. */
+/* The time that the records miss was spent switching. All functions share it, as they do in perf,
+ * except for the half that a timer finds in the kernel if it may look there. */
 static void add_missed_time(struct watch *watch, enum account_id from, int64_t missed_ns)
 {
     const struct switched_state *const state = &watch->switched;
-    const double in_kernel = (double)(state->in_kernel_ns - state->in_kernel_then_ns) /
-                             (double)MAX(state->on_cpu_ns - state->on_cpu_then_ns, 1);
-    const int64_t in_kernel_ns = (int64_t)((double)missed_ns * MIN(in_kernel, 1));
+    const double part = MIN((double)state->in_kernel_ns / (double)MAX(state->on_cpu_ns, 1), 1);
+    const double in_kernel = part > MUCH_KERNEL_PART ? (1 + part) / 2 : part;
+    const int64_t in_kernel_ns = (int64_t)((double)missed_ns * in_kernel);
     ledger_move(&watch->ledger, from, ACCOUNT_KERNEL, in_kernel_ns);
     ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, missed_ns - in_kernel_ns);
 }
@@ -60,8 +62,6 @@ static void correct(struct listener *listener, struct watch *watch, int64_t exce
     state->excess_ns += excess_ns;
     state->delay_ns += delay_ns;
     state->wakes = 0;
-    state->in_kernel_then_ns = state->in_kernel_ns;
-    state->on_cpu_then_ns = state->on_cpu_ns;
 }
 
 bool corrections_apply(struct listener *listener, struct watch *watch, uint64_t time_ns)

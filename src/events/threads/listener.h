@@ -3,6 +3,7 @@
 
 #include "events/threads/run_state.h"
 
+#define CATCHING_UP_NS (100 * NS_PER_MS)
 #define LONGEST_STOP_COST_NS (50 * NS_PER_US)
 
 struct listener {
@@ -16,6 +17,7 @@ struct listener {
     uint64_t swept_ns;      /* when profkit woke for the last sweep */
     uint64_t stop_cost_ns;  /* what a thread runs in the kernel on its way into a stop, or out */
     uint64_t on_cpu_ns;     /* of all threads */
+    int64_t unweighed_ns;   /* of that, what the timed parts do not stand for yet */
     /* The sum of their `unsampled_ns`. Siblings pass their timers around, and a brief thread misses
      * less than a sample, so only this shows a kernel that each thread enters a little. */
     int64_t unsampled_ns;
@@ -35,8 +37,14 @@ static inline bool was_blind(const struct listener *listener, uint64_t time_ns)
     return listener->blind_ns && time_ns <= listener->blind_ns;
 }
 
-/* A sample may still come as the timer is turned off. */
-static inline int64_t weight_of(const struct listener *listener)
+/* The running time that `timed_ns` with the timer on stands for. On a crowded machine a rationed
+ * timer does not get its planned part of a target's time, so the weight makes up the difference. */
+static inline int64_t weighed(const struct listener *listener, int64_t timed_ns)
 {
-    return MAX(listener->timer_weight, 1);
+    /* A sample may still come as the timer is turned off. */
+    if (listener->timer_weight <= 1)
+        return timed_ns;
+    const double planned = listener->timer_weight;
+    const double weight = planned + (double)listener->unweighed_ns / (double)CATCHING_UP_NS;
+    return (int64_t)((double)timed_ns * fmin(fmax(weight, planned / 2), planned * 2));
 }

@@ -230,8 +230,12 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
         sweep(sampler, gap_ns);
     const uint64_t throttled_ns = clock_now_ns();
     throttle_adjust(&source->throttle, &source->set, !sampler->options->counts_at_once, now_ns);
-    source->listener.timer_weight = throttle_timer_weight(&source->throttle);
     sampler->unbudgeted_ns += clock_now_ns() - throttled_ns;
+    const unsigned timer_weight = throttle_timer_weight(&source->throttle);
+    /* Turning every event on can take milliseconds, which must count as untimed. */
+    if (timer_weight && !listener->timer_weight)
+        catch_up(sampler, clock_now_ns());
+    source->listener.timer_weight = timer_weight;
 
     const uint64_t most_ticks = MAX(longest_sleep_ns / sampler->options->interval_ns, 1);
     const uint64_t sweep_ns = sampler_next_sweep(sampler, listener->is_watchful ? 1 : most_ticks);

@@ -95,9 +95,8 @@ struct switched_state {
     uint64_t excused_ns;   /* time to come on a CPU that is expected to bring no sample */
     int64_t unsampled_ns;  /* time on a CPU, less the samples that it brought */
     uint64_t in_kernel_ns; /* of that, what was put down to a kernel that perf may not show */
-    uint64_t in_kernel_then_ns, on_cpu_then_ns; /* at the last correction */
-    uint64_t missed_ns;                         /* when that last happened */
-    uint64_t too_deep_ns;                       /* when perf's copy of its stack last fell short */
+    uint64_t missed_ns;    /* when that last happened */
+    uint64_t too_deep_ns;  /* when perf's copy of its stack last fell short */
 };
 
 /* A thread's `source_data`. */

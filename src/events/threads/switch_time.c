@@ -27,6 +27,7 @@ static void run_until(struct listener *listener, struct watch *watch, uint64_t t
     state->excused_ns -= excused_ns;
     state->on_cpu_ns += ran_ns;
     listener->on_cpu_ns += ran_ns;
+    listener->unweighed_ns += (int64_t)ran_ns - weighed(listener, (int64_t)timed_ns);
     listener->sampler->cpu_of_threads_ns += ran_ns;
     state->since_ns += ran_ns;
     watch->is_unsettled = true;
@@ -166,10 +167,10 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     if (-state->unsampled_ns >
         unsampled_slack(listener, watch) + (int64_t)(state->on_cpu_ns / 4 + 8 * period_ns))
         return;
-    unsampled_add(listener, watch, -(int64_t)period_ns);
+    unsampled_add(listener, watch, listener->timer_weight ? -(int64_t)period_ns : 0);
     unsampled_explain(listener, watch);
 
-    const uint64_t weight_ns = period_ns * (uint64_t)weight_of(listener);
+    const uint64_t weight_ns = (uint64_t)weighed(listener, (int64_t)period_ns);
     const struct capture result = capture(listener, snapshot);
     const bool is_too_deep = result.needs_stop && unsampled_may_stop(listener, watch);
     const struct activity activity = {result.token,

@@ -28,8 +28,8 @@ int64_t unsampled_slack(const struct listener *listener, const struct watch *wat
 static void put_down_to_kernel(struct listener *listener, struct watch *watch, int64_t ns)
 {
     unsampled_add(listener, watch, -ns);
-    ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_KERNEL, ns * weight_of(listener));
-    watch->switched.in_kernel_ns += (uint64_t)(ns * weight_of(listener));
+    ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_KERNEL, weighed(listener, ns));
+    watch->switched.in_kernel_ns += (uint64_t)weighed(listener, ns);
 }
 
 /* Samples go missing in a kernel that may not be seen, in a full ring, or when the timer is late.
