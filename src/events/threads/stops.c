@@ -16,7 +16,7 @@ enum {
     MOST_SITES = 1 << 16
 };
 
-static const double MOST_SWITCHING_PART = 0.5; /* of the running time in waits */
+static const double MOST_SWITCHING_PART = 0.3; /* of the running time in waits */
 static const double MOST_SWITCHING_STOPS = 2;
 static const uint64_t STEADY_RUN_NS = 500 * NS_PER_US;
 static const uint64_t BY_TURNS_NS = 50 * NS_PER_MS;
