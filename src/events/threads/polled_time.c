@@ -223,7 +223,7 @@ void polled_released(struct sampler *sampler, struct watch *watch, uint64_t sinc
 }
 
 /* Only the end of a stop is known, so some of it passes for sleep. The kernel's count of sleeps
- * exposes that in a thread that never slept. */
+ * exposes that in a thread that has not slept since the last settlement. */
 void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns)
 {
     (void)now_ns;
@@ -231,10 +231,13 @@ void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     const struct account *const blocked = &watch->ledger.accounts[ACCOUNT_BLOCKED];
     const uint64_t stops = watch->stop.count - polled->stops_at_sleeps;
     struct proc_status status;
-    if (!stops || blocked->sightings.count || !proc_read_status(watch->thread->tid, &status))
+    if (!stops || !proc_read_status(watch->thread->tid, &status))
         return;
-    if (blocked->owed_ns > 0 && status.sleeps && status.sleeps - polled->sleeps <= stops + 1) {
-        const int64_t owed_ns = MIN(blocked->owed_ns, (int64_t)(stops * LONGEST_HIDDEN_HOLD_NS));
+    int64_t unseen_ns = blocked->owed_ns;
+    vector_for_each (sighting, &blocked->sightings)
+        unseen_ns -= (int64_t)(sighting->known_ns + sighting->weight_ns);
+    if (unseen_ns > 0 && status.sleeps && status.sleeps - polled->sleeps <= stops + 1) {
+        const int64_t owed_ns = MIN(unseen_ns, (int64_t)(stops * LONGEST_HIDDEN_HOLD_NS));
         charge(watch, ACCOUNT_BLOCKED, -owed_ns);
         hold(sampler, watch, owed_ns);
     }

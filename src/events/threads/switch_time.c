@@ -27,6 +27,7 @@ static void run_until(struct listener *listener, struct watch *watch, uint64_t t
     state->excused_ns -= excused_ns;
     state->on_cpu_ns += ran_ns;
     listener->on_cpu_ns += ran_ns;
+    listener->timed_ns += timed_ns;
     listener->unweighed_ns += (int64_t)ran_ns - weighed(listener, (int64_t)timed_ns);
     listener->sampler->cpu_of_threads_ns += ran_ns;
     state->since_ns += ran_ns;
@@ -161,6 +162,7 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
 {
     struct switched_state *const state = &watch->switched;
     const uint64_t period_ns = listener->period_ns;
+    listener->sampled_ns += period_ns;
     note_cpu(listener, watch, cpu);
     enter(listener, watch, PHASE_ON_CPU, snapshot->time_ns);
     /* Far more samples than time: it has the events twice. */

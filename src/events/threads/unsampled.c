@@ -8,6 +8,7 @@ enum {
     WATCHFUL_TICKS = 32,   /* after a sample was missed */
     DEEP_TICKS = 1000,     /* after a stack was too deep, stops go on at a lower rate */
     CONVINCING_STOPS = 20,
+    CONVINCING_PERIODS = 16,
     INTERRUPTS_PART = 20,
 };
 
@@ -71,6 +72,13 @@ static bool kernel_is_entered_by_many(const struct listener *listener)
                (int64_t)(listener->on_cpu_ns / POOLED_PART + 2 * listener->period_ns);
 }
 
+/* A thread's timer starts afresh, and ends with it. Threads that live for less than a period thus
+ * get no samples, and neither does the one that starts them, as it swaps timers with them. */
+static bool timer_misses_most(const struct listener *listener)
+{
+    return listener->timed_ns > 2 * listener->sampled_ns + CONVINCING_PERIODS * listener->period_ns;
+}
+
 bool unsampled_is_recent(const struct listener *listener, const struct watch *watch)
 {
     const struct switched_state *const state = &watch->switched;
@@ -80,7 +88,7 @@ bool unsampled_is_recent(const struct listener *listener, const struct watch *wa
                          state->on_cpu_ns < WATCHFUL_TICKS * interval_of(listener);
     return is_recent(listener, state->too_deep_ns, WATCHFUL_TICKS) ||
            (matters && (is_unexplained || is_recent(listener, state->missed_ns, WATCHFUL_TICKS))) ||
-           kernel_is_entered_by_many(listener);
+           kernel_is_entered_by_many(listener) || timer_misses_most(listener);
 }
 
 bool unsampled_needs_stops(const struct listener *listener, const struct watch *watch)
