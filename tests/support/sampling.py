@@ -115,9 +115,10 @@ class Sampled:
 
     def assert_whole(self, share):
         worst = sorted(self.without_whole().stacks, key=lambda stack: -stack[2])[:8]
+        states = self.report.split("Thread states:")[1][:500]
         assert (
             self.whole() >= share * self.count() > 0
-        ), f"{self.whole()} of {self.count()}: {[(t, f[:5], n) for t, f, n in worst]}"
+        ), f"{self.whole()} of {self.count()}: {[(t, f[:5], n) for t, f, n in worst]}{states}"
 
     def measured(self):
         """What the target printed of itself, as lines of a name and a number."""

@@ -230,13 +230,17 @@ void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     struct polled_state *const polled = &watch->polled;
     const struct account *const blocked = &watch->ledger.accounts[ACCOUNT_BLOCKED];
     const uint64_t stops = watch->stop.count - polled->stops_at_sleeps;
-    struct proc_status status;
-    if (!stops || !proc_read_status(watch->thread->tid, &status))
+    struct proc_status status = {0};
+    if (!stops)
         return;
+    /* Ending takes sleeps of its own, and then the count. There the looks must do. */
+    const bool is_ending = !proc_read_status(watch->thread->tid, &status) || status.state == 'Z';
+    const bool has_slept = is_ending ? ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED)
+                                     : !status.sleeps || status.sleeps - polled->sleeps > stops + 1;
     int64_t unseen_ns = blocked->owed_ns;
     vector_for_each (sighting, &blocked->sightings)
         unseen_ns -= (int64_t)(sighting->known_ns + sighting->weight_ns);
-    if (unseen_ns > 0 && status.sleeps && status.sleeps - polled->sleeps <= stops + 1) {
+    if (unseen_ns > 0 && !has_slept) {
         const int64_t owed_ns = MIN(unseen_ns, (int64_t)(stops * LONGEST_HIDDEN_HOLD_NS));
         charge(watch, ACCOUNT_BLOCKED, -owed_ns);
         hold(sampler, watch, owed_ns);
