@@ -149,6 +149,8 @@ static void catch_up(struct sampler *sampler, uint64_t now_ns)
     if (perf_rings_drain(set->rings, perf_set_ring_count(set), MIN(now_ns, sampler->end_ns),
                          on_record, sampler))
         sampler->unbudgeted_ns += time_between(now_ns, clock_now_ns());
+    if (was_blind(&source_of(sampler)->listener, now_ns))
+        switched_charge_running(&source_of(sampler)->listener, now_ns);
 }
 
 /* After lost records only /proc knows the threads and mappings. */

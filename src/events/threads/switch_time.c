@@ -209,6 +209,9 @@ void switched_leaving(struct listener *listener, struct watch *watch,
 
 void switched_exec(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
+    /* A command's life begins here: until now it only waited for profkit, and then for a CPU. */
+    if (listener->sampler->launch && watch->born_ns == listener->sampler->start_ns)
+        watch->born_ns = watch->switched.since_ns = time_ns;
     enter(listener, watch, PHASE_ON_CPU, time_ns);
     sampler_forget_program(watch, time_ns);
     inspect_close_files(listener->sampler, watch);
@@ -270,6 +273,16 @@ void switched_look(struct listener *listener, pid_t tid, uint64_t gap_ns)
     }
 }
 
+void switched_charge_running(struct listener *listener, uint64_t time_ns)
+{
+    vector_for_each (watch, &listener->sampler->active) {
+        if ((*watch)->switched.phase == PHASE_ON_CPU && (*watch)->switched.cpus) {
+            run_until(listener, *watch, MIN(time_ns, listener->sampler->end_ns));
+            unsampled_explain(listener, *watch);
+        }
+    }
+}
+
 void switched_end_sweep(struct listener *listener, uint64_t gap_ns)
 {
     struct sampler *const sampler = listener->sampler;
@@ -279,13 +292,10 @@ void switched_end_sweep(struct listener *listener, uint64_t gap_ns)
     listener->needs_stops = false;
     listener->is_watchful =
         !sampler->options->cpu_only && listener->looked_for_ns > interval_of(listener) / 4;
+    switched_charge_running(listener, sampler->woke_ns);
     for (size_t i = sampler->active.count; i-- > 0;) {
         struct watch *const watch = sampler->active.items[i];
         const struct switched_state *const state = &watch->switched;
-        if (state->phase == PHASE_ON_CPU && state->cpus) {
-            run_until(listener, watch, MIN(sampler->woke_ns, sampler->end_ns));
-            unsampled_explain(listener, watch);
-        }
         listener->needs_stops |= unsampled_needs_stops(listener, watch);
         listener->is_watchful |=
             unsampled_may_stop(listener, watch) && unsampled_is_recent(listener, watch);

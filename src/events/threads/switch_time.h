@@ -32,3 +32,5 @@ void switched_sighted(const struct listener *listener, struct watch *watch,
                       const struct stop_finding *finding, struct sighting sighting);
 void switched_released(struct listener *listener, struct watch *watch);
 void switched_settle(struct listener *listener, struct watch *watch, uint64_t now_ns);
+/* Charges the threads that are on a CPU, up to `time_ns`. */
+void switched_charge_running(struct listener *listener, uint64_t time_ns);
