@@ -154,7 +154,7 @@ bool still_reader_confirm(struct still_reader *reader, const struct unwind_frame
         if (habit->module_count < MOST_USUAL_MODULES)
             habit->module_starts[habit->module_count++] = module->start;
         if (is_among(module, reader->marked.items, reader->marked.count)
-                ? mapped_file_was_rewritten(module->file, tid)
+                ? mapped_file_was_rewritten(module->file, tid, module->start, module->end)
                 : !module_is_still_mapped(module, tid))
             return false;
     }

@@ -17,7 +17,7 @@ bool module_is_still_mapped(const struct module *module, pid_t tid)
             hash_bytes(found, mark->size) != mark->hash)
             return false;
     }
-    return !file || !mapped_file_was_rewritten(file, tid);
+    return !file || !mapped_file_was_rewritten(file, tid, module->start, module->end);
 }
 
 /* The index of the first module that ends after `address`. */

@@ -12,6 +12,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <linux/fs.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
@@ -293,15 +294,23 @@ struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
     return !file->image && is_shared_memory(path) ? NULL : file;
 }
 
-bool mapped_file_was_rewritten(const struct mapped_file *file, pid_t tid)
+bool mapped_file_was_rewritten(const struct mapped_file *file, pid_t tid, uint64_t start,
+                               uint64_t end)
 {
     const struct image_info *const info = file->mark_count ? image_info(file->image) : NULL;
     if (!info || info->build_id_address || info->is_executable)
         return false;
     AUTO_FREE char *path = string_format("/proc/%d/root%s", tid, file->path);
     struct stat status;
-    return stat(path, &status) == 0 && is_mapped_file(&status, file->inode) &&
-           nanoseconds(status.st_ctim) != file->inode_changed_ns;
+    if (stat(path, &status) != 0)
+        return false;
+    if (is_mapped_file(&status, file->inode))
+        return nanoseconds(status.st_ctim) != file->inode_changed_ns;
+    /* Another file has its path. While the old one stays mapped, its link says "(deleted)". */
+    AUTO_FREE char *link =
+        string_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start, end);
+    char mapped[PATH_MAX] = {0};
+    return readlink(link, mapped, sizeof mapped - 1) > 0 && text_equal(mapped, file->path);
 }
 
 static void close_files(struct file_cache *files, bool even_if_used)

@@ -49,5 +49,6 @@ void file_cache_sweep(struct file_cache *files);
 void file_cache_deinit(struct file_cache *files);
 
 /* Whether marks cannot tell this file from a rebuilt one, and thread `tid` now finds another file
- * under its path and inode number. */
-bool mapped_file_was_rewritten(const struct mapped_file *file, pid_t tid);
+ * under its path and inode number, or from that path in its mapping from `start` to `end`. */
+bool mapped_file_was_rewritten(const struct mapped_file *file, pid_t tid, uint64_t start,
+                               uint64_t end);

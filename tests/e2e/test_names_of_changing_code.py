@@ -79,7 +79,8 @@ def take_turns(kit, change, *flags):
 @SOURCES
 @pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]], ids=["build-id", "none"])
 @pytest.mark.parametrize("change", ["rm live.so; cp other.so live.so", "cp other.so live.so",
-                                    "rm live.so; cp -p other.so live.so", "cp -p other.so live.so"])
+                                    "rm live.so; cp -p other.so live.so", "cp -p other.so live.so",
+                                    "mv other.so live.so"])
 def test_a_new_library_has_the_path_inode_and_address_of_an_old_one(kit, change, flags, deny):
     """ext4 and xfs give a freed inode number out again at once; `cp` alone keeps it anywhere."""
     report = sample(kit, kit.build("names/plugin_host.c"), *take_turns(kit, change, *flags),
