@@ -315,9 +315,14 @@ def test_server_with_workers(kit):
 def test_frames_of_a_stopped_process_agree_with_eu_stack(kit):
     require("eu-stack")
     target = kit.spawn(*real_program(kit, "python3")[:2], 60)
-    wait_until(
-        lambda: "Threads:\t2" in open(f"/proc/{target.pid}/status").read(), "the second thread"
-    )
+
+    def threads_that_have_run():
+        tasks = os.listdir(f"/proc/{target.pid}/task")
+        counts = (open(f"/proc/{target.pid}/task/{tid}/schedstat").read() for tid in tasks)
+        return sum(int(text.split()[0]) > 5e6 for text in counts)
+
+    # eu-stack cannot unwind a thread that is still inside clone.
+    wait_until(lambda: threads_that_have_run() == 2, "the second thread")
     target.send_signal(signal.SIGSTOP)
     wait_until(
         lambda: kit.execute("ps", "-Lo", "s=", "-p", target.pid).stdout.split() == ["T", "T"],
