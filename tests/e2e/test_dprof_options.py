@@ -173,7 +173,7 @@ def test_a_software_event_overflows_and_gives_its_own_address(kit):
     start = addresses(every.run.stdout)["a"]
     touched = [row for row in every.rows if 0 <= row.address - start < ARRAY_BYTES]
     assert [row.address for row in touched] == list(range(start, start + ARRAY_BYTES, 4096))
-    assert all(row.writes == 1 for row in touched)
+    assert [row for row in touched if row.writes != 1] == []
     assert every.outcomes["given by the event"] == every.addressed
     assert every.samples / 5 <= fourth.samples <= every.samples / 3
     stores = profile(kit, "-cntr", "page-faults", "-ovfl", 1, program, 1, "stores")

@@ -63,9 +63,12 @@ __asm__(
     ".size set_trap_flag,.-set_trap_flag\n.type clear_trap_flag,@function\nclear_trap_flag: pushf\n"
     "andl $~0x100,(%rsp)\npopf\nret\n.size clear_trap_flag,.-clear_trap_flag");
 
+/* It must outlast the sampler's waits for a CPU on a busy machine. */
 KEEP static void on_step(int signal)
 {
-    spin_for(0.002 * (signal == SIGTRAP));
+    const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.02 * (signal == SIGTRAP);
+    while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < end)
+        spin_for(0.001);
 }
 
 /* The trap flag holds it at each instruction of a function, a PLT entry and the vDSO in turn. */
