@@ -44,7 +44,9 @@ static void correct(struct listener *listener, struct watch *watch, int64_t exce
     if (excess_ns >= 0)
         add_missed_time(watch, from, excess_ns);
     else
-        remove_stolen_time(watch, from, -excess_ns);
+        remove_stolen_time(
+            watch, ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED) ? from : ACCOUNT_RUNNABLE,
+            -excess_ns);
     if (state->wakes)
         ledger_move(&watch->ledger, from, ACCOUNT_WOKEN, delay_ns);
     listener->sampler->cpu_of_threads_ns += (uint64_t)excess_ns;

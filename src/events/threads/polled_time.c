@@ -117,8 +117,9 @@ static bool is_stuck_before_its_stop(struct sampler *sampler, struct watch *watc
     return true;
 }
 
+/* Unless `idle_since_ns` is 0, the thread has not run since then. */
 static void look_at_wait(struct sampler *sampler, struct watch *watch,
-                         const struct proc_syscall *call, uint64_t gap_ns)
+                         const struct proc_syscall *call, uint64_t gap_ns, uint64_t idle_since_ns)
 {
     struct polled_state *const polled = &watch->polled;
     polled->was_running = false;
@@ -136,7 +137,13 @@ static void look_at_wait(struct sampler *sampler, struct watch *watch,
     if (!waits_conclude(sampler, watch, &look, held_still, gap_ns, &polled->wait))
         return;
     polled->is_in_wait = held_still;
-    sampler_sight(watch, ACCOUNT_BLOCKED, polled->wait);
+    struct sighting wait = polled->wait;
+    if (held_still && idle_since_ns) {
+        wait.known_ns = time_between(idle_since_ns, wait.time_ns);
+        wait.time_ns -= wait.known_ns;
+        wait.weight_ns = time_between(wait.known_ns, wait.weight_ns);
+    }
+    sampler_sight(watch, ACCOUNT_BLOCKED, wait);
 }
 
 bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
@@ -160,12 +167,14 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
         return true;
     }
     const uint64_t alive_ns = polled->alive_ns;
+    const bool was_idle = schedule.runs && schedule.runs == polled->schedule.runs &&
+                          schedule.running_ns == polled->schedule.running_ns;
     if (has_schedule)
         charge_schedule(sampler, watch, schedule, now_ns);
     struct proc_syscall call;
     const enum inspection found = is_awake ? FOUND_AWAKE : inspect_state(sampler, watch, &call);
     if (found == FOUND_ASLEEP)
-        look_at_wait(sampler, watch, &call, gap_ns);
+        look_at_wait(sampler, watch, &call, gap_ns, was_idle ? alive_ns : 0);
     if (found == FOUND_GONE)
         polled->alive_ns = alive_ns;
     polled->has_last_counts |= found == FOUND_GONE && has_schedule;
