@@ -337,8 +337,8 @@ def test_false_sharing_is_drawn_byte_by_byte(kit, page):
 
 def test_epochs_agree_with_dcpiprof(kit, page):
     program = kit.build("report/pipeline.c")
-    for percent in 20, 200:
-        kit.run("dcpid", "db", "--", program, percent, 100)
+    for percent in 60, 200:
+        kit.run("dcpid", "db", "--", program, percent, 300)
     epochs = sorted(path.name for path in (kit.dir / "db").glob("2*"))
     kit.run("report", "db", "--out", "db.html", "--metric", "cpu_clock_samples")
     page.open("db.html")

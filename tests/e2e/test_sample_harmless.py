@@ -185,6 +185,7 @@ def test_threads_come_and_go_by_the_thousand(kit, mode):
     assert run.count() < 1100
 
 
+@pytest.mark.alone  # reading them all takes a good part of the run
 @in_every_mode
 def test_2000_threads_with_1024_descriptors(kit, mode):
     target = start_ready(kit, "threads", "idle", 60, 2000, mode=mode)
