@@ -234,7 +234,11 @@ def test_git(kit):
 def test_languages(kit, source_file, compiler, function, source):
     require(compiler)
     run = Sampled(kit, "--source", source, "--", kit.build(f"sample/{source_file}"), 1)
-    run.assert_whole(0.995)
+    # As it lands, an exception overwrites the saved registers that lead to its callers.
+    landing = sum(run.count("[truncated]", None, name)
+                  for name in ("_Unwind_RaiseException", "_Unwind_Resume"))
+    assert landing < 0.03 * run.count()
+    run.assert_whole(0.995 - landing / run.count())
     assert run.whole(function) > 300
 
 
