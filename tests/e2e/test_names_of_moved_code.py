@@ -94,7 +94,7 @@ def test_dappprof_attaches(kit):
 @SOURCES
 def test_node_with_large_pages(kit, deny):
     require("node")
-    run = Sampled(kit, "--cpu", "--", "node", "--use-largepages=on", TARGETS / "sample/busy.js", 1,
+    run = Sampled(kit, "--cpu", "--", "node", "--use-largepages=on", TARGETS / "sample/busy.js", 3,
                   deny=deny)
     run.assert_whole(0.98)
     assert run.whole("node::Start(int, char**)") > 0.5 * run.count()
