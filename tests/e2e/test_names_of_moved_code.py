@@ -48,8 +48,11 @@ def test_a_library_that_is_copied_in_place(kit, deny):
     assert ["plugin_run", "first", "rest"] in report.names("first.so")
 
 
-def callers_of_callback(stacks):
-    return {tuple(stack[:stack.index("callback")]) for stack in stacks if "callback" in stack}
+def assert_callback_rests_under(stacks, *callers):
+    """A sample may also fall in `callback` itself."""
+    running = [*callers, "callback"]
+    assert [stack for stack in stacks if "callback" in stack and stack != running] == [
+        [*running, "rest"]]
 
 
 @SOURCES
@@ -57,7 +60,7 @@ def test_generated_code_at_an_unloaded_librarys_address_is_no_copy(kit, deny):
     report = sample(kit, kit.build("names/moved_text.c"), "replace", plugin(kit, "first"),
                     deny=deny)
     stacks = report.names("moved_text", "first.so", "[jit]")
-    assert callers_of_callback(stacks) == {("_start", "main", "???")}
+    assert_callback_rests_under(stacks, "_start", "main", "???")
 
 
 @SOURCES
@@ -67,7 +70,7 @@ def test_generated_code_just_below_a_library_is_no_copy(kit, flags, deny):
     library = plugin(kit, "first", flags)
     report = sample(kit, kit.build("names/moved_text.c"), "below", library, deny=deny)
     stacks = report.names("moved_text", "first.so", "[jit]")
-    assert callers_of_callback(stacks) == {("_start", "main", "run_below", "???")}
+    assert_callback_rests_under(stacks, "_start", "main", "run_below", "???")
 
 
 @SOURCES

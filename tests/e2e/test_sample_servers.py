@@ -20,15 +20,8 @@ def server(request, cache):
         yield started
 
 
-def with_read_in_the_wait(shares):
-    """In redis, whose runs are the briefest, perf mixes the two up: see docs/sampling.md."""
-    by_name = {function.name: function for function in shares}
-    return {**shares, by_name["read"]: 0,
-            by_name["epoll_wait"]: shares[by_name["epoll_wait"]] + shares[by_name["read"]]}
-
-
 @in_every_mode
-def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, server, mode, request):
+def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, server, mode):
     """The two run together, as a server's shares drift by several points from run to run."""
     saved = kit.dir / "server.pb.gz"
     sample = kit.start("sample", server.pid, SECONDS[mode], "-file", "/dev/null", "--save", saved,
@@ -38,8 +31,6 @@ def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, server, mod
     books = saved_books(kit, saved)
     assert books["running"] == pytest.approx(books["kernel_cpu"], rel=0.03)
     shares = profile_shares(saved)
-    if request.node.callspec.params["server"] == "redis":
-        shares, truth = with_read_in_the_wait(shares), with_read_in_the_wait(truth)
     heaviest = dict.fromkeys([*list(shares)[:10], *list(truth)[:10]])
     rows = [(shares.get(function, 0), truth.get(function, 0), function) for function in heaviest]
     table = "\n".join(f"{ours:5.1f}, perf {perf:5.1f}  {function}" for ours, perf, function in rows)

@@ -151,7 +151,8 @@ def test_recursion_of_500_frames_and_140_kb(kit, mode):
     run = Sampled(kit, "--", kit.build("sample/deep.c"), 1.5, mode=mode)
     run.assert_whole(0.995)
     assert run.whole("main", *["descend"] * 500, "bottom") == run.whole("bottom")
-    assert run.whole("bottom") + run.books()["held"] > 1400
+    held = run.books()["held"]
+    assert run.whole("bottom") + held > 1400 and held < 0.25 * run.whole("bottom")
 
 
 @pytest.mark.alone
@@ -233,13 +234,9 @@ def test_git(kit):
 )
 def test_languages(kit, source_file, compiler, function, source):
     require(compiler)
-    run = Sampled(kit, "--source", source, "--", kit.build(f"sample/{source_file}"), 1)
-    # As it lands, an exception overwrites the saved registers that lead to its callers.
-    landing = sum(run.count("[truncated]", None, name)
-                  for name in ("_Unwind_RaiseException", "_Unwind_Resume"))
-    assert landing < 0.03 * run.count()
-    run.assert_whole(0.995 - landing / run.count())
-    assert run.whole(function) > 300
+    run = Sampled(kit, "--source", source, "--", kit.build(f"sample/{source_file}"), 4)
+    run.assert_whole(0.995)
+    assert run.whole(function) > 1200
 
 
 @both_sources
