@@ -25,3 +25,9 @@ static inline struct timespec clock_timespec(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
 }
+
+/* `later` less `earlier`, or 0. */
+static inline uint64_t time_between(uint64_t earlier, uint64_t later)
+{
+    return later > earlier ? later - earlier : 0;
+}

@@ -271,9 +271,3 @@ static inline double sampler_budget_for_stops(const struct sampler *sampler)
     return sampler->by_turns_until_ns > sampler->woke_ns ? BUDGET_FOR_SEVERAL
                                                          : BUDGET_FOR_ONE_THREAD;
 }
-
-/* `later` less `earlier`, or 0. */
-static inline uint64_t time_between(uint64_t earlier, uint64_t later)
-{
-    return later - MIN(earlier, later);
-}

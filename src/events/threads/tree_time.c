@@ -34,8 +34,8 @@ void tree_time_read(struct tree_time *time, uint64_t now_ns, uint64_t of_threads
 
 uint64_t tree_time_total(const struct tree_time *time, uint64_t of_threads_ns)
 {
-    const uint64_t total_ns = time->latest_ns - time->at_start_ns +
-                              (of_threads_ns - MIN(time->of_threads_ns, of_threads_ns));
+    const uint64_t total_ns =
+        time->latest_ns - time->at_start_ns + time_between(time->of_threads_ns, of_threads_ns);
     /* Orphans, and children that nobody waits for, take their time out of the tree. */
     return time->has_children ? MAX(total_ns, of_threads_ns) : total_ns;
 }

@@ -29,8 +29,9 @@ int64_t unsampled_slack(const struct listener *listener, const struct watch *wat
 static void put_down_to_kernel(struct listener *listener, struct watch *watch, int64_t ns)
 {
     unsampled_add(listener, watch, -ns);
-    ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_KERNEL, weighed(listener, ns));
-    watch->switched.in_kernel_ns += (uint64_t)weighed(listener, ns);
+    const int64_t weighed_ns = weighed(listener, ns);
+    ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_KERNEL, weighed_ns);
+    watch->switched.in_kernel_ns += (uint64_t)weighed_ns;
 }
 
 /* Samples go missing in a kernel that may not be seen, in a full ring, or when the timer is late.
