@@ -31,6 +31,7 @@ struct symbolizer {
     VECTOR(struct substitute) substitutes;
     VECTOR(struct code) codes; /* the first is for addresses in no mapping */
     struct map by_key;         /* an interned description -> code */
+    size_t codes_read;         /* ahead of time */
     uint32_t kernel;
     VECTOR(struct temporary_directory) directories;
     size_t preserved_bytes;
@@ -134,8 +135,15 @@ static void secure_names(struct symbolizer *symbolizer, struct image *image)
         !text_starts_with(path, "/lib"))
         symbolizer->preserved_bytes += image_preserve(
             image, MIN(LARGEST_PRESERVED_FILE, PRESERVED_BYTES - symbolizer->preserved_bytes));
-    if (symbolizer->read_at_once)
-        image_load_functions(image);
+}
+
+void symbolizer_read_ahead(struct symbolizer *symbolizer)
+{
+    while (symbolizer->read_at_once && symbolizer->codes_read < symbolizer->codes.count) {
+        const struct code *const code = &symbolizer->codes.items[symbolizer->codes_read++];
+        if (code->kind == CODE_IMAGE)
+            image_load_functions(code->image);
+    }
 }
 
 static struct profile_mapping describe_image(const struct image_info *info, uint64_t bias)

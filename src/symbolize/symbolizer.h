@@ -14,7 +14,7 @@ struct substitution {
 struct symbolizer_options {
     const struct substitution *substitutions;
     size_t substitution_count;
-    bool read_at_once;    /* load an image's symbols as soon as it is seen */
+    bool read_at_once;    /* load an image's symbols in `symbolizer_read_ahead` */
     bool skip_lines;      /* function names only: no DWARF */
     bool trim_as_it_goes; /* for a daemon: keep nothing of an image once its addresses are named */
 };
@@ -49,6 +49,9 @@ uint32_t symbolizer_jit(struct symbolizer *symbolizer, const struct jit_process 
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t address,
                            enum address_kind kind);
 
+/* With `read_at_once`, loads the symbols of the images that are new since the last call. That can
+ * take long, so no thread should be held meanwhile. */
+void symbolizer_read_ahead(struct symbolizer *symbolizer);
 /* Names the locations added since the last call. */
 void symbolizer_resolve(struct symbolizer *symbolizer);
 /* Resolves, then warns in the profile of the images without names: their share of the samples and

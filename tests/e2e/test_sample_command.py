@@ -50,7 +50,7 @@ def test_runs_through_a_link_with_options_anywhere(kit):
     assert report.startswith(
         f"Analysis of sampling shares (pid {target.pid}) every 2.5 milliseconds\n"
     )
-    assert int(re.search(r"(\d+) Thread_", report).group(1)) == pytest.approx(100, abs=4)
+    assert int(re.search(r"(\d+) Thread_", report).group(1)) == pytest.approx(100, abs=4), report
     assert target.poll() is None
 
 

@@ -176,6 +176,11 @@ static bool heartbeat(void *context, uint64_t now_ns)
     return true;
 }
 
+static void at_leisure(void *context)
+{
+    symbolizer_read_ahead(((struct sample_collector *)context)->symbolizer);
+}
+
 struct error *sample_collector_create(const struct sample_options *options, struct profile *profile,
                                       struct sample_collector **out)
 {
@@ -220,8 +225,13 @@ void sample_collector_destroy(struct sample_collector *collector)
 struct error *sample_collector_run(struct sample_collector *collector, pid_t pid,
                                    struct launch *launch)
 {
-    const struct sample_sink sink = {collector,     capture,        count,
-                                     thread_ending, process_ending, heartbeat};
+    const struct sample_sink sink = {collector,
+                                     capture,
+                                     count,
+                                     thread_ending,
+                                     process_ending,
+                                     heartbeat,
+                                     .at_leisure = at_leisure};
     collector->pid = pid;
     collector->running_samples = 0;
     collector->first_ordinal = collector->tree.next_ordinal;

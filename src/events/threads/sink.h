@@ -62,6 +62,8 @@ struct sample_sink {
     void (*signal_intercepted)(void *context);
     /* A new mapping that is not executable, in order with the samples. Only perf reports them. */
     void (*data_mapped)(void *context, struct process *process, const struct proc_mapping *mapping);
+    /* For slow work. Called when no thread is stopped or about to be, or else with a heartbeat. */
+    void (*at_leisure)(void *context);
 };
 
 /* Turns time into whole samples. What is left over is carried on, so that the sum stays right. */

@@ -179,6 +179,8 @@ static bool sample_until_interrupted(struct sampler *sampler)
             tick_ns = sampler->backend->tick(sampler, MIN(now_ns, sampler->end_ns));
         stops_collect(sampler);
         const bool is_heartbeat = now_ns >= heartbeat_ns;
+        if (sink->at_leisure && (is_heartbeat || !stopper_awaits_any(sampler->stopper)))
+            sink->at_leisure(sink->context);
         if (is_heartbeat || (has_signals && sampler->options->intercepted_signal)) {
             heartbeat_ns = now_ns + HEARTBEAT_NS;
             if (now_ns >= settled_ns + SETTLE_EVERY_NS) {

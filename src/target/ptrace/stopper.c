@@ -294,6 +294,11 @@ bool stopper_is_awaiting(const struct stopper *stopper, pid_t tid)
     return thread && thread->is_requested;
 }
 
+bool stopper_awaits_any(const struct stopper *stopper)
+{
+    return stopper->core.interrupted;
+}
+
 bool stopper_is_following(const struct stopper *stopper, pid_t tid)
 {
     const struct tracee *const tracee = trace_core_find(&stopper->core, tid);

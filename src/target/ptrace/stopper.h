@@ -65,6 +65,7 @@ void stopper_forget(struct stopper *stopper, const struct thread *thread);
 /* Whether a request for the thread is still to be answered. One for a thread that has gone is not.
  */
 bool stopper_is_awaiting(const struct stopper *stopper, pid_t tid);
+bool stopper_awaits_any(const struct stopper *stopper);
 /* Whether the thread is still in the call of its latest stop, and must not be stopped again. */
 bool stopper_is_following(const struct stopper *stopper, pid_t tid);
 uint64_t stopper_calls_cut_short(const struct stopper *stopper);
