@@ -24,17 +24,19 @@ static bool read_numbers(int fd, const char *prefix, uint64_t *numbers, size_t c
 }
 
 /* LXCFS replaces the file by one that tells of the container alone. */
-static bool read_machine(uint64_t *ns)
+static bool read_machine(struct machine_time *out)
 {
-    enum { USER, NICE, SYSTEM, IDLE, WAITING, INTERRUPTS, SOFT_INTERRUPTS, FIELD_COUNT };
+    enum { USER, NICE, SYSTEM, IDLE, WAITING, INTERRUPTS, SOFT_INTERRUPTS, STOLEN, FIELD_COUNT };
     uint64_t steps[FIELD_COUNT];
     AUTO_CLOSE int fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
     struct statfs system;
     if (fstatfs(fd, &system) != 0 || system.f_type != PROC_SUPER_MAGIC ||
         !read_numbers(fd, "cpu ", steps, FIELD_COUNT))
         return false;
-    *ns = (steps[USER] + steps[NICE] + steps[SYSTEM] + steps[INTERRUPTS] + steps[SOFT_INTERRUPTS]) *
-          proc_stat_step_ns();
+    out->stolen_ns = steps[STOLEN] * proc_stat_step_ns();
+    out->busy_ns =
+        (steps[USER] + steps[NICE] + steps[SYSTEM] + steps[INTERRUPTS] + steps[SOFT_INTERRUPTS]) *
+        proc_stat_step_ns();
     return true;
 }
 
@@ -50,10 +52,13 @@ static bool read_cgroup(const char *path, uint64_t *ns)
     return true;
 }
 
-static bool read_scheduler(const struct scope *scope, uint64_t *ns)
+static bool read_scheduler(const struct cpu_account *account, uint64_t *ns)
 {
-    if (scope->kind == SCOPE_MACHINE)
-        return read_machine(ns);
+    const struct scope *const scope = &account->scope;
+    if (scope->kind == SCOPE_MACHINE) {
+        *ns = account->machine.busy_ns;
+        return *ns;
+    }
     if (scope->kind == SCOPE_CGROUP)
         return read_cgroup(scope->cgroup, ns);
     *ns = cpu_time_of_tree(scope->pid) +
@@ -75,7 +80,17 @@ static bool clock_includes_idle(const struct scope *scope)
 void cpu_account_init(struct cpu_account *account, const struct scope *scope)
 {
     *account = (struct cpu_account){*scope};
-    account->is_known = read_scheduler(scope, &account->reading_ns) || !clock_includes_idle(scope);
+    read_machine(&account->machine);
+    account->is_known =
+        read_scheduler(account, &account->reading_ns) || !clock_includes_idle(scope);
+}
+
+/* Perf's clock goes on while a hypervisor has taken the CPU. That is known only for the machine. */
+static uint64_t without_stolen(uint64_t ns, struct machine_time before, struct machine_time after)
+{
+    const double busy = (double)time_between(before.busy_ns, after.busy_ns);
+    const double stolen = (double)time_between(before.stolen_ns, after.stolen_ns);
+    return busy > 0 ? ns - (uint64_t)((double)ns * stolen / (busy + stolen)) : ns;
 }
 
 /* Perf's clock stands in where the scheduler's count is missing: in a cgroup of version 1, and once
@@ -84,12 +99,15 @@ void cpu_account_init(struct cpu_account *account, const struct scope *scope)
  * and a part of each switch. */
 bool cpu_account_update(struct cpu_account *account, uint64_t clock_ns, uint64_t *span_ns)
 {
-    const uint64_t clocked_ns = clock_ns - MIN(clock_ns, account->clock_ns);
+    const struct machine_time before = account->machine;
+    read_machine(&account->machine);
+    const uint64_t clocked_ns =
+        without_stolen(time_between(account->clock_ns, clock_ns), before, account->machine);
     account->clock_ns = clock_ns;
     account->clocked_ns += scope_follows_threads(&account->scope) ? clocked_ns : 0;
     uint64_t reading_ns = account->reading_ns;
     const bool has_kept_count =
-        read_scheduler(&account->scope, &reading_ns) && reading_ns >= account->reading_ns;
+        read_scheduler(account, &reading_ns) && reading_ns >= account->reading_ns;
     account->scheduled_ns += has_kept_count ? reading_ns - account->reading_ns : clocked_ns;
     account->reading_ns = reading_ns;
     *span_ns = MAX(account->scheduled_ns, account->clocked_ns);

@@ -3,8 +3,13 @@
 
 #include "events/scope/scope.h"
 
+struct machine_time {
+    uint64_t busy_ns, stolen_ns;
+};
+
 struct cpu_account {
     struct scope scope;
+    struct machine_time machine; /* at the latest reading; zeroes if it is not known */
     bool is_known;
     uint64_t reading_ns, clock_ns;     /* the latest of the scheduler's count, and of perf's */
     uint64_t scheduled_ns, clocked_ns; /* what each has gained in this span */
