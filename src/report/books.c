@@ -41,11 +41,11 @@ void books_add_totals(struct facts *facts, const struct profile *profile)
                                    TIME_OF(PROPERTY_LIFETIMES_NS))});
     const double stacks = amount(profile, PROPERTY_RUNNING_STACKS);
     if (profile_stacks_per_sample(profile) < 0.5)
-        vector_push(
-            facts,
-            {"Precision", string_format("running time rests on %.0f independent stacks, so a share "
-                                        "may be off by %.1f points",
-                                        stacks, 100 / sqrt(stacks))});
+        vector_push(facts,
+                    {"Precision",
+                     string_format("running time rests on %.0f independent stack%s, so a share "
+                                   "may be off by %.1f points",
+                                   stacks, stacks == 1 ? "" : "s", 100 / sqrt(stacks))});
 }
 
 /* By how many percent `ours` is too high, or 0 if the two agree. */

@@ -292,3 +292,10 @@ def test_a_32_bit_program_is_refused_by_name(kit, deny):
     report = sample(kit, program, deny=deny)
     assert any("chain is a 32-bit program" in warning for warning in report.warnings)
     assert not report.within("chain")
+
+
+def test_a_name_in_a_warning_cannot_steer_the_terminal(kit):
+    program = shutil.copy(chain(kit), kit.dir / "a\x1b[31m")
+    result = kit.run("sample", "-subst", program, plugin(kit, "first"), "-file", "/dev/null",
+                     "--", program)
+    assert "a\\x1b[31m and its substitute" in result.stderr and "\x1b" not in result.stderr

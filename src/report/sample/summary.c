@@ -127,7 +127,9 @@ void report_sample_summary(const struct profile *profile, FILE *stream)
     books_add_totals(&books, profile);
     facts_add_warnings(&books, profile);
     /* The lines above already show which names are missing. */
-    vector_for_each (fact, &books)
-        if (!text_starts_with(fact->text, NAMES_WARNING_PREFIX))
-            fprintf(stream, "%s: %s\n", fact->label, fact->text);
+    vector_for_each (fact, &books) {
+        AUTO_FREE char *text = text_escaped(fact->text, NULL);
+        if (!text_starts_with(text, NAMES_WARNING_PREFIX))
+            fprintf(stream, "%s: %s\n", fact->label, text);
+    }
 }
