@@ -76,6 +76,11 @@ void provenance_record_source(struct profile *profile, const struct source_resul
             "System calls, above all those that wait, may have too much of the running "
             "time: the threads run very briefly, and profkit could not share a CPU with "
             "them. Give it their CPUs and priority, or let perf sample the kernel, as root.");
+    if (result->misses_starts)
+        profile_warn(profile,
+                     "The shares may be far off: many threads or processes ran for only a few "
+                     "intervals, and the start of each is never sampled. Use perf, with an "
+                     "interval of a tenth of such a life or less.");
     add_to_property(profile, PROPERTY_STOPS, result->stops);
     if (result->lost_records)
         add_to_property(profile, PROPERTY_LOST_PREFIX "dropped by the kernel",

@@ -154,16 +154,23 @@ void launch_record_end(struct launch *launch, int wait_status)
         WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
+bool launch_is_over(const struct launch *launch)
+{
+    /* A ptrace stop is also reported here, and is left for its tracer. */
+    siginfo_t info = {0};
+    return launch->has_ended ||
+           waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           (info.si_pid && info.si_code != CLD_TRAPPED);
+}
+
 bool launch_poll(struct launch *launch)
 {
-    /* Peeking first leaves a ptrace stop, which is also reported here, for its tracer. */
-    siginfo_t info = {0};
-    if (launch->has_ended || waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOHANG | WNOWAIT))
-        return launch->has_ended = true;
+    if (!launch_is_over(launch))
+        return false;
     int status = 0;
-    if (info.si_pid && info.si_code != CLD_TRAPPED && waitpid(launch->pid, &status, 0) > 0)
+    if (!launch->has_ended && waitpid(launch->pid, &status, 0) > 0)
         launch_record_end(launch, status);
-    return launch->has_ended;
+    return launch->has_ended = true;
 }
 
 /* A signal to the whole process group has reached the command too, and cannot be told from one to

@@ -31,7 +31,9 @@ void launch_release(struct launch *launch);
 MUST_USE struct error *launch_confirm(struct launch *launch);
 /* For a tracer whose own `waitpid` saw the command end. */
 void launch_record_end(struct launch *launch, int wait_status);
-/* Whether the command has ended; does not block. */
+/* Whether the command has ended; does not block, and leaves it in /proc. */
+bool launch_is_over(const struct launch *launch);
+/* The same, but reaps it. */
 bool launch_poll(struct launch *launch);
 /* Waits for the end, passing on SIGINT, SIGTERM and SIGHUP that only profkit was sent. Returns the
  * exit status. */

@@ -70,6 +70,18 @@ def test_a_real_time_target_is_sampled_from_another_cpu(kit):
 
 
 @on_two_cpus
+def test_and_so_it_is_by_a_profkit_of_the_best_nice_level(kit):
+    target = kit.spawn(*real_time(kit), kit.build("sample/phases.c"), 60)
+    profkit = kit.spawn("nice", "-n", -40, kit.profkit, "sample", target.pid, 60, "--source",
+                        "ptrace", "-file", "/dev/null")
+    tasks = Path(f"/proc/{profkit.pid}/task")
+    wait_until(lambda: len(os.listdir(tasks)) > 1, "the sampling thread")
+    for _ in range(100):
+        assert all(len(os.sched_getaffinity(int(tid))) > 1 for tid in os.listdir(tasks))
+        time.sleep(0.01)
+
+
+@on_two_cpus
 def test_brief_runs_that_can_only_be_stopped_from_afar_are_warned_of(kit):
     command = "taskset", "-c", CPUS[1], kit.build("sample/threads.c"), "ping", 2
     run = Sampled(kit, "--source", "ptrace", "--", *command,
@@ -125,12 +137,60 @@ def test_time_in_which_profkit_was_suspended_has_no_stack(kit, mode, seconds):
     folded = kit.run("report", "p.pb.gz", "--format", "folded").stdout
     unknown = sum(map(int, re.findall(r";\[stack unknown\] (\d+)$", folded, re.M)))
     assert 800 < unknown < 1400  # perf's ring holds the first samples
+    if mode == "root":
+        assert int(re.search(r"Thread Stops: +(\d+)", kit.run("report", "p.pb.gz").stdout)[1]) < 50
+
+
+@pytest.mark.parametrize("seconds", [0.31, 0.35, 0.39])
+def test_a_command_that_ends_between_two_ticks_lived_as_long_as_the_kernel_says(kit, seconds):
+    run = Sampled(kit, 10, 100, "--source", "ptrace", "--", kit.build("sample/deep.c"), seconds, 1)
+    books = run.books()
+    assert books["lifetimes"] == pytest.approx(1000 * seconds, abs=15)
+    assert run.states()["blocked"] == 0
 
 
 @in_every_mode
-def test_a_thread_that_calls_exec_is_counted_once(kit, mode):
-    """The main thread, which only slept, takes over its id and its counts."""
-    command = f"{kit.build('sample/threads.c')} handover 0.6 0 {kit.build('sample/shares.c')} 0.4"
+def test_many_threads_of_a_few_intervals_are_warned_of(kit, mode):
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/lives.c"), 0.5, 1400, mode=mode)
+    assert "the start of each is never sampled" in run.stderr
+
+
+def test_and_a_shorter_interval_gets_them_right(kit):
+    run = Sampled(kit, 10, 0.2, "--cpu", "--", kit.build("sample/lives.c"), 1, 1400, mode="root")
+    assert "never sampled" not in run.stderr
+    assert [run.count(name) / run.count() for name in ("first", "second", "third")] == (
+        pytest.approx([0.5, 0.25, 0.25], abs=0.07))  # an interval, of the 14 in a life
+
+
+@pytest.mark.parametrize("mode", ["root", "user"])
+def test_a_deep_thread_on_a_crowded_machine_has_its_share_of_the_kernel(kit, mode):
+    for _ in range(2 * len(CPUS)):
+        kit.spawn("sh", "-c", "while :; do :; done")
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/deep_phases.c"), 1.5, mode=mode)
+    assert run.count("in_user") / run.count() == pytest.approx(
+        run.measured()["in_user"] / sum(run.measured().values()), abs=0.05)
+
+
+def test_may_die_reads_no_symbols_during_a_stop(kit):
+    require("strace")
+    target = kit.spawn(kit.build("sample/shares.c"), 60)
+    time.sleep(0.1)  # in ld.so, unwinding itself can need symbols
+    trace = kit.execute("strace", "-f", "-e", "trace=ptrace,openat", kit.profkit, "sample",
+                        target.pid, 0.2, 20, "-mayDie", "--source", "ptrace", "-file", "/dev/null",
+                        env={"ASAN_OPTIONS": "detect_leaks=0"}).stderr
+    is_held, searches = False, []
+    for line in trace.splitlines():
+        is_held = "PTRACE_GETREGS" in line or is_held and not re.search("CONT|DETACH", line)
+        if "/.build-id/" in line:
+            searches.append(is_held)
+    assert searches and not any(searches)
+
+
+@in_every_mode
+@pytest.mark.parametrize("way", ["handover", "late_handover"])
+def test_a_thread_that_calls_exec_is_counted_once(kit, mode, way):
+    """It takes the id of the main thread, which has slept all the time or all but the end."""
+    command = f"{kit.build('sample/threads.c')} {way} 0.6 0 {kit.build('sample/shares.c')} 0.4"
     run = Sampled(kit, "--cpu", "--", "bash", "-c", f"{command}; times", mode=mode)
     cpu = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", run.stdout)))
     assert run.count() == pytest.approx(cpu, rel=0.04)

@@ -49,22 +49,16 @@ static uint64_t own_switch_time(const struct displacement *displacement)
 
 void displacement_init(struct displacement *displacement, bool is_wanted, struct rescue *rescue)
 {
-    *displacement =
-        (struct displacement){.sched_fd = proc_open_thread(gettid(), "sched"),
-                              .schedule_fd = proc_open_thread(gettid(), "schedstat"),
-                              .cpu = -1,
-                              .priority = NICE_0 + getpriority(PRIO_PROCESS, 0) - TOLERATED_NICE,
-                              .rescue = rescue};
+    *displacement = (struct displacement){
+        .sched_fd = proc_open_thread(gettid(), "sched"),
+        .schedule_fd = proc_open_thread(gettid(), "schedstat"),
+        .cpu = -1,
+        .priority = MAX(NICE_0 + getpriority(PRIO_PROCESS, 0) - TOLERATED_NICE, 0),
+        .rescue = rescue};
     displacement->is_possible =
         is_wanted && sched_getscheduler(0) == SCHED_OTHER && own_switch_time(displacement) &&
         own_schedule(displacement).runs &&
         sched_getaffinity(0, sizeof displacement->allowed, &displacement->allowed) == 0;
-}
-
-void displacement_deinit(struct displacement *displacement)
-{
-    file_close(&displacement->sched_fd);
-    file_close(&displacement->schedule_fd);
 }
 
 void displacement_before_sleep(struct displacement *displacement, uint64_t until_ns)
@@ -135,6 +129,14 @@ static void move_to(struct displacement *displacement, int cpu)
     const bool has_moved =
         sched_setaffinity(0, sizeof one, cpu >= 0 ? &one : &displacement->allowed) == 0;
     displacement->cpu = has_moved ? cpu : -1;
+}
+
+void displacement_deinit(struct displacement *displacement)
+{
+    /* This thread's end lets the last tracees go, and nobody would rescue it by then. */
+    move_to(displacement, -1);
+    file_close(&displacement->sched_fd);
+    file_close(&displacement->schedule_fd);
 }
 
 void displacement_note(struct displacement *displacement, bool has_hit, uint64_t ran_ns,

@@ -16,7 +16,7 @@ static const enum thread_state STATE_OF[ACCOUNT_COUNT] = {
     [ACCOUNT_RUNNING] = THREAD_RUNNING,   [ACCOUNT_KERNEL] = THREAD_IN_KERNEL,
     [ACCOUNT_DEEP] = THREAD_RUNNING,      [ACCOUNT_USER] = THREAD_RUNNING,
     [ACCOUNT_RUNNABLE] = THREAD_RUNNABLE, [ACCOUNT_WOKEN] = THREAD_RUNNABLE,
-    [ACCOUNT_BLOCKED] = THREAD_BLOCKED,
+    [ACCOUNT_BLOCKED] = THREAD_BLOCKED,   [ACCOUNT_DEEP_KERNEL] = THREAD_IN_KERNEL,
 };
 
 struct peer_sightings {
@@ -28,6 +28,11 @@ struct sums {
     size_t count;
     double known_ns, weight_ns;
 };
+
+static bool is_deep(enum account_id id)
+{
+    return id == ACCOUNT_DEEP || id == ACCOUNT_DEEP_KERNEL;
+}
 
 void bookkeeper_deinit(struct bookkeeper *keeper)
 {
@@ -117,7 +122,7 @@ void ledger_sight(struct ledger *ledger, enum account_id id, struct sighting sig
             pay_at_once(ledger, id, &sighting);
         return;
     }
-    if (is_good || (id != ACCOUNT_DEEP && !ledger_has_stack(ledger, id)))
+    if (is_good || (!is_deep(id) && !ledger_has_stack(ledger, id)))
         account->last = sighting;
     if (is_good && id == ACCOUNT_BLOCKED && !ledger->kind)
         ledger->kind = sighting.activity.token;
@@ -151,6 +156,7 @@ static void divide(struct ledger *ledger, enum account_id id, struct sums good,
     const bool has_rest = rest_ns > good.known_ns / ROUNDING_PART;
     const bool falls_back = good.weight_ns == 0;
     const double weight_ns = falls_back ? fallbacks.weight_ns : good.weight_ns;
+    ledger->keeper->running_stacks += falls_back && id < ACCOUNT_USER ? fallbacks.count : 0;
     const double per_known = has_rest ? 1 : debt_ns / good.known_ns;
     const double per_weight = has_rest && weight_ns > 0 ? rest_ns / weight_ns : 0;
     vector_for_each (sighting, &account->sightings) {
@@ -193,6 +199,9 @@ static void pay_estimate(struct ledger *ledger, enum account_id id)
 {
     pay_to_last(ledger, id, id);
     borrow(ledger, id);
+    /* No stop finds a thread in an interrupt or a fault. */
+    if (id == ACCOUNT_DEEP_KERNEL)
+        pay_to_last(ledger, id, ACCOUNT_DEEP);
     /* A thread waits for a CPU where it was woken, or where it was preempted. */
     if (STATE_OF[id] == THREAD_RUNNABLE) {
         pay_to_last(ledger, id, ACCOUNT_BLOCKED);
@@ -210,12 +219,12 @@ static void settle(struct ledger *ledger, enum account_id id, uint64_t time_ns, 
                                ? good.count >= ENOUGH_SIGHTINGS &&
                                      good.known_ns + good.weight_ns >=
                                          (double)(ENOUGH_SIGHTINGS * ledger->keeper->interval_ns)
-                               : fallbacks.count >= ENOUGH_FALLBACKS && id != ACCOUNT_DEEP;
+                               : fallbacks.count >= ENOUGH_FALLBACKS && !is_deep(id);
     const bool is_old = is_last || account->sightings.items[0].time_ns + LONGEST_WAIT_NS < time_ns;
     if (!is_old && (!is_enough || account->owed_ns <= 0))
         return;
     /* Its fallbacks are cut short, so a whole stack from another time is worth more. */
-    if (id == ACCOUNT_DEEP && !good.count)
+    if (is_deep(id) && !good.count)
         pay_estimate(ledger, id);
     if (account->owed_ns > 0)
         divide(ledger, id, good, fallbacks);

@@ -17,7 +17,7 @@ struct listener {
     uint64_t swept_ns;      /* when profkit woke for the last sweep */
     uint64_t stop_cost_ns;  /* what a thread runs in the kernel on its way into a stop, or out */
     uint64_t on_cpu_ns;     /* of all threads */
-    uint64_t timed_ns, sampled_ns; /* of that, with the timer on; and the periods of its samples */
+    uint64_t timed_ns, sampled_ns; /* of that, lately: with the timer on, and in its samples */
     int64_t unweighed_ns;          /* of that, what the timed parts do not stand for yet */
     /* The sum of their `unsampled_ns`. Siblings pass their timers around, and a brief thread misses
      * less than a sample, so only this shows a kernel that each thread enters a little. */

@@ -44,9 +44,10 @@ static void charge_schedule(struct sampler *sampler, struct watch *watch,
     const uint64_t waited_ns = schedule.waiting_ns - before.waiting_ns;
     /* After an exec the id may belong to another thread, with other counts. */
     const uint64_t most_ns = time_between(watch->born_ns, time_ns) + NS_PER_SECOND;
+    /* On a CPU without ticks, a running thread's count stands still for up to a second. */
+    const uint64_t exact_ns = polled->was_running ? polled->ran_ns : polled->alive_ns;
     const bool has_leapt = watch->thread->tid == watch->thread->process->pid && before.runs &&
-                           !polled->was_running &&
-                           ran_ns > time_between(polled->alive_ns, time_ns) + 3 * LONGEST_LAG_NS;
+                           ran_ns > time_between(exact_ns, time_ns) + 3 * LONGEST_LAG_NS;
     if (!has_leapt && ran_ns <= most_ns && waited_ns <= most_ns) {
         charge(watch, ACCOUNT_RUNNING, (int64_t)ran_ns);
         charge(watch, ACCOUNT_RUNNABLE, (int64_t)waited_ns);
@@ -82,6 +83,7 @@ void polled_begin(struct sampler *sampler, struct watch *watch, bool is_new)
     polled->alive_ns = polled->ran_ns = watch->born_ns;
     if (is_new && age_ns <= time_between(sampler->start_ns, watch->born_ns) + LONGEST_LAG_NS) {
         watch->born_ns -= age_ns;
+        watch->unseen_start_ns = polled->schedule.running_ns + sampler->options->interval_ns;
         /* One that sleeps was born at any moment since the last search. */
         if (inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_ASLEEP)
             watch->born_ns -=
@@ -290,8 +292,8 @@ uint64_t polled_end(struct sampler *sampler, struct watch *watch)
         charge(watch, ACCOUNT_RUNNABLE, unaccounted(watch, end_ns));
     else if (found == FOUND_AWAKE)
         charge(watch, ACCOUNT_RUNNING, MIN(unaccounted(watch, end_ns), (int64_t)LONGEST_LAG_NS));
-    const bool has_slept =
-        found == FOUND_ASLEEP || runs || ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED);
+    const bool has_slept = found == FOUND_ASLEEP || (runs && !polled->was_running) ||
+                           ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED);
     charge(watch, has_slept ? ACCOUNT_BLOCKED : ACCOUNT_RUNNABLE, unaccounted(watch, end_ns));
     return end_ns;
 }

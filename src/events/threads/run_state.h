@@ -103,9 +103,10 @@ struct switched_state {
 struct watch {
     struct thread *thread;
     struct ledger ledger;
-    uint64_t born_ns;    /* or when the run began */
-    size_t active_index; /* 1 + its place in `sampler.active`, or 0 */
-    bool is_unsettled;   /* something has been charged or seen since the last settlement */
+    uint64_t born_ns;         /* or when the run began */
+    uint64_t unseen_start_ns; /* how long a new thread runs before any stack can be taken */
+    size_t active_index;      /* 1 + its place in `sampler.active`, or 0 */
+    bool is_unsettled;        /* something has been charged or seen since the last settlement */
     int call_fd, stat_fd, status_fd, sched_fd, schedule_fd;
     unsigned denials;     /* of its files in /proc */
     uint64_t awake_sweep; /* the last in which it was found awake */
@@ -215,6 +216,7 @@ struct sampler {
     uint64_t found_in_kernel;   /* stops that found a thread running there */
     uint64_t found_from_afar;   /* those of them that had to catch a brief run from another CPU */
     uint64_t in_kernel_ns;      /* paid as running there */
+    uint64_t unseen_starts_ns;  /* paid as running, out of each `watch.unseen_start_ns` */
     bool has_asked;             /* for a stop, since the last collection */
 
     bool has_calls, has_schedules; /* /proc has `syscall`, and `schedstat` */

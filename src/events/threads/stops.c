@@ -319,15 +319,23 @@ static void on_releasing(void *context, pid_t tid)
     watch->stop.answered_ns = 0;
 }
 
-static void on_reaping(void *context, pid_t tid)
+void stops_read_last_counts(struct sampler *sampler, pid_t tid)
 {
-    struct sampler *const sampler = context;
     struct watch *const watch = sampler_watch(sampler, tid);
     struct proc_schedule schedule;
     if (!watch || !sampler->backend->thread_read || !inspect_schedule(sampler, watch, &schedule))
         return;
+    const uint64_t alive_ns = watch->polled.alive_ns;
     sampler->backend->thread_read(sampler, watch, schedule);
+    /* It may have ended a while ago, which must not pass for sleep. */
+    if (watch->polled.was_running)
+        watch->polled.alive_ns = alive_ns;
     watch->polled.has_last_counts = true;
+}
+
+static void on_reaping(void *context, pid_t tid)
+{
+    stops_read_last_counts(context, tid);
 }
 
 void stops_hook_into(struct stopper_options *options)

@@ -19,6 +19,8 @@ void stops_ask_awake(struct sampler *sampler, struct watch *watch, enum stop_rea
                      uint64_t gap_ns);
 /* Deals with the stops that were asked for since the last call, as far as they come at once. */
 void stops_collect(struct sampler *sampler);
+/* Call it before a thread that has ended is reaped. */
+void stops_read_last_counts(struct sampler *sampler, pid_t tid);
 /* Asks for a stop of a sleeper at `site`, or anywhere if that is 0. False if none will come. */
 bool stops_ask_for_wait(struct sampler *sampler, struct watch *watch, uint64_t site,
                         uint64_t gap_ns);

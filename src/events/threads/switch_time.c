@@ -12,6 +12,7 @@ enum {
     BRIEF_TICKS = 32, /* a shorter wait may fall between two sweeps */
     FADING_PART = 100,
     MOST_LOOKED_FOR_TICKS = 4,
+    REMEMBERED_PERIODS = 512,
 };
 
 static const uint64_t LONGEST_UNSEEN_NS = NS_PER_SECOND;
@@ -27,7 +28,7 @@ static void run_until(struct listener *listener, struct watch *watch, uint64_t t
     state->excused_ns -= excused_ns;
     state->on_cpu_ns += ran_ns;
     listener->on_cpu_ns += ran_ns;
-    listener->timed_ns += timed_ns;
+    listener->timed_ns += was_blind(listener, time_ns) ? 0 : timed_ns;
     listener->unweighed_ns += (int64_t)ran_ns - weighed(listener, (int64_t)timed_ns);
     listener->sampler->cpu_of_threads_ns += ran_ns;
     state->since_ns += ran_ns;
@@ -123,6 +124,7 @@ void switched_begin(struct listener *listener, struct watch *watch, bool is_from
 {
     struct sampler *const sampler = listener->sampler;
     struct switched_state *const state = &watch->switched;
+    watch->unseen_start_ns = is_from_record ? listener->period_ns : 0;
     state->phase = PHASE_PREEMPTED;
     state->since_ns = state->run_ns = watch->born_ns;
     state->has_base = is_from_record && !may_change_hands(watch); /* all zeroes */
@@ -157,6 +159,11 @@ static struct capture capture(const struct listener *listener, const struct snap
     return sink->capture(sink->context, snapshot);
 }
 
+static enum account_id deep_account(struct activity activity)
+{
+    return activity.state == THREAD_IN_KERNEL ? ACCOUNT_DEEP_KERNEL : ACCOUNT_DEEP;
+}
+
 void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
                      const struct snapshot *snapshot)
 {
@@ -177,12 +184,13 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     const bool is_too_deep = result.needs_stop && unsampled_may_stop(listener, watch);
     const struct activity activity = {result.token,
                                       snapshot->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, -1};
+    const enum account_id id = is_too_deep ? deep_account(activity) : ACCOUNT_RUNNING;
     if (is_too_deep) {
-        ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_DEEP, (int64_t)weight_ns);
+        ledger_move(&watch->ledger, ACCOUNT_RUNNING, id, (int64_t)weight_ns);
         state->too_deep_ns = snapshot->time_ns;
     }
     const bool is_at_once = listener->sampler->options->counts_at_once;
-    sampler_sight(watch, is_too_deep ? ACCOUNT_DEEP : ACCOUNT_RUNNING,
+    sampler_sight(watch, id,
                   (struct sighting){activity, snapshot->time_ns, is_at_once ? period_ns : 0,
                                     weight_ns, is_too_deep});
     /* Samples that come in bursts say less than as many that are spread out. */
@@ -290,6 +298,10 @@ void switched_end_sweep(struct listener *listener, uint64_t gap_ns)
     listener->looked_for_ns = MIN(time_between(gap_ns / FADING_PART, listener->looked_for_ns),
                                   MOST_LOOKED_FOR_TICKS * interval_of(listener));
     listener->needs_stops = false;
+    if (listener->timed_ns > REMEMBERED_PERIODS * listener->period_ns) {
+        listener->timed_ns /= 2;
+        listener->sampled_ns /= 2;
+    }
     listener->is_watchful =
         !sampler->options->cpu_only && listener->looked_for_ns > interval_of(listener) / 4;
     switched_charge_running(listener, sampler->woke_ns);
@@ -324,7 +336,7 @@ void switched_sighted(const struct listener *listener, struct watch *watch,
         return;
     }
     if (finding->is_deep && watch->switched.too_deep_ns)
-        sampler_sight(watch, ACCOUNT_DEEP, sighting);
+        sampler_sight(watch, deep_account(finding->activity), sighting);
     /* The timer's samples alone divide what they can show. */
     sighting.is_fallback = true;
     sampler_sight(watch, ACCOUNT_RUNNING, sighting);

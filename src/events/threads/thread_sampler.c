@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 enum { TOLERATED_AFAR_PART = 3, TOLERATED_KERNEL_PART = 7, FEW_STOPS = 20 };
+enum { TOLERATED_START_PART = 10, FEW_THREADS = 32 };
 
 static const uint64_t HEARTBEAT_NS = 50 * NS_PER_MS;
 static const uint64_t SETTLE_EVERY_NS = 100 * NS_PER_MS;
@@ -31,6 +32,10 @@ static void pay(void *context, struct thread *thread, const struct stretch *stre
     books->counted_ns += stretch->length_ns;
     books->running_ns += is_running ? stretch->length_ns : 0;
     sampler->in_kernel_ns += stretch->activity.state == THREAD_IN_KERNEL ? stretch->length_ns : 0;
+    struct watch *const watch = thread->source_data;
+    const uint64_t unseen_ns = is_running ? MIN(stretch->length_ns, watch->unseen_start_ns) : 0;
+    watch->unseen_start_ns -= unseen_ns;
+    sampler->unseen_starts_ns += unseen_ns;
     if (!is_running && sampler->options->cpu_only)
         return;
     books->estimated_ns += stretch->is_estimate ? stretch->length_ns : 0;
@@ -135,7 +140,11 @@ static bool target_has_ended(struct sampler *sampler, bool may_have_changed)
 {
     if (!sampler->launch)
         return !process_tree_process(sampler->tree, sampler->pid);
-    return sampler->launch->has_ended || (may_have_changed && launch_poll(sampler->launch));
+    if (!sampler->launch->has_ended && may_have_changed && launch_is_over(sampler->launch)) {
+        stops_read_last_counts(sampler, sampler->pid);
+        launch_poll(sampler->launch);
+    }
+    return sampler->launch->has_ended;
 }
 
 static void intercept(struct sampler *sampler)
@@ -300,6 +309,14 @@ static bool is_skewed(const struct sampler *sampler)
            sampler->in_kernel_ns > sampler->result->books.running_ns / TOLERATED_KERNEL_PART;
 }
 
+/* perf's timer starts with each thread, and without perf a thread must first be found. So no stack
+ * shows the start of a thread, and that time goes to whatever it does next. */
+static bool misses_starts(const struct sampler *sampler)
+{
+    return sampler->unseen_starts_ns > MAX(sampler->result->books.running_ns / TOLERATED_START_PART,
+                                           FEW_THREADS * sampler->options->interval_ns);
+}
+
 static void close_books(struct sampler *sampler)
 {
     struct source_result *const result = sampler->result;
@@ -309,6 +326,7 @@ static void close_books(struct sampler *sampler)
     result->elapsed_ns = sampler->time_ns - sampler->start_ns;
     process_tree_clear(sampler->tree);
     result->is_skewed = is_skewed(sampler);
+    result->misses_starts = misses_starts(sampler);
     result->has_books = !sampler->options->event;
     result->books.running_stacks = sampler->keeper.running_stacks;
     result->books.kernel_cpu_ns = tree_time_total(&sampler->tree_time, sampler->cpu_of_threads_ns);

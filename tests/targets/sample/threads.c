@@ -3,7 +3,7 @@
  *   churn: short threads come and go.         orphaned: the main thread has exited.
  *   ping: two threads wake each other as fast as they can.
  *   storm: eight threads signal themselves.   exec: a thread runs the command after COUNT.
- *   handover: so, while the main thread sleeps. */
+ *   handover: so, while the main thread sleeps.   late_handover: it wakes just before. */
 #include "timing.h"
 
 #include <pthread.h>
@@ -114,8 +114,11 @@ int main(int argc, char **argv)
     for (int i = 0; i < 8 && strcmp(mode, "storm") == 0; i++)
         start(signal_self);
     command = argv + 4;
-    if (argc > 4 && start(run_command))
+    if (argc > 4 && start(run_command)) {
+        if (strcmp(mode, "late_handover") == 0)
+            usleep((useconds_t)((end - now() - 0.05) * 1e6));
         strcmp(mode, "handover") == 0 ? (void)pause() : work(60);
+    }
     printf("ready %p\n", (void *)&lock);
     fflush(stdout);
     if (strcmp(mode, "orphaned") == 0)
