@@ -58,6 +58,8 @@ static void record_books(struct profile *profile, const struct source_books *boo
     add_to_property(profile, PROPERTY_HELD_NS, books->held_ns);
     add_to_property(profile, PROPERTY_LIFETIMES_NS, books->lifetimes_ns);
     add_to_property(profile, PROPERTY_RUNNING_STACKS, books->running_stacks);
+    if (books->unseen_starts_ns)
+        add_to_property(profile, PROPERTY_UNSEEN_STARTS_NS, books->unseen_starts_ns);
     if (books->estimated_ns >= interval_ns)
         add_to_property(profile, PROPERTY_ESTIMATED, books->estimated_ns / interval_ns);
 }
@@ -76,11 +78,6 @@ void provenance_record_source(struct profile *profile, const struct source_resul
             "System calls, above all those that wait, may have too much of the running "
             "time: the threads run very briefly, and profkit could not share a CPU with "
             "them. Give it their CPUs and priority, or let perf sample the kernel, as root.");
-    if (result->misses_starts)
-        profile_warn(profile,
-                     "The shares may be far off: many threads or processes ran for only a few "
-                     "intervals, and the start of each is never sampled. Use perf, with an "
-                     "interval of a tenth of such a life or less.");
     add_to_property(profile, PROPERTY_STOPS, result->stops);
     if (result->lost_records)
         add_to_property(profile, PROPERTY_LOST_PREFIX "dropped by the kernel",

@@ -35,6 +35,8 @@
 #define PROPERTY_COUNTED_NS "counted_ns"       /* all states, even those that --cpu leaves out */
 #define PROPERTY_HELD_NS "held_ns"             /* threads spent in profkit's stops */
 #define PROPERTY_LIFETIMES_NS "lifetimes_ns"   /* of all threads, within the run */
+/* What new threads ran before any stack could be taken. It went to what they did next. */
+#define PROPERTY_UNSEEN_STARTS_NS "unseen_starts_ns"
 /* The stacks that were taken of running threads. A budget can make them fewer than the samples. */
 #define PROPERTY_RUNNING_STACKS "running_stacks"
 

@@ -32,9 +32,10 @@ void profile_copy_header(struct profile *into, const struct profile *from)
 static bool is_count(const char *key)
 {
     static const char *const counts[] = {
-        PROPERTY_STOPS,          PROPERTY_UNFILTERED,   PROPERTY_ESTIMATED,     PROPERTY_DAMAGED,
-        PROPERTY_NEARBY_SAMPLES, PROPERTY_RUNNING_NS,   PROPERTY_KERNEL_CPU_NS, PROPERTY_COUNTED_NS,
-        PROPERTY_HELD_NS,        PROPERTY_LIFETIMES_NS, PROPERTY_RUNNING_STACKS};
+        PROPERTY_STOPS,         PROPERTY_UNFILTERED,     PROPERTY_ESTIMATED,
+        PROPERTY_DAMAGED,       PROPERTY_NEARBY_SAMPLES, PROPERTY_RUNNING_NS,
+        PROPERTY_KERNEL_CPU_NS, PROPERTY_COUNTED_NS,     PROPERTY_HELD_NS,
+        PROPERTY_LIFETIMES_NS,  PROPERTY_RUNNING_STACKS, PROPERTY_UNSEEN_STARTS_NS};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         if (text_equal(key, counts[i]))
             return true;

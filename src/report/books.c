@@ -9,6 +9,7 @@
 #include <math.h>
 
 enum { TOLERATED_PERCENT = 3, TOLERATED_SAMPLES = 3 };
+enum { TOLERATED_START_PART = 10, TOLERATED_START_SAMPLES = 16 };
 
 /* The kernel gives the time of ended children in steps of 10 ms, for user code and for itself. */
 static const double TOLERATED_NS = 20 * NS_PER_MS;
@@ -57,8 +58,23 @@ static double disagreement(const struct profile *profile, double ours, double th
                                            : 0;
 }
 
+static void warn_of_unseen_starts(struct facts *facts, const struct profile *profile)
+{
+    if (amount(profile, PROPERTY_UNSEEN_STARTS_NS) >
+        fmax(amount(profile, PROPERTY_RUNNING_NS) / TOLERATED_START_PART,
+             TOLERATED_START_SAMPLES * (double)profile->period))
+        vector_push(
+            facts,
+            {"Warning",
+             string_copy("The shares may be far off: many threads or processes ran for only a few "
+                         "intervals, and the start of each is never sampled. Use perf, with an "
+                         "interval of a tenth of such a life or less."),
+             true});
+}
+
 void books_add_warnings(struct facts *facts, const struct profile *profile)
 {
+    warn_of_unseen_starts(facts, profile);
     const double cpu = disagreement(profile, amount(profile, PROPERTY_RUNNING_NS),
                                     amount(profile, PROPERTY_KERNEL_CPU_NS));
     if (cpu != 0 && has_pair(profile, PROPERTY_RUNNING_NS, PROPERTY_KERNEL_CPU_NS))

@@ -33,7 +33,7 @@ def test_shares_and_totals(kit, shape, mode, clock, machine):
     errors = {name: 100 * (running.count(name) / running.count() - truth[name] / truth["running"])
               for name in ("heavy", "light")}
     print(errors, states, truth, run.books())
-    assert max(map(abs, errors.values())) <= 5
+    assert max(map(abs, errors.values())) <= 5, run.stderr + run.report.split("----")[0]
     assert states["running"] == pytest.approx(truth["running"], rel=0.03)
     assert "Warning" not in run.stderr
     if clock == "wall":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import require, wait_until
+from harness import require, require_root, wait_until
 from sampling import Sampled, in_every_mode, needs, owner, saved_books
 
 pytestmark = pytest.mark.alone
@@ -71,11 +71,13 @@ def test_a_real_time_target_is_sampled_from_another_cpu(kit):
 
 @on_two_cpus
 def test_and_so_it_is_by_a_profkit_of_the_best_nice_level(kit):
+    require_root()
     target = kit.spawn(*real_time(kit), kit.build("sample/phases.c"), 60)
     profkit = kit.spawn("nice", "-n", -40, kit.profkit, "sample", target.pid, 60, "--source",
                         "ptrace", "-file", "/dev/null")
     tasks = Path(f"/proc/{profkit.pid}/task")
     wait_until(lambda: len(os.listdir(tasks)) > 1, "the sampling thread")
+    assert os.getpriority(os.PRIO_PROCESS, profkit.pid) == -20
     for _ in range(100):
         assert all(len(os.sched_getaffinity(int(tid))) > 1 for tid in os.listdir(tasks))
         time.sleep(0.01)
@@ -149,10 +151,22 @@ def test_a_command_that_ends_between_two_ticks_lived_as_long_as_the_kernel_says(
     assert run.states()["blocked"] == 0
 
 
+def test_and_a_last_sleep_that_no_tick_saw_is_counted(kit):
+    run = Sampled(kit, 10, 100, "--source", "ptrace", "--", kit.build("sample/deep.c"), 0.305, 1,
+                  0.04)
+    assert run.books()["lifetimes"] == pytest.approx(345, abs=15)
+
+
 @in_every_mode
 def test_many_threads_of_a_few_intervals_are_warned_of(kit, mode):
     run = Sampled(kit, "--cpu", "--", kit.build("sample/lives.c"), 0.5, 1400, mode=mode)
     assert "the start of each is never sampled" in run.stderr
+
+
+def test_and_so_are_a_few_in_each_of_many_runs(kit):
+    result = kit.run("sample", "--repeat", 20, "-file", "/dev/null", "--source", "ptrace", "--",
+                     kit.build("sample/lives.c"), 0.02, 1400)
+    assert "the start of each is never sampled" in result.stderr
 
 
 def test_and_a_shorter_interval_gets_them_right(kit):
@@ -180,7 +194,7 @@ def test_may_die_reads_no_symbols_during_a_stop(kit):
                         env={"ASAN_OPTIONS": "detect_leaks=0"}).stderr
     is_held, searches = False, []
     for line in trace.splitlines():
-        is_held = "PTRACE_GETREGS" in line or is_held and not re.search("CONT|DETACH", line)
+        is_held = "PTRACE_INTERRUPT" in line or is_held and not re.search("CONT|DETACH", line)
         if "/.build-id/" in line:
             searches.append(is_held)
     assert searches and not any(searches)

@@ -27,6 +27,9 @@ void stopped_call_set_argument(struct saved_registers *saved, unsigned index, ui
 void registers_from_sleeper(uint64_t sp, uint64_t pc, const uint64_t *arguments,
                             struct registers *out);
 uint64_t registers_first_argument(const struct registers *registers);
+/* Whether a thread with these registers is in a system call, or has just had a fault. */
+bool registers_are_of_call(const struct registers *registers);
+bool registers_are_of_fault(const struct registers *registers);
 
 /* The transfer stub makes one system call, adds the result of the interrupted one to its own and
  * goes back to the interrupted code. It finds a struct transfer_frame at its stack pointer. */

@@ -85,6 +85,17 @@ uint64_t registers_first_argument(const struct registers *registers)
     return registers->value[REGISTER_RDI];
 }
 
+/* `syscall` leaves its return address in RCX. */
+bool registers_are_of_call(const struct registers *registers)
+{
+    return registers->value[REGISTER_RCX] == registers->value[REGISTER_PC];
+}
+
+bool registers_are_of_fault(const struct registers *registers)
+{
+    return registers->value[REGISTER_FLAGS] & RESUME_FLAG;
+}
+
 void transfer_frame_save(const struct saved_registers *saved, struct transfer_frame *out)
 {
     *out = (struct transfer_frame){

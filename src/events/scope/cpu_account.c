@@ -56,8 +56,8 @@ static bool read_scheduler(const struct cpu_account *account, uint64_t *ns)
 {
     const struct scope *const scope = &account->scope;
     if (scope->kind == SCOPE_MACHINE) {
-        *ns = account->machine.busy_ns;
-        return *ns;
+        *ns = account->has_machine ? account->machine.busy_ns : *ns;
+        return account->has_machine;
     }
     if (scope->kind == SCOPE_CGROUP)
         return read_cgroup(scope->cgroup, ns);
@@ -80,7 +80,7 @@ static bool clock_includes_idle(const struct scope *scope)
 void cpu_account_init(struct cpu_account *account, const struct scope *scope)
 {
     *account = (struct cpu_account){*scope};
-    read_machine(&account->machine);
+    account->has_machine = read_machine(&account->machine);
     account->is_known =
         read_scheduler(account, &account->reading_ns) || !clock_includes_idle(scope);
 }
@@ -100,7 +100,7 @@ static uint64_t without_stolen(uint64_t ns, struct machine_time before, struct m
 bool cpu_account_update(struct cpu_account *account, uint64_t clock_ns, uint64_t *span_ns)
 {
     const struct machine_time before = account->machine;
-    read_machine(&account->machine);
+    account->has_machine = read_machine(&account->machine);
     const uint64_t clocked_ns =
         without_stolen(time_between(account->clock_ns, clock_ns), before, account->machine);
     account->clock_ns = clock_ns;

@@ -9,7 +9,8 @@ struct machine_time {
 
 struct cpu_account {
     struct scope scope;
-    struct machine_time machine; /* at the latest reading; zeroes if it is not known */
+    struct machine_time machine; /* at the last reading that worked */
+    bool has_machine;            /* the latest did */
     bool is_known;
     uint64_t reading_ns, clock_ns;     /* the latest of the scheduler's count, and of perf's */
     uint64_t scheduled_ns, clocked_ns; /* what each has gained in this span */

@@ -16,7 +16,7 @@ static const enum thread_state STATE_OF[ACCOUNT_COUNT] = {
     [ACCOUNT_RUNNING] = THREAD_RUNNING,   [ACCOUNT_KERNEL] = THREAD_IN_KERNEL,
     [ACCOUNT_DEEP] = THREAD_RUNNING,      [ACCOUNT_USER] = THREAD_RUNNING,
     [ACCOUNT_RUNNABLE] = THREAD_RUNNABLE, [ACCOUNT_WOKEN] = THREAD_RUNNABLE,
-    [ACCOUNT_BLOCKED] = THREAD_BLOCKED,   [ACCOUNT_DEEP_KERNEL] = THREAD_IN_KERNEL,
+    [ACCOUNT_BLOCKED] = THREAD_BLOCKED,   [ACCOUNT_DEEP_CALL] = THREAD_IN_KERNEL,
 };
 
 struct peer_sightings {
@@ -31,7 +31,7 @@ struct sums {
 
 static bool is_deep(enum account_id id)
 {
-    return id == ACCOUNT_DEEP || id == ACCOUNT_DEEP_KERNEL;
+    return id == ACCOUNT_DEEP || id == ACCOUNT_DEEP_CALL;
 }
 
 void bookkeeper_deinit(struct bookkeeper *keeper)
@@ -156,7 +156,9 @@ static void divide(struct ledger *ledger, enum account_id id, struct sums good,
     const bool has_rest = rest_ns > good.known_ns / ROUNDING_PART;
     const bool falls_back = good.weight_ns == 0;
     const double weight_ns = falls_back ? fallbacks.weight_ns : good.weight_ns;
-    ledger->keeper->running_stacks += falls_back && id < ACCOUNT_USER ? fallbacks.count : 0;
+    /* The stops of a deep thread have been counted in another account. */
+    if (falls_back && id < ACCOUNT_USER && !ledger_has_stack(ledger, ACCOUNT_DEEP))
+        ledger->keeper->running_stacks += fallbacks.count;
     const double per_known = has_rest ? 1 : debt_ns / good.known_ns;
     const double per_weight = has_rest && weight_ns > 0 ? rest_ns / weight_ns : 0;
     vector_for_each (sighting, &account->sightings) {
@@ -199,8 +201,7 @@ static void pay_estimate(struct ledger *ledger, enum account_id id)
 {
     pay_to_last(ledger, id, id);
     borrow(ledger, id);
-    /* No stop finds a thread in an interrupt or a fault. */
-    if (id == ACCOUNT_DEEP_KERNEL)
+    if (id == ACCOUNT_DEEP_CALL)
         pay_to_last(ledger, id, ACCOUNT_DEEP);
     /* A thread waits for a CPU where it was woken, or where it was preempted. */
     if (STATE_OF[id] == THREAD_RUNNABLE) {

@@ -10,10 +10,10 @@
 enum account_id {
     ACCOUNT_RUNNING,
     /* The parts of the running time that perf's samples miss, and that only stops can explain. */
-    ACCOUNT_KERNEL,      /* in a kernel that perf may not show */
-    ACCOUNT_DEEP,        /* under a stack that is deeper than perf's copy */
-    ACCOUNT_DEEP_KERNEL, /* the same in the kernel, which stops find too often or too rarely */
-    ACCOUNT_USER, /* without perf, user code that stops took for the kernel (kernel_share.h) */
+    ACCOUNT_KERNEL,    /* in a kernel that perf may not show */
+    ACCOUNT_DEEP,      /* under a stack that is deeper than perf's copy */
+    ACCOUNT_DEEP_CALL, /* the same in system calls, which stops find too often or too rarely */
+    ACCOUNT_USER,      /* without perf, user code that stops took for the kernel (kernel_share.h) */
     ACCOUNT_RUNNABLE,
     ACCOUNT_WOKEN, /* with perf, the runnable time from a waking to a turn; the rest is preempted */
     ACCOUNT_BLOCKED,

@@ -30,6 +30,7 @@ struct source_books {
     uint64_t running_ns, counted_ns; /* given out as running, and in any state */
     uint64_t estimated_ns;           /* given to a stack that was seen at another time */
     uint64_t held_ns;                /* in stops */
+    uint64_t unseen_starts_ns;       /* that new threads ran before any stack could be taken */
     uint64_t kernel_cpu_ns, lifetimes_ns;
     uint64_t running_stacks; /* how many independent stacks the running time rests on */
 };
@@ -42,8 +43,7 @@ struct source_result {
     uint64_t stops;
     uint64_t lost_records; /* dropped by the kernel from a full ring, or by throttling */
     uint64_t calls_cut_short;
-    bool is_skewed;     /* system calls may have too much of the running time */
-    bool misses_starts; /* of many brief threads, which hold much of the running time */
-    bool has_books;     /* it sampled time, not events */
+    bool is_skewed; /* system calls may have too much of the running time */
+    bool has_books; /* it sampled time, not events */
     struct source_books books;
 };

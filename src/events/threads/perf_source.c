@@ -264,9 +264,9 @@ static void thread_sighted(struct sampler *sampler, struct watch *watch,
                            const struct stop_finding *finding, struct sighting sighting,
                            bool was_running)
 {
-    /* On a crowded machine nearly every stop finds a thread preempted, and in user code that is
-     * where it ran a moment ago. */
-    if (finding->is_deep && finding->activity.state == THREAD_RUNNING && !was_running) {
+    /* On a crowded machine nearly every stop finds a thread preempted, and outside a system call
+     * that is where it ran a moment ago. */
+    if (finding->is_deep && finding->activity.syscall < 0 && !was_running) {
         sighting.is_fallback = false;
         was_running = true;
     }

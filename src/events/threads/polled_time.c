@@ -47,7 +47,7 @@ static void charge_schedule(struct sampler *sampler, struct watch *watch,
     /* On a CPU without ticks, a running thread's count stands still for up to a second. */
     const uint64_t exact_ns = polled->was_running ? polled->ran_ns : polled->alive_ns;
     const bool has_leapt = watch->thread->tid == watch->thread->process->pid && before.runs &&
-                           ran_ns > time_between(exact_ns, time_ns) + 3 * LONGEST_LAG_NS;
+                           ran_ns > time_between(exact_ns, clock_now_ns()) + 3 * LONGEST_LAG_NS;
     if (!has_leapt && ran_ns <= most_ns && waited_ns <= most_ns) {
         charge(watch, ACCOUNT_RUNNING, (int64_t)ran_ns);
         charge(watch, ACCOUNT_RUNNABLE, (int64_t)waited_ns);
@@ -292,7 +292,8 @@ uint64_t polled_end(struct sampler *sampler, struct watch *watch)
         charge(watch, ACCOUNT_RUNNABLE, unaccounted(watch, end_ns));
     else if (found == FOUND_AWAKE)
         charge(watch, ACCOUNT_RUNNING, MIN(unaccounted(watch, end_ns), (int64_t)LONGEST_LAG_NS));
-    const bool has_slept = found == FOUND_ASLEEP || (runs && !polled->was_running) ||
+    const bool has_slept = found == FOUND_ASLEEP ||
+                           (runs && (!polled->was_running || polled->has_last_counts)) ||
                            ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED);
     charge(watch, has_slept ? ACCOUNT_BLOCKED : ACCOUNT_RUNNABLE, unaccounted(watch, end_ns));
     return end_ns;

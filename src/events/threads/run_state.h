@@ -199,6 +199,7 @@ struct sampler {
     uint64_t start_ns, end_ns;
     uint64_t time_ns;           /* of the change that the tree is being told of */
     uint64_t woke_ns;           /* when profkit last did */
+    uint64_t due_ns;            /* when it had meant to at the latest */
     uint64_t cpu_of_threads_ns; /* the sum of the kernel's counts for the threads, in the run */
     struct tree_time tree_time;
 
@@ -216,7 +217,6 @@ struct sampler {
     uint64_t found_in_kernel;   /* stops that found a thread running there */
     uint64_t found_from_afar;   /* those of them that had to catch a brief run from another CPU */
     uint64_t in_kernel_ns;      /* paid as running there */
-    uint64_t unseen_starts_ns;  /* paid as running, out of each `watch.unseen_start_ns` */
     bool has_asked;             /* for a stop, since the last collection */
 
     bool has_calls, has_schedules; /* /proc has `syscall`, and `schedstat` */

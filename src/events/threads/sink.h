@@ -62,7 +62,7 @@ struct sample_sink {
     void (*signal_intercepted)(void *context);
     /* A new mapping that is not executable, in order with the samples. Only perf reports them. */
     void (*data_mapped)(void *context, struct process *process, const struct proc_mapping *mapping);
-    /* For slow work. Called when no thread is stopped or about to be, or else with a heartbeat. */
+    /* For slow work. Called when no thread is stopped or about to be. */
     void (*at_leisure)(void *context);
 };
 

@@ -327,9 +327,9 @@ void stops_read_last_counts(struct sampler *sampler, pid_t tid)
         return;
     const uint64_t alive_ns = watch->polled.alive_ns;
     sampler->backend->thread_read(sampler, watch, schedule);
-    /* It may have ended a while ago, which must not pass for sleep. */
+    /* If profkit is late, the time since the end must not pass for sleep. */
     if (watch->polled.was_running)
-        watch->polled.alive_ns = alive_ns;
+        watch->polled.alive_ns = MAX(alive_ns, MIN(watch->polled.alive_ns, sampler->due_ns));
     watch->polled.has_last_counts = true;
 }
 

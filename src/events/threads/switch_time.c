@@ -159,9 +159,10 @@ static struct capture capture(const struct listener *listener, const struct snap
     return sink->capture(sink->context, snapshot);
 }
 
-static enum account_id deep_account(struct activity activity)
+/* Faults stay with user code, since the timer and the stops disagree on where one begins. */
+static enum account_id deep_account(bool is_in_call)
 {
-    return activity.state == THREAD_IN_KERNEL ? ACCOUNT_DEEP_KERNEL : ACCOUNT_DEEP;
+    return is_in_call ? ACCOUNT_DEEP_CALL : ACCOUNT_DEEP;
 }
 
 void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
@@ -184,10 +185,17 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     const bool is_too_deep = result.needs_stop && unsampled_may_stop(listener, watch);
     const struct activity activity = {result.token,
                                       snapshot->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, -1};
-    const enum account_id id = is_too_deep ? deep_account(activity) : ACCOUNT_RUNNING;
+    const bool is_in_call = snapshot->in_kernel && registers_are_of_call(&snapshot->registers);
+    const enum account_id id = is_too_deep ? deep_account(is_in_call) : ACCOUNT_RUNNING;
     if (is_too_deep) {
-        ledger_move(&watch->ledger, ACCOUNT_RUNNING, id, (int64_t)weight_ns);
         state->too_deep_ns = snapshot->time_ns;
+        /* A stop would put it down to the kernel that perf may not show. */
+        const bool is_hidden =
+            !listener->sees_kernel && registers_are_of_fault(&snapshot->registers);
+        ledger_move(&watch->ledger, ACCOUNT_RUNNING, is_hidden ? ACCOUNT_KERNEL : id,
+                    (int64_t)weight_ns);
+        if (is_hidden)
+            return;
     }
     const bool is_at_once = listener->sampler->options->counts_at_once;
     sampler_sight(watch, id,
@@ -336,7 +344,7 @@ void switched_sighted(const struct listener *listener, struct watch *watch,
         return;
     }
     if (finding->is_deep && watch->switched.too_deep_ns)
-        sampler_sight(watch, deep_account(finding->activity), sighting);
+        sampler_sight(watch, deep_account(finding->activity.syscall >= 0), sighting);
     /* The timer's samples alone divide what they can show. */
     sighting.is_fallback = true;
     sampler_sight(watch, ACCOUNT_RUNNING, sighting);

@@ -18,7 +18,6 @@
 #include <unistd.h>
 
 enum { TOLERATED_AFAR_PART = 3, TOLERATED_KERNEL_PART = 7, FEW_STOPS = 20 };
-enum { TOLERATED_START_PART = 10, FEW_THREADS = 32 };
 
 static const uint64_t HEARTBEAT_NS = 50 * NS_PER_MS;
 static const uint64_t SETTLE_EVERY_NS = 100 * NS_PER_MS;
@@ -35,7 +34,7 @@ static void pay(void *context, struct thread *thread, const struct stretch *stre
     struct watch *const watch = thread->source_data;
     const uint64_t unseen_ns = is_running ? MIN(stretch->length_ns, watch->unseen_start_ns) : 0;
     watch->unseen_start_ns -= unseen_ns;
-    sampler->unseen_starts_ns += unseen_ns;
+    books->unseen_starts_ns += unseen_ns;
     if (!is_running && sampler->options->cpu_only)
         return;
     books->estimated_ns += stretch->is_estimate ? stretch->length_ns : 0;
@@ -131,6 +130,7 @@ static bool sleep_until(struct sampler *sampler, uint64_t until_ns, bool *has_si
     displacement_before_sleep(&sampler->displacement, MAX(until_ns, now_ns));
     const int ready = ppoll(sampler->waited_for.items, count, &time, NULL);
     sampler->woke_ns = clock_now_ns();
+    sampler->due_ns = until_ns;
     displacement_after_sleep(&sampler->displacement, sampler->woke_ns, ready == 0);
     *has_signals = ready > 0 && sampler->waited_for.items[0].revents;
     return ready > *has_signals;
@@ -188,7 +188,7 @@ static bool sample_until_interrupted(struct sampler *sampler)
             tick_ns = sampler->backend->tick(sampler, MIN(now_ns, sampler->end_ns));
         stops_collect(sampler);
         const bool is_heartbeat = now_ns >= heartbeat_ns;
-        if (sink->at_leisure && (is_heartbeat || !stopper_awaits_any(sampler->stopper)))
+        if (sink->at_leisure && !stopper_awaits_any(sampler->stopper))
             sink->at_leisure(sink->context);
         if (is_heartbeat || (has_signals && sampler->options->intercepted_signal)) {
             heartbeat_ns = now_ns + HEARTBEAT_NS;
@@ -309,14 +309,6 @@ static bool is_skewed(const struct sampler *sampler)
            sampler->in_kernel_ns > sampler->result->books.running_ns / TOLERATED_KERNEL_PART;
 }
 
-/* perf's timer starts with each thread, and without perf a thread must first be found. So no stack
- * shows the start of a thread, and that time goes to whatever it does next. */
-static bool misses_starts(const struct sampler *sampler)
-{
-    return sampler->unseen_starts_ns > MAX(sampler->result->books.running_ns / TOLERATED_START_PART,
-                                           FEW_THREADS * sampler->options->interval_ns);
-}
-
 static void close_books(struct sampler *sampler)
 {
     struct source_result *const result = sampler->result;
@@ -326,7 +318,6 @@ static void close_books(struct sampler *sampler)
     result->elapsed_ns = sampler->time_ns - sampler->start_ns;
     process_tree_clear(sampler->tree);
     result->is_skewed = is_skewed(sampler);
-    result->misses_starts = misses_starts(sampler);
     result->has_books = !sampler->options->event;
     result->books.running_stacks = sampler->keeper.running_stacks;
     result->books.kernel_cpu_ns = tree_time_total(&sampler->tree_time, sampler->cpu_of_threads_ns);

@@ -1,5 +1,8 @@
-/* Usage: deep [SECONDS [FRAMES]]. Spins under FRAMES frames of 288 bytes each. */
+/* Usage: deep [SECONDS [FRAMES [REST]]]. Spins under FRAMES frames of 288 bytes each, and then
+ * sleeps for REST seconds. */
 #include "timing.h"
+
+#include <unistd.h>
 
 KEEP static void bottom(double seconds)
 {
@@ -20,5 +23,7 @@ KEEP static int descend(int frames, double seconds)
 int main(int argc, char **argv)
 {
     descend((int)argument(argc, argv, 2, 500), argument(argc, argv, 1, 1));
+    if (argc > 3)
+        usleep((useconds_t)(1e6 * argument(argc, argv, 3, 0)));
     return 0;
 }

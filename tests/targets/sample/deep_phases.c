@@ -1,8 +1,9 @@
-/* Usage: deep_phases SECONDS. Under 140 kB of stack, takes turns in user code and in `read` for
- * that much CPU time, and prints the CPU time of each. */
+/* Usage: deep_phases SECONDS. Under 140 kB of stack, takes turns in user code, in `read` and in
+ * page faults for that much CPU time, and prints the CPU time of the first and of the rest. */
 #include "timing.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static char buffer[1 << 20];
@@ -19,6 +20,16 @@ KEEP static void in_read(int zero)
             exit(1);
 }
 
+KEEP static void in_faults(void)
+{
+    enum { SIZE = 4 << 20, PAGE = 4096 };
+    static _Alignas(PAGE) volatile char pages[SIZE];
+    madvise((void *)pages, SIZE, MADV_NOHUGEPAGE);
+    for (size_t i = 0; i < SIZE; i += PAGE)
+        pages[i] = 1;
+    madvise((void *)pages, SIZE, MADV_DONTNEED);
+}
+
 KEEP static void bottom(double seconds)
 {
     const int zero = open("/dev/zero", O_RDONLY);
@@ -27,8 +38,9 @@ KEEP static void bottom(double seconds)
         in_user();
         user += seconds_on(CLOCK_THREAD_CPUTIME_ID) - start;
         in_read(zero);
+        in_faults();
     }
-    printf("in_user %f\nin_read %f\n", user, start - user);
+    printf("in_user %f\nrest %f\n", user, start - user);
 }
 
 KEEP static int descend(int frames, double seconds)
