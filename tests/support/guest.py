@@ -25,6 +25,9 @@ from harness import missing, require
 from programs import PROFKIT, ROOT, compile_program
 
 QEMU = "qemu-system-x86_64"
+# With a thread for each CPU, QEMU 7.2 can keep its translation of code that another CPU rewrites
+# meanwhile. The kernel patches itself through a breakpoint when perf starts, and then loops on it.
+EMULATOR = "tcg,thread=single"
 KERNEL_PACKAGE = "linux-image-cloud-amd64"
 KERNEL_ARGUMENTS = " ".join([
     "console=ttyS0 earlyprintk=ttyS0",  # a boot that fails shows how far it came
@@ -170,7 +173,7 @@ def _clock_arguments(directory):
 
 
 def _boot(directory, kernel, numa_nodes, timeout):
-    command = [QEMU, "-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2,sockets=2", "-m", "1G",
+    command = [QEMU, "-accel", EMULATOR, "-cpu", "max,la57=off", "-smp", "2,sockets=2", "-m", "1G",
                "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                "-serial", "file:console", "-serial", "file:results.tar.gz",
                "-kernel", kernel, "-initrd", "initramfs",
