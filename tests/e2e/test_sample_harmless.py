@@ -69,6 +69,7 @@ def test_attaching_to_waits(kit, mode):
         assert run.whole("keep_waiting", "in_variable_frame", f"in_{name}") > 250
 
 
+@pytest.mark.alone  # a profkit that waits for a CPU holds the target for half of the run
 @pytest.mark.sanitize
 @pytest.mark.parametrize(
     "how,mode",
