@@ -28,10 +28,10 @@ static void add_missed_time(struct watch *watch, enum account_id from, int64_t m
 
 /* A hypervisor that takes the CPU for more than a period costs samples, which passed for the
  * kernel. */
-static void remove_stolen_time(struct watch *watch, enum account_id to, int64_t stolen_ns)
+static void remove_stolen_time(struct listener *listener, struct watch *watch, enum account_id to,
+                               int64_t stolen_ns)
 {
-    const int64_t in_kernel_ns = MIN(stolen_ns, (int64_t)watch->switched.in_kernel_ns);
-    watch->switched.in_kernel_ns -= (uint64_t)in_kernel_ns;
+    const int64_t in_kernel_ns = unsampled_take_back(listener, watch, stolen_ns);
     ledger_move(&watch->ledger, ACCOUNT_KERNEL, to, in_kernel_ns);
     ledger_move(&watch->ledger, ACCOUNT_RUNNING, to, stolen_ns - in_kernel_ns);
 }
@@ -44,9 +44,10 @@ static void correct(struct listener *listener, struct watch *watch, int64_t exce
     if (excess_ns >= 0)
         add_missed_time(watch, from, excess_ns);
     else
-        remove_stolen_time(
-            watch, ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED) ? from : ACCOUNT_RUNNABLE,
-            -excess_ns);
+        remove_stolen_time(listener, watch,
+                           ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED) ? from
+                                                                             : ACCOUNT_RUNNABLE,
+                           -excess_ns);
     if (state->wakes)
         ledger_move(&watch->ledger, from, ACCOUNT_WOKEN, delay_ns);
     listener->sampler->cpu_of_threads_ns += (uint64_t)excess_ns;

@@ -22,6 +22,7 @@ struct listener {
     /* The sum of their `unsampled_ns`. Siblings pass their timers around, and a brief thread misses
      * less than a sample, so only this shows a kernel that each thread enters a little. */
     int64_t unsampled_ns;
+    int64_t in_kernel_ns;   /* the sum of theirs */
     uint64_t looked_for_ns; /* brief waits that only a look can explain; it fades */
     bool needs_stops;       /* for running time */
     bool is_watchful;       /* the next tick is worth waking for */

@@ -32,6 +32,19 @@ static void put_down_to_kernel(struct listener *listener, struct watch *watch, i
     const int64_t weighed_ns = weighed(listener, ns);
     ledger_move(&watch->ledger, ACCOUNT_RUNNING, ACCOUNT_KERNEL, weighed_ns);
     watch->switched.in_kernel_ns += (uint64_t)weighed_ns;
+    listener->in_kernel_ns += weighed_ns;
+}
+
+int64_t unsampled_take_back(struct listener *listener, struct watch *watch, int64_t stolen_ns)
+{
+    const int64_t own_ns = MIN(stolen_ns, (int64_t)watch->switched.in_kernel_ns);
+    watch->switched.in_kernel_ns -= (uint64_t)own_ns;
+    listener->in_kernel_ns -= own_ns;
+    /* The rest has passed for the kernel in a sibling, or soon will. Later misses repay it. */
+    const int64_t pooled_ns = MAX(listener->in_kernel_ns + listener->unsampled_ns, 0);
+    if (!listener->sees_kernel && listener->timer_weight == 1)
+        unsampled_add(listener, watch, -MIN(stolen_ns - own_ns, pooled_ns));
+    return own_ns;
 }
 
 /* Samples go missing in a kernel that may not be seen, in a full ring, or when the timer is late.
