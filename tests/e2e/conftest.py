@@ -1,4 +1,5 @@
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -6,6 +7,13 @@ import pytest
 
 from harness import Kit
 from programs import PROFKIT
+
+
+def pytest_configure():
+    """A job in the background ignores these, and would pass that on to all that it starts."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):
