@@ -1,9 +1,12 @@
 #include "collect/stack_walker.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "collect/image_rules.h"
 #include "collect/still_reader.h"
 #include "profile/keys.h"
+#include "target/memory.h"
+#include "target/ptrace/repair/call_stub.h"
 #include "target/thread_code.h"
 #include "unwind/unwind.h"
 
@@ -230,7 +233,35 @@ static uint32_t intern_kernel_frames(struct stack_walker *walker, const struct s
     return stack;
 }
 
-struct capture stack_walker_capture(struct stack_walker *walker, const struct snapshot *snapshot)
+static bool is_in_call_stub(const struct snapshot *snapshot)
+{
+    const uint64_t pc = snapshot->registers.value[REGISTER_PC];
+    const struct module *const module =
+        call_stub_could_be_at(pc) ? address_space_find(&snapshot->thread->process->space, pc)
+                                  : NULL;
+    return module && module->file && module->file->image &&
+           text_equal(module->file->path, "[vdso]") &&
+           pc - module->bias >= image_info(module->file->image)->end;
+}
+
+/* A call that a stop cut short is finished in profkit's stub, and belongs where it was made. */
+static struct snapshot without_call_stub(struct snapshot snapshot)
+{
+    const uint64_t sp = snapshot.registers.value[REGISTER_SP];
+    struct transfer_frame frame;
+    if (snapshot.stack_size >= sizeof frame)
+        memcpy(&frame, snapshot.stack, sizeof frame);
+    else if (!snapshot.is_still ||
+             target_read(snapshot.thread->tid, sp, &frame, sizeof frame) != sizeof frame)
+        return snapshot;
+    transfer_frame_unwind(&frame, &snapshot.registers);
+    const size_t skipped = MIN(snapshot.registers.value[REGISTER_SP] - sp, snapshot.stack_size);
+    snapshot.stack = skipped ? snapshot.stack + skipped : snapshot.stack;
+    snapshot.stack_size -= skipped;
+    return snapshot;
+}
+
+static struct capture capture(struct stack_walker *walker, const struct snapshot *snapshot)
 {
     struct process *const process = snapshot->thread->process;
     size_t count = 0;
@@ -255,4 +286,12 @@ struct capture stack_walker_capture(struct stack_walker *walker, const struct sn
     return (struct capture){intern_kernel_frames(walker, snapshot, stack),
                             has_caller && (copy_fell_short || lacked_register),
                             walker->stack_bytes};
+}
+
+struct capture stack_walker_capture(struct stack_walker *walker, const struct snapshot *snapshot)
+{
+    if (!is_in_call_stub(snapshot))
+        return capture(walker, snapshot);
+    const struct snapshot outside = without_call_stub(*snapshot);
+    return capture(walker, &outside);
 }

@@ -69,7 +69,7 @@ def test_attaching_to_waits(kit, mode):
         assert run.whole("keep_waiting", "in_variable_frame", f"in_{name}") > 250
 
 
-@pytest.mark.alone  # a profkit that waits for a CPU holds the target for half of the run
+@pytest.mark.alone  # it counts samples, and gets none while profkit waits for a CPU in a stop
 @pytest.mark.sanitize
 @pytest.mark.parametrize(
     "how,mode",
@@ -81,6 +81,7 @@ def test_large_transfers_are_not_cut_short(kit, how, mode):
     assert run.stdout == "ready\n" + WHOLE_TRANSFERS
     assert int(run.header("Thread Stops")) > 20
     assert run.whole("main", "transfer") + run.books()["held"] > 200 and run.whole("transfer") > 100
+    assert run.count("[truncated]") < 0.02 * run.count()  # also in the stub that finishes a call
 
 
 @pytest.mark.parametrize(

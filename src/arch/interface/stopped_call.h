@@ -36,6 +36,8 @@ bool registers_are_of_fault(const struct registers *registers);
 extern const uint8_t transfer_stub_start[], transfer_stub_end[];
 
 void transfer_frame_save(const struct saved_registers *saved, struct transfer_frame *out);
+/* Gives `registers` the place that the stub will go back to. */
+void transfer_frame_unwind(const struct transfer_frame *frame, struct registers *registers);
 /* Sends the thread to the stub at `stub`, to make call `number` with the frame at `frame`. */
 void transfer_stub_enter(struct saved_registers *saved, int64_t number, uint64_t stub,
                          uint64_t frame);

@@ -47,6 +47,8 @@ enum {
 /* Linux programs leave it unused. */
 #define BLOCK_REGISTER_NAME "GS"
 
+enum { SYSCALL_SIZE = 2 };
+
 /* What the code of transfer_stub.S finds at its stack pointer. */
 struct transfer_frame {
     uint64_t done;

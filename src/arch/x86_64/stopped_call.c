@@ -106,6 +106,12 @@ void transfer_frame_save(const struct saved_registers *saved, struct transfer_fr
         saved->user.rsp};
 }
 
+void transfer_frame_unwind(const struct transfer_frame *frame, struct registers *registers)
+{
+    registers_set(registers, REGISTER_PC, frame->pc);
+    registers_set(registers, REGISTER_SP, frame->sp);
+}
+
 void transfer_stub_enter(struct saved_registers *saved, int64_t number, uint64_t stub,
                          uint64_t frame)
 {

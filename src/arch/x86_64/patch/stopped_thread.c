@@ -7,8 +7,6 @@
 
 /* The kernel's own errors, which never reach a program. */
 enum { RESTART_SYS = 512, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
-enum { SYSCALL_SIZE = 2 };
-
 /* cs, gs, fs and ss of 64-bit user code, as a signal frame packs them. */
 #define USER_SEGMENTS UINT64_C(0x002b000000000033)
 

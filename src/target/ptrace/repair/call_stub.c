@@ -34,6 +34,11 @@ uint64_t call_stub_install(pid_t tid)
     return vdso + offset;
 }
 
+bool call_stub_could_be_at(uint64_t pc)
+{
+    return (pc + STUB_ROOM) % (uint64_t)getpagesize() <= SYSCALL_SIZE;
+}
+
 uint64_t call_stub_frame_place(const struct saved_registers *saved, size_t size)
 {
     return (stopped_sp(saved) - RED_ZONE_SIZE - size) / STACK_ALIGNMENT * STACK_ALIGNMENT;
