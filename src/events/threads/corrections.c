@@ -65,6 +65,7 @@ static void correct(struct listener *listener, struct watch *watch, int64_t exce
     state->excess_ns += excess_ns;
     state->delay_ns += delay_ns;
     state->wakes = 0;
+    unsampled_note_correction(watch);
 }
 
 bool corrections_apply(struct listener *listener, struct watch *watch, uint64_t time_ns)

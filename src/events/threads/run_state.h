@@ -91,12 +91,13 @@ struct switched_state {
     uint64_t wakes;                        /* since the last correction */
     int64_t mean_excess_ns, mean_delay_ns; /* for each wake */
 
-    uint64_t cpus;         /* a bit for each that it has run on */
-    uint64_t excused_ns;   /* time to come on a CPU that is expected to bring no sample */
-    int64_t unsampled_ns;  /* time on a CPU, less the samples that it brought */
-    uint64_t in_kernel_ns; /* of that, what was put down to a kernel that perf may not show */
-    uint64_t missed_ns;    /* when that last happened */
-    uint64_t too_deep_ns;  /* when perf's copy of its stack last fell short */
+    uint64_t cpus;               /* a bit for each that it has run on */
+    uint64_t excused_ns;         /* time to come on a CPU that is expected to bring no sample */
+    int64_t unsampled_ns;        /* time on a CPU, less the samples that it brought */
+    uint64_t in_kernel_ns;       /* of that, what was put down to a kernel that perf may not show */
+    uint64_t missed_ns;          /* when that last happened */
+    int64_t unsampled_before_ns; /* the sum of those two at the last correction */
+    uint64_t too_deep_ns;        /* when perf's copy of its stack last fell short */
 };
 
 /* A thread's `source_data`. */

@@ -35,15 +35,27 @@ static void put_down_to_kernel(struct listener *listener, struct watch *watch, i
     listener->in_kernel_ns += weighed_ns;
 }
 
+static int64_t all_unsampled(const struct watch *watch)
+{
+    return watch->switched.unsampled_ns + (int64_t)watch->switched.in_kernel_ns;
+}
+
+void unsampled_note_correction(struct watch *watch)
+{
+    watch->switched.unsampled_before_ns = all_unsampled(watch);
+}
+
 int64_t unsampled_take_back(struct listener *listener, struct watch *watch, int64_t stolen_ns)
 {
+    /* Time that was stolen in pieces shorter than a period has had its samples. */
+    const int64_t missed_ns = all_unsampled(watch) - watch->switched.unsampled_before_ns;
     const int64_t own_ns = MIN(stolen_ns, (int64_t)watch->switched.in_kernel_ns);
     watch->switched.in_kernel_ns -= (uint64_t)own_ns;
     listener->in_kernel_ns -= own_ns;
     /* The rest has passed for the kernel in a sibling, or soon will. Later misses repay it. */
     const int64_t pooled_ns = MAX(listener->in_kernel_ns + listener->unsampled_ns, 0);
     if (!listener->sees_kernel && listener->timer_weight == 1)
-        unsampled_add(listener, watch, -MIN(stolen_ns - own_ns, pooled_ns));
+        unsampled_add(listener, watch, -MIN(MAX(MIN(stolen_ns, missed_ns) - own_ns, 0), pooled_ns));
     return own_ns;
 }
 

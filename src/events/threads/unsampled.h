@@ -15,6 +15,7 @@ bool unsampled_may_stop(const struct listener *listener, const struct watch *wat
 /* Whether the thread's running time needs stops, and whether it needs one at every tick. */
 bool unsampled_needs_stops(const struct listener *listener, const struct watch *watch);
 bool unsampled_is_recent(const struct listener *listener, const struct watch *watch);
-/* For time on a CPU that a hypervisor took. Returns how much of it this thread had put down to the
- * kernel. */
+/* For time on a CPU that a hypervisor took since the last correction. Returns how much of it this
+ * thread had put down to the kernel. */
 int64_t unsampled_take_back(struct listener *listener, struct watch *watch, int64_t stolen_ns);
+void unsampled_note_correction(struct watch *watch);
