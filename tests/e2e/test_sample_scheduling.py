@@ -180,9 +180,10 @@ def test_and_a_shorter_interval_gets_them_right(kit):
 def test_a_deep_thread_on_a_crowded_machine_has_its_share_of_the_kernel(kit, mode):
     for _ in range(2 * len(CPUS)):
         kit.spawn("sh", "-c", "while :; do :; done")
-    run = Sampled(kit, "--cpu", "--", kit.build("sample/deep_phases.c"), 1.5, mode=mode)
-    assert run.count("in_user") / run.count() == pytest.approx(
-        run.measured()["in_user"] / sum(run.measured().values()), abs=0.05)
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/deep_phases.c"), 3, mode=mode)
+    truth = run.measured()
+    assert {name: run.count(name) / run.count() for name in truth} == pytest.approx(
+        {name: seconds / sum(truth.values()) for name, seconds in truth.items()}, abs=0.05)
 
 
 def test_may_die_reads_no_symbols_during_a_stop(kit):

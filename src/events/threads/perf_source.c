@@ -265,8 +265,12 @@ static void thread_sighted(struct sampler *sampler, struct watch *watch,
                            bool was_running)
 {
     /* On a crowded machine nearly every stop finds a thread preempted, and outside a system call
-     * that is where it ran a moment ago. */
-    if (finding->is_deep && finding->activity.syscall < 0 && !was_running) {
+     * that is where it ran a moment ago. Faults in a hidden kernel share an account with system
+     * calls, which they would outweigh. */
+    const bool is_own_code = source_of(sampler)->listener.sees_kernel
+                                 ? finding->activity.syscall < 0
+                                 : finding->activity.state == THREAD_RUNNING;
+    if (finding->is_deep && is_own_code && !was_running) {
         sighting.is_fallback = false;
         was_running = true;
     }

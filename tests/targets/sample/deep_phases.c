@@ -1,5 +1,5 @@
 /* Usage: deep_phases SECONDS. Under 140 kB of stack, takes turns in user code, in `read` and in
- * page faults for that much CPU time, and prints the CPU time of the first and of the rest. */
+ * page faults for that much CPU time, and prints the CPU time of each. */
 #include "timing.h"
 
 #include <fcntl.h>
@@ -33,14 +33,16 @@ KEEP static void in_faults(void)
 KEEP static void bottom(double seconds)
 {
     const int zero = open("/dev/zero", O_RDONLY);
-    double user = 0, start = 0;
+    double user = 0, reading = 0, start = 0;
     while ((start = seconds_on(CLOCK_THREAD_CPUTIME_ID)) < seconds) {
         in_user();
-        user += seconds_on(CLOCK_THREAD_CPUTIME_ID) - start;
+        const double middle = seconds_on(CLOCK_THREAD_CPUTIME_ID);
         in_read(zero);
+        user += middle - start;
+        reading += seconds_on(CLOCK_THREAD_CPUTIME_ID) - middle;
         in_faults();
     }
-    printf("in_user %f\nrest %f\n", user, start - user);
+    printf("in_user %f\nin_read %f\nin_faults %f\n", user, reading, start - user - reading);
 }
 
 KEEP static int descend(int frames, double seconds)
