@@ -255,6 +255,7 @@ def test_go_code_on_the_system_stack_is_under_its_caller(kit, source):
     assert run.whole("runtime.systemstack") > 10
 
 
+@pytest.mark.alone  # on a crowded CPU, the first reading of node's symbols becomes an absence
 @both_sources
 def test_javascript(kit, source):
     require("node")
