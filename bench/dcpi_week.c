@@ -63,7 +63,7 @@ static void write_epoch(struct writer *writer, const char *database, int64_t tim
     profile_set_property(profile, PROPERTY_EPOCH, "%s", batch.epoch.name);
     for (unsigned number = 0; number < IMAGES; number++)
         add_image(profile, number, seed);
-    epoch_files_encode(profile, NULL, 0, &batch);
+    epoch_files_encode(profile, profile->value_types.count, NULL, 0, &batch);
     writer_submit(writer, &batch);
 }
 

@@ -1,44 +1,35 @@
 #include "base/file.h"
 
-#include "base/vector.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { READ_SIZE = 4096 };
-
-static struct error *too_large(size_t limit)
-{
-    struct error *const error = error_new("it is larger than the limit of %zu bytes", limit);
-    error->errnum = EFBIG;
-    return error;
-}
-
-struct error *file_read_fd(int fd, size_t limit, char **bytes, size_t *size)
+struct error *file_read_checked(int fd, size_t limit, const struct intake_check *check,
+                                char **bytes, size_t *size)
 {
     struct stat status;
     const size_t expected = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
-    if (expected > limit)
-        return too_large(limit);
-    AUTO_VECTOR(char) buffer = {0};
-    vector_reserve(&buffer, expected + READ_SIZE);
+    CLEANUP(intake_deinit) struct intake intake = {limit, expected, check};
     for (;;) {
-        vector_reserve(&buffer, buffer.count + READ_SIZE);
-        const ssize_t got = read(fd, buffer.items + buffer.count, buffer.capacity - buffer.count);
+        size_t room = 0;
+        TRY(intake_make_room(&intake, &room));
+        const ssize_t got = read(fd, intake.bytes + intake.size, room);
         if (got == 0)
             break;
         if (got < 0 && errno != EINTR)
             return error_errno(errno, "reading failed");
-        buffer.count += (size_t)MAX(got, 0);
-        if (buffer.count > limit)
-            return too_large(limit);
+        intake.size += (size_t)MAX(got, 0);
     }
-    buffer.items[buffer.count] = '\0';
+    intake.bytes[intake.size] = '\0';
     if (size)
-        *size = buffer.count;
-    *bytes = TAKE(buffer.items);
+        *size = intake.size;
+    *bytes = (char *)TAKE(intake.bytes);
     return NULL;
+}
+
+struct error *file_read_fd(int fd, size_t limit, char **bytes, size_t *size)
+{
+    return file_read_checked(fd, limit, NULL, bytes, size);
 }
 
 struct error *file_read(const char *path, size_t limit, char **bytes, size_t *size)
@@ -47,4 +38,17 @@ struct error *file_read(const char *path, size_t limit, char **bytes, size_t *si
     if (fd < 0)
         return error_errno(errno, "cannot read %s", path);
     return error_wrap(file_read_fd(fd, limit, bytes, size), "cannot read %s", path);
+}
+
+int file_open_unnamed(int parent, const char *directory, mode_t mode)
+{
+    return access("/proc/self/fd", X_OK) == 0
+               ? openat(parent, directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
+               : -1;
+}
+
+bool file_link(int fd, int parent, const char *name)
+{
+    AUTO_FREE char *self = string_format("/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, self, parent, name, AT_SYMLINK_FOLLOW) == 0;
 }

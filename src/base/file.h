@@ -1,9 +1,12 @@
-/* Reading whole files, and descriptors that close with their scope. */
+/* Reading whole files, files without a name, and descriptors that close with their scope. */
 #pragma once
 
 #include "base/error.h"
+#include "base/intake.h"
 #include "base/memory.h"
 
+#include <stdbool.h>
+#include <sys/types.h>
 #include <unistd.h>
 
 /* Closes `*fd` unless it is negative, and sets it to -1. */
@@ -20,3 +23,11 @@ static inline void file_close(int *fd)
  * The caller frees `*bytes`, which has a NUL after its `*size` bytes. `size` may be NULL. */
 MUST_USE struct error *file_read(const char *path, size_t limit, char **bytes, size_t *size);
 MUST_USE struct error *file_read_fd(int fd, size_t limit, char **bytes, size_t *size);
+MUST_USE struct error *file_read_checked(int fd, size_t limit, const struct intake_check *check,
+                                         char **bytes, size_t *size);
+
+/* A new file that leaves nothing behind if profkit is killed before `file_link` names it. Not every
+ * file system has them: failure is -1. Paths are relative to `parent`, as for `openat`. */
+int file_open_unnamed(int parent, const char *directory, mode_t mode);
+/* Replaces nothing. False sets errno. */
+bool file_link(int fd, int parent, const char *name);

@@ -3,7 +3,7 @@
 #include "base/gzip.h"
 
 #include "base/cursor.h"
-#include "base/vector.h"
+#include "base/memory.h"
 
 #define ZLIB_CONST
 #include <libdeflate.h>
@@ -13,7 +13,9 @@
 enum {
     GZIP_ONLY = 16 + MAX_WBITS,
     HIGHEST_COMPRESSION = 1032, /* of the deflate format */
-    LEAST_ROOM = 16384,
+    /* A file that promises more than both of these is checked as it expands. */
+    TRUSTED_SIZE = 32 << 20,
+    TRUSTED_COMPRESSION = 32,
     /* Beyond this size, time matters more than the last tenth of the file. */
     LARGE_INPUT = 4 << 20,
     USUAL_LEVEL = 6,
@@ -30,31 +32,27 @@ static void stream_cleanup(z_stream *stream)
     inflateEnd(stream);
 }
 
-static struct error *expand_stepwise(const uint8_t *bytes, size_t size, size_t limit, uint8_t **out,
-                                     size_t *out_size)
+static struct error *expand_stepwise(const uint8_t *bytes, size_t size, struct intake *out)
 {
     CLEANUP(stream_cleanup) z_stream stream = {.next_in = bytes, .avail_in = (uInt)size};
-    if (size > UINT_MAX || limit >= UINT_MAX || inflateInit2(&stream, GZIP_ONLY) != Z_OK)
+    if (size > UINT_MAX || out->limit >= UINT_MAX || inflateInit2(&stream, GZIP_ONLY) != Z_OK)
         return error_new("it is too large to expand");
-    AUTO_VECTOR(uint8_t) buffer = {0};
-    for (int status = Z_OK; status != Z_STREAM_END || stream.avail_in;) {
+    for (int status = Z_OK;;) {
+        size_t room = 0;
+        TRY(intake_make_room(out, &room));
+        if (status == Z_STREAM_END && !stream.avail_in)
+            return NULL;
         if (status == Z_STREAM_END) /* gzip files may be joined */
             inflateReset(&stream);
-        vector_reserve(&buffer, MIN(buffer.count + LEAST_ROOM, limit + 1));
-        stream.next_out = buffer.items + buffer.count;
-        stream.avail_out = (uInt)(MIN(buffer.capacity, limit + 1) - buffer.count);
+        stream.next_out = out->bytes + out->size;
+        stream.avail_out = (uInt)room;
         status = inflate(&stream, Z_NO_FLUSH);
-        buffer.count = (size_t)(stream.next_out - buffer.items);
-        if (buffer.count > limit)
-            return error_new("it is too large: it expands beyond the limit of %zu bytes", limit);
+        out->size += room - stream.avail_out;
         if (status == Z_BUF_ERROR)
             return error_new("it is truncated: the compressed data ends early");
         if (status != Z_OK && status != Z_STREAM_END)
             return error_new("it is corrupt: gzip reports '%s'", stream.msg ?: zError(status));
     }
-    *out_size = buffer.count;
-    *out = TAKE(buffer.items);
-    return NULL;
 }
 
 /* Trusts the size in the file's last four bytes. False if anything is amiss. */
@@ -64,12 +62,15 @@ static bool expand_at_once(const uint8_t *bytes, size_t size, size_t limit, uint
     struct cursor trailer = cursor_over(bytes, size);
     cursor_bytes(&trailer, size - sizeof(uint32_t));
     const size_t promised = cursor_u32(&trailer);
-    if (trailer.failed || promised > MIN(limit, size * HIGHEST_COMPRESSION))
+    if (trailer.failed || promised > MIN(limit, size * HIGHEST_COMPRESSION) ||
+        promised > MAX(TRUSTED_SIZE, size * TRUSTED_COMPRESSION))
+        return false;
+    AUTO_FREE uint8_t *expanded = malloc(promised + 1);
+    if (!expanded)
         return false;
     struct libdeflate_decompressor *const decompressor = libdeflate_alloc_decompressor();
     if (!decompressor)
         memory_exhausted();
-    AUTO_FREE uint8_t *expanded = memory_resize(NULL, promised, 1);
     size_t used = 0;
     const enum libdeflate_result result =
         libdeflate_gzip_decompress_ex(decompressor, bytes, size, expanded, promised, &used, NULL);
@@ -81,12 +82,27 @@ static bool expand_at_once(const uint8_t *bytes, size_t size, size_t limit, uint
     return true;
 }
 
-struct error *gzip_expand(const uint8_t *bytes, size_t size, size_t limit, uint8_t **out,
-                          size_t *out_size)
+struct error *gzip_expand(const uint8_t *bytes, size_t size, size_t limit,
+                          const struct intake_check *check, uint8_t **out, size_t *out_size)
 {
     if (expand_at_once(bytes, size, limit, out, out_size))
         return NULL;
-    return expand_stepwise(bytes, size, limit, out, out_size);
+    CLEANUP(intake_deinit) struct intake intake = {limit, 0, check};
+    TRY(expand_stepwise(bytes, size, &intake));
+    *out_size = intake.size;
+    *out = TAKE(intake.bytes);
+    return NULL;
+}
+
+bool gzip_peek(const uint8_t *bytes, size_t size, uint8_t *out, size_t *room)
+{
+    CLEANUP(stream_cleanup)
+    z_stream stream = {.next_in = bytes, .avail_in = (uInt)size, .avail_out = (uInt)*room};
+    stream.next_out = out;
+    const bool is_corrupt =
+        inflateInit2(&stream, GZIP_ONLY) == Z_OK && inflate(&stream, Z_NO_FLUSH) == Z_DATA_ERROR;
+    *room -= stream.avail_out;
+    return !is_corrupt;
 }
 
 uint8_t *gzip_compress(const uint8_t *bytes, size_t size, size_t *compressed_size)

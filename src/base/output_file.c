@@ -1,5 +1,7 @@
 #include "base/output_file.h"
 
+#include "base/file.h"
+#include "base/notice.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -35,18 +37,15 @@ static char *resolve(const char *path)
     return directory ? string_format("%s/%s", directory, text_base_name(path)) : NULL;
 }
 
-/* An unnamed file leaves nothing behind when profkit is killed; not every file system has them. */
 static int open_beside(struct output_file *file, mode_t mode)
 {
     file->final = resolve(file->path);
     if (!file->final)
         return -1;
     AUTO_FREE char *directory = directory_of(file->final);
-    if (access("/proc/self/fd", X_OK) == 0) {
-        const int fd = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
-        if (fd >= 0)
-            return fd;
-    }
+    const int fd = file_open_unnamed(AT_FDCWD, directory, mode);
+    if (fd >= 0)
+        return fd;
     file->temporary = temporary_name(file->final);
     return open(file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
 }
@@ -76,6 +75,8 @@ struct error *output_file_open(const char *path, mode_t mode, struct output_file
 {
     *out = (struct output_file){.path = string_copy(path)};
     const int fd = open_descriptor(out, mode);
+    if (fd >= 0 && (out->final ? stat(out->final, &out->old) : fstat(fd, &out->old)) != 0)
+        out->old = (struct stat){0};
     if (fd >= 0 && (out->stream = fdopen(fd, "w")))
         return NULL;
     struct error *const error = error_errno(errno, "cannot write %s", path);
@@ -85,12 +86,53 @@ struct error *output_file_open(const char *path, mode_t mode, struct output_file
     return error_remedy(error, "Name a file in a directory that you can write to.");
 }
 
+static bool is_same(const struct stat *status, int parent, const char *path)
+{
+    struct stat other;
+    return fstatat(parent, path, &other, 0) == 0 && other.st_dev == status->st_dev &&
+           other.st_ino == status->st_ino;
+}
+
+bool output_file_is_at(const struct output_file *file, int parent, const char *path)
+{
+    if (file->old.st_mode)
+        return is_same(&file->old, parent, path);
+    if (!file->final || !text_equal(text_base_name(file->final), text_base_name(path)))
+        return false;
+    AUTO_FREE char *own = directory_of(file->final);
+    AUTO_FREE char *other = directory_of(path);
+    struct stat directory;
+    return stat(own, &directory) == 0 && is_same(&directory, parent, other);
+}
+
+bool output_file_is_standard(const struct output_file *file)
+{
+    return text_equal(file->path, "-") || text_equal(file->path, "/dev/stdout") ||
+           text_equal(file->path, "/dev/stderr");
+}
+
+static void give_way(struct output_file *file)
+{
+    AUTO_FREE char *wanted = string_copy(file->final);
+    struct stat status;
+    for (unsigned serial = 1; lstat(file->final, &status) == 0; serial++) {
+        free(file->final);
+        file->final = string_format("%s.%u", wanted, serial);
+    }
+    if (!text_equal(wanted, file->final))
+        notice("%s was made during the run, so it is kept, and the output goes to %s", file->path,
+               file->final);
+}
+
 static bool give_name(struct output_file *file)
 {
+    if (file->gives_way)
+        give_way(file);
     if (!file->temporary) {
-        AUTO_FREE char *self = string_format("/proc/self/fd/%d", fileno(file->stream));
+        if (file_link(fileno(file->stream), AT_FDCWD, file->final))
+            return true;
         file->temporary = temporary_name(file->final);
-        if (linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) != 0)
+        if (!file_link(fileno(file->stream), AT_FDCWD, file->temporary))
             return false;
     }
     if (rename(file->temporary, file->final) != 0)

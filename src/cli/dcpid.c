@@ -16,7 +16,13 @@
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 
-enum { SECONDS_IN_A_DAY = 86400, DEFAULT_RETAINED_DAYS = 35, DEFAULT_QUEUE_BYTES = 8 << 20 };
+enum {
+    SECONDS_IN_A_DAY = 86400,
+    DEFAULT_RETAINED_DAYS = 35,
+    DEFAULT_QUEUE_BYTES = 8 << 20,
+    DEFAULT_SERIES = 200,
+    MOST_LOGGED_BYTES = 64 << 20,
+};
 
 struct settings {
     struct daemon_options daemon;
@@ -92,7 +98,7 @@ static struct error *check(const struct settings *settings, const struct argumen
     if (!!settings->pid + !!daemon->collector.scope.cgroup + !!arguments->command > 1)
         return error_usage("give only one of --pid, --cgroup and a command");
     if (!push->url && (push->service || push->tenant || push->ca_file || push->token_file ||
-                       push->user || push->timeout_ns || push->queue_bytes))
+                       push->user || push->timeout_ns || push->queue_bytes || push->most_series))
         return error_usage("the options for pushing need --push URL");
     if (push->service && !*push->service)
         return error_usage("--service takes a name");
@@ -113,12 +119,15 @@ static void set_defaults(struct settings *settings)
         daemon->writer.max_age = DEFAULT_RETAINED_DAYS * SECONDS_IN_A_DAY;
     daemon->pusher.timeout_ns = daemon->pusher.timeout_ns ?: 10 * NS_PER_SECOND;
     daemon->pusher.queue_bytes = daemon->pusher.queue_bytes ?: DEFAULT_QUEUE_BYTES;
+    daemon->pusher.most_series = daemon->pusher.most_series ?: DEFAULT_SERIES;
+    daemon->collector.needs_time = daemon->pusher.url;
 }
 
 /* What a run holds while it lasts. */
 struct run {
     struct launch launch;
     struct outputs outputs;
+    struct run_log log;
     struct utsname machine;
     char *scope_text, *subject;
 };
@@ -128,6 +137,7 @@ static void run_deinit(struct run *run)
     if (run->launch.pid)
         launch_deinit(&run->launch);
     outputs_discard(&run->outputs);
+    run_log_deinit(&run->log);
     free(run->scope_text);
     free(run->subject);
 }
@@ -160,14 +170,9 @@ static struct error *choose_scope(struct settings *settings, char *const *comman
 }
 
 static struct error *write_outputs(const char *database, const struct daemon_result *result,
-                                   struct outputs *outputs)
+                                   struct run *run)
 {
-    AUTO_FREE char *range = string_format("%s..%s", result->first.name, result->last.name);
-    const struct store_selection selection = {(const char *[]){range}, 1};
-    AUTO_PROFILE struct profile *profile = NULL;
-    if (!result->samples)
-        return error_new("there are no samples to save");
-    TRY(store_load(database, &selection, &profile));
+    AUTO_PROFILE struct profile *profile = store_load_run(database, &run->log);
     AUTO_FREE struct profile_events events = profile_events(profile);
     const int64_t saved = events.count ? profile_total(profile, events.items[0].samples_column) : 0;
     if ((uint64_t)saved < result->samples) {
@@ -177,10 +182,23 @@ static struct error *write_outputs(const char *database, const struct daemon_res
                      saved, result->samples);
         notice("%s", vector_last(&profile->properties).value);
     }
-    return outputs_write(outputs, profile);
+    return outputs_write(&run->outputs, profile);
 }
 
-static struct error *profile(struct settings *settings, struct run *run)
+static struct error *open_outputs(struct settings *settings, char *const *command, struct run *run)
+{
+    struct daemon_options *const daemon = &settings->daemon;
+    AUTO_FREE char *lock = string_format("%s/" DATABASE_LOCK, daemon->writer.database);
+    const char *const others[] = {daemon->pusher.token_file, daemon->pusher.ca_file,
+                                  daemon->writer.database, lock};
+    const struct files_in_use in_use = {command, (pid_t)settings->pid, others, COUNT_OF(others)};
+    run->log.most_bytes = MOST_LOGGED_BYTES;
+    if (settings->outputs.save || settings->outputs.html)
+        daemon->log = &run->log;
+    return outputs_open(&settings->outputs, NULL, 0, &in_use, &run->outputs);
+}
+
+static struct error *profile(struct settings *settings, char *const *command, struct run *run)
 {
     struct daemon_options *const daemon = &settings->daemon;
     uname(&run->machine);
@@ -188,14 +206,18 @@ static struct error *profile(struct settings *settings, struct run *run)
     daemon->pusher.host = run->machine.nodename;
     if (!daemon->pusher.service)
         daemon->pusher.service = run->subject && *run->subject ? run->subject : "machine";
-    TRY(outputs_open(&settings->outputs, NULL, 0, &run->outputs));
+    TRY(open_outputs(settings, command, run));
     struct daemon_result result = {0};
-    TRY(daemon_run(daemon, &result));
-    notice("%" PRIu64 " sample%s written to %s", result.samples, text_plural(result.samples),
-           daemon->writer.database);
-    if (settings->outputs.save || settings->outputs.html)
-        return write_outputs(daemon->writer.database, &result, &run->outputs);
-    return NULL;
+    struct error *const error = daemon_run(daemon, &result);
+    if (!error)
+        notice("%" PRIu64 " sample%s written to %s", result.samples, text_plural(result.samples),
+               daemon->writer.database);
+    if (!daemon->log || !result.has_run)
+        return error;
+    struct error *const output_error = write_outputs(daemon->writer.database, &result, run);
+    if (error)
+        notice_error(output_error);
+    return error ?: output_error;
 }
 
 static struct error *run(void *context, const struct arguments *arguments, int *status)
@@ -207,7 +229,7 @@ static struct error *run(void *context, const struct arguments *arguments, int *
     signals_hold();
     CLEANUP(run_deinit) struct run run = {0};
     TRY(choose_scope(settings, arguments->command, &run));
-    struct error *const error = profile(settings, &run);
+    struct error *const error = profile(settings, arguments->command, &run);
     if (run.launch.is_released)
         *status = launch_wait(&run.launch);
     return error;
@@ -248,6 +270,8 @@ static const struct option options[] = {
      "for one request (default: 10)"},
     {"push-queue", 0, OPTION_CUSTOM, AT(daemon.pusher.queue_bytes), "BYTES",
      "how much may wait for the server (default: 8M)", .parse = set_size},
+    {"push-series", 0, OPTION_NUMBER, AT(daemon.pusher.most_series), "N",
+     "how many sets of labels to keep apart there (default: 200)", 1, INT32_MAX},
     OUTPUT_OPTIONS(AT(outputs)),
     {0},
 };

@@ -1,10 +1,12 @@
 #include "report/diff.h"
 #include "base/number.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "cli/inputs.h"
+#include "cli/output_guard.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
+
+#include <fcntl.h>
 
 struct settings {
     const char *metric, *fail_above, *html, *limit;
@@ -193,7 +195,9 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     TRY(inputs_parse_limit(settings->limit, &rows));
     TRY(profile_filter_check(&settings->filter));
     if (settings->html)
-        TRY(output_file_open(settings->html, 0666, &job.html));
+        TRY(output_guard_open(settings->html, 0666, &(struct files_in_use){0}, &job.html));
+    if (job.html.final && output_file_is_at(&job.html, AT_FDCWD, "/dev/stdout"))
+        return error_usage("two outputs cannot both go to '%s'", settings->html);
     TRY(compare(&job, settings));
 
     AUTO_FREE char *old = title_of(job.paths.items, job.old_count);

@@ -16,7 +16,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 enum {
     PAGE_BUCKET = 16384,
@@ -31,7 +30,7 @@ struct dprof_settings {
     struct address_bounds instructions, data;
     uint64_t bucket_size;
     const char *bucket_option;
-    const char *out, *placement;
+    const char *out;
     uint64_t threads_per_memory, pid;
     bool sigusr, verbose;
     struct source_options source;
@@ -100,7 +99,7 @@ static const struct option OPTIONS[] = {
     {"sigusr", 0, OPTION_FLAG, AT(sigusr), NULL,
      "start paused; each SIGUSR1 switches sampling on or off"},
     {"out", 0, OPTION_TEXT, AT(out), "FILE", "write the histogram here, not to standard output"},
-    {"pout", 0, OPTION_TEXT, AT(placement), "FILE", "also write a placement for dplace"},
+    {"pout", 0, OPTION_TEXT, AT(outputs.placement), "FILE", "also write a placement for dplace"},
     {"threadspermem", 0, OPTION_NUMBER, AT(threads_per_memory), "N",
      "threads to a memory in the placement (default 2)", 1, INT32_MAX},
     {"threads_per_mem", 0, OPTION_NUMBER, AT(threads_per_memory), "N", NULL, 1, INT32_MAX},
@@ -126,12 +125,7 @@ static struct error *check_settings(struct dprof_settings *settings,
     if (settings->source.kind == SOURCE_PTRACE && settings->source.no_stop)
         return error_usage(
             "--source ptrace and --no-stop cannot be combined: only a stop gives the registers");
-    const char *const others[] = {settings->out ?: "-", settings->outputs.save,
-                                  settings->outputs.html};
-    for (size_t i = 0; settings->placement && i < COUNT_OF(others); i++)
-        if (others[i] && text_equal(others[i], settings->placement))
-            return error_usage("-pout and another output cannot both go to '%s'", others[i]);
-    if (settings->threads_per_memory && !settings->placement)
+    if (settings->threads_per_memory && !settings->outputs.placement)
         notice("-threadspermem has no effect without -pout");
     settings->instructions.least.option = "-pcmin";
     settings->instructions.most.option = "-pcmax";
@@ -199,31 +193,17 @@ static struct error *check_architecture(const char *program)
                : error_new("cannot decode %s: it is not an " ARCH_NAME_IN_TEXT " program", program);
 }
 
-static struct error *protect_program(const struct dprof_settings *settings, const char *program)
-{
-    const char *const outputs[] = {settings->out, settings->placement, settings->outputs.save,
-                                   settings->outputs.html};
-    struct stat own, other;
-    for (size_t i = 0; i < COUNT_OF(outputs) && stat(program, &own) == 0; i++)
-        if (outputs[i] && stat(outputs[i], &other) == 0 && other.st_dev == own.st_dev &&
-            other.st_ino == own.st_ino)
-            return error_usage("writing %s would replace the program itself", outputs[i]);
-    return NULL;
-}
-
 /* Everything that is settled before the target is touched. */
 struct plan {
     const struct dprof_settings *settings;
     struct trigger trigger;
     struct outputs outputs;
-    struct output_file placement;
 };
 
 static struct error *profile_and_report(struct plan *plan, pid_t pid, struct launch *launch,
                                         const char *program)
 {
     const struct dprof_settings *const settings = plan->settings;
-    TRY(protect_program(settings, program));
     TRY(check_architecture(program));
     TRY(address_bounds_check(&settings->instructions, program));
     TRY(address_bounds_check(&settings->data, program));
@@ -245,7 +225,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
 
     struct error *const text_error = outputs_write(&plan->outputs, profile);
     struct error *const placement_error =
-        write_placement(profile, settings->threads_per_memory, &plan->placement);
+        write_placement(profile, settings->threads_per_memory, &plan->outputs.placement);
     if (text_error)
         notice_error(placement_error);
     return text_error ?: placement_error;
@@ -282,9 +262,8 @@ static struct error *prepare(struct dprof_settings *settings, const struct argum
     signals_hold();
     if (settings->sigusr)
         signals_hold_also(SIGUSR1);
-    TRY(outputs_open(&settings->outputs, settings->out ?: "-", 0666, &plan->outputs));
-    return settings->placement ? output_file_open(settings->placement, 0666, &plan->placement)
-                               : NULL;
+    const struct files_in_use in_use = {arguments->command, (pid_t)settings->pid};
+    return outputs_open(&settings->outputs, settings->out ?: "-", 0666, &in_use, &plan->outputs);
 }
 
 static struct error *run(void *context, const struct arguments *arguments, int *status)
@@ -295,7 +274,6 @@ static struct error *run(void *context, const struct arguments *arguments, int *
     if (!error)
         error = settings->pid ? attach(&plan) : launch_command(&plan, arguments->command, status);
     outputs_discard(&plan.outputs);
-    output_file_discard(&plan.placement);
     address_bounds_deinit(&settings->instructions);
     address_bounds_deinit(&settings->data);
     return error;

@@ -12,14 +12,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-static struct error *read_standard_input(struct profile **out)
-{
-    AUTO_FREE char *bytes = NULL;
-    size_t size = 0;
-    TRY(file_read_fd(STDIN_FILENO, PPROF_MOST_BYTES, &bytes, &size));
-    return pprof_decode((const uint8_t *)bytes, size, out);
-}
-
 static bool is_epoch_name(const char *name)
 {
     return strspn(name, "0123456789") >= strlen("YYYYMMDDhhmm");
@@ -68,8 +60,8 @@ struct error *inputs_read(const char *path, const struct selection_settings *wit
                            "database, and %s is not one",
                            path);
     if (text_equal(path, "-"))
-        return error_wrap(read_standard_input(out), "cannot read standard input");
-    return pprof_read(path, out);
+        return error_wrap(pprof_read_fd(STDIN_FILENO, out), "cannot read standard input");
+    return store_read_file(path, out);
 }
 
 struct error *inputs_protect(const struct text_list *paths, const char *output)

@@ -1,6 +1,6 @@
 sources += files(
   'commands.c', 'dappprof.c', 'dcpicat.c', 'dcpictl.c', 'dcpid.c', 'dcpilabel.c', 'dcpilist.c',
   'dcpiprof.c', 'dcpiscan.c', 'dcpistats.c', 'dcpitopcounts.c', 'diff.c', 'doctor.c', 'dplace.c',
-  'dprof.c', 'dprof_trigger.c', 'help.c', 'inputs.c', 'options.c', 'outputs.c', 'perfcnt.c',
-  'probing.c', 'report.c', 'sample.c', 'selection.c', 'source_option.c',
+  'dprof.c', 'dprof_trigger.c', 'help.c', 'inputs.c', 'options.c', 'output_guard.c', 'outputs.c',
+  'perfcnt.c', 'probing.c', 'report.c', 'sample.c', 'selection.c', 'source_option.c',
 )

@@ -1,38 +1,29 @@
 #include "cli/outputs.h"
 
 #include "base/notice.h"
-#include "base/text.h"
 #include "profile/pprof/pprof.h"
 #include "report/report.h"
 
-static struct error *open_if_named(const char *path, mode_t mode, struct output_file *out)
+static struct error *open_all(const char *text_path, mode_t text_mode,
+                              const struct files_in_use *in_use, struct outputs *out)
 {
-    return path ? output_file_open(path, mode, out) : NULL;
-}
-
-static struct error *check_distinct(const struct output_file *a, const struct output_file *b)
-{
-    if (a->stream && b->stream && text_equal(a->final ?: a->path, b->final ?: b->path) &&
-        !text_equal(a->path, "/dev/null"))
-        return error_usage("two outputs would both go to '%s'", b->path);
+    const char *const paths[] = {text_path, out->settings.save, out->settings.html,
+                                 out->settings.placement};
+    struct output_file *const files[] = {&out->text, &out->save, &out->html, &out->placement};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (paths[i])
+            TRY(output_guard_open(paths[i], i ? 0666 : text_mode, in_use, files[i]));
+        for (size_t earlier = 0; earlier < i; earlier++)
+            TRY(output_guard_check_pair(files[earlier], files[i]));
+    }
     return NULL;
 }
 
-static struct error *open_all(const char *text_path, mode_t text_mode, struct outputs *out)
-{
-    TRY(open_if_named(text_path, text_mode, &out->text));
-    TRY(open_if_named(out->settings.save, 0666, &out->save));
-    TRY(open_if_named(out->settings.html, 0666, &out->html));
-    TRY(check_distinct(&out->text, &out->save));
-    TRY(check_distinct(&out->text, &out->html));
-    return check_distinct(&out->save, &out->html);
-}
-
 struct error *outputs_open(const struct output_settings *settings, const char *text_path,
-                           mode_t text_mode, struct outputs *out)
+                           mode_t text_mode, const struct files_in_use *in_use, struct outputs *out)
 {
     *out = (struct outputs){.settings = *settings};
-    struct error *const error = open_all(text_path, text_mode, out);
+    struct error *const error = open_all(text_path, text_mode, in_use, out);
     if (error)
         outputs_discard(out);
     return error;
@@ -72,4 +63,5 @@ void outputs_discard(struct outputs *outputs)
     output_file_discard(&outputs->text);
     output_file_discard(&outputs->save);
     output_file_discard(&outputs->html);
+    output_file_discard(&outputs->placement);
 }

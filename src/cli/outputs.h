@@ -1,12 +1,13 @@
 /* The files that every profiling tool can write beside its text. */
 #pragma once
 
-#include "base/output_file.h"
 #include "cli/command.h"
+#include "cli/output_guard.h"
 #include "profile/profile.h"
 
 struct output_settings {
     const char *save, *html;
+    const char *placement; /* dprof's, which writes it itself */
     bool no_source;
 };
 
@@ -26,13 +27,14 @@ struct output_settings {
 
 struct outputs {
     struct output_settings settings;
-    struct output_file text, save, html;
+    struct output_file text, save, html, placement;
 };
 
 /* Opens all of them before the run. `text_path` is "-" for standard output, "/dev/stderr" for
  * standard error, or NULL for no text; `text_mode` is the mode of a new text file. */
 MUST_USE struct error *outputs_open(const struct output_settings *settings, const char *text_path,
-                                    mode_t text_mode, struct outputs *out);
+                                    mode_t text_mode, const struct files_in_use *in_use,
+                                    struct outputs *out);
 /* Writes the tool's text report and the other files. One that fails does not cost the others. */
 MUST_USE struct error *outputs_write(struct outputs *outputs, const struct profile *profile);
 /* Harmless on zeroed or written outputs, so it suits CLEANUP. */

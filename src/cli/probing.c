@@ -33,7 +33,9 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
         return error_usage(command ? "give either -p or a command, not both"
                                    : "name a command to run, or a process with -p");
     CLEANUP(outputs_discard) struct outputs outputs = {0};
-    TRY(outputs_open(&settings->outputs, settings->out ?: tool->default_out, 0666, &outputs));
+    const struct files_in_use in_use = {command, (pid_t)settings->pid};
+    TRY(outputs_open(&settings->outputs, settings->out ?: tool->default_out, 0666, &in_use,
+                     &outputs));
     CLEANUP(launch_deinit) struct launch launch = {0};
     struct probe_options options;
     TRY(find_target(settings, command, &launch, &options));

@@ -1,8 +1,8 @@
 #include "report/report.h"
 #include "base/notice.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "cli/inputs.h"
+#include "cli/output_guard.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
 #include "profile/memory_keys.h"
@@ -173,7 +173,7 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     if (format != FORMAT_PPROF)
         TRY(inputs_protect(&paths, settings->out));
     CLEANUP(output_file_discard) struct output_file out = {0};
-    TRY(output_file_open(settings->out ?: "-", 0666, &out));
+    TRY(output_guard_open(settings->out ?: "-", 0666, &(struct files_in_use){0}, &out));
 
     AUTO_PROFILE struct profile *profile = NULL;
     TRY(read_all(&paths, &settings->within, &profile));

@@ -142,7 +142,8 @@ static char *default_report_path(const char *target)
                          LONGEST_NAME, name, tag);
 }
 
-static struct error *prepare(struct session *session, struct settings *settings, const char *name)
+static struct error *prepare(struct session *session, struct settings *settings, const char *name,
+                             struct files_in_use in_use)
 {
     const struct text_list *const pairs = &settings->substitutions;
     for (size_t i = 0; i < pairs->count; i += 2)
@@ -154,8 +155,10 @@ static struct error *prepare(struct session *session, struct settings *settings,
         profile_set_property(session->profile, PROPERTY_MERGE_THREADS, "1");
 
     session->report_path = settings->file ? string_copy(settings->file) : default_report_path(name);
+    in_use.others = pairs->items;
+    in_use.other_count = pairs->count;
     TRY(outputs_open(&settings->outputs, session->report_path, settings->file ? 0666 : 0600,
-                     &session->outputs));
+                     &in_use, &session->outputs));
     return sample_collector_create(&settings->options, session->profile, &session->collector);
 }
 
@@ -167,7 +170,7 @@ static struct error *sample_process(struct session *session, struct settings *se
     provenance_record_run(session->profile, "sample");
     provenance_record_process(session->profile, pid, NULL);
     const char *const name = profile_property(session->profile, PROPERTY_PROCESS);
-    TRY(prepare(session, settings, name));
+    TRY(prepare(session, settings, name, (struct files_in_use){.pid = pid}));
     return sample_collector_run(session->collector, pid, NULL);
 }
 
@@ -176,7 +179,7 @@ static struct error *sample_command_runs(struct session *session, struct setting
                                          char *const *argv)
 {
     provenance_record_run(session->profile, "sample");
-    TRY(prepare(session, settings, argv[0]));
+    TRY(prepare(session, settings, argv[0], (struct files_in_use){argv}));
     for (uint64_t run = 1;; run++) {
         TRY(launch_prepare(&(struct launch_options){.argv = argv}, &session->launch));
         if (run == 1)

@@ -68,7 +68,16 @@ static bool keep_time(struct daemon *daemon)
         daemon_flush(daemon, FLUSH_AND_START_EPOCH, -1);
     else if (now >= daemon->next_flush_ns)
         daemon_flush(daemon, FLUSH_ONLY, -1);
+    else if (now >= daemon->next_push_ns)
+        daemon_push(daemon);
     return true;
+}
+
+static uint64_t next_duty_ns(const struct daemon *daemon)
+{
+    const uint64_t write_ns = MIN(daemon->next_flush_ns, daemon->next_epoch_ns);
+    const uint64_t other_ns = MIN(daemon->next_push_ns, daemon->end_ns);
+    return MIN(write_ns, other_ns);
 }
 
 static bool has_target_ended(const struct daemon *daemon)
@@ -86,6 +95,8 @@ static void announce(const struct daemon *daemon)
                collector->refusal->message);
     else if (collector->sampler && !perf_access()->sees_kernel)
         notice("this user may not sample the kernel, so only user code is counted");
+    if (daemon->pusher && !epoch_collector_has_clock(collector))
+        notice("the server will have no CPU view; add --event cpu_clock for one");
     if (!daemon->options->launch)
         notice("sampling %s in %s, into %s", collector->events[0].name, daemon->options->scope_text,
                daemon->options->writer.database);
@@ -100,7 +111,6 @@ static void begin(struct daemon *daemon)
     daemon->started_ns = clock_now_ns();
     daemon->end_ns = duration_ns ? daemon->started_ns + duration_ns : UINT64_MAX;
     daemon_open_epoch(daemon, -1);
-    daemon->first_epoch = daemon->epoch;
     announce(daemon);
 }
 
@@ -123,8 +133,7 @@ static struct error *run_with_perf(struct daemon *daemon)
         if ((watched[SIGNALS].revents && (signals_poll() || (launch && launch_poll(launch)))) ||
             has_target_ended(daemon) || !keep_time(daemon))
             break;
-        const uint64_t wake_ns =
-            MIN(MIN(drain_ns, daemon->end_ns), MIN(daemon->next_flush_ns, daemon->next_epoch_ns));
+        const uint64_t wake_ns = MIN(drain_ns, next_duty_ns(daemon));
         const uint64_t now = clock_now_ns();
         const struct timespec wait = clock_timespec(wake_ns > now ? wake_ns - now : 0);
         ppoll(watched, COUNT_OF(watched), &wait, NULL);
@@ -171,10 +180,11 @@ static struct error *run(struct daemon *daemon, struct daemon_result *out)
     TRY(control_create(options->writer.database, &daemon->control));
     TRY(daemon->collector->sampler ? run_with_perf(daemon) : run_with_source(daemon));
     daemon_flush(daemon, FLUSH_LAST, -1);
-    out->first = daemon->first_epoch;
-    out->last = daemon->epoch;
+    out->has_run = true;
     out->samples = daemon_samples(daemon);
-    return error_wrap(writer_settle(daemon->writer), "the last samples are lost");
+    return error_wrap(writer_settle(daemon->writer), options->log
+                                                         ? "the database lacks the last samples"
+                                                         : "the last samples are lost");
 }
 
 struct error *daemon_run(const struct daemon_options *options, struct daemon_result *out)
@@ -189,6 +199,7 @@ struct error *daemon_run(const struct daemon_options *options, struct daemon_res
     vector_for_each (client, &daemon.quitters)
         control_reply(*client, error, "");
     vector_deinit(&daemon.quitters);
-    vector_deinit(&daemon.flushed);
+    vector_deinit(&daemon.flushed.values);
+    vector_deinit(&daemon.pushed.values);
     return error;
 }

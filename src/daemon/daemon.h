@@ -6,7 +6,7 @@
 #include "daemon/options.h"
 
 struct daemon_result {
-    struct epoch first, last;
+    bool has_run;     /* so there may be something to save, even after a failure */
     uint64_t samples; /* of the first event */
 };
 

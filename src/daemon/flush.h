@@ -9,3 +9,5 @@ enum flush_kind { FLUSH_ONLY, FLUSH_AND_START_EPOCH, FLUSH_LAST };
  * The first names the collector's profile as the next epoch, and makes its directory. */
 void daemon_open_epoch(struct daemon *daemon, int client);
 void daemon_flush(struct daemon *daemon, enum flush_kind kind, int client);
+/* Pushes between flushes, where those are far apart. */
+void daemon_push(struct daemon *daemon);

@@ -4,6 +4,12 @@
 #include "daemon/control.h"
 #include "daemon/options.h"
 
+/* The open epoch's profile as it was when last handed on. */
+struct mark {
+    VECTOR(int64_t) values;
+    int64_t duration_ns;
+};
+
 struct daemon {
     const struct daemon_options *options;
     struct epoch_collector *collector;
@@ -11,10 +17,9 @@ struct daemon {
     struct pusher *pusher; /* or NULL */
     struct control *control;
 
-    struct epoch epoch, first_epoch;
-    VECTOR(int64_t) flushed;    /* the profile's values at the last flush */
-    int64_t flushed_through_ns; /* its duration then */
-    uint64_t next_flush_ns, next_epoch_ns, end_ns;
+    struct epoch epoch;
+    struct mark flushed, pushed;
+    uint64_t next_flush_ns, next_push_ns, next_epoch_ns, end_ns;
 
     uint64_t started_ns, flushes;
     uint64_t closed_samples, closed_losses; /* in earlier epochs */

@@ -91,7 +91,9 @@ void http_client_destroy(struct http_client *client)
 
 static struct http_reply read_reply(struct http_client *client, CURLcode code)
 {
-    struct http_reply reply = {0};
+    long request_size = 0;
+    curl.easy_getinfo(client->handle, CURLINFO_REQUEST_SIZE, &request_size);
+    struct http_reply reply = {.was_sent = code == CURLE_OK || request_size > 0};
     if (code != CURLE_OK) {
         snprintf(reply.description, sizeof reply.description, "%s",
                  *client->failure ? client->failure : curl.easy_strerror(code));

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,6 +18,7 @@ struct http_options {
 
 struct http_reply {
     long status;           /* 0 if none came */
+    bool was_sent;         /* false if no connection came about */
     int64_t retry_after;   /* seconds, or 0 */
     char description[320]; /* the status and the start of the body, or why none came */
 };

@@ -1,3 +1,3 @@
 sources += files(
-  'http.c', 'pusher.c', 'pyroscope.c',
+  'frames.c', 'http.c', 'pusher.c', 'pyroscope.c', 'queue.c', 'series.c',
 )

@@ -2,39 +2,35 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/notice.h"
 #include "base/text.h"
-#include "push/http.h"
 #include "push/pyroscope.h"
+#include "push/queue.h"
+#include "push/series.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 
-#define FIRST_DELAY_NS (250 * NS_PER_MS)
-#define LONGEST_DELAY_NS (60 * NS_PER_SECOND)
 #define LAST_CHANCE_NS (3 * NS_PER_SECOND)
 
 enum { LONGEST_TOKEN = 16384 };
 
-struct request {
-    struct request *next;
-    char *body;
-};
-
 struct pusher {
     struct pusher_options options;
     struct http_client *client;
-    char *authorization, *tenant; /* whole header lines, or NULL */
-    _Atomic uint64_t deadline_ns; /* for all sending; far off until the pusher is destroyed */
+    char *authorization, *tenant;         /* whole header lines, or NULL */
+    _Atomic uint64_t request_deadline_ns; /* for the one that is being sent */
     pthread_t thread;
+    struct series_budget series; /* the caller's thread has these two */
+    bool has_told_of_series;
 
     pthread_mutex_t mutex; /* guards all below */
     pthread_cond_t changed;
-    struct request *first, *last; /* the request being sent is not among them */
-    size_t queued_bytes;
+    uint64_t deadline_ns; /* for all sending; far off until the pusher is destroyed */
+    struct push_queue queue;
+    bool is_failing; /* nothing has been accepted since a failure */
     struct pusher_status status;
 };
 
@@ -93,78 +89,49 @@ static struct http_reply post(struct pusher *pusher, const char *body)
     return http_post(pusher->client, headers, body, strlen(body));
 }
 
-static char *take_oldest(struct pusher *pusher)
+static void record(struct pusher *pusher, enum push_outcome outcome, const char *description)
 {
-    AUTO_FREE struct request *request = pusher->first;
-    pusher->first = request->next;
-    pusher->queued_bytes -= strlen(request->body);
-    return request->body;
-}
-
-/* Returns whether the request is done with. */
-static bool record_reply(struct pusher_status *status, const struct http_reply *reply)
-{
-    const long code = reply->status;
-    if (code == 0 || code == 408 || code == 429 || code / 100 == 5) {
-        status->retried++;
-        snprintf(status->last_retry, sizeof status->last_retry, "%s", reply->description);
-        return false;
-    }
-    if (code / 100 == 2) {
+    struct pusher_status *const status = &pusher->status;
+    if (outcome == PUSH_ACCEPTED) {
         status->sent++;
-    } else {
-        status->refused++;
-        snprintf(status->last_refusal, sizeof status->last_refusal, "%s", reply->description);
-    }
-    status->waiting--;
-    return true;
-}
-
-/* Jitter keeps a fleet from coming back all at once. The daemon's end cuts one wait short. */
-static void back_off(struct pusher *pusher, uint64_t delay_ns, int64_t retry_after)
-{
-    const uint64_t now = clock_now_ns();
-    const uint64_t asked_ns = (uint64_t)MIN(retry_after, 600) * NS_PER_SECOND;
-    const uint64_t wait_ns = MAX(delay_ns / 2, asked_ns) + hash_word(now) % (delay_ns / 2);
-    const uint64_t deadline_ns = pusher->deadline_ns;
-    const struct timespec until = clock_timespec(MIN(now + wait_ns, deadline_ns));
-    while (pusher->deadline_ns == deadline_ns &&
-           pthread_cond_clockwait(&pusher->changed, &pusher->mutex, CLOCK_MONOTONIC, &until) == 0) {
-    }
-}
-
-/* Entered and left with the mutex held. */
-static void deliver(struct pusher *pusher, const char *body)
-{
-    for (uint64_t delay_ns = FIRST_DELAY_NS; clock_now_ns() < pusher->deadline_ns;
-         delay_ns = MIN(delay_ns * 2, LONGEST_DELAY_NS)) {
-        pthread_mutex_unlock(&pusher->mutex);
-        const struct http_reply reply = post(pusher, body);
-        pthread_mutex_lock(&pusher->mutex);
-        const bool was_refused_before = pusher->status.refused;
-        const bool is_done = record_reply(&pusher->status, &reply);
-        if (pusher->status.refused && !was_refused_before)
+        pusher->is_failing = false;
+    } else if (outcome == PUSH_REFUSED) {
+        snprintf(status->last_refusal, sizeof status->last_refusal, "%s", description);
+        if (!status->refused++)
             notice("the server refused a profile (%s); 'dcpictl status' counts such profiles",
-                   reply.description);
-        if (is_done)
-            return;
-        if (delay_ns == FIRST_DELAY_NS && !is_ending(pusher))
-            notice("cannot push (%s); trying again", reply.description);
-        back_off(pusher, delay_ns, reply.retry_after);
+                   description);
+    } else {
+        status->retried++;
+        snprintf(status->last_retry, sizeof status->last_retry, "%s", description);
+        if (!pusher->is_failing && !is_ending(pusher))
+            notice("cannot push (%s); trying again", description);
+        pusher->is_failing = true;
     }
+}
+
+/* Sends one request, or waits for one to be due. Entered and left with the mutex held. */
+static void step(struct pusher *pusher)
+{
+    uint64_t due_ns = 0;
+    const char *const body = push_queue_start(&pusher->queue, clock_now_ns(), &due_ns);
+    if (!body) {
+        const struct timespec until = clock_timespec(MIN(due_ns, pusher->deadline_ns));
+        pthread_cond_clockwait(&pusher->changed, &pusher->mutex, CLOCK_MONOTONIC, &until);
+        return;
+    }
+    pusher->request_deadline_ns = pusher->deadline_ns;
+    pthread_mutex_unlock(&pusher->mutex);
+    const struct http_reply reply = post(pusher, body);
+    pthread_mutex_lock(&pusher->mutex);
+    record(pusher, push_queue_finish(&pusher->queue, &reply, clock_now_ns()), reply.description);
 }
 
 static void *run(void *context)
 {
     struct pusher *const pusher = context;
     pthread_mutex_lock(&pusher->mutex);
-    while (pusher->first || !is_ending(pusher)) {
-        AUTO_FREE char *body = pusher->first ? take_oldest(pusher) : NULL;
-        if (body)
-            deliver(pusher, body);
-        else
-            pthread_cond_wait(&pusher->changed, &pusher->mutex);
-    }
+    while (pusher->queue.requests.count ? clock_now_ns() < pusher->deadline_ns : !is_ending(pusher))
+        step(pusher);
     pthread_mutex_unlock(&pusher->mutex);
     return NULL;
 }
@@ -175,6 +142,8 @@ static struct error *check_options(const struct pusher_options *options)
     if (!(text_starts_with(url, "http://") || text_starts_with(url, "https://")) ||
         !fits_a_header(url) || strchr("/:", strstr(url, "//")[2]) || strpbrk(url, "?#"))
         return error_usage("--push takes a server's URL, such as https://pyroscope.example:4040");
+    if (strlen(options->service) > PYROSCOPE_LONGEST_LABEL)
+        return error_usage("--service takes at most %d bytes", PYROSCOPE_LONGEST_LABEL);
     if (options->tenant && !fits_a_header(options->tenant))
         return error_usage("--push-tenant takes one word of printable ASCII");
     if (options->ca_file && access(options->ca_file, R_OK) != 0)
@@ -182,16 +151,28 @@ static struct error *check_options(const struct pusher_options *options)
     return NULL;
 }
 
+static void warn_of_plain_text(const struct pusher *pusher)
+{
+    const char *const url = pusher->options.url;
+    if (!text_starts_with(url, "http://"))
+        return;
+    const char *const server = url + strlen("http://");
+    if (pusher->authorization || memchr(server, '@', strcspn(server, "/")))
+        notice("warning: http:// sends the %s unencrypted; use https://",
+               pusher->authorization ? "token" : "URL's password");
+}
+
 static struct error *start(struct pusher *pusher)
 {
     const struct pusher_options *const options = &pusher->options;
     TRY(check_options(options));
     TRY(renew_authorization(pusher));
+    warn_of_plain_text(pusher);
     if (options->tenant)
         pusher->tenant = string_format("X-Scope-OrgID: %s", options->tenant);
     AUTO_FREE char *url = pyroscope_url(options->url);
     const struct http_options http = {url, options->ca_file, options->timeout_ns,
-                                      &pusher->deadline_ns};
+                                      &pusher->request_deadline_ns};
     TRY(http_client_create(&http, &pusher->client));
     const int errnum = pthread_create(&pusher->thread, NULL, run, pusher);
     return errnum ? error_errno(errnum, "cannot start a thread") : NULL;
@@ -202,6 +183,8 @@ static void release(struct pusher *pusher)
     http_client_destroy(pusher->client);
     free(pusher->authorization);
     free(pusher->tenant);
+    push_queue_deinit(&pusher->queue);
+    series_budget_deinit(&pusher->series);
     free(pusher);
 }
 
@@ -210,6 +193,8 @@ struct error *pusher_create(const struct pusher_options *options, struct pusher 
     struct pusher *const pusher = memory_zeroed(1, sizeof *pusher);
     *pusher = (struct pusher){.options = *options,
                               .deadline_ns = UINT64_MAX,
+                              .series = {options->most_series},
+                              .queue = {options->queue_bytes},
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
     struct error *const error = start(pusher);
@@ -226,11 +211,12 @@ void pusher_destroy(struct pusher *pusher)
         return;
     pthread_mutex_lock(&pusher->mutex);
     pusher->deadline_ns = clock_now_ns() + LAST_CHANCE_NS;
+    pusher->request_deadline_ns = push_queue_hurry(&pusher->queue) ? 0 : pusher->deadline_ns;
     pthread_cond_signal(&pusher->changed);
     pthread_mutex_unlock(&pusher->mutex);
     pthread_join(pusher->thread, NULL);
     const struct pusher_status *const status = &pusher->status;
-    const uint64_t unsent = status->waiting + status->dropped;
+    const uint64_t unsent = pusher->queue.requests.count + status->dropped;
     if (unsent)
         notice("%" PRIu64 " profile%s could not be pushed (%s)", unsent, text_plural(unsent),
                *status->last_retry ? status->last_retry : "the server is too slow");
@@ -240,33 +226,31 @@ void pusher_destroy(struct pusher *pusher)
 static void enqueue(void *context, char *body)
 {
     struct pusher *const pusher = context;
-    struct request *const request = memory_copy(&(struct request){.body = body}, sizeof *request);
     pthread_mutex_lock(&pusher->mutex);
-    pusher->queued_bytes += strlen(body);
-    while (pusher->first && pusher->queued_bytes > pusher->options.queue_bytes) {
-        free(take_oldest(pusher));
-        pusher->status.dropped++;
-        pusher->status.waiting--;
-    }
-    *(pusher->first ? &pusher->last->next : &pusher->first) = request;
-    pusher->last = request;
-    pusher->status.waiting++;
+    pusher->status.dropped += push_queue_add(&pusher->queue, body, clock_now_ns());
     pthread_cond_signal(&pusher->changed);
     pthread_mutex_unlock(&pusher->mutex);
 }
 
 void pusher_submit(struct pusher *pusher, const struct profile *profile, const int64_t *values,
-                   int64_t time_ns, int64_t duration_ns)
+                   int64_t duration_ns)
 {
-    const struct pyroscope_series series = {
-        profile, values, time_ns, duration_ns, pusher->options.service, pusher->options.host};
-    pyroscope_encode(&series, enqueue, pusher);
+    AUTO_PROFILE struct profile *news = pyroscope_prepare(profile, values, duration_ns);
+    if (series_budget_apply(&pusher->series, news, clock_now_ns()) && !pusher->has_told_of_series) {
+        notice("there are more sets of labels than --push-series %" PRIu64
+               " allows, so some samples are pushed with fewer labels",
+               pusher->options.most_series);
+        pusher->has_told_of_series = true;
+    }
+    const struct pyroscope_series series = {pusher->options.service, pusher->options.host};
+    pyroscope_encode(&series, news, enqueue, pusher);
 }
 
 struct pusher_status pusher_status(struct pusher *pusher)
 {
     pthread_mutex_lock(&pusher->mutex);
-    const struct pusher_status status = pusher->status;
+    struct pusher_status status = pusher->status;
+    status.waiting = pusher->queue.requests.count;
     pthread_mutex_unlock(&pusher->mutex);
     return status;
 }

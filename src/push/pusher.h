@@ -14,13 +14,14 @@ struct pusher_options {
     const char *user;             /* makes the token this user's password; or NULL */
     uint64_t timeout_ns;
     uint64_t queue_bytes;
+    uint64_t most_series; /* sets of sample labels in use at a time; at least 1 */
 };
 
 /* Counts are of requests. */
 struct pusher_status {
     uint64_t sent, waiting;
     uint64_t retried; /* attempts that failed in a way that may pass */
-    uint64_t refused; /* by the server, for good */
+    uint64_t refused; /* by the server, for good or for an hour */
     uint64_t dropped; /* from a full queue */
     char last_retry[320], last_refusal[320];
 };
@@ -31,7 +32,8 @@ struct pusher;
 MUST_USE struct error *pusher_create(const struct pusher_options *options, struct pusher **out);
 /* Goes on sending for a few seconds at most, and tells of what is then left. */
 void pusher_destroy(struct pusher *pusher);
-/* `values` has the layout of the profile's own, and holds what to send for this stretch of time. */
+/* `values` has the layout of the profile's own, and holds what to send for the `duration_ns`
+ * up to now. */
 void pusher_submit(struct pusher *pusher, const struct profile *profile, const int64_t *values,
-                   int64_t time_ns, int64_t duration_ns);
+                   int64_t duration_ns);
 struct pusher_status pusher_status(struct pusher *pusher);

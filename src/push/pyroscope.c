@@ -8,11 +8,14 @@
 #include "profile/epoch_keys.h"
 #include "profile/extract.h"
 #include "profile/pprof/pprof.h"
+#include "push/frames.h"
 
 #include <inttypes.h>
 #include <sys/random.h>
 
 #define PUSH_PATH "/push.v1.PusherService/Push"
+/* The server refuses what starts an hour ago, as it may after dcpid was stopped for long. */
+#define OLDEST_START_NS (1800 * (int64_t)NS_PER_SECOND)
 
 enum { MOST_SAMPLES = 16000, MOST_BYTES = 1900 * 1000 /* uncompressed */ };
 
@@ -93,48 +96,49 @@ static char *make_body(const struct pyroscope_series *series, const uint8_t *ppr
 }
 
 /* Grafana looks for CPU time under the names that Go gives it. */
-static void use_usual_names(struct profile *profile)
+static bool name_as_cpu_time(struct profile *profile, const char *clock)
 {
+    AUTO_FREE char *counts = string_format("%s" VALUE_SAMPLES_SUFFIX, clock);
+    AUTO_FREE char *period = string_format(PROPERTY_PERIOD_PREFIX "%s", clock);
     size_t column = 0;
-    if (profile_find_value_type(profile, EVENT_CPU_CLOCK VALUE_SAMPLES_SUFFIX, &column))
+    if (profile_find_value_type(profile, counts, &column))
         profile->value_types.items[column].name = profile_string(profile, VALUE_SAMPLES);
-    if (profile_find_value_type(profile, EVENT_CPU_CLOCK, &column)) {
-        profile->value_types.items[column].name = profile_string(profile, VALUE_CPU);
-        profile->period_type = profile->value_types.items[column];
-        profile->period =
-            (int64_t)profile_property_number(profile, PROPERTY_PERIOD_PREFIX EVENT_CPU_CLOCK);
-    }
+    if (!profile_find_value_type(profile, clock, &column))
+        return false;
+    profile->value_types.items[column].name = profile_string(profile, VALUE_CPU);
+    profile->period_type = profile->value_types.items[column];
+    profile->period = (int64_t)profile_property_number(profile, period);
+    return true;
 }
 
-static void encode_part(const struct pyroscope_series *series, const uint32_t *samples,
-                        size_t count, uint8_t **bytes, size_t *size)
+struct profile *pyroscope_prepare(const struct profile *profile, const int64_t *values,
+                                  int64_t duration_ns)
 {
-    AUTO_PROFILE struct profile *part =
-        profile_extract(series->profile, series->values, samples, count);
-    part->time_ns = series->time_ns;
-    part->duration_ns = series->duration_ns;
-    use_usual_names(part);
-    part->properties.count = 0; /* they describe the whole epoch */
-    pprof_encode(part, bytes, size);
+    AUTO_FREE struct sample_list samples = {0};
+    profile_list_nonzero(profile, values, profile->value_types.count, &samples);
+    struct profile *const news = profile_extract(profile, values, samples.items, samples.count);
+    news->duration_ns = duration_ns;
+    news->time_ns = (int64_t)clock_read_ns(CLOCK_REALTIME) - MIN(duration_ns, OLDEST_START_NS);
+    if (!name_as_cpu_time(news, EVENT_CPU_CLOCK))
+        name_as_cpu_time(news, "task_clock");
+    news->properties.count = 0; /* they describe the whole epoch */
+    push_fit_frames(news);
+    return news;
 }
 
-void pyroscope_encode(const struct pyroscope_series *series,
+void pyroscope_encode(const struct pyroscope_series *series, const struct profile *profile,
                       void (*take)(void *context, char *body), void *context)
 {
-    const size_t width = series->profile->value_types.count;
     AUTO_VECTOR(uint32_t) samples = {0};
-    for (uint32_t i = 0; i < series->profile->samples.count; i++) {
-        int64_t any = 0;
-        for (size_t column = 0; column < width; column++)
-            any |= series->values[i * width + column];
-        if (any)
-            vector_push(&samples, i);
-    }
+    for (uint32_t i = 0; i < profile->samples.count; i++)
+        vector_push(&samples, i);
     for (size_t done = 0, most = MOST_SAMPLES; done < samples.count;) {
         const size_t count = MIN(most, samples.count - done);
+        AUTO_PROFILE struct profile *part =
+            profile_extract(profile, profile->values.items, samples.items + done, count);
         AUTO_FREE uint8_t *bytes = NULL;
         size_t size = 0;
-        encode_part(series, samples.items + done, count, &bytes, &size);
+        pprof_encode(part, &bytes, &size);
         if (size > MOST_BYTES && count > 1) {
             most = count / 2;
             continue;

@@ -12,7 +12,8 @@ struct batch_file {
 struct batch {
     struct epoch epoch;
     VECTOR(struct batch_file) files;
-    bool closes_epoch; /* so it gets its summary */
+    struct batch_file header; /* written once all the files are */
+    bool closes_epoch;        /* so it gets its summary */
     int64_t time_ns, duration_ns;
     /* Called on the writer's thread once this batch and all before it are on the disk, or have
      * failed (`error` stays the writer's). May be NULL. */

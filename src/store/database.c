@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -148,11 +149,15 @@ bool directory_write(int directory, const char *name, mode_t mode, const void *b
 {
     AUTO_FREE char *temporary = string_format(TEMPORARY_PREFIX "%d", gettid());
     unlinkat(directory, temporary, 0);
-    const int fd = openat(directory, temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    int fd = file_open_unnamed(directory, ".", 0600);
+    const bool is_unnamed = fd >= 0;
+    if (!is_unnamed)
+        fd = openat(directory, temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
     if (fd < 0)
         return false;
     fchmod(fd, mode);
     const bool is_written = write_all(fd, bytes, size) && fsync(fd) == 0 &&
+                            (!is_unnamed || file_link(fd, directory, temporary)) &&
                             renameat(directory, temporary, directory, name) == 0;
     const int errnum = errno;
     close(fd);
@@ -160,6 +165,37 @@ bool directory_write(int directory, const char *name, mode_t mode, const void *b
         unlinkat(directory, temporary, 0);
     errno = errnum;
     return is_written;
+}
+
+static bool is_temporary(const char *name)
+{
+    if (!text_starts_with(name, TEMPORARY_PREFIX))
+        return false;
+    const char *const id = name + strlen(TEMPORARY_PREFIX);
+    return *id && !id[strspn(id, DIGITS)];
+}
+
+/* Not through `directory_list`, which would look at every file of the database. */
+static void sweep_epoch(const char *database, const struct epoch *epoch, const char *host)
+{
+    AUTO_FREE char *path = string_format("%s/%s", database, epoch->name);
+    AUTO_CLOSE int parent = directory_open(AT_FDCWD, path);
+    const int fd = directory_open(parent, host);
+    DIR *const stream = fd < 0 ? NULL : fdopendir(fd);
+    if (!stream)
+        return;
+    for (const struct dirent *entry; (entry = readdir(stream));)
+        if (is_temporary(entry->d_name))
+            unlinkat(fd, entry->d_name, 0);
+    closedir(stream);
+}
+
+void database_sweep(const char *database, const char *host)
+{
+    AUTO_FREE struct epoch_list epochs = {0};
+    error_destroy(database_list_epochs(database, &epochs));
+    vector_for_each (epoch, &epochs)
+        sweep_epoch(database, epoch, host);
 }
 
 /* FNV-1a. */
@@ -209,13 +245,20 @@ char *database_file_name(const struct profile_mapping *image, const char *label)
 
 bool database_owns_file(const char *name)
 {
-    if (text_starts_with(name, TEMPORARY_PREFIX)) {
-        const char *const id = name + strlen(TEMPORARY_PREFIX);
-        return *id && !id[strspn(id, DIGITS)];
-    }
+    if (is_temporary(name) || text_equal(name, DATABASE_SUMMARY) ||
+        text_equal(name, DATABASE_HEADER))
+        return true;
     const size_t ending = CHECK_LENGTH + strlen(DATABASE_PROFILE_SUFFIX);
     if (strlen(name) <= ending)
-        return text_equal(name, DATABASE_SUMMARY);
+        return false;
     AUTO_FREE char *expected = with_checksum(name, strlen(name) - ending);
     return text_equal(name, expected);
+}
+
+bool database_owns_path(const char *path)
+{
+    AUTO_FREE char *copy = string_copy(path);
+    struct epoch epoch;
+    return database_owns_file(text_base_name(path)) &&
+           epoch_parse(text_base_name(dirname(dirname(copy))), &epoch);
 }

@@ -1,7 +1,8 @@
 /* The layout of a database, which docs/database.md describes:
  *
  *     DATABASE/EPOCH/HOST/IMAGE[@LABEL]-KEY.pb.gz    an image's counts since the epoch began
- *     DATABASE/EPOCH/HOST/.summary                   a cache of those files, by procedure
+ *     DATABASE/EPOCH/HOST/epoch.header               its length and losses, as of the last flush
+ *     DATABASE/EPOCH/HOST/.summary                   a cache of the counts, by procedure
  *     DATABASE/.lock, DATABASE/.control              the writer's lock and its socket
  *
  * A file is only ever replaced whole, by a newer state of the same counts, and no daemon adds to
@@ -12,10 +13,13 @@
 
 #include <sys/types.h>
 
+#define DATABASE_LOCK ".lock"
+#define DATABASE_HEADER "epoch.header"
 #define DATABASE_SUMMARY ".summary"
 #define DATABASE_PROFILE_SUFFIX ".pb.gz"
 
-enum { DATABASE_VERSION = 1, EPOCH_NAME_SIZE = 24 };
+/* A file states the version that brought its kind, so that an older reader takes what it can. */
+enum { DATABASE_PROFILE_VERSION = 1, DATABASE_VERSION = 2, EPOCH_NAME_SIZE = 24 };
 
 struct epoch {
     char name[EPOCH_NAME_SIZE]; /* YYYYMMDDhhmm in UTC, then -SERIAL unless that is 0 */
@@ -57,6 +61,8 @@ int directory_open(int parent, const char *name);
 int directory_make(int parent, const char *name, mode_t file_mode);
 /* Replaces a file atomically; the caller syncs the directory. False sets errno. */
 bool directory_write(int directory, const char *name, mode_t mode, const void *bytes, size_t size);
+/* Removes what a writer that was killed left of its unfinished files. */
+void database_sweep(const char *database, const char *host);
 
 /* Stable between versions, unlike base/hash.h. Start with 0. */
 uint64_t database_hash(uint64_t hash, const void *bytes, size_t size);
@@ -65,3 +71,5 @@ char *database_host_name(void);
 char *database_file_name(const struct profile_mapping *image, const char *label);
 /* Whether dcpid made this name: those of profiles end in a checksum. */
 bool database_owns_file(const char *name);
+/* The same for an absolute path, which must also lie in an epoch. */
+bool database_owns_path(const char *path);

@@ -44,33 +44,45 @@ static struct group *group_of(struct grouping *grouping, const struct profile *p
     return &grouping->groups.items[known->value - 1];
 }
 
-static struct batch_file encode_group(const struct profile *profile, const struct group *group)
+static struct batch_file encode_group(const struct profile *profile, size_t columns,
+                                      const struct group *group)
 {
     AUTO_PROFILE struct profile *part =
-        profile_extract(profile, profile->values.items, group->samples.items, group->samples.count);
+        profile_extract_columns(profile, columns, group->samples.items, group->samples.count);
     struct batch_file file = {.name = string_copy(group->name)};
-    AUTO_FREE uint8_t *bytes = NULL;
-    size_t size = 0;
-    pprof_encode(part, &bytes, &size);
-    file.bytes = gzip_compress(bytes, size, &file.size);
+    file.bytes = pprof_compress(part, &file.size);
     return file;
 }
 
-void epoch_files_encode(const struct profile *profile, const int64_t *flushed, size_t flushed_count,
-                        struct batch *batch)
+void epoch_files_encode_header(const struct profile *profile, size_t columns, struct batch *batch)
 {
+    AUTO_PROFILE struct profile *header = profile_extract_columns(profile, columns, NULL, 0);
+    profile_set_property(header, PROPERTY_DATABASE_VERSION, "%d", DATABASE_VERSION);
+    batch->header.name = string_copy(DATABASE_HEADER);
+    batch->header.bytes = pprof_compress(header, &batch->header.size);
+    batch->time_ns = profile->time_ns;
+    batch->duration_ns = profile->duration_ns;
+}
+
+void epoch_files_encode(const struct profile *profile, size_t columns, const int64_t *flushed,
+                        size_t flushed_count, struct batch *batch)
+{
+    epoch_files_encode_header(profile, columns, batch);
     struct grouping grouping = {0};
     const size_t width = profile->value_types.count;
-    for (uint32_t i = 0; i < profile->samples.count; i++) {
+    AUTO_FREE struct sample_list samples = {0};
+    profile_list_nonzero(profile, profile->values.items, columns, &samples);
+    vector_for_each (sample, &samples) {
+        const uint32_t i = *sample;
         struct group *const group = group_of(&grouping, profile, i);
         vector_push(&group->samples, i);
         group->has_changed |=
             i >= flushed_count || memcmp(profile_sample_values(profile, i), flushed + i * width,
-                                         width * sizeof *flushed) != 0;
+                                         columns * sizeof *flushed) != 0;
     }
     vector_for_each (group, &grouping.groups) {
         if (group->has_changed)
-            vector_push(&batch->files, encode_group(profile, group));
+            vector_push(&batch->files, encode_group(profile, columns, group));
         vector_deinit(&group->samples);
     }
     vector_deinit(&grouping.groups);
@@ -99,13 +111,12 @@ struct error *epoch_file_read(int directory, const char *name, struct profile **
     AUTO_CLOSE int fd = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return error_errno(errno, "it cannot be opened");
-    AUTO_FREE char *bytes = NULL;
-    size_t size = 0;
-    TRY(file_read_fd(fd, PPROF_MOST_BYTES, &bytes, &size));
-    if (!gzip_is_compressed((const uint8_t *)bytes, size))
-        return error_new(size ? "it is not a compressed profile" : "it is empty");
+    uint8_t start[2];
+    const ssize_t size = pread(fd, start, sizeof start, 0);
+    if (size > 0 && !gzip_is_compressed(start, (size_t)size))
+        return error_new("it is not a compressed profile");
     AUTO_PROFILE struct profile *profile = NULL;
-    TRY(pprof_decode((const uint8_t *)bytes, size, &profile));
+    TRY(pprof_read_fd(fd, &profile));
     TRY(check(profile));
     *out = TAKE(profile);
     return NULL;

@@ -154,8 +154,10 @@ static void add_file(struct loader *loader, int directory, const char *name,
     note_damage(loader, name, error);
 }
 
-/* The summary, where there is one, tells which files hold the wanted images. */
-static void add_files(struct loader *loader, int directory, const struct directory_listing *files)
+/* These two return the newest header among the profiles, or NULL.
+ * The summary, where there is one, tells which files hold the wanted images. */
+static struct profile *add_files(struct loader *loader, int directory,
+                                 const struct directory_listing *files)
 {
     CLEANUP(summary_deinit) struct summary summary = {0};
     if ((loader->matcher.images.count || !files->count) &&
@@ -169,11 +171,11 @@ static void add_files(struct loader *loader, int directory, const struct directo
         vector_for_each (file, files)
             add_file(loader, directory, file->name, &summary.header);
     }
-    if (summary.header)
-        add_header(loader, summary.header);
+    return TAKE(summary.header);
 }
 
-static void add_summary(struct loader *loader, int directory, const struct directory_listing *files)
+static struct profile *add_summary(struct loader *loader, int directory,
+                                   const struct directory_listing *files)
 {
     CLEANUP(summary_deinit) struct summary summary = {0};
     struct stat status;
@@ -184,7 +186,21 @@ static void add_summary(struct loader *loader, int directory, const struct direc
         summary_save(directory, status.st_mode & DEFFILEMODE, &summary);
     note_damage(loader, DATABASE_SUMMARY,
                 summary_sum_add(&loader->sum, &summary, loader->epoch, loader->host));
-    add_header(loader, summary.header);
+    return TAKE(summary.header);
+}
+
+/* Chooses between the epoch's own record and the newest among its profiles. Either may be NULL. */
+static const struct profile *choose_header(struct loader *loader, const struct profile *recorded,
+                                           const struct profile *of_profiles)
+{
+    if (!recorded || !of_profiles)
+        return recorded && recorded->duration_ns ? recorded : of_profiles;
+    if (recorded->duration_ns >= of_profiles->duration_ns)
+        return recorded->duration_ns ? recorded : of_profiles;
+    profile_warn(loader->sum.profile,
+                 "A flush of the epoch %s is unfinished, so some images may lack its last %.3g s.",
+                 loader->epoch, (double)(of_profiles->duration_ns - recorded->duration_ns) / 1e9);
+    return of_profiles;
 }
 
 static void add_host(struct loader *loader, const char *epoch_path)
@@ -192,16 +208,24 @@ static void add_host(struct loader *loader, const char *epoch_path)
     AUTO_FREE char *path = string_format("%s/%s", epoch_path, loader->host);
     AUTO_CLOSE int directory = directory_open(AT_FDCWD, path);
     AUTO_LISTING struct directory_listing files = {0};
+    /* Before the profiles, which are then at least as new. Version 1 has none. */
+    AUTO_PROFILE struct profile *recorded = NULL;
+    loader->place = path;
+    if (directory >= 0)
+        note_damage(loader, DATABASE_HEADER,
+                    epoch_file_read(directory, DATABASE_HEADER, &recorded));
     loader->place = epoch_path;
     if (directory < 0 || !summary_list_files(directory, &files)) {
         note_damage(loader, loader->host, error_errno(errno, "it cannot be listed"));
         return;
     }
     loader->place = path;
-    if (loader->matcher.selection->detail == STORE_PROCEDURES)
-        add_summary(loader, directory, &files);
-    else
-        add_files(loader, directory, &files);
+    AUTO_PROFILE struct profile *of_profiles = loader->matcher.selection->detail == STORE_PROCEDURES
+                                                   ? add_summary(loader, directory, &files)
+                                                   : add_files(loader, directory, &files);
+    const struct profile *const header = choose_header(loader, recorded, of_profiles);
+    if (header)
+        add_header(loader, header);
 }
 
 static bool list_hosts(const char *epoch_path, struct directory_listing *hosts)
@@ -303,17 +327,63 @@ struct error *store_load(const char *database, const struct store_selection *sel
     return NULL;
 }
 
+static struct error *add_held_epoch(struct loader *loader, const struct logged_epoch *held)
+{
+    AUTO_PROFILE struct profile *profile = NULL;
+    TRY(pprof_decode(held->bytes, held->size, &profile));
+    loader->epoch = held->epoch.name;
+    TRY(add_samples(loader, profile));
+    add_header(loader, profile);
+    end_span(loader, loader->epoch);
+    return NULL;
+}
+
+struct profile *store_load_run(const char *database, const struct run_log *log)
+{
+    AUTO_FREE char *host = database_host_name();
+    const struct store_selection selection = {.host = host};
+    CLEANUP(loader_deinit) struct loader loader;
+    loader_init(&loader, &selection);
+    profile_set_property(loader.sum.profile, PROPERTY_TOOL, TOOL_DCPID);
+    vector_for_each (logged, &log->epochs) {
+        loader.host = host;
+        loader.place = NULL;
+        if (logged->bytes)
+            note_damage(&loader, logged->epoch.name, add_held_epoch(&loader, logged));
+        else
+            add_epoch(&loader, database, &logged->epoch);
+    }
+    return TAKE(loader.sum.profile);
+}
+
 /* The files of one epoch share a header, which counts once. */
 struct loose_epoch {
     char *name;
     struct profile *header;
 };
 
+struct error *store_read_file(const char *path, struct profile **out)
+{
+    TRY(pprof_read(path, out));
+    struct profile *const file = *out;
+    AUTO_FREE char *beside =
+        string_format("%.*s" DATABASE_HEADER, (int)(text_base_name(path) - path), path);
+    AUTO_PROFILE struct profile *header = NULL;
+    if (profile_property(file, PROPERTY_DATABASE_VERSION))
+        error_destroy(epoch_file_read(AT_FDCWD, beside, &header));
+    if (header && header->time_ns == file->time_ns && header->duration_ns > file->duration_ns) {
+        profile_set_property(header, PROPERTY_DATABASE_VERSION, "%d", DATABASE_PROFILE_VERSION);
+        file->properties.count = 0;
+        profile_copy_header(file, header);
+    }
+    return NULL;
+}
+
 static struct error *add_loose_file(struct loader *loader, const char *path, size_t index,
                                     struct loose_epoch *epochs)
 {
     AUTO_PROFILE struct profile *file = NULL;
-    TRY(pprof_read(path, &file));
+    TRY(store_read_file(path, &file));
     const char *const tool = profile_property(file, PROPERTY_TOOL) ?: "";
     if (epochs->header && !text_equal(tool, profile_property(epochs->header, PROPERTY_TOOL) ?: ""))
         return error_new("another tool wrote it than the first file, so they do not add up");

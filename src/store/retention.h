@@ -1,4 +1,5 @@
-/* Removes old epochs. Only files that dcpid named go, and the directories that this empties. */
+/* Removes one host's old epochs. Only files that dcpid named go, and the directories that this
+ * empties. */
 #pragma once
 
 #include "store/database.h"
@@ -6,7 +7,9 @@
 struct retention {
     int64_t max_age;   /* seconds; never costs the open epoch, or the last two with samples */
     uint64_t max_size; /* bytes on the disk, or 0; never costs the open epoch */
-    struct map sizes;  /* of closed epochs, so that each is measured once */
+    const char *host;
+    bool has_applied, has_told_of_others;
+    struct map sizes; /* of closed epochs, so that each is measured once */
 };
 
 /* Returns the number of epochs removed. */

@@ -218,12 +218,25 @@ bool summary_build(int directory, const struct directory_listing *files,
     return is_whole;
 }
 
+static struct error *check_start(void *context, const uint8_t *bytes, size_t size)
+{
+    (void)context;
+    uint8_t start[sizeof SUMMARY_MAGIC] = {0};
+    if (gzip_is_compressed(bytes, size))
+        gzip_peek(bytes, size, start, &(size_t){sizeof start});
+    else
+        memcpy(start, bytes, MIN(size, sizeof start));
+    return memcmp(start, SUMMARY_MAGIC, sizeof start) == 0 ? NULL : error_new("it is no summary");
+}
+
 static struct error *parse(int fd, const struct directory_listing *files, struct summary *out)
 {
     AUTO_FREE char *compressed = NULL;
     size_t size = 0;
-    TRY(file_read_fd(fd, PPROF_MOST_BYTES, &compressed, &size));
-    TRY(gzip_expand((const uint8_t *)compressed, size, PPROF_MOST_BYTES, &out->bytes, &out->size));
+    const struct intake_check check = {check_start};
+    TRY(file_read_checked(fd, PPROF_MOST_BYTES, &check, &compressed, &size));
+    TRY(gzip_expand((const uint8_t *)compressed, size, PPROF_MOST_BYTES, &check, &out->bytes,
+                    &out->size));
     out->blocks = cursor_over(out->bytes, out->size);
     if (!text_equal(cursor_string(&out->blocks), SUMMARY_MAGIC) ||
         cursor_uleb(&out->blocks) != fingerprint(files))

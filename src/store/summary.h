@@ -42,7 +42,8 @@ bool summary_build(int directory, const struct directory_listing *files,
                    summary_damage_handler *on_damage, void *context, struct summary *out);
 /* A failure costs only time, so it is not reported. */
 void summary_save(int directory, mode_t mode, const struct summary *summary);
-/* Builds and saves one. The times are for an epoch without files, which has no other record. */
+/* Builds and saves one. The times are for an epoch without files,
+ * where a reader of version 1 looks for them. */
 void summary_write(int directory, mode_t mode, int64_t time_ns, int64_t duration_ns);
 void summary_deinit(struct summary *summary);
 

@@ -12,8 +12,6 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#define LOCK_NAME ".lock"
-
 enum { MOST_WAITING_BYTES = 64 << 20 };
 
 struct callback {
@@ -53,6 +51,7 @@ static void batch_deinit(struct batch *batch)
     vector_for_each (file, &batch->files)
         file_deinit(file);
     vector_deinit(&batch->files);
+    file_deinit(&batch->header);
 }
 
 static bool has_file(const struct batch *batch, const char *name)
@@ -75,6 +74,7 @@ static void backlog_add(struct backlog *backlog, struct batch batch)
                 vector_push(&batch.files, *file);
         }
         vector_deinit(&older->files);
+        file_deinit(&older->header);
     }
     vector_push(&backlog->batches, batch);
 }
@@ -86,7 +86,7 @@ static size_t backlog_trim(struct backlog *backlog)
     size_t first_kept = backlog->batches.count;
     while (first_kept && bytes <= MOST_WAITING_BYTES) {
         first_kept--;
-        bytes += sizeof(struct batch);
+        bytes += sizeof(struct batch) + backlog->batches.items[first_kept].header.size;
         vector_for_each (file, &backlog->batches.items[first_kept].files)
             bytes += file->size;
     }
@@ -119,6 +119,17 @@ static int make_host_directory(const struct writer *writer, const struct epoch *
     return parent < 0 ? -1 : directory_make(parent, writer->host, writer->options.file_mode);
 }
 
+static bool write_file(const struct writer *writer, int directory, const struct batch_file *file)
+{
+    return directory_write(directory, file->name, writer->options.file_mode, file->bytes,
+                           file->size);
+}
+
+static bool sync_directory(int directory)
+{
+    return fsync(directory) == 0 || errno == EINVAL;
+}
+
 /* Returns an errno or 0, and leaves in the batch the files that were not written. */
 static int write_batch(const struct writer *writer, struct batch *batch)
 {
@@ -128,8 +139,7 @@ static int write_batch(const struct writer *writer, struct batch *batch)
     int errnum = 0;
     size_t kept = 0;
     vector_for_each (file, &batch->files) {
-        if (directory_write(directory, file->name, writer->options.file_mode, file->bytes,
-                            file->size)) {
+        if (write_file(writer, directory, file)) {
             file_deinit(file);
             continue;
         }
@@ -137,11 +147,16 @@ static int write_batch(const struct writer *writer, struct batch *batch)
         batch->files.items[kept++] = *file;
     }
     batch->files.count = kept;
-    if (fsync(directory) != 0 && errno != EINVAL)
+    if (!sync_directory(directory))
         return errno;
-    if (!errnum && batch->closes_epoch)
+    if (errnum)
+        return errnum;
+    /* Last, so that the epoch never claims time whose samples are not on the disk. */
+    if (!write_file(writer, directory, &batch->header) || !sync_directory(directory))
+        return errno;
+    if (batch->closes_epoch)
         summary_write(directory, writer->options.file_mode, batch->time_ns, batch->duration_ns);
-    return errnum;
+    return 0;
 }
 
 static struct error *write_backlog(struct writer *writer)
@@ -206,6 +221,7 @@ static void work(struct writer *writer, struct backlog *submitted)
 static void *run(void *context)
 {
     struct writer *const writer = context;
+    database_sweep(writer->options.database, writer->host);
     pthread_mutex_lock(&writer->mutex);
     while (writer->submitted.batches.count || !writer->is_ending) {
         if (!writer->submitted.batches.count) {
@@ -233,7 +249,8 @@ static struct error *lock_database(const struct writer_options *options, int *ou
     if (root < 0 && errno == ENOENT)
         root = directory_make(AT_FDCWD, database, options->file_mode);
     AUTO_CLOSE int fd =
-        root < 0 ? -1 : openat(root, LOCK_NAME, O_CREAT | O_RDWR | O_NOFOLLOW | O_CLOEXEC, 0600);
+        root < 0 ? -1
+                 : openat(root, DATABASE_LOCK, O_CREAT | O_RDWR | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_remedy(error_errno(errno, "cannot write to the database %s", database),
                             "Name a directory that you can write to, or a new one inside it.");
@@ -262,6 +279,7 @@ struct error *writer_create(const struct writer_options *options, struct writer 
                               .retention = {options->max_age, options->max_size},
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
+    writer->retention.host = writer->host;
     const int errnum = pthread_create(&writer->thread, NULL, run, writer);
     if (errnum) {
         close(lock);

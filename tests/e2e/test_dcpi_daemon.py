@@ -268,12 +268,12 @@ def test_the_last_three_epochs_outlive_their_age(kit):
     assert stderr.count("as --retain asks") == 2
 
 
-def test_saving_tells_of_samples_that_were_removed(kit):
+def test_saving_keeps_samples_that_the_database_let_go(kit):
     script = f"echo 50 | {kit.build('dcpi/faults.c')}; {kit.profkit} dcpiepoch -db db; /bin/true"
     stderr = kit.run("dcpid", *EVERY_FAULT, "--max-size", 1, "--save", "run.pb.gz", "db", "--",
                      "sh", "-c", script).stderr
-    assert "were still in the database" in stderr
-    assert "were still in the database" in kit.run("dcpiprof", "run.pb.gz").stdout
+    assert "as --max-size asks" in stderr
+    assert by_procedure(kit.run("dcpiprof", "run.pb.gz").stdout)["touch"].samples == 50
 
 
 @pytest.mark.sanitize

@@ -6,8 +6,10 @@ from contextlib import nullcontext
 
 import pytest
 
-from dcpi_support import EVERY_FAULT, Daemon, Faults, epochs_of, faults_counted
-from harness import require, wait_until
+import fake_machine
+from dcpi_support import (EVERY_FAULT, Daemon, Faults, epochs_of, faults_counted, parse_dcpiprof,
+                          skip_seconds, with_mishaps)
+from harness import require, require_root, wait_until
 from pyroscope import CLOSE, HANG, Pyroscope
 
 DIRECT = {"no_proxy": "*", "DCPID_PUSH_TOKEN": ""}
@@ -179,6 +181,113 @@ def test_a_big_profile_is_split(kit, server, name_length, count):
     assert len(server.accepted) > 1
     assert sum(sum(push.by_function.values()) for push in server.accepted) == pytest.approx(
         int(stored), abs=5)
+
+
+@pytest.mark.sanitize
+@pytest.mark.threads
+@pytest.mark.parametrize("reply, retry_after", [(500, 0), (429, 0), (429, 600), (CLOSE, 0)])
+def test_a_profile_that_always_fails_holds_up_no_other(kit, server, reply, retry_after):
+    server.judge = lambda push: reply if push.by_function["touch"] == 1000 else None
+    server.retry_after = retry_after
+    server.start()
+    daemon = Pushing(kit, server)
+    for count in (1000, *range(1, 7)):
+        daemon.push(count)
+    daemon.wait_for(sent=6)
+    assert [push.by_function["touch"] for push in server.accepted] == list(range(1, 7))
+    server.judge = lambda push: None
+    daemon.quit()
+    assert server.total("touch") == 21 + 1000
+
+
+@pytest.mark.threads
+def test_a_retry_that_hangs_does_not_cost_the_last_flush(kit, server):
+    server.script = [500]
+    server.judge = lambda push: HANG if server.attempts[1:] and push.by_function["touch"] == 9 else None
+    server.start()
+    daemon = Pushing(kit, server, "--push-timeout", 1000)
+    daemon.push(9)
+    wait_until(lambda: len(server.attempts) == 2, "the second try")
+    daemon.target.take(4)
+    daemon.quit()
+    assert server.total("touch") == 4
+
+
+@pytest.mark.parametrize("url, token, warning", [
+    ("http://", "hush", "the token"), ("http://me:hush@", "", "the URL's password"),
+    ("http://", "", None), ("https://", "hush", None)])
+def test_a_secret_in_plain_text_is_warned_of(kit, server, url, token, warning):
+    stderr = kit.run("dcpid", "--event", "page-faults:1000000", "--push",
+                     server.url.replace("http://", url), "db", "--", "true",
+                     env={**DIRECT, "DCPID_PUSH_TOKEN": token}).stderr
+    assert f"sends {warning} unencrypted" in stderr if warning else "unencrypted" not in stderr
+    assert "hush" not in stderr
+
+
+@pytest.mark.parametrize("events", [(), ("--event", "task-clock")], ids=["default", "task_clock"])
+def test_a_machine_with_counters_has_a_cpu_view(kit, server, events):
+    require_root()
+    server.start()
+    kit.run("dcpid", *events, "--push", server.url, "--save", "run", "db", "--",
+            kit.build("dcpi/shares.c"), 0.5, env={**DIRECT, **fake_machine.hybrid(kit)})
+    assert sum(push.cpu_ns for push in server.accepted) == pytest.approx(0.5e9, rel=0.2)
+    for source in (("-db", "db"), ("run",)):
+        report = kit.run("dcpiprof", *source).stdout
+        assert ("task_clock" if events else "cycles") in report and "cpu_clock" not in report
+        assert all(row.samples for row in parse_dcpiprof(report))
+
+
+def test_events_without_a_clock_are_told_of_the_missing_view(kit, server):
+    server.start()
+    assert "no CPU view" in Pushing(kit, server).quit()
+
+
+def stored_samples(kit):
+    return sum(row.samples for row in parse_dcpiprof(kit.run("dcpiprof", "-db", "db", "-i").stdout))
+
+
+@pytest.mark.sanitize
+def test_nameless_code_and_the_leaves_of_deep_stacks_arrive(kit, server):
+    server.start()
+    kit.run("dcpid", *EVERY_FAULT, "--stacks", "--push", server.url, "db", "--",
+            kit.build("dcpi/awkward_frames.c"), env=DIRECT)
+    [push] = server.accepted
+    [deep] = [stack for stack in push.stacks if stack[0] == "leaf"]
+    assert (push.stacks[deep], deep[-1], len(deep)) == (7, "_start", 1000)
+    assert "main" in deep and "[frames left out]" in deep
+    assert push.by_function["??? (in [jit])"] == 11
+    assert sum(push.stacks.values()) == stored_samples(kit)
+
+
+@pytest.mark.parametrize("seconds", [301, 3601])
+def test_rare_flushes_do_not_make_a_push_too_old(kit, server, seconds):
+    server.start()
+    daemon = Pushing(kit, server, "--flush-every", 3600, env=with_mishaps(kit))
+    daemon.target.take(40)
+    daemon.status()
+    skip_seconds(kit, seconds)
+    wait_until(lambda: server.accepted or server.violations, "the push")
+    assert server.total("touch") == 40
+    daemon.target.take(2)
+    daemon.quit()
+    assert server.total("touch") == faults_counted(kit) == 42
+
+
+@pytest.mark.sanitize
+def test_labels_stay_within_the_limit_on_series(kit, server):
+    server.start()
+    script = f"{kit.build('dcpi/renames.c')} 5100; echo; read end"
+    daemon = Daemon(kit, *EVERY_FAULT, "--push", server.url, command=("sh", "-c", script),
+                    env=DIRECT)
+    daemon.process.stdout.readline()
+    daemon.control("flush")
+    wait_until(lambda: server.attempts, "the push")
+    stderr = daemon.process.communicate("\n")[1]
+    series = server.series()
+    assert 150 < len(series) <= 200 and "--push-series 200" in stderr
+    assert sum(series.values()) == stored_samples(kit)
+    assert sum(n for labels, n in series.items() if ("process", "heavy") in labels) >= 100
+    assert series[frozenset({("process", "[other]")})] > 1000
 
 
 def test_libcurl_is_not_linked(kit):

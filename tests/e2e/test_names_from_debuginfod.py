@@ -7,7 +7,10 @@ import shutil
 import signal
 import socket
 import tempfile
+import threading
 import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -27,6 +30,31 @@ def listener():
 def debuginfod_settings(kit, port, **more):
     return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1",
             "DEBUGINFOD_CACHE_PATH": str(kit.dir / "downloads"), **more}
+
+
+def cached(kit):
+    return list(kit.dir.rglob("debuginfo"))
+
+
+@contextmanager
+def answering(wanted, answer):
+    """Yields the port of a server that has `answer(handler)` reply for one build id."""
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if wanted in self.path:
+                answer(self)
+            else:
+                self.send_error(404)
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
 
 
 def serve(kit, directory):
@@ -85,6 +113,7 @@ def test_a_silent_server_is_given_up_once(kit, listener):
         with listener.accept()[0] as connection:
             requests |= set(re.findall(rb"GET (\S+)", connection.recv(4096)))
     assert len(requests) == 1
+    assert not cached(kit), "the server never said that it lacks the file"
 
 
 def test_the_wait_for_a_server_shows_progress_and_ctrl_c_ends_it(kit, listener):
@@ -101,6 +130,36 @@ def test_the_wait_for_a_server_shows_progress_and_ctrl_c_ends_it(kit, listener):
         report = Named(profkit.communicate(timeout=30)[0])
     assert nameless_chain(kit) in report.names("chain")
     assert "The download of debug information was interrupted." in report.warnings
+    assert not cached(kit)
+
+
+def test_a_reply_without_a_length_may_outlast_the_limit_on_silence(kit):
+    program = chain(kit)
+    debug_file = split_off_debug_file(kit, program, kit.dir / "kept" / "file")
+
+    def stream(handler):
+        handler.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + debug_file.read_bytes())
+        for _ in range(60):
+            time.sleep(0.05)
+            handler.wfile.write(bytes(100000))
+
+    with answering(build_id(kit, program), stream) as port:
+        report = sample(kit, program, env=debuginfod_settings(kit, port, DEBUGINFOD_TIMEOUT="2"))
+    assert CHAIN in report.places("chain")
+
+
+@pytest.mark.parametrize("length", [b"", b"Content-Length: 99999\r\n"], ids=["no length", "length"])
+@pytest.mark.parametrize("place", ["DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME", "HOME"])
+def test_a_reply_that_breaks_off_leaves_nothing_in_the_cache(kit, length, place):
+    program = chain(kit, "-s")
+    reply = b"HTTP/1.0 200 OK\r\n" + length + b"\r\n" + program.read_bytes()[:500]
+    with answering(build_id(kit, program), lambda handler: handler.wfile.write(reply)) as port:
+        settings = {**debuginfod_settings(kit, port), "DEBUGINFOD_CACHE_PATH": "",
+                    "XDG_CACHE_HOME": "", "HOME": str(kit.dir), place: str(kit.dir)}
+        report = sample(kit, program, env=settings)
+    assert any("broke off" in text or "not its debug file" in text for text in report.warnings)
+    misses = {path.parent.name for path in cached(kit)}
+    assert build_id(kit, program) not in misses
 
 
 def test_a_server_that_is_down_costs_only_a_warning(kit):

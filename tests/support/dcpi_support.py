@@ -1,5 +1,6 @@
 """Drives dcpid, and parses what its tools print, strictly."""
 import json
+import os
 import re
 import resource
 from collections import namedtuple
@@ -79,6 +80,18 @@ def profile_files(database, pattern="*"):
 
 def epochs_of(database):
     return sorted(path.name for path in database.glob("2*"))
+
+
+def with_mishaps(kit):
+    """An `env` under which dcpi/mishaps.c acts on dcpid."""
+    return {"LD_PRELOAD": str(kit.build("dcpi/mishaps.c", "-shared", "-fPIC")),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+
+
+def skip_seconds(kit, seconds):
+    """Puts the clock of a dcpid `with_mishaps` that far ahead."""
+    with open(kit.dir / "skip-seconds", "ab") as file:
+        file.truncate(seconds)
 
 
 class Faults:

@@ -1,4 +1,8 @@
-"""A stand-in for a Pyroscope server, on loopback, that enforces its rules for a push."""
+"""A stand-in for a Pyroscope server, on loopback, that enforces its default rules for a push.
+
+Like the real one, it refuses some things and silently drops others: `by_function` and `stacks` hold
+only what it would keep.
+"""
 import base64
 import gzip
 import json
@@ -10,7 +14,10 @@ import uuid
 from collections import Counter, defaultdict, namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-Push = namedtuple("Push", "id labels headers types samples by_function")
+Push = namedtuple("Push", "id labels headers types samples by_function stacks series cpu_ns")
+CPU_VIEW = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+MOST_FRAMES = 1000
+MOST_SERIES = 5000
 HANG = "hang"
 CLOSE = "close"
 
@@ -48,8 +55,29 @@ def _by_id(records):
     return table
 
 
-def _check_profile(raw):
+def _check_labels(labels):
+    assert len(labels) <= 30, "too many labels"
+    for name, value in labels.items():
+        assert re.fullmatch(r"[a-zA-Z_]\w{0,1023}", name), "a bad label name"
+        assert len(value.encode()) <= 2048, "a label's value is too long"
+
+
+def _name_locations(profile, strings):
+    """The real function of each location; None for one that is dropped."""
+    mappings, functions = _by_id(profile[3]), _by_id(profile[5])
+    names = {}
+    for number, location in _by_id(profile[4]).items():
+        if location[4]:
+            names[number] = strings[functions[_message(location[4][-1])[1][0]][2][0]]
+        else:
+            claims_functions = not location[2] or mappings[location[2][0]][7]
+            names[number] = None if claims_functions else ""
+    return names
+
+
+def _check_profile(raw, labels):
     data = gzip.decompress(raw)
+    assert len(data) <= 4 << 20, "too large"
     assert len(data) <= 2_000_000, "over the rate limit's burst"
     profile = _message(data)
     strings = [text.decode() for text in profile[6]]
@@ -58,17 +86,21 @@ def _check_profile(raw):
     types = [(strings[kind[1][0]], strings[kind[2][0]])
              for kind in map(_message, profile[1] + profile[11])]
     assert not any("-" in name for name, _ in types), "a sample type has a dash"
-    _by_id(profile[3])
-    locations, functions = _by_id(profile[4]), _by_id(profile[5])
-    by_function = Counter()
+    views = [":".join((labels["__name__"], *kind, *types[-1])) for kind in types[:-1]]
+    names = _name_locations(profile, strings)
+    by_function, stacks, series, cpu_ns = Counter(), Counter(), Counter(), 0
     for sample in map(_message, profile[2]):
-        for label in map(_message, sample[3]):
-            assert re.fullmatch(r"[a-zA-Z_]\w*", strings[label[1][0]]), "a bad label name"
+        own = {strings[label[1][0]]: strings[label[2][0]] for label in map(_message, sample[3])}
+        _check_labels({**labels, **own})
         values = _repeated(sample[2])
         assert len(values) == len(profile[1]), "a value is missing"
-        for line in locations[_repeated(sample[1])[0]][4][-1:]:
-            by_function[strings[functions[_message(line)[1][0]][2][0]]] += values[0]
-    return types, len(profile[2]), by_function
+        stack = tuple(names[number] for number in _repeated(sample[1])[-MOST_FRAMES:])
+        if stack and None not in stack:
+            by_function[stack[0]] += values[0]
+            stacks[stack] += values[0]
+            series[frozenset(own.items())] += values[0]
+            cpu_ns += values[views.index(CPU_VIEW)] if CPU_VIEW in views else 0
+    return types, len(profile[2]), by_function, stacks, series, cpu_ns
 
 
 def _check_request(path, headers, body):
@@ -79,7 +111,7 @@ def _check_request(path, headers, body):
     labels = {label["name"]: label["value"] for label in series["labels"]}
     assert labels["__name__"] == "process_cpu" and labels["service_name"], "a label is missing"
     return Push(uuid.UUID(sample["ID"]), labels, headers,
-                *_check_profile(base64.b64decode(sample["rawProfile"], validate=True)))
+                *_check_profile(base64.b64decode(sample["rawProfile"], validate=True), labels))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -90,6 +122,9 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             push = _check_request(self.path, self.headers, body)
             server.attempts.append(push)
+            reply = server.judge(push) or reply
+            if len(server.series().keys() | push.series.keys()) > MOST_SERIES:
+                reply, text = 429, "too many series"
             if reply == 200:
                 server.accepted.append(push)
         except Exception as error:
@@ -100,6 +135,8 @@ class _Handler(BaseHTTPRequestHandler):
         if reply not in (HANG, CLOSE):
             self.send_response(reply)
             self.send_header("Location", "/elsewhere")
+            if server.retry_after and reply != 200:
+                self.send_header("Retry-After", str(server.retry_after))
             self.end_headers()
             self.wfile.write(text.encode())
 
@@ -111,10 +148,12 @@ class Pyroscope:
     """Holds its port from the start, but refuses connections until `start`.
 
     `script` holds the next replies: a status, HANG or CLOSE. After those, it accepts.
+    `judge` may give another reply for a push.
     """
 
     def __init__(self):
         self.script, self.attempts, self.accepted, self.violations = [], [], [], []
+        self.judge, self.retry_after = lambda push: None, 0
         self.closing = threading.Event()
         self._thread = None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler, bind_and_activate=False)
@@ -134,6 +173,10 @@ class Pyroscope:
 
     def total(self, function):
         return sum(push.by_function[function] for push in self.accepted)
+
+    def series(self):
+        """The samples under each set of sample labels."""
+        return sum((push.series for push in self.accepted), Counter())
 
     def close(self):
         self.closing.set()

@@ -1,6 +1,7 @@
 #include "base/gzip.h"
 #include "profile/merge.h"
 #include "profile/pprof/pprof.h"
+#include "profile/pprof/screen.h"
 #include "random_profile.h"
 
 static void assert_refused(const uint8_t *bytes, size_t size, const char *reason)
@@ -70,6 +71,28 @@ TEST(a_damaged_file_is_refused_or_gives_a_sound_profile)
     }
 }
 
+TEST(the_screen_passes_every_start_of_a_profile_and_no_noise)
+{
+    for (uint64_t round = 0, seed = 5; round < 100; round++) {
+        AUTO_PROFILE struct profile *profile = random_profile(round, 0);
+        AUTO_FREE uint8_t *bytes = NULL;
+        size_t size = 0;
+        pprof_encode(profile, &bytes, &size);
+        struct pprof_screen screen = {0};
+        for (size_t cut = 0; cut <= size; cut += 1 + random_below(&seed, 50))
+            assert_no_error(pprof_screen_run(&screen, bytes, cut));
+        assert_true(screen.counts[PROFILE_SAMPLE] == profile->samples.count);
+
+        AUTO_FREE uint8_t *noise = memory_zeroed(INTAKE_FIRST_CHECK, 1);
+        for (size_t i = 0; i < INTAKE_FIRST_CHECK; i++)
+            noise[i] = (uint8_t)(random_next(&seed) & 0x7f);
+        struct error *const error =
+            pprof_screen_run(&(struct pprof_screen){0}, noise, INTAKE_FIRST_CHECK);
+        assert_non_null(error);
+        error_destroy(error);
+    }
+}
+
 TEST(a_newer_format_is_refused)
 {
     AUTO_PROFILE struct profile *profile = random_profile(1, 0);
@@ -85,12 +108,12 @@ TEST(expansion_stops_at_the_limit)
     AUTO_PROFILE struct profile *profile = random_profile(1, 0);
     size_t size = 0, plain_size = 0;
     AUTO_FREE uint8_t *bytes = compressed(profile, &size), *plain = NULL;
-    assert_no_error(gzip_expand(bytes, size, PPROF_MOST_BYTES, &plain, &plain_size));
+    assert_no_error(gzip_expand(bytes, size, PPROF_MOST_BYTES, NULL, &plain, &plain_size));
     free(TAKE(plain));
-    struct error *const error = gzip_expand(bytes, size, plain_size - 1, &plain, &plain_size);
+    struct error *const error = gzip_expand(bytes, size, plain_size - 1, NULL, &plain, &plain_size);
     assert_non_null(strstr(error->message, "too large"));
     error_destroy(error);
-    assert_no_error(gzip_expand(bytes, size, plain_size, &plain, &plain_size));
+    assert_no_error(gzip_expand(bytes, size, plain_size, NULL, &plain, &plain_size));
 }
 
 TEST(joined_files_expand_to_all_their_parts)
@@ -100,7 +123,7 @@ TEST(joined_files_expand_to_all_their_parts)
     AUTO_FREE uint8_t *joined = memory_zeroed(2, size);
     memcpy(joined, part, size);
     memcpy(joined + size, part, size);
-    assert_no_error(gzip_expand(joined, 2 * size, PPROF_MOST_BYTES, &plain, &plain_size));
+    assert_no_error(gzip_expand(joined, 2 * size, PPROF_MOST_BYTES, NULL, &plain, &plain_size));
     assert_int_equal(plain_size, 6);
     assert_memory_equal(plain, "abcabc", 6);
 }
@@ -137,6 +160,7 @@ TEST(merging_appends_new_columns_and_labels)
 RUN_TESTS(cmocka_unit_test(the_whole_model_survives_a_round_trip),
           cmocka_unit_test(a_file_cut_anywhere_is_refused),
           cmocka_unit_test(a_damaged_file_is_refused_or_gives_a_sound_profile),
+          cmocka_unit_test(the_screen_passes_every_start_of_a_profile_and_no_noise),
           cmocka_unit_test(a_newer_format_is_refused),
           cmocka_unit_test(expansion_stops_at_the_limit),
           cmocka_unit_test(joined_files_expand_to_all_their_parts),

@@ -82,7 +82,7 @@ static int make_database(void **state)
         AUTO_PROFILE struct profile *profile = random_epoch(truth, &seed);
         epoch = epoch_next(truth->database, &epoch, MAY_19);
         struct batch batch = {epoch, .closes_epoch = i % 2};
-        epoch_files_encode(profile, NULL, 0, &batch);
+        epoch_files_encode(profile, profile->value_types.count, NULL, 0, &batch);
         assert_int_equal(batch.files.count, IMAGES * 2);
         writer_submit(writer, &batch);
     }
@@ -131,6 +131,25 @@ TEST(files_and_summaries_give_what_was_written)
         check_selection(*state, STORE_STACKS, process);
         check_selection(*state, STORE_PROCEDURES, process);
     }
+}
+
+TEST(a_run_comes_from_the_database_where_memory_has_let_it_go)
+{
+    struct truth *const truth = *state;
+    struct run_log log = {.most_bytes = 1};
+    struct epoch epoch = {0};
+    int64_t samples = 0;
+    for (uint64_t i = 0, seed = 1; i <= EPOCHS; i++) {
+        AUTO_PROFILE struct profile *profile = random_epoch(truth, &seed);
+        epoch = epoch_next("/nonexistent", &epoch, MAY_19);
+        run_log_add(&log, &epoch, profile);
+        samples += profile_total(profile, 0);
+    }
+    assert_int_equal(log.first_held, EPOCHS);
+    AUTO_PROFILE struct profile *run = store_load_run(truth->database, &log);
+    assert_int_equal(profile_total(run, 0), samples);
+    assert_int_equal(run->duration_ns, (EPOCHS + 1) * INT64_C(1000000000));
+    run_log_deinit(&log);
 }
 
 TEST(a_shared_counter_shows_in_the_event_line)
@@ -257,6 +276,7 @@ TEST(a_name_and_its_time_select_the_same_epoch)
 #define WITH_DATABASE(test) cmocka_unit_test_setup_teardown(test, make_database, remove_database)
 
 RUN_TESTS(WITH_DATABASE(files_and_summaries_give_what_was_written),
+          WITH_DATABASE(a_run_comes_from_the_database_where_memory_has_let_it_go),
           WITH_DATABASE(a_shared_counter_shows_in_the_event_line),
           WITH_DATABASE(a_garbled_summary_is_harmless),
           cmocka_unit_test(only_its_own_file_names_are_owned), cmocka_unit_test(ranges_of_epochs),

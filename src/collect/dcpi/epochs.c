@@ -208,14 +208,36 @@ static uint64_t unsampled(const struct epoch_collector *collector, size_t event,
     return due > seen + MAX(due / 50, 10) ? due - seen : 0;
 }
 
-static void keep_books(struct epoch_collector *collector)
+static size_t stored_events(const struct epoch_collector *collector)
+{
+    return collector->options.event_count - collector->has_added_clock;
+}
+
+size_t epoch_collector_stored_columns(const struct epoch_collector *collector)
+{
+    return 2 * stored_events(collector);
+}
+
+/* The number of events if there is none. */
+static size_t first_clock(const struct epoch_collector *collector)
 {
     size_t clock = 0;
     while (clock < collector->options.event_count &&
            !sampled_event_is_clock(&collector->events[clock]))
         clock++;
+    return clock;
+}
+
+bool epoch_collector_has_clock(const struct epoch_collector *collector)
+{
+    return first_clock(collector) < collector->options.event_count;
+}
+
+static void keep_books(struct epoch_collector *collector)
+{
+    const size_t clock = first_clock(collector);
     uint64_t kernel_ns = 0;
-    if (clock == collector->options.event_count ||
+    if (clock == stored_events(collector) ||
         !cpu_account_update(&collector->account, collector->described.of[clock].events, &kernel_ns))
         return;
     struct profile *const profile = collector->profile;
@@ -252,7 +274,7 @@ void epoch_collector_describe(struct epoch_collector *collector)
     if (now.throttles > before->throttles)
         profile_warn(profile, "The kernel held back an event that came too often, so its counts "
                               "are too low. Give it a longer period.");
-    for (size_t i = 0; i < collector->options.event_count; i++) {
+    for (size_t i = 0; i < stored_events(collector); i++) {
         const struct sampled_event *const event = &collector->events[i];
         set_figure(profile, PROPERTY_ENABLED_PREFIX, event->name,
                    now.of[i].enabled_ns - before->of[i].enabled_ns);
@@ -330,6 +352,8 @@ static void prepare_for_source(struct epoch_collector *collector)
 {
     process_tree_clear(&collector->tree);
     collector->tree.hooks = (struct process_hooks){0};
+    collector->options.event_count = 1;
+    collector->has_added_clock = false;
     struct sampled_event *const event = &collector->events[0];
     if (!sampled_event_is_clock(event))
         error_destroy(sampled_event_parse(EVENT_CPU_CLOCK, event));
@@ -369,6 +393,11 @@ struct error *epoch_collector_create(const struct epoch_collector_options *optio
     collector->options.event_count = MAX(options->event_count, 1);
     for (size_t i = 0; i < collector->options.event_count; i++)
         collector->events[i] = options->event_count ? options->events[i] : sampled_event_default();
+    collector->has_added_clock =
+        options->needs_time && !options->event_count && !epoch_collector_has_clock(collector);
+    if (collector->has_added_clock)
+        error_destroy(sampled_event_parse(EVENT_CPU_CLOCK,
+                                          &collector->events[collector->options.event_count++]));
     collector->walker = stack_walker_create(&collector->tree);
     epoch_collector_next_epoch(collector);
     struct error *const error = start_sampling(collector, options->event_count);

@@ -13,12 +13,14 @@ struct epoch_collector_options {
     const struct sampled_event *events; /* none: the default */
     size_t event_count;
     bool with_stacks, skip_lines;
+    bool needs_time;              /* the default is then joined by a clock, unless it is one */
     struct source_options source; /* its kind, and whether it may stop threads */
 };
 
 struct epoch_collector {
     struct epoch_collector_options options;
     struct sampled_event events[MOST_SAMPLED_EVENTS];
+    bool has_added_clock; /* the last event is there for `needs_time` alone */
     struct process_tree tree;
     struct cgroup_names cgroups;
     struct string_pool labels;
@@ -43,6 +45,10 @@ struct epoch_collector {
 MUST_USE struct error *epoch_collector_create(const struct epoch_collector_options *options,
                                               struct epoch_collector **out);
 void epoch_collector_destroy(struct epoch_collector *collector);
+
+bool epoch_collector_has_clock(const struct epoch_collector *collector);
+/* How many of the profile's first columns belong in files: all but those of an added clock. */
+size_t epoch_collector_stored_columns(const struct epoch_collector *collector);
 
 /* For a collector without a sampler. The sink's context is the collector; it has no heartbeat. */
 struct sample_sink epoch_collector_sink(struct epoch_collector *collector);

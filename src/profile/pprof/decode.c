@@ -7,6 +7,10 @@
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
 #include "profile/pprof/schema.h"
+#include "profile/pprof/screen.h"
+
+#include <errno.h>
+#include <fcntl.h>
 
 /* The file's ids of one kind of record -> positions from 1. Most files count from 1 already. */
 struct id_index {
@@ -408,8 +412,10 @@ struct error *pprof_decode(const uint8_t *bytes, size_t size, struct profile **o
     if (size > PPROF_MOST_BYTES)
         return too_many("bytes", PPROF_MOST_BYTES);
     AUTO_FREE uint8_t *expanded = NULL;
+    const struct intake_check check = {pprof_screen_run,
+                                       &(struct pprof_screen){.is_expanded = true}};
     if (gzip_is_compressed(bytes, size))
-        TRY(gzip_expand(bytes, size, PPROF_MOST_BYTES, &expanded, &size));
+        TRY(gzip_expand(bytes, size, PPROF_MOST_BYTES, &check, &expanded, &size));
     CLEANUP(decoder_deinit)
     struct decoder decoder = {profile_create(), cursor_over(expanded ?: bytes, size)};
     TRY(read_profile(&decoder));
@@ -417,10 +423,19 @@ struct error *pprof_decode(const uint8_t *bytes, size_t size, struct profile **o
     return NULL;
 }
 
-struct error *pprof_read(const char *path, struct profile **out)
+struct error *pprof_read_fd(int fd, struct profile **out)
 {
     AUTO_FREE char *bytes = NULL;
     size_t size = 0;
-    TRY(file_read(path, PPROF_MOST_BYTES, &bytes, &size));
-    return error_wrap(pprof_decode((const uint8_t *)bytes, size, out), "cannot read %s", path);
+    const struct intake_check check = {pprof_screen_run, &(struct pprof_screen){0}};
+    TRY(file_read_checked(fd, PPROF_MOST_BYTES, &check, &bytes, &size));
+    return pprof_decode((const uint8_t *)bytes, size, out);
+}
+
+struct error *pprof_read(const char *path, struct profile **out)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return error_errno(errno, "cannot read %s", path);
+    return error_wrap(pprof_read_fd(fd, out), "cannot read %s", path);
 }

@@ -241,6 +241,14 @@ void pprof_encode(const struct profile *profile, uint8_t **bytes, size_t *size)
     map_deinit(&encoder.string_ids);
 }
 
+uint8_t *pprof_compress(const struct profile *profile, size_t *size)
+{
+    AUTO_FREE uint8_t *bytes = NULL;
+    size_t plain_size = 0;
+    pprof_encode(profile, &bytes, &plain_size);
+    return gzip_compress(bytes, plain_size, size);
+}
+
 void pprof_write(const struct profile *profile, FILE *stream)
 {
     AUTO_FREE uint8_t *bytes = NULL;

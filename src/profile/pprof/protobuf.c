@@ -15,12 +15,13 @@ static inline uint64_t read_varint(struct cursor *cursor)
     return cursor_uleb(cursor);
 }
 
-bool protobuf_next(struct cursor *message, struct protobuf_field *field)
+static inline bool read_head(struct cursor *message, struct protobuf_field *field)
 {
+    *field = (struct protobuf_field){0};
     if (!message->left)
         return false;
     const uint64_t tag = read_varint(message);
-    *field = (struct protobuf_field){.number = tag >> WIRE_TYPE_BITS};
+    field->number = tag >> WIRE_TYPE_BITS;
     switch (tag & ((1U << WIRE_TYPE_BITS) - 1)) {
     case WIRE_VARINT:
         field->value = read_varint(message);
@@ -33,7 +34,7 @@ bool protobuf_next(struct cursor *message, struct protobuf_field *field)
         break;
     case WIRE_BYTES:
         field->is_bytes = true;
-        field->bytes = cursor_slice(message, read_varint(message));
+        field->value = read_varint(message);
         break;
     default:
         message->failed = true;
@@ -41,6 +42,20 @@ bool protobuf_next(struct cursor *message, struct protobuf_field *field)
     if (!field->number)
         message->failed = true;
     return !message->failed;
+}
+
+bool protobuf_next_head(struct cursor *message, struct protobuf_field *field)
+{
+    return read_head(message, field);
+}
+
+bool protobuf_next(struct cursor *message, struct protobuf_field *field)
+{
+    if (read_head(message, field) && field->is_bytes) {
+        field->bytes = cursor_slice(message, field->value);
+        field->value = 0;
+    }
+    return field->number && !message->failed;
 }
 
 bool protobuf_read_numbers(struct cursor message, uint64_t *numbers, size_t count)

@@ -13,6 +13,8 @@ struct protobuf_field {
 
 /* False at the end of the message, or with `message->failed` set if it is malformed. */
 bool protobuf_next(struct cursor *message, struct protobuf_field *field);
+/* The same, but stops before a field's bytes, and gives their length as its `value`. */
+bool protobuf_next_head(struct cursor *message, struct protobuf_field *field);
 /* Fills `numbers[N]` from each numeric field N below `count`. False if the message is malformed. */
 bool protobuf_read_numbers(struct cursor message, uint64_t *numbers, size_t count);
 
