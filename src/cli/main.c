@@ -71,6 +71,9 @@ int main(int argc, char **argv)
     struct error *error = run(argv, &status);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         error = error_errno(errno ? errno : EIO, "cannot write to standard output");
+    /* A reader that has left has ended the command too, and the pipeline expects its status. */
+    if (error && error->errnum == EPIPE && status)
+        error_destroy(TAKE(error));
     if (error)
         status = (int)error->kind;
     notice_error(error);

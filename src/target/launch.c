@@ -1,6 +1,5 @@
 #include "target/launch.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/notice.h"
 #include "target/proc.h"
@@ -130,6 +129,7 @@ struct error *launch_prepare(const struct launch_options *options, struct launch
     }
     out->pid = pid;
     out->gate = gate[0];
+    out->witness = group_witness_start();
     return NULL;
 }
 
@@ -173,30 +173,27 @@ bool launch_poll(struct launch *launch)
     return launch->has_ended = true;
 }
 
-/* A signal to the whole process group has reached the command too, and cannot be told from one to
- * profkit alone. A second one makes many programs skip their clean-up, so a command with a handler
- * first gets time to end. */
-static uint64_t grace_before_forwarding(const struct launch *launch)
+/* A second signal makes many programs skip their clean-up. */
+void launch_forward_signals(const struct launch *launch)
 {
-    struct proc_status status;
-    const bool has_handler =
-        proc_read_status(launch->pid, &status) && (status.caught & signals_to_forward());
-    return has_handler ? NS_PER_SECOND : 0;
+    for (int signal = 0; (signal = signals_next_ending());) {
+        const bool has_had_it =
+            getpgid(launch->pid) == getpgrp() && group_witness_saw(&launch->witness, signal);
+        /* A sender may have signalled both profkit and its group. */
+        signals_poll();
+        signals_dismiss(signal);
+        if (!has_had_it)
+            kill(launch->pid, signal);
+    }
 }
 
 int launch_wait(struct launch *launch)
 {
-    uint64_t forward_ns = 0;
     for (signals_poll(); !launch_poll(launch); signals_poll()) {
-        const uint64_t now_ns = clock_now_ns();
-        if (!forward_ns && signals_to_forward())
-            forward_ns = now_ns + grace_before_forwarding(launch);
-        if (forward_ns && now_ns >= forward_ns) {
-            signals_forward(launch->pid);
-            forward_ns = 0;
-        }
-        poll(&(struct pollfd){.fd = signals_hold(), .events = POLLIN}, 1,
-             forward_ns ? (int)((forward_ns - now_ns) / NS_PER_MS) + 1 : -1);
+        if (signals_next_ending())
+            launch_forward_signals(launch);
+        else
+            poll(&(struct pollfd){.fd = signals_hold(), .events = POLLIN}, 1, -1);
     }
     return launch->exit_status;
 }
@@ -209,6 +206,7 @@ void launch_deinit(struct launch *launch)
     }
     if (launch->pid > 0)
         file_close(&launch->gate);
+    group_witness_end(&launch->witness);
     free(launch->path);
     *launch = (struct launch){.gate = -1};
 }

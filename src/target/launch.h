@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "target/group_witness.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -17,6 +18,7 @@ struct launch {
     pid_t pid;
     char *path; /* the file that is executed */
     int gate;   /* a socket: one byte lets the child exec, and a failure's errno comes back */
+    struct group_witness witness;
     bool is_released, has_ended;
     int exit_status; /* as a shell gives it: 128+N for signal N */
 };
@@ -35,8 +37,9 @@ void launch_record_end(struct launch *launch, int wait_status);
 bool launch_is_over(const struct launch *launch);
 /* The same, but reaps it. */
 bool launch_poll(struct launch *launch);
-/* Waits for the end, passing on SIGINT, SIGTERM and SIGHUP that only profkit was sent. Returns the
- * exit status. */
+/* Passes on the ending signals read so far that the command was not sent as well. */
+void launch_forward_signals(const struct launch *launch);
+/* Waits for the end, and passes those on meanwhile. Returns the exit status. */
 int launch_wait(struct launch *launch);
 /* A child that was never released is ended without having run; a running one runs on. */
 void launch_deinit(struct launch *launch);

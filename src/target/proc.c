@@ -9,9 +9,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 enum { PROC_PATH_SIZE = 128, LARGEST_PROC_FILE = 1 << 30 };
 
@@ -167,19 +165,6 @@ bool proc_handler_is_due(pid_t tid)
 {
     struct proc_status status;
     return proc_read_status(tid, &status) && (status.pending & ~status.blocked & status.caught);
-}
-
-bool proc_socket_option(pid_t tid, int fd, int option, void *value, size_t size)
-{
-    struct proc_status status;
-    if (!proc_read_status(tid, &status))
-        return false;
-    /* O_EXCL asks for the thread itself (Linux 6.9), which outlives the main thread. */
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, tid, O_EXCL);
-    if (process < 0)
-        process = (int)syscall(SYS_pidfd_open, status.pid, 0);
-    AUTO_CLOSE int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
-    return getsockopt(copy, SOL_SOCKET, option, value, &(socklen_t){(socklen_t)size}) == 0;
 }
 
 static bool is_live(pid_t tid)

@@ -68,8 +68,6 @@ uint64_t proc_auxiliary_value(pid_t id, uint64_t type);
 bool proc_has_handler(pid_t tid, int signal);
 /* Whether a signal that the thread has a handler for is about to be delivered to it. */
 bool proc_handler_is_due(pid_t tid);
-/* `getsockopt` at SOL_SOCKET on a descriptor of the thread's process. */
-bool proc_socket_option(pid_t tid, int fd, int option, void *value, size_t size);
 
 /* A thread of `pid` that has not exited, or 0. /proc says little of a process whose main thread
  * has gone, except through its other threads. */

@@ -18,7 +18,7 @@ static struct {
     struct sigaction given_actions[COUNT_OF(changed_signals)];
     struct rlimit given_files;
     unsigned counts[NSIG];
-    bool to_forward[NSIG];
+    bool is_outstanding[NSIG];
     bool end_requested;
 } state = {.fd = -1};
 
@@ -83,7 +83,9 @@ static void record(const struct signalfd_siginfo *info)
     for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
         if (ending_signals[i] == (int)info->ssi_signo) {
             state.end_requested = true;
-            state.to_forward[info->ssi_signo] |= info->ssi_code != SI_KERNEL;
+            /* The terminal's keys reach the whole job; its hang-up only the session's leader. */
+            state.is_outstanding[info->ssi_signo] |=
+                info->ssi_code != SI_KERNEL || info->ssi_signo == SIGHUP;
         }
     }
 }
@@ -111,21 +113,17 @@ unsigned signals_take_count(int signal)
     return count;
 }
 
-void signals_forward(pid_t pid)
+int signals_next_ending(void)
 {
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
-        if (state.to_forward[ending_signals[i]])
-            kill(pid, ending_signals[i]);
-        state.to_forward[ending_signals[i]] = false;
-    }
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
+        if (state.is_outstanding[ending_signals[i]])
+            return ending_signals[i];
+    return 0;
 }
 
-uint64_t signals_to_forward(void)
+void signals_dismiss(int signal)
 {
-    uint64_t set = 0;
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        set |= (uint64_t)state.to_forward[ending_signals[i]] << (ending_signals[i] - 1);
-    return set;
+    state.is_outstanding[signal] = false;
 }
 
 void signals_restore(void)

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
 
 /* Holds SIGINT, SIGTERM, SIGHUP and SIGCHLD, ignores SIGPIPE and SIGXFSZ, and raises the limit on
  * descriptors. Returns a descriptor that is readable while a held signal waits. Call it before
@@ -22,12 +20,9 @@ bool signals_poll(void);
 bool signals_end_requested(void);
 /* How often a signal of `signals_hold_also` was read since the last call. */
 unsigned signals_take_count(int signal);
-/* Sends `pid` the ending signals read so far that did not come from the terminal, which has
- * already sent those to the whole job. */
-void signals_forward(pid_t pid);
-
-/* Those signals, with signal N as bit N-1. */
-uint64_t signals_to_forward(void);
+/* An ending signal that has been read and not yet dismissed, or 0. */
+int signals_next_ending(void);
+void signals_dismiss(int signal);
 
 /* In a child before exec: puts back the mask, dispositions and limit. */
 void signals_restore(void);

@@ -5,7 +5,8 @@
  *   FAKE_CPUS=N           perf accepts N CPUs; nothing ever runs on the added ones
  *   FAKE_DESCRIPTORS=N    is the limit, and the added CPUs' events on threads take no real ones
  *   FAKE_HYBRID           CPU 0 and the others have PMUs of their own, whose events are timers
- *   FAKE_KVM              every sample of user code is reported as that of a guest */
+ *   FAKE_KVM              every sample of user code is reported as that of a guest
+ *   FAKE_UNCOUNTED_FILTERS  /proc/.../status has no Seccomp_filters */
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -38,7 +39,7 @@ enum { ATOM_PMU_TYPE = 10, MOST_DESCRIPTORS = 1 << 22, MOST_RINGS = 1024, PAGE =
 enum descriptor_kind { OTHER, EVENT, EVENT_OF_ADDED_CPU, PRETENDED };
 
 static const char *files;
-static bool is_gvisor, is_hybrid, is_kvm;
+static bool is_gvisor, is_hybrid, is_kvm, hides_filter_count;
 static int real_cpus, cpus, descriptors;
 static uint8_t kinds[MOST_DESCRIPTORS];
 
@@ -65,6 +66,7 @@ __attribute__((constructor)) static void start(void)
     is_gvisor = getenv("FAKE_GVISOR");
     is_hybrid = getenv("FAKE_HYBRID");
     is_kvm = getenv("FAKE_KVM");
+    hides_filter_count = getenv("FAKE_UNCOUNTED_FILTERS");
 }
 
 static int fail(int errnum)
@@ -88,6 +90,19 @@ static bool is_missing(const char *path)
            (strcmp(name, "/syscall") == 0 || strcmp(name, "/schedstat") == 0);
 }
 
+/* Gives a copy in which that line has another name. */
+static int without_filter_count(int fd)
+{
+    char text[8192] = "";
+    const ssize_t size = read(fd, text, sizeof text - 1);
+    close(fd);
+    char *const line = strstr(text, "Seccomp_filters:");
+    if (line)
+        *line = 'X';
+    const int copy = size < 0 ? -1 : memfd_create("status", MFD_CLOEXEC);
+    return pwrite(copy, text, (size_t)size, 0) == size ? copy : fail(ENOENT);
+}
+
 int open64(const char *path, int flags, ...)
 {
     va_list arguments;
@@ -95,6 +110,9 @@ int open64(const char *path, int flags, ...)
     const unsigned mode = va_arg(arguments, unsigned);
     va_end(arguments);
     char buffer[PATH_MAX];
+    if (hides_filter_count && strncmp(path, "/proc/", strlen("/proc/")) == 0 &&
+        strcmp(strrchr(path, '/'), "/status") == 0)
+        return without_filter_count(REAL(open64)(path, flags, mode));
     return is_missing(path) ? fail(ENOENT) : REAL(open64)(replaced(path, buffer), flags, mode);
 }
 

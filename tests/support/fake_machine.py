@@ -59,3 +59,8 @@ def hybrid(kit: Kit) -> dict[str, str]:
 def kvm_host(kit: Kit) -> dict[str, str]:
     """The target's own code is reported as a guest's, at addresses that the target has mapped."""
     return _preload(kit, {}, FAKE_KVM="1")
+
+
+def uncounted_filters(kit: Kit) -> dict[str, str]:
+    """As before Linux 5.9, /proc/PID/status has no line for the number of seccomp filters."""
+    return _preload(kit, {}, FAKE_UNCOUNTED_FILTERS="1")

@@ -20,6 +20,8 @@ bool stopped_in_kernel(const struct saved_registers *saved);
 bool stopped_in_32_bit_code(const struct saved_registers *saved);
 int64_t stopped_call_result(const struct saved_registers *saved);
 void stopped_call_set_result(struct saved_registers *saved, int64_t result);
+/* From now on the thread seems not to have come from a call. It keeps the result. */
+void stopped_call_forget(struct saved_registers *saved);
 uint64_t stopped_call_argument(const struct saved_registers *saved, unsigned index);
 void stopped_call_set_argument(struct saved_registers *saved, unsigned index, uint64_t value);
 
@@ -41,6 +43,10 @@ void transfer_frame_unwind(const struct transfer_frame *frame, struct registers 
 /* Sends the thread to the stub at `stub`, to make call `number` with the frame at `frame`. */
 void transfer_stub_enter(struct saved_registers *saved, int64_t number, uint64_t stub,
                          uint64_t frame);
+/* At the entry of a call: makes call `number` in its place, which must never return more than 0.
+ * With `out` written at `frame`, the stub then has the thread make its own call again. */
+void transfer_stub_replace_call(struct saved_registers *saved, int64_t number, uint64_t stub,
+                                uint64_t frame, struct transfer_frame *out);
 /* Does what the stub would, for a thread that has got `more` bytes further in call `number`. */
 void transfer_frame_restore(const struct transfer_frame *frame, int64_t number, uint64_t more,
                             struct saved_registers *saved);

@@ -52,7 +52,7 @@ enum { SYSCALL_SIZE = 2 };
 /* What the code of transfer_stub.S finds at its stack pointer. */
 struct transfer_frame {
     uint64_t done;
-    uint64_t arguments[4];
+    uint64_t arguments[5];
     uint64_t pc, flags, sp;
 };
 

@@ -48,6 +48,11 @@ void stopped_call_set_result(struct saved_registers *saved, int64_t result)
     saved->user.rax = (uint64_t)result;
 }
 
+void stopped_call_forget(struct saved_registers *saved)
+{
+    saved->user.orig_rax = UINT64_MAX;
+}
+
 uint64_t stopped_call_argument(const struct saved_registers *saved, unsigned index)
 {
     return *(const unsigned long long *)((const char *)saved + argument_offsets[index]);
@@ -100,7 +105,7 @@ void transfer_frame_save(const struct saved_registers *saved, struct transfer_fr
 {
     *out = (struct transfer_frame){
         saved->user.rax,
-        {saved->user.rdi, saved->user.rsi, saved->user.rdx, saved->user.r10},
+        {saved->user.rdi, saved->user.rsi, saved->user.rdx, saved->user.r10, saved->user.r8},
         saved->user.rip,
         saved->user.eflags,
         saved->user.rsp};
@@ -118,6 +123,17 @@ void transfer_stub_enter(struct saved_registers *saved, int64_t number, uint64_t
     saved->user.rax = (uint64_t)number;
     saved->user.orig_rax = UINT64_MAX;
     saved->user.rip = stub;
+    saved->user.rsp = frame;
+}
+
+void transfer_stub_replace_call(struct saved_registers *saved, int64_t number, uint64_t stub,
+                                uint64_t frame, struct transfer_frame *out)
+{
+    transfer_frame_save(saved, out);
+    out->done = saved->user.orig_rax;
+    out->pc -= SYSCALL_SIZE;
+    saved->user.orig_rax = (uint64_t)number;
+    saved->user.rip = stub + SYSCALL_SIZE;
     saved->user.rsp = frame;
 }
 

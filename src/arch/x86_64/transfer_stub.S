@@ -13,10 +13,11 @@ transfer_stub_start:
         mov     16(%rsp), %rsi
         mov     24(%rsp), %rdx
         mov     32(%rsp), %r10
-        mov     40(%rsp), %rcx
-        pushq   48(%rsp)
+        mov     40(%rsp), %r8
+        mov     48(%rsp), %rcx
+        pushq   56(%rsp)
         popfq
-        mov     56(%rsp), %rsp
+        mov     64(%rsp), %rsp
         notrack jmp *%rcx
 transfer_stub_end:
 

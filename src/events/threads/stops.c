@@ -71,8 +71,7 @@ static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason r
     stop->gap_ns = gap_ns;
     stop->known_ns = 0;
     stop->woke_ns = sampler->woke_ns;
-    /* Without a count of runs, nothing tells a wait that was stopped before from a new one. */
-    const int errnum = stopper_request(sampler->stopper, watch->thread, !sampler->has_schedules);
+    const int errnum = stopper_request(sampler->stopper, watch->thread);
     stop->asked_ns = clock_now_ns();
     /* A thread that waits for profkit's own CPU cannot stop until profkit sleeps. */
     sampler->has_asked |= reason != STOP_DISPLACED && reason != STOP_QUEUED;

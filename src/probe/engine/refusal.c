@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "probe/survey/survey.h"
 #include "target/proc.h"
+#include "target/sandbox.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -55,18 +56,14 @@ static long status_number(pid_t id, const char *label)
     return line ? strtol(line + strlen(label), NULL, 10) : 0;
 }
 
-/* Kernels before 5.9 tell only whether there is any. */
-static long filter_count(pid_t id)
-{
-    return status_number(id, "\nSeccomp_filters:") ?: status_number(id, "\nSeccomp:") != 0;
-}
-
 struct error *refuse_sandbox(pid_t tid)
 {
-    if (filter_count(tid) <= filter_count(getpid()))
+    const enum sandbox sandbox = sandbox_of(tid);
+    if (sandbox == SANDBOX_NONE)
         return NULL;
     return error_remedy(
-        error_new("it has a seccomp filter of its own, which may kill it for what probes need"),
+        error_new("%s a seccomp filter of its own, which may kill it for what probes need",
+                  sandbox == SANDBOX_OWN ? "it has" : "this kernel does not tell whether it has"),
         "If the filter allows mmap, mremap, memfd_create, madvise, tgkill and clock_gettime, "
         "pass --trust-seccomp.");
 }

@@ -14,7 +14,6 @@ enum { MOST_FUTILE_SPINS = 4, SPIN_RETRY_EVERY = 16 };
 static const uint64_t LONGEST_SPIN_NS = 50 * NS_PER_US;
 static const uint64_t FRESH_FOR_NS = 2 * NS_PER_MS;
 static const uint64_t UNSETTLED_AFTER_NEW_THREAD_NS = 100 * NS_PER_MS;
-static const uint64_t UNSETTLED_AFTER_SIGNAL_NS = NS_PER_SECOND;
 
 struct sampled_thread {
     struct tracee tracee;
@@ -47,24 +46,19 @@ static struct guarded_process *find_process(const struct stopper *stopper, pid_t
     return map_pointer(&stopper->guarded, (uint32_t)pid);
 }
 
-static void unsettle(struct guarded_process *process, uint64_t duration_ns)
+static void unsettle(struct guarded_process *process)
 {
-    process->unsettled_until_ns = MAX(process->unsettled_until_ns, clock_now_ns() + duration_ns);
+    process->unsettled_until_ns = clock_now_ns() + UNSETTLED_AFTER_NEW_THREAD_NS;
 }
 
 /* While the main thread is traced, ignored signals for its process are queued, and during its stops
- * they wake other threads. So while such signals come, or some threads may be too new to be traced,
- * it is let go after each stop. That costs a seize for each request. */
-static void rest_main_thread(struct stopper *stopper, struct tracee *tracee, int signal)
+ * they wake other threads. So while some threads may be too new to be traced, it is let go after
+ * each stop. That costs a seize for each request. */
+static void rest_main_thread(struct stopper *stopper, struct tracee *tracee)
 {
     struct guarded_process *const process = find_process(stopper, tracee->pid);
-    if (!process || stopper->options.intercepted_signal)
-        return;
-    const bool is_main_thread = tracee->tid == tracee->pid;
-    if (is_main_thread && signal && !proc_has_handler(tracee->tid, signal))
-        unsettle(process, UNSETTLED_AFTER_SIGNAL_NS);
-    tracee->shields_siblings = clock_now_ns() < process->unsettled_until_ns;
-    if (is_main_thread && tracee->shields_siblings && !tracee->guard.calls_to_watch) {
+    if (process && !stopper->options.intercepted_signal && tracee->tid == tracee->pid &&
+        clock_now_ns() < process->unsettled_until_ns && !tracee->guard.calls_to_watch) {
         process->is_main_thread_away = true;
         tracee->stays_traced = false;
     }
@@ -106,7 +100,7 @@ static void on_stopped(void *context, struct tracee *tracee, const struct stop *
         options->signal_intercepted(options->context);
     if (thread->is_requested && stop->kind != STOP_EXEC)
         answer_request(stopper, thread, &stop->registers);
-    rest_main_thread(stopper, tracee, stop->signal);
+    rest_main_thread(stopper, tracee);
     trace_core_resume(&stopper->core, tracee, stop->signal);
     stopper->served = NULL;
 }
@@ -166,7 +160,7 @@ static struct guarded_process *guard(struct stopper *stopper, pid_t pid)
     struct map_entry *const entry = map_insert(&stopper->guarded, (uint32_t)pid);
     if (!entry->pointer) {
         entry->pointer = memory_zeroed(1, sizeof(struct guarded_process));
-        unsettle(entry->pointer, UNSETTLED_AFTER_NEW_THREAD_NS);
+        unsettle(entry->pointer);
     }
     return entry->pointer;
 }
@@ -185,7 +179,7 @@ static int trace_all(struct stopper *stopper, const struct process *process, lon
     }
     guarded->next_ordinal = process->newest_ordinal + UINT64_C(1);
     if (tids.count)
-        unsettle(guarded, UNSETTLED_AFTER_NEW_THREAD_NS);
+        unsettle(guarded);
     if (guarded->is_main_thread_away)
         vector_push(&tids, process->pid);
     guarded->is_main_thread_away = false;
@@ -231,7 +225,7 @@ static bool interrupt(struct stopper *stopper, pid_t tid)
     return tracee && trace_core_interrupt(&stopper->core, tracee);
 }
 
-int stopper_request(struct stopper *stopper, const struct thread *thread, bool may_recur)
+int stopper_request(struct stopper *stopper, const struct thread *thread)
 {
     const pid_t tid = thread->tid, pid = thread->process->pid;
     if (!stopper->options.intercepted_signal)
@@ -250,9 +244,7 @@ int stopper_request(struct stopper *stopper, const struct thread *thread, bool m
             return errnum ?: ESRCH;
         }
     }
-    struct sampled_thread *const sampled = find_thread(stopper, tid);
-    sampled->is_requested = true;
-    sampled->tracee.is_stopped_once = !may_recur;
+    find_thread(stopper, tid)->is_requested = true;
     return 0;
 }
 

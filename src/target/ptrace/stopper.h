@@ -4,7 +4,7 @@
  * A lone thread is traced only from the request to the end of its stop. In a process with several
  * threads all are traced from the first request on: while one is traced, signals that the process
  * ignores are queued all the same, and may wake any of the others. Tracing them is the only way to
- * hide that. Only the main thread is let go between stops, while such signals or new threads come.
+ * hide that. Only the main thread is let go between stops, while new threads come.
  *
  * A stopper belongs to the thread that made it. Whatever is still traced when that thread ends is
  * let go by the kernel, so there is nothing to undo if profkit is killed. */
@@ -43,8 +43,8 @@ struct stopper *stopper_create(const struct stopper_options *options);
 void stopper_destroy(struct stopper *stopper);
 
 /* Asks for a stop, which comes when the thread next leaves the kernel. Returns 0 or an errno.
- * With `may_recur`, a wait that the stop restarts is followed, and ended when its time is up. */
-int stopper_request(struct stopper *stopper, const struct thread *thread, bool may_recur);
+ * A wait that the stop restarts is followed, and ended when its time is up. */
+int stopper_request(struct stopper *stopper, const struct thread *thread);
 /* Traces all threads of the process from now on, for `intercepted_signal`. Returns 0 or an errno.
  */
 int stopper_intercept(struct stopper *stopper, const struct process *process);

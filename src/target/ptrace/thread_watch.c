@@ -97,7 +97,8 @@ struct error *thread_watch_run(struct launch *launch, const struct thread_watch_
         const uint64_t expiry_ns = trace_core_expire(&watch.core, now_ns);
         if (!launch->has_ended)
             trace_core_sleep(MIN(expiry_ns, now_ns + MIN(wait_ns, UINT64_MAX - now_ns)));
-        signals_forward(launch->pid);
+        if (!launch->has_ended)
+            launch_forward_signals(launch);
         trace_core_collect(&watch.core);
         if (!is_traced && !launch->has_ended)
             list_threads(&watch.tree, launch->pid);

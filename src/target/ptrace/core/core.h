@@ -23,14 +23,14 @@ struct tracee {
     pid_t tid, pid; /* a new thread's `pid` is its own id until its creator has reported it */
     /* A policy may set these. */
     bool stays_traced;     /* if not, it is let go as soon as its call needs no more care */
-    bool is_stopped_once;  /* a wait that its next stop restarts need not be followed */
-    bool shields_siblings; /* see that it takes no signal that has woken another thread */
     bool is_held;          /* in a stop where its registers may be changed */
     void *data;
     /* These are the core's. */
     bool is_interrupted; /* a stop is on its way */
     bool is_job_stopped; /* by SIGSTOP or the like */
     bool is_leaving;     /* it is let go at the first safe stop */
+    bool must_be_detached; /* its tracer may live on, so it cannot be left to the kernel */
+    bool is_stopped_mid_call; /* at a creation or an exec */
     struct call_guard guard;
 };
 
@@ -76,7 +76,9 @@ struct trace_core {
     uint64_t calls_cut_short;
     uint64_t next_deadline_ns; /* no followed wait ends earlier; 0 if there is none */
     uint64_t verify_ns;        /* when next to ask whether the awaited threads still exist */
-    uint64_t wary_until_ns;    /* ignored signals have been waking threads */
+    uint64_t wary_until_ns;    /* signals without a handler have been coming */
+    uint64_t linger_until_ns; /* not 0 once all are being let go */
+    bool has_told_of_hidden_time_out;
     bool has_unseen_ends;      /* threads were reaped during a seize */
 };
 
@@ -122,10 +124,23 @@ bool trace_core_settle(struct trace_core *core, struct tracee *tracee);
 /* Takes it to the exit of its next system call, which is not repaired. */
 bool trace_core_run_one_call(struct trace_core *core, struct tracee *tracee);
 
+/* shield.c */
+
+/* The thread has stopped for a signal without a handler. */
+void trace_core_note_unhandled(struct trace_core *core, const struct tracee *tracee, int signal);
+/* The thread is about to leave its stop. */
+void trace_core_shield(struct trace_core *core, const struct tracee *tracee);
+bool trace_core_is_wary(const struct trace_core *core);
+
 /* release.c */
 
 /* Lets a stopped thread go on, with `signal` unless that is 0. It may free `tracee`. */
 void trace_core_resume(struct trace_core *core, struct tracee *tracee, int signal);
-/* Lets go of the held threads, sees outstanding stops through as far as they come within a moment,
- * and frees everything. */
+/* Whether a thread that is to leave first has its wait seen out, which would else begin afresh. */
+bool trace_core_lingers(const struct trace_core *core, const struct tracee *tracee);
+
+/* leave.c */
+
+/* Lets go of the held threads, sees outstanding stops and restarted waits through as far as they
+ * end within a moment, and frees everything. */
 void trace_core_deinit(struct trace_core *core);

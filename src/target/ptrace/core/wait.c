@@ -1,5 +1,6 @@
 /* Waiting for stops, and taking each through its repair to the policy. */
 #include "base/clock.h"
+#include "base/notice.h"
 #include "target/ptrace/core/core.h"
 #include "target/signals.h"
 
@@ -21,7 +22,6 @@ enum {
 };
 
 static const uint64_t VERIFY_EVERY_NS = 10 * NS_PER_MS;
-static const uint64_t WARY_AFTER_SIGNAL_NS = NS_PER_SECOND;
 
 /* A stop's code is its signal, with the ptrace event above it. */
 static int event_of(int code)
@@ -78,11 +78,17 @@ static void note_creation(struct trace_core *core, const struct tracee *creator,
 {
     const pid_t tid = event_message(creator->tid);
     stop->clone_flags = clone_flags(creator->tid, &stop->registers);
+    const struct tracee *const known = trace_core_find(core, tid);
+    const bool has_started = known && !known->is_held;
     /* A child that was killed at birth may have been reaped already. */
-    if (!tid || (!trace_core_find(core, tid) && !peek(P_PID, tid, &(siginfo_t){0})))
+    if (!tid || (!known && !peek(P_PID, tid, &(siginfo_t){0})))
         return;
     stop->child = trace_core_add(core, stop->clone_flags & CLONE_THREAD ? creator->pid : tid, tid);
     stop->child->stays_traced = true;
+    if (stop->clone_flags & CLONE_THREAD && creator->guard.calls_to_watch && !has_started)
+        call_guard_watch(&stop->child->guard, creator->guard.watch_until_ns);
+    if (core->linger_until_ns && !has_started)
+        stop->child->is_leaving = stop->child->must_be_detached = true;
 }
 
 static void note_exec(struct trace_core *core, struct tracee *tracee)
@@ -107,25 +113,48 @@ static enum stop_kind kind_of(int code)
     }
 }
 
+static void guard_signal(struct trace_core *core, struct tracee *tracee,
+                         struct guarded_stop *guarded, int signal)
+{
+    const bool has_handler = signal && proc_has_handler(tracee->tid, signal);
+    call_guard_signalled(&tracee->guard, guarded, has_handler);
+    if (signal && !has_handler)
+        trace_core_note_unhandled(core, tracee, signal);
+}
+
+static void tell_of_hidden_time_out(struct trace_core *core, pid_t tid)
+{
+    if (!core->has_told_of_hidden_time_out)
+        notice("the time-out of a socket call in thread %d cannot be read here, so each stop or "
+               "ignored signal begins it afresh; allow profkit pidfd_getfd",
+               tid);
+    core->has_told_of_hidden_time_out = true;
+}
+
+static void note_deadline(struct trace_core *core, const struct call_timer *timer)
+{
+    if (timer->state == TIMER_RUNNING)
+        core->next_deadline_ns =
+            MIN(core->next_deadline_ns ?: UINT64_MAX, call_timer_deadline(timer));
+}
+
 static void guard_call(struct trace_core *core, struct tracee *tracee, const struct stop *stop,
                        bool was_asked_for)
 {
     struct call_guard *const guard = &tracee->guard;
     struct guarded_stop guarded = {tracee->tid, stop->registers, was_asked_for};
     if (stop->kind == STOP_TRAP)
-        call_guard_interrupted(guard, &guarded, !tracee->is_stopped_once);
+        call_guard_interrupted(guard, &guarded);
     else if (stop->kind == STOP_SIGNAL)
-        call_guard_signalled(guard, &guarded, stop->signal);
+        guard_signal(core, tracee, &guarded, stop->signal);
     else if (stop->kind == STOP_CALL)
         call_guard_at_edge(guard, &guarded);
-    tracee->is_stopped_once = false;
     if (guarded.needs_interrupt)
         trace_core_interrupt(core, tracee);
     core->calls_cut_short += guarded.is_cut_short;
-    if (guarded.is_false_alarm)
-        core->wary_until_ns = clock_now_ns() + WARY_AFTER_SIGNAL_NS;
-    if (guard->following == FOLLOWING_WAIT && guard->deadline_ns)
-        core->next_deadline_ns = MIN(core->next_deadline_ns ?: UINT64_MAX, guard->deadline_ns);
+    if (guarded.has_hidden_time_out)
+        tell_of_hidden_time_out(core, tracee->tid);
+    note_deadline(core, &guard->timer);
 }
 
 static void on_stop(struct trace_core *core, pid_t tid, int code)
@@ -136,6 +165,7 @@ static void on_stop(struct trace_core *core, pid_t tid, int code)
     struct stop stop = {kind_of(code), .is_unannounced = !known};
     tracee->stays_traced |= !known && policy->keeps_unannounced;
     tracee->is_job_stopped = is_job_stop(code);
+    tracee->is_stopped_mid_call = stop.kind == STOP_CREATION || stop.kind == STOP_EXEC;
     const bool was_asked_for = trace_core_take_interrupt(core, tracee);
     /* If it has taken over the main thread's id, the kernel wants this stop consumed first. */
     if (stop.kind == STOP_EXEC)
@@ -240,13 +270,11 @@ static void end_overdue_waits(struct trace_core *core, uint64_t now_ns)
     map_for_each (entry, &core->threads) {
         struct tracee *const tracee = entry->pointer;
         struct call_guard *const guard = &tracee->guard;
-        if (guard->following != FOLLOWING_WAIT || !guard->deadline_ns)
-            continue;
-        if (guard->deadline_ns > now_ns) {
-            core->next_deadline_ns = MIN(core->next_deadline_ns ?: UINT64_MAX, guard->deadline_ns);
+        if (guard->timer.state != TIMER_RUNNING || call_timer_deadline(&guard->timer) > now_ns) {
+            note_deadline(core, &guard->timer);
             continue;
         }
-        guard->deadline_ns = 0;
+        guard->timer.state = TIMER_EXPIRED;
         /* One that is not inside the wait is interrupted at its entry. */
         if (guard->is_inside_call)
             trace_core_interrupt(core, tracee);
@@ -290,7 +318,8 @@ static bool has_ended_unreported(pid_t tid)
 static int step(struct trace_core *core, struct tracee *tracee, enum __ptrace_request request,
                 int signal)
 {
-    tracee->is_held = false;
+    tracee->is_held = tracee->is_stopped_mid_call = false;
+    trace_core_shield(core, tracee);
     if (ptrace(request, tracee->tid, 0, (long)signal) != 0)
         return 0;
     const uint64_t suspect_ns = clock_now_ns() + VERIFY_EVERY_NS;

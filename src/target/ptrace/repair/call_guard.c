@@ -4,107 +4,166 @@
 #include "target/proc.h"
 #include "target/ptrace/repair/interrupted_call.h"
 #include "target/ptrace/repair/transfer.h"
+#include "target/ptrace/repair/wait_note.h"
 
 #include <errno.h>
 
-enum { CALLS_WATCHED_AFTER_SIGNAL = 4 }; /* each costs the thread two stops */
+enum { CALLS_WATCHED = 4 }; /* each costs the thread two stops */
 
 static bool is_unfinished(int64_t result)
 {
     return result == -EINTR || (result <= RESULT_FIRST_RESTART && result >= RESULT_LAST_RESTART);
 }
 
-/* A wait that is restarted is followed if `began_ns` is not 0. Returns whether there was one. */
+static void stop_following(struct call_guard *guard)
+{
+    guard->following = FOLLOWING_NONE;
+    guard->timer = (struct call_timer){0};
+}
+
+/* Returns whether the call has a time-out. */
+static bool start_timer(struct call_timer *timer, const struct guarded_stop *stop,
+                        uint64_t began_ns)
+{
+    const struct time_out time_out = time_out_of_call(stop->tid, &stop->registers);
+    if (!time_out.ns && !time_out.hidden_option)
+        return false;
+    *timer = (struct call_timer){time_out.ns ? TIMER_RUNNING : TIMER_TO_ASK, time_out,
+                                 MIN(wait_note_find(stop->tid, &stop->registers) ?: began_ns,
+                                     began_ns),
+                                 stop->registers};
+    return true;
+}
+
+/* `began_ns` is the latest that the call can have begun. Returns whether it is restarted. */
 static bool repair(struct call_guard *guard, struct guarded_stop *stop, uint64_t began_ns)
 {
     const int64_t number = stopped_call_number(&stop->registers);
     const enum call_repair outcome = interrupted_call_repair(stop->tid, &stop->registers);
-    uint64_t time_out_ns = 0;
     stop->is_cut_short = outcome == CALL_CUT_SHORT;
     if (outcome == CALL_CONTINUED) {
         guard->following = FOLLOWING_TRANSFER;
         guard->call_number = number;
-    } else if (outcome == CALL_RESTARTED && began_ns && guard->following == FOLLOWING_NONE &&
-               interrupted_call_time_out(stop->tid, &stop->registers, &time_out_ns,
-                                         &guard->result_at_deadline)) {
-        guard->following = FOLLOWING_WAIT;
-        guard->deadline_ns = began_ns + time_out_ns;
+    } else if (outcome == CALL_RESTARTED) {
+        guard->calls_to_watch = MAX(guard->calls_to_watch, 1);
+        if (guard->following == FOLLOWING_NONE && start_timer(&guard->timer, stop, began_ns))
+            guard->following = FOLLOWING_WAIT;
     }
     return outcome == CALL_RESTARTED;
 }
 
-/* Takes the thread out of the stub, as if its own call had moved `more` further bytes. */
-static bool leave_transfer(struct call_guard *guard, struct guarded_stop *stop, uint64_t more)
-{
-    guard->following = FOLLOWING_NONE;
-    return transfer_leave(stop->tid, guard->call_number, more, &stop->registers) &&
-           saved_registers_write(stop->tid, &stop->registers);
-}
-
-void call_guard_interrupted(struct call_guard *guard, struct guarded_stop *stop, bool may_recur)
+void call_guard_interrupted(struct call_guard *guard, struct guarded_stop *stop)
 {
     guard->is_inside_call = false;
-    repair(guard, stop, may_recur ? clock_now_ns() : 0);
+    repair(guard, stop, clock_now_ns());
 }
 
-void call_guard_signalled(struct call_guard *guard, struct guarded_stop *stop, int signal)
+void call_guard_signalled(struct call_guard *guard, struct guarded_stop *stop, bool has_handler)
 {
     guard->is_inside_call = false;
-    if (stopped_call_number(&stop->registers) < 0 && guard->following == FOLLOWING_NONE)
-        return;
-    if (signal && proc_has_handler(stop->tid, signal)) {
-        if (guard->following == FOLLOWING_TRANSFER)
-            leave_transfer(guard, stop, 0);
-        guard->following = FOLLOWING_NONE;
+    if (!has_handler) {
+        repair(guard, stop, clock_now_ns());
         return;
     }
-    /* A followed wait has been restarted already, at its exit. */
-    const bool was_restarted =
-        call_guard_wants_edges(guard) &&
-        stopped_call_result(&stop->registers) == RESULT_RESTART_UNLESS_HANDLED;
-    stop->is_false_alarm = repair(guard, stop, clock_now_ns()) || was_restarted;
-    if (stop->is_false_alarm)
-        guard->calls_to_watch = CALLS_WATCHED_AFTER_SIGNAL;
+    if (guard->following == FOLLOWING_TRANSFER &&
+        transfer_leave(stop->tid, guard->call_number, 0, &stop->registers))
+        saved_registers_write(stop->tid, &stop->registers);
+    stop_following(guard);
 }
 
 static void at_entry(struct call_guard *guard, struct guarded_stop *stop)
 {
+    struct call_timer *const timer = &guard->timer;
     guard->is_call_shaken = stop->was_asked_for;
     guard->entered_ns = clock_now_ns();
-    stop->needs_interrupt = guard->following == FOLLOWING_WAIT && !guard->deadline_ns;
+    stop->needs_interrupt = timer->state == TIMER_EXPIRED;
+    if (timer->state != TIMER_TO_ASK)
+        return;
+    timer->call = stop->registers;
+    stop->has_hidden_time_out =
+        !time_out_ask(stop->tid, &stop->registers, timer->time_out.hidden_option);
+    timer->state = stop->has_hidden_time_out ? TIMER_UNKNOWN : TIMER_ASKING;
+}
+
+/* Leaves the registers as if the thread's own call had been interrupted once more. */
+static void take_answer(struct call_timer *timer, struct guarded_stop *stop)
+{
+    timer->time_out.ns = time_out_answer(stop->tid, &stop->registers);
+    timer->state = timer->time_out.ns ? TIMER_RUNNING : TIMER_UNKNOWN;
+    stop->registers = timer->call;
+    stopped_call_set_result(&stop->registers, -EINTR);
+}
+
+static bool is_overdue(const struct call_timer *timer)
+{
+    return timer->state == TIMER_EXPIRED ||
+           (timer->state == TIMER_RUNNING && clock_now_ns() >= call_timer_deadline(timer));
+}
+
+/* The thread is out of the stub before its frame changes, so its count is always right. */
+static void at_exit_of_transfer(struct call_guard *guard, struct guarded_stop *stop)
+{
+    const int64_t result = stopped_call_result(&stop->registers);
+    struct call_timer timer = result > 0 ? (struct call_timer){0} : guard->timer;
+    /* Only a socket with a time-out fails in this way. */
+    if (result == -EINTR && timer.state == TIMER_OFF)
+        start_timer(&timer, stop, guard->entered_ns);
+    const bool goes_on = result > 0 || (is_unfinished(result) && !is_overdue(&timer));
+    stop_following(guard);
+    if (!transfer_leave(stop->tid, guard->call_number, (uint64_t)MAX(result, 0), &stop->registers))
+        return;
+    if (!goes_on)
+        stopped_call_forget(&stop->registers); /* or a signal's stop would continue it */
+    if (saved_registers_write(stop->tid, &stop->registers) && goes_on)
+        repair(guard, stop, guard->entered_ns);
+    if (guard->following == FOLLOWING_TRANSFER)
+        guard->timer = timer;
 }
 
 static void at_exit(struct call_guard *guard, struct guarded_stop *stop)
 {
     const int64_t result = stopped_call_result(&stop->registers);
-    if (guard->following == FOLLOWING_TRANSFER) {
-        /* The thread is out of the stub before its frame changes, so its count is always right. */
-        if (leave_transfer(guard, stop, (uint64_t)MAX(result, 0)) &&
-            (result > 0 || is_unfinished(result)))
-            repair(guard, stop, 0);
+    if (is_unfinished(result) && is_overdue(&guard->timer)) {
+        stopped_call_set_result(&stop->registers, guard->timer.time_out.result);
+        saved_registers_write(stop->tid, &stop->registers);
+        stop_following(guard);
         return;
     }
-    const bool is_overdue =
-        guard->following == FOLLOWING_WAIT && clock_now_ns() >= guard->deadline_ns;
-    if (is_overdue || !is_unfinished(result))
-        guard->following = FOLLOWING_NONE;
-    if (is_overdue && is_unfinished(result)) {
-        stopped_call_set_result(&stop->registers, guard->result_at_deadline);
-        saved_registers_write(stop->tid, &stop->registers);
-    } else if (!is_overdue &&
-               (is_unfinished(result) || guard->is_call_shaken || stop->was_asked_for)) {
-        /* The kernel restarts a call only where it looks for signals, as an interrupt makes it. */
+    if (!is_unfinished(result))
+        stop_following(guard);
+    /* The kernel restarts a call only where it looks for signals, as an interrupt makes it. */
+    if (is_unfinished(result) || guard->is_call_shaken || stop->was_asked_for ||
+        guard->calls_to_watch)
         stop->needs_interrupt = repair(guard, stop, guard->entered_ns);
-    }
-    if (guard->following == FOLLOWING_NONE && guard->calls_to_watch)
-        guard->calls_to_watch--;
 }
 
 void call_guard_at_edge(struct call_guard *guard, struct guarded_stop *stop)
 {
     guard->is_inside_call = !guard->is_inside_call;
-    if (guard->is_inside_call)
+    if (guard->is_inside_call) {
         at_entry(guard, stop);
+        return;
+    }
+    if (guard->timer.state == TIMER_ASKING)
+        take_answer(&guard->timer, stop);
+    const bool is_finished = !is_unfinished(stopped_call_result(&stop->registers));
+    if (guard->following == FOLLOWING_TRANSFER)
+        at_exit_of_transfer(guard, stop);
     else
         at_exit(guard, stop);
+    const bool must_go_on = guard->calls_to_watch == 1 && clock_now_ns() < guard->watch_until_ns;
+    if (is_finished && guard->calls_to_watch && !must_go_on)
+        guard->calls_to_watch--;
+}
+
+void call_guard_watch(struct call_guard *guard, uint64_t until_ns)
+{
+    guard->calls_to_watch = CALLS_WATCHED;
+    guard->watch_until_ns = MAX(guard->watch_until_ns, until_ns);
+}
+
+void call_guard_hand_over(const struct call_guard *guard, pid_t tid)
+{
+    if (guard->following == FOLLOWING_WAIT)
+        wait_note_leave(tid, &guard->timer.call, guard->timer.began_ns);
 }

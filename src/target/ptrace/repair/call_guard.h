@@ -6,26 +6,45 @@
  * - A restarted wait begins its time-out afresh, so a stream of ignored signals would make it
  *   endless. It is followed, and ended at its deadline.
  * - The rest of a transfer is followed, so that a signal handler never finds the thread in the
- * stub.
- * - A signal to a process wakes one thread, but any other that leaves a stop may take it. The first
- *   then returns EINTR, and stops only if its call is followed. So once an ignored signal has woken
- *   a thread from a wait, its next few calls are watched too. */
+ *   stub.
+ * - Where profkit cannot read a socket's time-out, the thread reads it on its way back into the
+ *   call.
+ *
+ * A thread can also be watched: it then stops at the edges of all its calls for a while. */
 #pragma once
 
 #include "arch/arch.h"
+#include "target/ptrace/repair/time_out.h"
 
 enum followed_call { FOLLOWING_NONE, FOLLOWING_TRANSFER, FOLLOWING_WAIT };
+
+enum timer_state {
+    TIMER_OFF,
+    TIMER_TO_ASK, /* the time-out is hidden, and the thread is to read it at its next entry */
+    TIMER_ASKING,
+    TIMER_UNKNOWN, /* it could not */
+    TIMER_RUNNING,
+    TIMER_EXPIRED,
+};
+
+/* The time-out of a followed call. */
+struct call_timer {
+    enum timer_state state;
+    struct time_out time_out;
+    uint64_t began_ns;
+    struct saved_registers call;
+};
 
 /* All zeroes is a thread that nothing has disturbed. */
 struct call_guard {
     enum followed_call following;
+    struct call_timer timer;
     unsigned calls_to_watch;
-    bool is_inside_call;  /* between the stops at a call's entry and exit */
-    bool is_call_shaken;  /* the tracer has asked for a stop since that entry */
-    uint64_t entered_ns;  /* the time of that entry */
-    int64_t call_number;  /* of a followed transfer */
-    uint64_t deadline_ns; /* of a followed wait; 0 once it has passed */
-    int64_t result_at_deadline;
+    uint64_t watch_until_ns; /* the count stays above 0 until then */
+    bool is_inside_call;     /* between the stops at a call's entry and exit */
+    bool is_call_shaken;     /* the tracer has asked for a stop since that entry */
+    uint64_t entered_ns;     /* the time of that entry */
+    int64_t call_number;     /* of a followed transfer */
 };
 
 /* One stop of the thread. */
@@ -36,14 +55,21 @@ struct guarded_stop {
     /* The guard sets these. */
     bool needs_interrupt; /* before the thread goes on */
     bool is_cut_short;    /* its call returns early, and nothing can be done */
-    bool is_false_alarm;  /* a signal without a handler woke it from a wait */
+    bool has_hidden_time_out; /* its call cannot be ended on time */
 };
 
-/* Unless `may_recur`, a restarted wait is not followed: the caller will not stop it again. */
-void call_guard_interrupted(struct call_guard *guard, struct guarded_stop *stop, bool may_recur);
-/* `signal` is 0 if it will not be delivered. */
-void call_guard_signalled(struct call_guard *guard, struct guarded_stop *stop, int signal);
+void call_guard_interrupted(struct call_guard *guard, struct guarded_stop *stop);
+void call_guard_signalled(struct call_guard *guard, struct guarded_stop *stop, bool has_handler);
 void call_guard_at_edge(struct call_guard *guard, struct guarded_stop *stop);
+/* From the thread's next stop on: for its next few calls, and at least until that time. */
+void call_guard_watch(struct call_guard *guard, uint64_t until_ns);
+/* Before the thread is let go: a later run is to learn when its wait began. */
+void call_guard_hand_over(const struct call_guard *guard, pid_t tid);
+
+static inline uint64_t call_timer_deadline(const struct call_timer *timer)
+{
+    return timer->began_ns + timer->time_out.ns;
+}
 
 /* Whether the thread is to stop at the next edge of a system call. */
 static inline bool call_guard_wants_edges(const struct call_guard *guard)

@@ -8,7 +8,12 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-enum { STUB_ROOM = 96, STACK_ALIGNMENT = 16 };
+enum {
+    STUB_ROOM = 96,
+    /* The room after this one may hold the stub of an older profkit, whose frame differs. */
+    STUB_FROM_END = 2 * STUB_ROOM,
+    STACK_ALIGNMENT = 16,
+};
 
 uint64_t call_stub_install(pid_t tid)
 {
@@ -19,7 +24,7 @@ uint64_t call_stub_install(pid_t tid)
         return 0;
     const uint64_t page = (uint64_t)getpagesize();
     const uint64_t used = header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
-    const uint64_t offset = (used + page - 1) / page * page - STUB_ROOM;
+    const uint64_t offset = (used + page - 1) / page * page - STUB_FROM_END;
     uint64_t wanted[STUB_ROOM / sizeof(uint64_t)] = {0};
     uint64_t found[COUNT_OF(wanted)];
     memcpy(wanted, transfer_stub_start,
@@ -36,7 +41,7 @@ uint64_t call_stub_install(pid_t tid)
 
 bool call_stub_could_be_at(uint64_t pc)
 {
-    return (pc + STUB_ROOM) % (uint64_t)getpagesize() <= SYSCALL_SIZE;
+    return (pc + STUB_FROM_END) % (uint64_t)getpagesize() <= SYSCALL_SIZE;
 }
 
 uint64_t call_stub_frame_place(const struct saved_registers *saved, size_t size)

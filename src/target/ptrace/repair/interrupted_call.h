@@ -18,8 +18,3 @@ enum {
 /* For a stopped thread on its way out of the kernel. `saved` holds its registers, and gets the
  * changes that are also written to the thread. */
 enum call_repair interrupted_call_repair(pid_t tid, struct saved_registers *saved);
-
-/* The time-out of the wait that the thread is in, and the call's result when it runs out. False if
- * it has none. A tracer that restarts one wait again and again must end it itself. */
-bool interrupted_call_time_out(pid_t tid, const struct saved_registers *saved, uint64_t *ns,
-                               int64_t *result);

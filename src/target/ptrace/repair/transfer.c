@@ -1,10 +1,10 @@
 #include "target/ptrace/repair/transfer.h"
 
+#include "target/descriptor.h"
 #include "target/memory.h"
 #include "target/proc.h"
 #include "target/ptrace/repair/call_stub.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -57,21 +57,6 @@ struct plan {
     size_t size;
 };
 
-static bool is_blocking(pid_t tid, int fd)
-{
-    char name[32];
-    snprintf(name, sizeof name, "fdinfo/%d", fd);
-    AUTO_FREE char *info = proc_read(tid, name);
-    const char *const flags = info ? strstr(info, "flags:") : NULL;
-    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
-}
-
-static bool is_stream_socket(pid_t tid, int fd)
-{
-    int type = 0;
-    return proc_socket_option(tid, fd, SO_TYPE, &type, sizeof type) && type == SOCK_STREAM;
-}
-
 /* /dev/zero, /dev/full, /dev/random and /dev/urandom. */
 static bool is_endless_device(dev_t device)
 {
@@ -95,10 +80,10 @@ static bool would_finish(pid_t tid, const struct transfer_call *call,
     if (is_device && is_endless_device(file.st_rdev))
         return true;
     if (call->direction == RECEIVES)
-        return (flags & MSG_WAITALL) && is_blocking(tid, fd) && is_stream_socket(tid, fd);
+        return (flags & MSG_WAITALL) && descriptor_is_blocking(tid, fd) && descriptor_socket(tid, fd).is_stream;
     const bool is_stream = S_ISSOCK(file.st_mode) || (call->shape != SHAPE_COUNT_ONLY &&
                                                       (S_ISFIFO(file.st_mode) || is_device));
-    return is_stream && is_blocking(tid, fd);
+    return is_stream && descriptor_is_blocking(tid, fd);
 }
 
 /* Leaves in `vector` the next entries after the first `done` bytes, and returns their number. */

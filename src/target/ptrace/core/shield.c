@@ -1,0 +1,78 @@
+/* Keeps a signal for a whole process from failing the wait of a thread that never gets it.
+ *
+ * The kernel wakes one thread for such a signal, but any other that leaves a stop may take it
+ * first. The woken one then returns EINTR, and stops only if its calls are being watched. No tracer
+ * is fast enough to step in between. So while such signals come, all threads of the process are
+ * watched, and that is arranged before any of them leaves a stop. */
+#include "base/clock.h"
+#include "target/ptrace/core/core.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+
+/* For the thread that is resumed to get a CPU. */
+static const uint64_t WATCH_AFTER_SIGNAL_NS = 5 * NS_PER_MS;
+static const uint64_t WARY_AFTER_SIGNAL_NS = NS_PER_SECOND;
+
+bool trace_core_is_wary(const struct trace_core *core)
+{
+    return core->wary_until_ns && clock_now_ns() < core->wary_until_ns;
+}
+
+static void watch_process(struct trace_core *core, const struct tracee *stopped, uint64_t until_ns)
+{
+    map_for_each (entry, &core->threads) {
+        struct tracee *const thread = entry->pointer;
+        if (thread->pid != stopped->pid)
+            continue;
+        if (thread != stopped && !thread->is_held && !thread->is_interrupted &&
+            !thread->is_job_stopped && !call_guard_wants_edges(&thread->guard))
+            trace_core_interrupt(core, thread);
+        call_guard_watch(&thread->guard, until_ns);
+    }
+}
+
+static bool has_siblings(const struct trace_core *core, const struct tracee *tracee)
+{
+    return core->threads.count > 1 &&
+           (tracee->tid != tracee->pid || proc_count_threads(tracee->pid) != 1);
+}
+
+static void on_shared_signal(struct trace_core *core, const struct tracee *tracee)
+{
+    if (has_siblings(core, tracee))
+        watch_process(core, tracee, clock_now_ns() + WATCH_AFTER_SIGNAL_NS);
+}
+
+/* The kernel sends the last two to the thread whose call raised them. */
+static bool may_be_shared(pid_t tid, int signal)
+{
+    siginfo_t info;
+    return ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && info.si_code != SI_TKILL &&
+           signal != SIGPIPE && signal != SIGXFSZ;
+}
+
+void trace_core_note_unhandled(struct trace_core *core, const struct tracee *tracee, int signal)
+{
+    core->wary_until_ns = clock_now_ns() + WARY_AFTER_SIGNAL_NS;
+    if (may_be_shared(tracee->tid, signal))
+        on_shared_signal(core, tracee);
+}
+
+/* Whether the thread, once it runs, would take a signal without a handler from its process. */
+static bool would_take_shared_signal(pid_t tid)
+{
+    const struct __ptrace_peeksiginfo_args first = {.flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1};
+    struct proc_status status;
+    return ptrace(PTRACE_PEEKSIGINFO, tid, &first, &(siginfo_t){0}) > 0 &&
+           proc_read_status(tid, &status) && (status.pending & ~status.blocked & ~status.caught);
+}
+
+void trace_core_shield(struct trace_core *core, const struct tracee *tracee)
+{
+    const bool is_shielded = clock_now_ns() < tracee->guard.watch_until_ns;
+    if (core->threads.count > 1 && !is_shielded && would_take_shared_signal(tracee->tid)) {
+        core->wary_until_ns = clock_now_ns() + WARY_AFTER_SIGNAL_NS;
+        on_shared_signal(core, tracee);
+    }
+}

@@ -1,0 +1,150 @@
+"""No tool disturbs a wait, repeats a signal or changes an exit status."""
+import os
+import random
+import signal
+import time
+
+import pytest
+
+import fake_machine
+from harness import long_test, wait_until
+from probing import finish_target, read_proc, start_target
+
+LAUNCHERS = {
+    "sample": "sample 3600 -file report --source ptrace --",
+    "dappprof": "dappprof --out report",
+    "perfcnt": "perfcnt --out report",
+    "dprof": "dprof -out report --source ptrace",
+    "dcpid": "dcpid db --source ptrace --",
+    "dplace": "dplace",
+}
+ATTACHERS = {
+    "sample": "sample PID 0.02 -file report --source ptrace",
+    "dappprof": "dappprof --out report --duration 0.02 -p PID",
+    "perfcnt": "perfcnt --out report --duration 0.02 -p PID",
+    "dprof": "dprof -out report --source ptrace --duration 0.02 -p PID",
+    "dcpid": "dcpid db --source ptrace --no-lines --duration 0.02 -p PID",
+}
+AS_IN_DOCKER = ["perf_event_open", "pidfd_getfd"]
+STORM_GAP_US = 200
+TIME_OUT_MS = 100  # of storm.c
+# A wait that was begun afresh at every stop would last as long as the test.
+ENDLESS_MS = 8 * TIME_OUT_MS
+
+
+def launch(kit, tool, *command, **options):
+    return start_target(kit, kit.profkit, *LAUNCHERS[tool].split(), *command, **options)
+
+
+def attach_words(tool, target):
+    return ATTACHERS[tool].replace("PID", str(target.pid)).split()
+
+
+def assert_undisturbed(target):
+    interrupted, early, longest_ms = map(int, finish_target(target).split())
+    assert (interrupted, early) == (0, 0) and longest_ms < ENDLESS_MS
+
+
+@pytest.mark.parametrize("seconds", [1.5, pytest.param(100, marks=long_test)])
+@pytest.mark.parametrize("tool", LAUNCHERS)
+def test_a_launched_program_in_a_storm_of_ignored_signals(kit, tool, seconds):
+    target = launch(kit, tool, kit.build("sample/storm.c"), STORM_GAP_US)
+    time.sleep(seconds)
+    assert_undisturbed(target)
+
+
+@pytest.mark.parametrize("tool", ["sample", "dappprof", "perfcnt"])
+def test_a_time_out_that_only_the_target_may_read(kit, tool):
+    target = launch(kit, tool, kit.build("sample/storm.c"), 20000, deny=AS_IN_DOCKER)
+    time.sleep(1.2)
+    assert_undisturbed(target)
+
+
+@pytest.mark.parametrize("times", [15, pytest.param(200, marks=long_test)])
+@pytest.mark.parametrize("tool", ATTACHERS)
+def test_attaching_in_a_storm_of_ignored_signals(kit, tool, times):
+    target = start_target(kit, kit.build("sample/storm.c"), STORM_GAP_US)
+    for _ in range(times):
+        kit.run(*attach_words(tool, target))
+    assert_undisturbed(target)
+
+
+@pytest.mark.parametrize("tool", ["sample", "dappprof"])
+def test_runs_in_a_row_do_not_make_a_wait_endless(kit, tool):
+    target = start_target(kit, kit.build("sample/storm.c"))
+    end = time.monotonic() + 2 * ENDLESS_MS / 1000
+    while time.monotonic() < end:
+        kit.run(*attach_words(tool, target))
+    assert_undisturbed(target)
+
+
+def kill_during_attach(kit, tool, target, chance):
+    profkit = kit.start(tool, "--out", "/dev/null", "-p", target.pid)
+    while profkit.poll() is None and "TracerPid:\t0" in read_proc(target.pid, "status"):
+        pass
+    time.sleep(chance.uniform(0, 0.004))
+    profkit.kill()
+    profkit.communicate()
+
+
+@long_test
+@pytest.mark.alone
+@pytest.mark.parametrize("tool", ["dappprof", "perfcnt"])
+def test_a_kill_during_the_attach_seldom_disturbs_a_call(kit, tool):
+    chance = random.Random(1)
+    disturbed = 0
+    for _ in range(200):
+        target = start_target(kit, kit.build("probe/waiting.c"))
+        kill_during_attach(kit, tool, target, chance)
+        disturbed += target.communicate("")[0] != "no wait was disturbed\n"
+    print(f"{tool}: {disturbed} of 200")
+    assert disturbed <= 2
+
+
+@pytest.mark.parametrize("whom", ["group", "profkit", "profkit, then group"])
+@pytest.mark.parametrize("tool", LAUNCHERS)
+def test_an_ending_signal_arrives_once(kit, tool, whom):
+    profkit = launch(kit, tool, kit.build("sample/counts_signals.c"), process_group=0)
+    if whom != "group":
+        profkit.send_signal(signal.SIGTERM)
+    if whom != "profkit":
+        os.killpg(profkit.pid, signal.SIGTERM)
+    assert profkit.stdout.readline() == "caught\n"
+    time.sleep(1.2 if whom == "group" else 0.2)
+    assert finish_target(profkit) == ""
+
+
+def test_nothing_of_a_killed_profkit_stays_behind(kit):
+    profkit = launch(kit, "sample", kit.build("sample/counts_signals.c"), process_group=0)
+    children = read_proc(profkit.pid, f"task/{profkit.pid}/children").split()
+    profkit.kill()
+    profkit.communicate("")
+
+    def has_ended(pid):
+        try:
+            return "State:\tZ" in read_proc(pid, "status")
+        except OSError:
+            return True
+
+    assert children
+    wait_until(lambda: all(map(has_ended, children)), "its children to end")
+
+
+@pytest.mark.parametrize("words", ["perfcnt", "dappprof", "dprof", "sample -file - --"])
+def test_a_closed_pipe_leaves_the_status_of_the_command(kit, words):
+    script = f'"$0" {words} yes 2>&1 | head -1; echo ${{PIPESTATUS[0]}}'
+    assert kit.execute("bash", "-c", script, kit.profkit).stdout.split()[-1] == "141"
+
+
+def test_a_run_without_samples_is_no_failure(kit):
+    kit.run("dcpid", "--event", "page-faults:1000000", "--html", "page", "--save", "run", "db",
+            "--", "true")
+    assert (kit.dir / "page").stat().st_size and (kit.dir / "run").stat().st_size
+
+
+def test_filters_that_the_kernel_does_not_count_are_not_trusted(kit):
+    target = start_target(kit, kit.build("probe/habits.c"), "sandbox", deny=["mbind"])
+    stderr = kit.run("dappprof", "--duration", 0.01, "-p", target.pid, deny=["mbind"], status=1,
+                     env=fake_machine.uncounted_filters(kit)).stderr
+    assert "does not tell whether it has a seccomp filter" in stderr
+    finish_target(target)
