@@ -10,7 +10,8 @@
  *     dcpilist, dcpiprof   disassembly.h                     an instruction as text
  *     dprof                access_finder.h, thread_layout.h  the data that a sample was using
  *     the probes           instruction.h, stub_writer.h,     how to move code, and how to make a
- *                          stopped_thread.h                  thread run some of profkit's
+ *                          stopped_thread.h, jump_tracer.h   thread run some of profkit's;
+ *                                                            where a computed jump leads
  *
  * The probes also need the code that runs in the target, which is in probe/runtime/. */
 #pragma once
@@ -19,6 +20,7 @@
 #include "arch/interface/definitions.h"
 #include "arch/interface/disassembly.h"
 #include "arch/interface/instruction.h"
+#include "arch/interface/jump_tracer.h"
 #include "arch/interface/plt_stub.h"
 #include "arch/interface/stopped_call.h"
 #include "arch/interface/stopped_thread.h"

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "events/threads/perf_set.h"
+#include "target/descriptor.h"
 #include "target/proc.h"
 #include "target/ptrace/trial.h"
 
@@ -124,11 +125,12 @@ static struct error *try_sockets(void)
 {
     AUTO_CLOSE int own = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int type = 0;
-    if (proc_socket_option(getpid(), own, SO_TYPE, &type, sizeof type))
+    if (descriptor_socket_option(getpid(), own, SO_TYPE, &type, sizeof type))
         return NULL;
-    return error_remedy(error_new("pidfd_getfd is denied or missing, so a stop may prolong a "
-                                  "socket's time-out or cut MSG_WAITALL short"),
-                        "In a container, add --cap-add SYS_PTRACE; or sample with --no-stop.");
+    return error_remedy(
+        error_new("pidfd_getfd is denied or missing, so a stop may prolong a "
+                  "socket's time-out in a process with a seccomp filter of its own"),
+        "In a container, add --cap-add SYS_PTRACE; or sample with --no-stop.");
 }
 
 static const struct {

@@ -14,6 +14,7 @@
 #include "target/find.h"
 #include "target/signals.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 
@@ -245,7 +246,7 @@ static struct error *launch_command(struct plan *plan, char *const *command, int
     TRY(launch_prepare(&(struct launch_options){.argv = command, .fixed_addresses = true},
                        &launch));
     struct error *const error = profile_and_report(plan, launch.pid, &launch, launch.path);
-    if (!error)
+    if (!error || error->errnum == EPIPE)
         *status = launch_wait(&launch);
     launch_deinit(&launch);
     return error;

@@ -84,3 +84,17 @@ void image_unwind_entries(struct image *image, struct address_list *landing_pads
             vector_push(continuations, frame.start);
     }
 }
+
+bool image_allows_shadow_stack(struct image *image)
+{
+    struct cursor note = elf_section_cursor(elf_file_section(image->file, ".note.gnu.property"));
+    cursor_bytes(&note, sizeof(Elf64_Nhdr) + sizeof ELF_NOTE_GNU);
+    while (note.left) {
+        const uint32_t type = cursor_u32(&note);
+        const uint64_t size = cursor_u32(&note);
+        struct cursor value = cursor_slice(&note, size + -size % sizeof(uint64_t));
+        if (type == PROPERTY_OF_FEATURES)
+            return cursor_u32(&value) & FEATURE_SHADOW_STACK;
+    }
+    return !image->file->sections.count; /* the mark cannot be found then */
+}

@@ -21,3 +21,6 @@ void image_code_areas(struct image *image, struct code_area_list *out);
  * that begin with a frame already built: these are parts split off a function. */
 void image_unwind_entries(struct image *image, struct address_list *landing_pads,
                           struct address_list *continuations);
+
+/* Whether the image is marked as fit for a shadow stack, which the loader may then turn on. */
+bool image_allows_shadow_stack(struct image *image);

@@ -100,23 +100,36 @@ static bool next_relocation(struct cursor *table, Elf64_Rela *out)
 }
 
 static void add_imports(const struct dynamic_symbols *table, struct cursor relocations,
-                        struct import_list *out)
+                        bool are_stored, struct import_list *out)
 {
     Elf64_Sym symbol;
     struct image_export named;
     for (Elf64_Rela relocation; next_relocation(&relocations, &relocation);) {
         const uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        if ((type == RELOCATION_PLT_SLOT || type == RELOCATION_GOT_SLOT) &&
-            symbol_at(table, ELF64_R_SYM(relocation.r_info), &symbol, &named) && *named.name)
-            vector_push(out, {relocation.r_offset, named.name, named.version});
+        if (!(are_stored ? type == RELOCATION_ADDRESS
+                         : type == RELOCATION_PLT_SLOT || type == RELOCATION_GOT_SLOT) ||
+            !symbol_at(table, ELF64_R_SYM(relocation.r_info), &symbol, &named) || !*named.name)
+            continue;
+        const bool is_undefined = symbol.st_shndx == SHN_UNDEF;
+        if (!are_stored || is_undefined)
+            vector_push(out, {relocation.r_offset, named.name, named.version,
+                              ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT,
+                              is_undefined && symbol.st_value});
     }
 }
 
 void image_imports(struct image *image, struct import_list *out)
 {
     struct dynamic_symbols table = symbols_open(image->file);
-    add_imports(&table, sized_table(image->file, DT_RELA, DT_RELASZ), out);
-    add_imports(&table, sized_table(image->file, DT_JMPREL, DT_PLTRELSZ), out);
+    add_imports(&table, sized_table(image->file, DT_RELA, DT_RELASZ), false, out);
+    add_imports(&table, sized_table(image->file, DT_JMPREL, DT_PLTRELSZ), false, out);
+    vector_deinit(&table.versions);
+}
+
+void image_stored_imports(struct image *image, struct import_list *out)
+{
+    struct dynamic_symbols table = symbols_open(image->file);
+    add_imports(&table, sized_table(image->file, DT_RELA, DT_RELASZ), true, out);
     vector_deinit(&table.versions);
 }
 
@@ -154,31 +167,39 @@ void image_exports(struct image *image, struct export_list *out)
     vector_deinit(&table.versions);
 }
 
-static void add_word_at(const struct elf_file *file, uint64_t place, struct address_list *out)
+static void add_address(const struct image *image, uint64_t place, uint64_t address,
+                        struct map *out)
 {
-    struct cursor word = elf_file_loaded(file, place);
-    vector_push(out, cursor_u64(&word));
+    if (address - image->info.text_start <= image->info.text_size && place != MAP_NO_KEY)
+        map_insert(out, place)->value = address;
+}
+
+static void add_word_at(const struct image *image, uint64_t place, struct map *out)
+{
+    struct cursor word = elf_file_loaded(image->file, place);
+    add_address(image, place, cursor_u64(&word), out);
 }
 
 /* RELR: an even word is a place, and an odd one a bitmap of the 63 places that follow. */
-static void add_packed_addresses(const struct elf_file *file, struct address_list *out)
+static void add_packed_addresses(const struct image *image, struct map *out)
 {
-    struct cursor table = sized_table(file, DT_RELR, DT_RELRSZ);
+    struct cursor table = sized_table(image->file, DT_RELR, DT_RELRSZ);
     for (uint64_t place = 0; table.left;) {
         const uint64_t word = cursor_u64(&table);
         if (!(word & 1)) {
-            add_word_at(file, word, out);
+            add_word_at(image, word, out);
             place = word + sizeof word;
             continue;
         }
         for (unsigned bit = 1; bit < 64; bit++, place += sizeof word)
             if (word >> bit & 1)
-                add_word_at(file, place, out);
+                add_word_at(image, place, out);
     }
 }
 
-static void add_relocated_addresses(const struct elf_file *file, struct address_list *out)
+static void add_relocated_addresses(const struct image *image, struct map *out)
 {
+    const struct elf_file *const file = image->file;
     struct dynamic_symbols table = symbols_open(file);
     struct cursor relocations = sized_table(file, DT_RELA, DT_RELASZ);
     Elf64_Sym symbol;
@@ -186,31 +207,32 @@ static void add_relocated_addresses(const struct elf_file *file, struct address_
     for (Elf64_Rela relocation; next_relocation(&relocations, &relocation);) {
         const uint64_t type = ELF64_R_TYPE(relocation.r_info);
         if (type == RELOCATION_RELATIVE || type == RELOCATION_RESOLVED)
-            vector_push(out, (uint64_t)relocation.r_addend);
+            add_address(image, relocation.r_offset, (uint64_t)relocation.r_addend, out);
         else if (type == RELOCATION_ADDRESS &&
                  symbol_at(&table, ELF64_R_SYM(relocation.r_info), &symbol, &named) &&
                  symbol.st_shndx != SHN_UNDEF)
-            vector_push(out, symbol.st_value + (uint64_t)relocation.r_addend);
+            add_address(image, relocation.r_offset, symbol.st_value + (uint64_t)relocation.r_addend,
+                        out);
     }
     vector_deinit(&table.versions);
 }
 
 static void add_likely_addresses(const struct image *image, struct cursor data, uint64_t address,
-                                 struct address_list *out)
+                                 struct map *out)
 {
+    const uint64_t end = address + data.left;
     for (cursor_bytes(&data, -address % sizeof(uint64_t)); data.left;) {
-        const uint64_t word = cursor_u64(&data);
-        if (word - image->info.text_start < image->info.text_size)
-            vector_push(out, word);
+        const uint64_t place = end - data.left;
+        add_address(image, place, cursor_u64(&data), out);
     }
 }
 
-void image_stored_addresses(struct image *image, struct address_list *out)
+void image_stored_addresses(struct image *image, struct map *out)
 {
     const struct elf_file *const file = image->file;
     if (image->info.is_position_independent) {
-        add_relocated_addresses(file, out);
-        add_packed_addresses(file, out);
+        add_relocated_addresses(image, out);
+        add_packed_addresses(image, out);
         return;
     }
     vector_for_each (section, &file->sections)

@@ -1,6 +1,7 @@
 /* What the dynamic loader reads in a native image: relocations, imports and exports. */
 #pragma once
 
+#include "base/map.h"
 #include "base/vector.h"
 #include "image/image.h"
 
@@ -14,6 +15,8 @@ struct image_import {
     uint64_t slot;
     const char *name;
     const char *version; /* "" if any will do */
+    bool is_data;
+    bool has_address_in_plt; /* as a fixed-address program needs if it takes the address */
 };
 
 struct import_list {
@@ -33,10 +36,12 @@ struct export_list {
 
 /* Each appends to `out`. */
 void image_imports(struct image *image, struct import_list *out);
+/* The same for other objects' symbols whose address data holds; `slot` is then that place. */
+void image_stored_imports(struct image *image, struct import_list *out);
 void image_exports(struct image *image, struct export_list *out);
-/* The addresses that the image's data holds. Without relocations to tell, which is the case in a
- * fixed-address executable, that is every word that falls among its code. */
-void image_stored_addresses(struct image *image, struct address_list *out);
+/* Maps each place in the image's data that holds an address of its code, or of the code's end, to
+ * that address. Without relocations to tell, as in a fixed-address executable, any word counts. */
+void image_stored_addresses(struct image *image, struct map *out);
 
 /* Whether the loader writes to the code itself. */
 bool image_has_text_relocations(struct image *image);

@@ -14,8 +14,8 @@
 #define VALUE_CALLS "calls"     /* unit "count" */
 #define VALUE_ELAPSED "elapsed" /* unit "nanoseconds" */
 
-/* Present only if some contexts found no room in the tree, which then cannot give the times with
- * callees. Each function's is on the sample whose stack is that function alone. */
+/* Present only if some calls are not under their callers in the tree, which then cannot give the
+ * times with callees. Each function's is on the sample whose stack is that function alone. */
 #define VALUE_ELAPSED_INCLUSIVE "elapsed_inclusive"
 #define VALUE_CPU_INCLUSIVE "cpu_inclusive"
 
@@ -44,6 +44,10 @@
 
 /* Repeats, if asked for: "NAME (in MODULE): what it lacks, and why". */
 #define PROPERTY_PROBES_DETAIL "probes.detail"
+
+/* Repeats: a binding whose address the code takes, so that it may have calls that are not counted.
+ */
+#define PROPERTY_PROBES_ADDRESS_TAKEN "probes.address_taken"
 
 /* The caller of the calls whose own context found no room in the tree. */
 #define MARKER_OTHER_CALLERS "[other callers]"

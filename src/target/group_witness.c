@@ -1,11 +1,11 @@
 #include "target/group_witness.h"
 
-#include "base/clock.h"
+#include "base/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -13,10 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_CLOSED_ONE_BY_ONE = 1024, LONGEST_SILENCE_SECONDS = 5 };
+enum { MOST_CLOSED_ONE_BY_ONE = 1024, LONGEST_SILENCE_SECONDS = 5, SENDER_DELAY_MS = 100 };
 
 static const char NAME[] = "(witness)";
-static const uint64_t SENDER_DELAY_NS = 100 * NS_PER_MS;
 
 /* `pkill -f profkit` must not reach it, or that would pass for a signal to the group. The words of
  * the command line lie in one row. */
@@ -34,6 +33,17 @@ static void take_another_name(void)
         memcpy(program_invocation_name, NAME, sizeof NAME);
 }
 
+static bool take_signal(int signals, pid_t senders[NSIG], int wait_ms)
+{
+    struct signalfd_siginfo info;
+    if (poll(&(struct pollfd){signals, POLLIN}, 1, wait_ms) <= 0 ||
+        read(signals, &info, sizeof info) != sizeof info)
+        return false;
+    senders[info.ssi_signo] = signals_sender_of(&info);
+    return true;
+}
+
+/* Signals are taken as they come, or a later one would merge with one that nobody asked about. */
 static _Noreturn void bear_witness(int socket)
 {
     dup2(socket, STDIN_FILENO);
@@ -41,15 +51,24 @@ static _Noreturn void bear_witness(int socket)
         for (int fd = STDOUT_FILENO; fd < MOST_CLOSED_ONE_BY_ONE; fd++)
             close(fd);
     take_another_name();
-    const struct timespec delay = clock_timespec(SENDER_DELAY_NS);
-    for (uint8_t signal = 0; read(STDIN_FILENO, &signal, 1) == 1;) {
-        sigset_t asked;
-        sigemptyset(&asked);
-        sigaddset(&asked, signal);
-        const bool saw = sigtimedwait(&asked, NULL, &delay) == signal;
+    prctl(PR_SET_DUMPABLE, 0); /* hides its executable, by which `killall PATH` picks processes */
+    sigset_t held;
+    sigprocmask(SIG_BLOCK, NULL, &held);
+    const int signals = signalfd(-1, &held, 0);
+    pid_t senders[NSIG] = {0};
+    for (struct sent_signal asked;;) {
+        struct pollfd both[] = {{signals, POLLIN}, {STDIN_FILENO, POLLIN}};
+        if (poll(both, COUNT_OF(both), -1) <= 0 || take_signal(signals, senders, 0))
+            continue;
+        if (read(STDIN_FILENO, &asked, sizeof asked) != sizeof asked)
+            _exit(0);
+        while (senders[asked.number] != asked.sender &&
+               take_signal(signals, senders, SENDER_DELAY_MS))
+            continue;
+        const bool saw = senders[asked.number] == asked.sender;
+        senders[asked.number] = 0;
         send(STDIN_FILENO, &saw, sizeof saw, MSG_NOSIGNAL);
     }
-    _exit(0);
 }
 
 struct group_witness group_witness_start(void)
@@ -72,11 +91,14 @@ struct group_witness group_witness_start(void)
     return (struct group_witness){pid, ends[0]};
 }
 
-bool group_witness_saw(const struct group_witness *witness, int signal)
+bool group_witness_saw(struct group_witness *witness, struct sent_signal signal)
 {
     bool saw = false;
-    return witness->pid && send(witness->socket, &(uint8_t){(uint8_t)signal}, 1, MSG_NOSIGNAL) > 0 &&
-           TEMP_FAILURE_RETRY(recv(witness->socket, &saw, sizeof saw, 0)) > 0 && saw;
+    /* A late answer would pass for that of the next question. */
+    if (witness->pid && (send(witness->socket, &signal, sizeof signal, MSG_NOSIGNAL) <= 0 ||
+                         TEMP_FAILURE_RETRY(recv(witness->socket, &saw, sizeof saw, 0)) <= 0))
+        group_witness_end(witness);
+    return saw;
 }
 
 void group_witness_end(struct group_witness *witness)

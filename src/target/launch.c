@@ -174,23 +174,23 @@ bool launch_poll(struct launch *launch)
 }
 
 /* A second signal makes many programs skip their clean-up. */
-void launch_forward_signals(const struct launch *launch)
+void launch_forward_signals(struct launch *launch)
 {
-    for (int signal = 0; (signal = signals_next_ending());) {
+    for (struct sent_signal signal; (signal = signals_next_ending()).number;) {
         const bool has_had_it =
-            getpgid(launch->pid) == getpgrp() && group_witness_saw(&launch->witness, signal);
+            group_witness_saw(&launch->witness, signal) && getpgid(launch->pid) == getpgrp();
         /* A sender may have signalled both profkit and its group. */
         signals_poll();
-        signals_dismiss(signal);
+        signals_dismiss(signal.number);
         if (!has_had_it)
-            kill(launch->pid, signal);
+            kill(launch->pid, signal.number);
     }
 }
 
 int launch_wait(struct launch *launch)
 {
     for (signals_poll(); !launch_poll(launch); signals_poll()) {
-        if (signals_next_ending())
+        if (signals_next_ending().number)
             launch_forward_signals(launch);
         else
             poll(&(struct pollfd){.fd = signals_hold(), .events = POLLIN}, 1, -1);

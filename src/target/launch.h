@@ -38,7 +38,7 @@ bool launch_is_over(const struct launch *launch);
 /* The same, but reaps it. */
 bool launch_poll(struct launch *launch);
 /* Passes on the ending signals read so far that the command was not sent as well. */
-void launch_forward_signals(const struct launch *launch);
+void launch_forward_signals(struct launch *launch);
 /* Waits for the end, and passes those on meanwhile. Returns the exit status. */
 int launch_wait(struct launch *launch);
 /* A child that was never released is ended without having run; a running one runs on. */

@@ -10,7 +10,7 @@
 struct confinement {
     uint64_t mode, filters; /* `filters` is 0 if they are not counted */
     bool may_add_filters;
-    ino_t pid_space;
+    ino_t pid_space, mount_space;
 };
 
 static uint64_t field(const char *status, const char *label, int base)
@@ -19,17 +19,22 @@ static uint64_t field(const char *status, const char *label, int base)
     return line ? strtoull(line + strlen(label), NULL, base) : 0;
 }
 
+static ino_t name_space(pid_t id, const char *kind)
+{
+    AUTO_FREE char *path = string_format("/proc/%d/ns/%s", id, kind);
+    struct stat space;
+    return stat(path, &space) == 0 ? space.st_ino : 0;
+}
+
 static struct confinement confinement_of(pid_t id)
 {
     AUTO_FREE char *status = proc_read(id, "status");
-    AUTO_FREE char *path = string_format("/proc/%d/ns/pid", id);
-    struct stat space;
     /* Adding a filter takes one of these two. The first cannot be undone. */
     const bool may_add_filters = !status || !strstr(status, "\nNoNewPrivs:\t0") ||
                                  field(status, "\nCapBnd:", 16) >> CAP_SYS_ADMIN & 1;
     return (struct confinement){field(status, "\nSeccomp:", 10),
                                 field(status, "\nSeccomp_filters:", 10), may_add_filters,
-                                stat(path, &space) == 0 ? space.st_ino : 0};
+                                name_space(id, "pid"), name_space(id, "mnt")};
 }
 
 enum sandbox sandbox_of(pid_t tid)
@@ -43,5 +48,7 @@ enum sandbox sandbox_of(pid_t tid)
     /* In a container whose processes cannot add filters, all have the one that it began with. */
     const bool is_inherited =
         !target.may_add_filters && !own.may_add_filters && target.pid_space == own.pid_space;
-    return target.filters || is_inherited ? SANDBOX_NONE : SANDBOX_POSSIBLE;
+    if (!target.filters && !is_inherited)
+        return SANDBOX_POSSIBLE;
+    return target.mount_space == own.mount_space ? SANDBOX_NONE : SANDBOX_ALIKE;
 }

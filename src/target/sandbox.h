@@ -5,7 +5,8 @@
 #include <sys/types.h>
 
 enum sandbox {
-    SANDBOX_NONE, /* beyond profkit's */
+    SANDBOX_NONE,  /* beyond profkit's */
+    SANDBOX_ALIKE, /* no more filters than profkit has, but in another container */
     SANDBOX_OWN,
     SANDBOX_POSSIBLE, /* both have filters, and the kernel does not count them (before Linux 5.9) */
 };

@@ -18,7 +18,7 @@ static struct {
     struct sigaction given_actions[COUNT_OF(changed_signals)];
     struct rlimit given_files;
     unsigned counts[NSIG];
-    bool is_outstanding[NSIG];
+    pid_t outstanding_from[NSIG];
     bool end_requested;
 } state = {.fd = -1};
 
@@ -77,6 +77,11 @@ void signals_release(int signal)
         pthread_sigmask(SIG_UNBLOCK, &one, NULL);
 }
 
+pid_t signals_sender_of(const struct signalfd_siginfo *info)
+{
+    return info->ssi_code == SI_KERNEL ? SENDER_KERNEL : (pid_t)info->ssi_pid ?: SENDER_OUTSIDE_NAMESPACE;
+}
+
 static void record(const struct signalfd_siginfo *info)
 {
     state.counts[info->ssi_signo]++;
@@ -84,8 +89,8 @@ static void record(const struct signalfd_siginfo *info)
         if (ending_signals[i] == (int)info->ssi_signo) {
             state.end_requested = true;
             /* The terminal's keys reach the whole job; its hang-up only the session's leader. */
-            state.is_outstanding[info->ssi_signo] |=
-                info->ssi_code != SI_KERNEL || info->ssi_signo == SIGHUP;
+            if (info->ssi_code != SI_KERNEL || info->ssi_signo == SIGHUP)
+                state.outstanding_from[info->ssi_signo] = signals_sender_of(info);
         }
     }
 }
@@ -113,17 +118,18 @@ unsigned signals_take_count(int signal)
     return count;
 }
 
-int signals_next_ending(void)
+struct sent_signal signals_next_ending(void)
 {
     for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        if (state.is_outstanding[ending_signals[i]])
-            return ending_signals[i];
-    return 0;
+        if (state.outstanding_from[ending_signals[i]])
+            return (struct sent_signal){ending_signals[i],
+                                        state.outstanding_from[ending_signals[i]]};
+    return (struct sent_signal){0};
 }
 
 void signals_dismiss(int signal)
 {
-    state.is_outstanding[signal] = false;
+    state.outstanding_from[signal] = 0;
 }
 
 void signals_restore(void)

@@ -158,6 +158,28 @@ def test_the_run_outlasts_an_exec_from_a_second_thread(kit):
     assert_counts(attachment.report, stdout)
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("tool, function",
+                         [(["dappprof", "-c"], "counted"), (["perfcnt"], "getppid")])
+def test_descendants_that_already_run_are_probed(kit, tool, function):
+    target = start_target(kit, kit.build("probe/family.c"))
+    code = code_of(target.pid)
+    with Attachment(kit, target.pid, *tool) as attachment:
+        request(target)
+    assert attachment.report["COUNT"][function] == 1111
+    assert "Calls are missing" in attachment.report.text and "seccomp" in attachment.report.text
+    children = read_proc(target.pid, f"task/{target.pid}/children").split()
+    assert children and all(code_of(child) == code for child in children)
+    request(target)
+    finish_target(target)
+
+
+def test_profkit_does_not_probe_itself_among_the_children(kit):
+    result = kit.execute("sh", "-c", '"$0" dappprof -c --duration 0.05 -p $$; true', kit.profkit)
+    report = result.stdout + result.stderr
+    assert "Probes: " in report and "missing" not in report
+
+
 def test_threads_that_come_and_go_while_attaching(kit):
     target = start_habit(kit, "churn")
     calls = 0

@@ -4,7 +4,8 @@ import re
 import pytest
 
 from harness import require
-from probing import MS, SOURCES, assert_counts, build_loading, probe, probe_unharmed
+from probing import (MS, SOURCES, assert_counts, build_loading, finish_target, probe,
+                     probe_unharmed, start_target)
 
 EVERYTHING = ("dappprof", "-a")
 
@@ -131,3 +132,92 @@ def test_a_go_child_runs_without_probes(kit):
     require("/usr/bin/go")
     report = probe_unharmed(kit, ("dappprof", "-c"), "sh", "-c", "/usr/bin/go version; true")
     assert "written in Go" in report.text
+
+
+@pytest.mark.parametrize("flags", [[], ['-DSECTION=".data"', "-no-pie"]],
+                         ids=["own section", "data"])
+def test_restartable_sequences_lose_nothing(kit, flags):
+    program = kit.build("probe/per_cpu.c", *flags)
+    report = probe_unharmed(kit, ("dappprof", "-ce", "--only", "add_on_cpu"), program)
+    assert report.stdout == "0 lost\n" and report["COUNT"]["add_on_cpu"] >= 24_000_000
+
+
+def test_attaching_loses_nothing_in_a_restartable_sequence(kit):
+    target = start_target(kit, kit.build("probe/per_cpu.c"), "endless")
+    for _ in range(30):
+        kit.run("dappprof", "-c", "--only", "main", "--duration", 0.001, "-p", target.pid)
+    assert finish_target(target) == "0 lost\n"
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("placement", [["-fPIE", "-pie"], ["-fno-pie", "-no-pie"]],
+                         ids=["pie", "fixed"])
+@pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-mcmodel=large"], ["-Os"]], ids=" ".join)
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_jump_tables_of_every_width(kit, cc, flags, placement):
+    require(cc)
+    program = kit.build("probe/tables.c", "-w", *flags, *placement, cc=cc)
+    report = probe_unharmed(kit, ("dappprof", "-ce", "--why"), program)
+    assert_counts(report)
+    assert report["ELAPSED"]["switches_and_leaves"] < 150 * MS < report["ELAPSED"]["main"]
+    assert not re.search(r"(checked|masked|leaves) .*a computed jump", report.text)
+    assert "-Os" in flags or "switches_and_leaves" in report["ELAPSED"]
+
+
+@pytest.mark.parametrize("how", ["signal", "coroutine", "wrapped"])
+def test_a_stack_within_the_threads_own(kit, how):
+    report = probe_unharmed(kit, ("dappprof", "-ce"), kit.build("probe/inner_stack.c"), how)
+    assert_counts(report)
+    elapsed = report["ELAPSED"]
+    assert 99 * MS < elapsed["inner"] < elapsed["outer"] - 99 * MS
+    assert elapsed["outer"] <= elapsed["main"]
+    assert "lies within a thread's own" in report.text and "never returned" not in report.text
+
+
+def test_calls_on_such_a_stack_that_never_return_are_warned_of(kit):
+    report = probe(kit, "dappprof", "-ce", kit.build("probe/inner_stack.c"), "signal", "quit")
+    assert "their times are too short" in report.text
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("options, first", [("-c", 0), ("-ce", 1), ("-ce", 2), ("-a", 0)])
+def test_handlers_of_faults_see_the_original_code(kit, options, first):
+    program = kit.build("probe/faulting.cc", "-fnon-call-exceptions")
+    report = probe_unharmed(kit, ("dappprof", options), program, *["x"] * first)
+    assert_counts(report)
+    assert re.findall(r"The figures of (\w+)", report.text) == ["loads_first", "loads_second"]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_handler_that_repairs_faults_gets_the_probe_back(kit, threads):
+    report = probe_unharmed(kit, ("dappprof", "-ce"), kit.build("probe/write_barrier.c"), threads)
+    assert 0 < report["COUNT"]["stores"] <= 900 * threads
+    assert threads > 1 or report["COUNT"]["stores"] == 900
+    assert re.findall(r"The figures of (\w+)", report.text) == ["stores"]
+
+
+@pytest.mark.parametrize("cc, level", [("clang", "-O2"), ("gcc", "-Os")])
+def test_a_function_that_begins_with_a_computed_call(kit, cc, level):
+    require(cc)
+    program = kit.build("probe/through_pointers.c", level, cc=cc)
+    report = probe_unharmed(kit, ("dappprof", "-ce"), program)
+    assert report["COUNT"]["calls_at_once"] == report["COUNT"]["answers"] == 1000
+    assert report["ELAPSED"]["calls_at_once"] >= report["ELAPSED"]["answers"] > 0
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_bindings_that_are_called_through_a_register(kit, cc):
+    require(cc)
+    report = probe(kit, "perfcnt", kit.build("probe/through_pointers.c", "-fno-plt", cc=cc))
+    assert report["COUNT"]["getuid"] == 2000 and report["ELAPSED"]["getuid"] > 0
+
+
+@pytest.mark.parametrize("flags", [["-fPIC"], ["-fno-pie", "-no-pie"], ["-mcmodel=large"]],
+                         ids=" ".join)
+def test_bindings_whose_address_is_taken_are_named(kit, flags):
+    report = probe(kit, "perfcnt", kit.build("probe/through_pointers.c", *flags))
+    taken = set(report.text.partition("may not be counted:")[2].split())
+    assert taken >= {"getegid", "getgid"} and "stdout" not in taken
+    assert ("getuid" in taken) == (report["COUNT"]["getuid"] != 2000)

@@ -158,7 +158,8 @@ def test_the_epochs_of_other_hosts_are_never_removed(kit, limit):
     kit.run("dcpid", *EVERY_FAULT, "first", "--", "true")
     [own] = (kit.dir / "first").glob("2*/*")
     for days in range(50, 56):
-        epoch = kit.dir / "db" / time.strftime("%Y%m%d%H%M", time.gmtime(time.time() - days * 86400))
+        began = time.gmtime(time.time() - days * 86400)
+        epoch = kit.dir / "db" / time.strftime("%Y%m%d%H%M", began)
         for host in (own.name, "elsewhere"):
             shutil.copytree(own, epoch / host)
     theirs = sorted((kit.dir / "db").glob("*/elsewhere/*"))

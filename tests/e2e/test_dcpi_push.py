@@ -203,7 +203,8 @@ def test_a_profile_that_always_fails_holds_up_no_other(kit, server, reply, retry
 @pytest.mark.threads
 def test_a_retry_that_hangs_does_not_cost_the_last_flush(kit, server):
     server.script = [500]
-    server.judge = lambda push: HANG if server.attempts[1:] and push.by_function["touch"] == 9 else None
+    server.judge = lambda push: (
+        HANG if server.attempts[1:] and push.by_function["touch"] == 9 else None)
     server.start()
     daemon = Pushing(kit, server, "--push-timeout", 1000)
     daemon.push(9)

@@ -57,11 +57,13 @@ def test_a_redirected_file_stays(kit, stream):
 
 
 @pytest.mark.parametrize("tool", ["sample PID 0.01", "dappprof -p PID --duration 0.01",
-                                  "dprof -p PID --duration 0.01", "dcpid db -p PID --duration 0.01"])
+                                  "dprof -p PID --duration 0.01",
+                                  "dcpid db -p PID --duration 0.01"])
 def test_the_files_of_a_running_process_stay(kit, tool):
     (kit.dir / "home").mkdir()
     (kit.dir / "home" / "named").write_text("precious\n")
-    target = kit.spawn("sh", "-c", "exec 3<../d?ta; echo; read end", "named", cwd=kit.dir / "home")
+    target = kit.spawn("sh", "-c", "exec 3<$(echo ../da)ta; echo; read end", "named",
+                       cwd=kit.dir / "home")
     target.stdout.readline()
     for victim in ("data", "home/named"):
         assert_refused(kit, victim, *tool.replace("PID", str(target.pid)).split(), "--save", victim)
@@ -76,7 +78,8 @@ def test_an_empty_file_that_the_process_holds_for_its_profile_is_written(kit):
 
 
 def test_what_profkit_itself_reads_stays(kit):
-    assert_refused(kit, "data", "dcpid", "--push", "http://127.0.0.1:0", "--push-token-file", "data",
+    assert_refused(kit, "data", "dcpid", "--push", "http://127.0.0.1:0", "--push-token-file",
+                   "data",
                    "--save", "data", "--event", "page-faults:1000000", "db", "--", "true")
     kit.run("dcpid", "--event", "page-faults:1", "db", "--", "true")
     victim = next((kit.dir / "db").glob("*/*/*.pb.gz"))

@@ -31,7 +31,8 @@ def test_a_compressed_gigabyte(kit, make, message):
     assert message in kit.run("report", "big", status=1, **LITTLE_MEMORY).stderr
 
 
-@pytest.mark.parametrize("start", [b"", b"\x1f\x8b", gzip.compress(random.Random(1).randbytes(100000))],
+@pytest.mark.parametrize("start",
+                         [b"", b"\x1f\x8b", gzip.compress(random.Random(1).randbytes(100000))],
                          ids=["plain", "corrupt", "an archive"])
 def test_a_large_file(kit, start):
     with open(kit.dir / "big", "wb") as file:

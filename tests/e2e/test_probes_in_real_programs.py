@@ -1,12 +1,14 @@
 """Debian's own programs under dappprof and perfcnt, and counts beside those of other tools."""
 import os
 import re
+import time
 from collections import Counter
 
 import pytest
 
 from harness import missing, require
-from probing import SOURCES, parse_perfcnt, probe, probe_unharmed
+from probing import SOURCES, Attachment, parse_perfcnt, probe, probe_unharmed
+from servers import CLIENTS, POSTGRESQL, SERVERS
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
 SQL = ("create table t(a, b); with recursive n(i) as (select 1 union all select i + 1 from n "
@@ -70,6 +72,43 @@ def test_nearly_all_functions_are_timed(kit, options, command):
     require(command[0])
     total, timed, _, skipped = probe(kit, "dappprof", *options, *command).census
     assert total > 1000 and timed >= 0.95 * total and skipped <= 0.02 * total
+
+
+@pytest.mark.parametrize("options, command", [
+    ([], [POSTGRESQL / "postgres", "--version"]), ([], ["/usr/bin/python3", "-V"]),
+    (["-u", "libcrypto"], ["openssl", "version"]),
+    (["-u", "librustc_driver"], ["/usr/bin/rustc", "-V"])],
+    ids=["postgres", "python3", "libcrypto", "rustc"])
+def test_99_percent_of_functions_are_counted(kit, options, command):
+    require(command[0])
+    total, timed, _, skipped = probe(kit, "dappprof", *options, *command).census
+    assert total > 5000 and skipped < 0.01 * total and timed > 0.95 * total
+
+
+@pytest.mark.parametrize("library", ["libtcmalloc_minimal.so.4", "libjemalloc.so.2",
+                                     "libmimalloc.so.2"])
+def test_other_allocators(kit, library):
+    if not os.path.exists(f"/usr/lib/x86_64-linux-gnu/{library}"):
+        missing(f"{library} is not installed")
+    program = kit.build("probe/allocating.c", f"-l:{library}")
+    report = probe_unharmed(kit, ("dappprof", "-aU"), program)
+    assert any(library.split(".")[0] in line for line in report.text.splitlines()[:-8])
+
+
+@pytest.mark.parametrize("tool, name, function", [
+    ("dappprof", "postgresql", "PortalRun"), ("perfcnt", "postgresql", "recv"),
+    ("dappprof", "nginx", "ngx_http_finalize_request"), ("perfcnt", "nginx", "writev")])
+def test_the_workers_of_a_running_server_are_probed(kit, tool, name, function):
+    start, programs = SERVERS[name]
+    require(*programs)
+    with start(kit.dir) as server:
+        with Attachment(kit, server.pid, tool, *["-ce"] * (tool == "dappprof")) as attachment:
+            before = sum(server.replies_by_client())
+            time.sleep(0.3)
+            within = sum(server.replies_by_client()) - before
+        assert attachment.report["COUNT"][function] >= within - CLIENTS > 100
+        assert "Calls are missing" not in attachment.report.text
+        assert len(server.replies_by_client()) >= CLIENTS and server.replies_a_second(0.1) > 100
 
 
 @pytest.mark.parametrize("source, command", [("git", "git"), ("libstdc++", "gdb")])

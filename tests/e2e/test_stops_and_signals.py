@@ -16,7 +16,7 @@ LAUNCHERS = {
     "perfcnt": "perfcnt --out report",
     "dprof": "dprof -out report --source ptrace",
     "dcpid": "dcpid db --source ptrace --",
-    "dplace": "dplace",
+    "dplace": "dplace -place plan",
 }
 ATTACHERS = {
     "sample": "sample PID 0.02 -file report --source ptrace",
@@ -33,6 +33,8 @@ ENDLESS_MS = 8 * TIME_OUT_MS
 
 
 def launch(kit, tool, *command, **options):
+    (kit.dir / "plan").write_text(
+        "memories 1 in topology cube\nthreads 2\nrun thread 1 on memory 0\n")
     return start_target(kit, kit.profkit, *LAUNCHERS[tool].split(), *command, **options)
 
 
@@ -55,9 +57,37 @@ def test_a_launched_program_in_a_storm_of_ignored_signals(kit, tool, seconds):
 
 @pytest.mark.parametrize("tool", ["sample", "dappprof", "perfcnt"])
 def test_a_time_out_that_only_the_target_may_read(kit, tool):
-    target = launch(kit, tool, kit.build("sample/storm.c"), 20000, deny=AS_IN_DOCKER)
+    target = launch(kit, tool, kit.build("sample/storm.c"), 20000, "socket", deny=AS_IN_DOCKER)
     time.sleep(1.2)
     assert_undisturbed(target)
+
+
+def test_kills_while_the_target_reads_its_time_out(kit):
+    """A thread that lost its way in the stub would crash, or return at once."""
+    target = start_target(kit, kit.build("sample/storm.c"), STORM_GAP_US, "socket",
+                          deny=AS_IN_DOCKER)
+    chance = random.Random(1)
+    for _ in range(60):
+        kill_during_attach(kit, "dappprof", target, chance, deny=AS_IN_DOCKER)
+    assert finish_target(target).split()[1] == "0"
+
+
+def test_a_lone_signal_leaves_the_other_threads_waits_alone(kit):
+    script = """
+import os, select, signal, threading, time
+def sleeps():
+    with open(f"/proc/self/task/{waiter.native_id}/status") as status:
+        return next(line for line in status if line.startswith("voluntary"))
+waiter = threading.Thread(target=select.epoll().poll, args=(100,), daemon=True)
+waiter.start()
+time.sleep(0.3)
+before = sleeps()
+os.kill(os.getpid(), signal.SIGWINCH)
+time.sleep(0.1)
+print(sleeps() == before)
+"""
+    result = kit.run(*LAUNCHERS["dappprof"].split(), "/usr/bin/python3", "-c", script)
+    assert result.stdout == "True\n"
 
 
 @pytest.mark.parametrize("times", [15, pytest.param(200, marks=long_test)])
@@ -78,12 +108,13 @@ def test_runs_in_a_row_do_not_make_a_wait_endless(kit, tool):
     assert_undisturbed(target)
 
 
-def kill_during_attach(kit, tool, target, chance):
-    profkit = kit.start(tool, "--out", "/dev/null", "-p", target.pid)
+def kill_during_attach(kit, tool, target, chance, **options):
+    profkit = kit.start(tool, "--out", "/dev/null", "-p", target.pid, **options)
     while profkit.poll() is None and "TracerPid:\t0" in read_proc(target.pid, "status"):
         pass
     time.sleep(chance.uniform(0, 0.004))
     profkit.kill()
+    assert profkit.wait() == -signal.SIGKILL, profkit.communicate()
     profkit.communicate()
 
 
@@ -111,6 +142,43 @@ def test_an_ending_signal_arrives_once(kit, tool, whom):
         os.killpg(profkit.pid, signal.SIGTERM)
     assert profkit.stdout.readline() == "caught\n"
     time.sleep(1.2 if whom == "group" else 0.2)
+    assert finish_target(profkit) == ""
+
+
+@pytest.mark.parametrize("tool", ["sample", "dappprof"])
+def test_a_handler_for_one_signal_is_not_followed_by_a_second(kit, tool):
+    profkit = launch(kit, tool, kit.build("sample/counts_signals.c"), "once", process_group=0)
+    os.killpg(profkit.pid, signal.SIGTERM)
+    assert profkit.stdout.readline() == "caught\n"
+    time.sleep(1.2)
+    assert finish_target(profkit) == ""
+
+
+@pytest.mark.parametrize("case, outcome",
+                         [("reset", "Connection reset by peer"), ("interrupted", "20")])
+def test_errors_of_the_targets_own_reach_it(kit, case, outcome):
+    command = kit.build("sample/own_errors.c"), case
+    assert kit.execute(*command).stdout == outcome + "\n"
+    assert kit.run(*LAUNCHERS["dappprof"].split(), *command).stdout == outcome + "\n"
+
+
+def test_a_crash_ends_the_first_process_of_a_pid_namespace(kit):
+    (kit.dir / "crash.c").write_text("int main(void) { return *(volatile int *)8; }")
+    kit.execute("gcc", "-O2", "-o", "crash", "crash.c")
+    command = "unshare", "--user", "--pid", "--fork", "./crash"
+    plain = kit.execute(*command, status=None)
+    if plain.returncode != -signal.SIGSEGV:
+        pytest.skip(f"a PID namespace cannot be made here: {plain.stderr}")
+    kit.run(*LAUNCHERS["dappprof"].split(), *command, status=128 + signal.SIGSEGV)
+
+
+def test_a_signal_that_only_the_witness_got_hides_no_later_one(kit):
+    profkit = launch(kit, "sample", kit.build("sample/counts_signals.c"), process_group=0)
+    witness = read_proc(profkit.pid, f"task/{profkit.pid}/children").split()[-1]
+    wait_until(lambda: read_proc(witness, "comm") == "(witness)\n", "the witness to have its name")
+    kit.execute("sh", "-c", f"kill {witness}")
+    profkit.terminate()
+    assert profkit.stdout.readline() == "caught\n"
     assert finish_target(profkit) == ""
 
 
@@ -148,3 +216,10 @@ def test_filters_that_the_kernel_does_not_count_are_not_trusted(kit):
                      env=fake_machine.uncounted_filters(kit)).stderr
     assert "does not tell whether it has a seccomp filter" in stderr
     finish_target(target)
+
+
+@pytest.mark.parametrize("tool", ["dappprof", "perfcnt"])
+def test_a_command_that_starts_under_an_uncounted_filter_is_probed(kit, tool):
+    result = kit.run(tool, "ls", deny=["mbind"], env=fake_machine.uncounted_filters(kit))
+    output = result.stdout + result.stderr
+    assert "Probes: " in output and "seccomp" not in output

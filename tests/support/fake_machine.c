@@ -6,7 +6,8 @@
  *   FAKE_DESCRIPTORS=N    is the limit, and the added CPUs' events on threads take no real ones
  *   FAKE_HYBRID           CPU 0 and the others have PMUs of their own, whose events are timers
  *   FAKE_KVM              every sample of user code is reported as that of a guest
- *   FAKE_UNCOUNTED_FILTERS  /proc/.../status has no Seccomp_filters */
+ *   FAKE_UNCOUNTED_FILTERS  /proc/.../status has no Seccomp_filters
+ *   FAKE_CROWDED          profkit loses its CPU for a while after each PTRACE_SEIZE */
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -20,6 +21,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -36,10 +38,11 @@ int open64(const char *path, int flags, ...);
     })
 
 enum { ATOM_PMU_TYPE = 10, MOST_DESCRIPTORS = 1 << 22, MOST_RINGS = 1024, PAGE = 4096 };
+enum { CROWDED_OUT_US = 5000 };
 enum descriptor_kind { OTHER, EVENT, EVENT_OF_ADDED_CPU, PRETENDED };
 
 static const char *files;
-static bool is_gvisor, is_hybrid, is_kvm, hides_filter_count;
+static bool is_gvisor, is_hybrid, is_kvm, hides_filter_count, is_crowded;
 static int real_cpus, cpus, descriptors;
 static uint8_t kinds[MOST_DESCRIPTORS];
 
@@ -56,6 +59,7 @@ __attribute__((constructor)) static void start(void)
     if (strcmp(program_invocation_short_name, "profkit") != 0)
         return;
     unsetenv("LD_PRELOAD");
+    is_crowded = getenv("FAKE_CROWDED");
     real_cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
     cpus = (int)strtol(getenv("FAKE_CPUS") ?: "0", NULL, 10);
     descriptors = (int)strtol(getenv("FAKE_DESCRIPTORS") ?: "0", NULL, 10);
@@ -200,6 +204,19 @@ long syscall(long sysno, ...)
         return open_event(*(struct perf_event_attr *)first, (pid_t)rest[0], (int)rest[1],
                           (int)rest[2], rest[3]);
     return REAL(syscall)(sysno, first, rest[0], rest[1], rest[2], rest[3], rest[4]);
+}
+
+long ptrace(enum __ptrace_request request, ...)
+{
+    va_list list;
+    va_start(list, request);
+    const pid_t pid = va_arg(list, pid_t);
+    void *const address = va_arg(list, void *), *const data = va_arg(list, void *);
+    va_end(list);
+    const long result = REAL(ptrace)(request, pid, address, data);
+    if (is_crowded && request == PTRACE_SEIZE && result == 0)
+        usleep(CROWDED_OUT_US);
+    return result;
 }
 
 static enum descriptor_kind kind_of(int fd)

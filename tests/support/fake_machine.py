@@ -64,3 +64,8 @@ def kvm_host(kit: Kit) -> dict[str, str]:
 def uncounted_filters(kit: Kit) -> dict[str, str]:
     """As before Linux 5.9, /proc/PID/status has no line for the number of seccomp filters."""
     return _preload(kit, {}, FAKE_UNCOUNTED_FILTERS="1")
+
+
+def crowded(kit: Kit) -> dict[str, str]:
+    """profkit is preempted between seizing a thread and interrupting it."""
+    return _preload(kit, {}, FAKE_CROWDED="1")

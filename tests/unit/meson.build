@@ -8,3 +8,6 @@ foreach name : [
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core, cmocka]),
     workdir: meson.project_source_root(), timeout: 120)
 endforeach
+
+# For tests/e2e/test_survey_against_runs.py
+executable('list-windows', '../support/list_windows.c', dependencies: core)

@@ -12,7 +12,7 @@
 static void assert_same(const struct instruction *a, const struct instruction *b)
 {
     assert_true(a->target == b->target && a->immediate == b->immediate && a->flow == b->flow &&
-                a->role == b->role && a->length == b->length && a->operand == b->operand &&
+                a->role == b->role && a->length == b->length &&
                 a->displacement_offset == b->displacement_offset && a->is_movable == b->is_movable);
 }
 

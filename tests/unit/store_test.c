@@ -142,7 +142,7 @@ TEST(a_run_comes_from_the_database_where_memory_has_let_it_go)
     for (uint64_t i = 0, seed = 1; i <= EPOCHS; i++) {
         AUTO_PROFILE struct profile *profile = random_epoch(truth, &seed);
         epoch = epoch_next("/nonexistent", &epoch, MAY_19);
-        run_log_add(&log, &epoch, profile);
+        run_log_add(&log, &epoch, profile, profile->value_types.count);
         samples += profile_total(profile, 0);
     }
     assert_int_equal(log.first_held, EPOCHS);

@@ -4,8 +4,9 @@
  *     registers   struct registers and its functions; REGISTER_PC, _SP, _FP, _RESULT and
  *                 _THREAD_POINTER; their counts; the layouts of perf and ptrace
  *     frames      all of frame.h, ENTRY_CFA_OFFSET
- *     ELF         the RELOCATION_ types, PLT_STUB_ALIGNMENT, PLT_STUB_MAX_SIZE
- *     processes   HIGHEST_USER_ADDRESS, THREAD_TABLE_OFFSET
+ *     ELF         the RELOCATION_ types, PLT_STUB_ALIGNMENT, PLT_STUB_MAX_SIZE,
+ *                 PROPERTY_OF_FEATURES, FEATURE_SHADOW_STACK
+ *     processes   HIGHEST_USER_ADDRESS, THREAD_TABLE_OFFSET, RESTART_SIGNATURE
  *     patches     the sizes and reaches of jumps, DETOUR_SIZE, BLOCK_REGISTER_NAME
  *
  * It may hold and copy a struct saved_registers, transfer_frame or detour_frame, but it leaves

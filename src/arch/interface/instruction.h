@@ -28,7 +28,7 @@ enum instruction_role {
     ROLE_PUSH,     /* of a register */
     ROLE_PROLOGUE, /* any other part of one */
     ROLE_EPILOGUE,
-    ROLE_SUM,     /* of two registers, as a jump table's base and entry are */
+    ROLE_COMPARISON,
     ROLE_ADDRESS, /* takes the address `target` */
 };
 
@@ -40,8 +40,7 @@ struct instruction {
     uint8_t length;
     uint8_t displacement_offset; /* of an operand that is relative to the PC; else 0 */
     uint8_t condition;           /* of a branch */
-    uint8_t operand; /* the register that a move or sum writes, or a computed jump reads */
-    bool is_movable; /* it does the same at another address */
+    bool is_movable;             /* it does the same at another address */
     bool is_locked;
     bool uses_block_register;
 };

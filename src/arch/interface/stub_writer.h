@@ -31,6 +31,12 @@ bool stub_lengthen(uint8_t *end, int64_t amount);
 void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
                       const struct instruction *instruction);
 
+/* Does what a FLOW_CALL_COMPUTED does, but leaves as the return address the target of a distance
+ * that is yet to be aimed. Returns where that distance ends. */
+uint64_t stub_write_imitated_call(struct stub_writer *writer, const uint8_t *bytes,
+                                  const struct instruction *call);
+bool stub_can_imitate_call(const uint8_t *bytes, const struct instruction *call);
+
 /* Calls a routine below the red zone, with `argument` (unless 0) above its return address. The
  * routine's stack pointer is a fixed distance from the caller's plus `stack_offset`. */
 void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_t argument,

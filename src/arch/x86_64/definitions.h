@@ -19,6 +19,12 @@ enum {
     RELOCATION_THREAD_MODULE = R_X86_64_DTPMOD64, /* an index into a thread's table of blocks */
 };
 
+#define PROPERTY_OF_FEATURES GNU_PROPERTY_X86_FEATURE_1_AND
+#define FEATURE_SHADOW_STACK GNU_PROPERTY_X86_FEATURE_1_SHSTK
+
+/* What the C library tells the kernel to expect before the handler of a restartable sequence. */
+enum { RESTART_SIGNATURE = 0x53053053 };
+
 /* From the stack pointer to the CFA, at a function's first instruction. */
 enum { ENTRY_CFA_OFFSET = -RETURN_ADDRESS_OFFSET };
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "collect/calls/calls.h"
 #include "probe/plan/binder.h"
+#include "profile/call_keys.h"
 
 #define UNKNOWN_OBJECT "[unknown]"
 
@@ -11,6 +12,7 @@ struct binding {
     const char *name;
     struct image *from, *to; /* `to` is NULL if nothing defined the symbol when `from` was loaded */
     uint64_t to_bias;
+    bool is_data, has_site, is_address_taken;
 };
 
 struct object_filter {
@@ -27,7 +29,8 @@ struct collector {
     struct binder binder;
     VECTOR(struct binding) bindings;
     struct id_table binding_index;
-    struct map chosen; /* slot -> counter, for the object of the last `choose` */
+    struct map chosen;   /* slot -> counter, for the object of the last `choose` */
+    struct map searched; /* the images whose data has been searched for addresses */
     struct probe_census census;
 };
 
@@ -69,6 +72,27 @@ static uint32_t counter_of(struct collector *collector, struct binding binding)
     return (uint32_t)collector->bindings.count - 1;
 }
 
+static void note_stored_addresses(struct collector *collector, const struct probe_scene *scene,
+                                  const struct probe_object *object)
+{
+    AUTO_FREE struct import_list imports = {0};
+    struct map seen = {0};
+    image_stored_imports(object->file->image, &imports);
+    vector_for_each (import, &imports) {
+        if (import->is_data || map_insert(&seen, (uintptr_t)import->name)->value++)
+            continue;
+        const struct probe_object *const to =
+            binder_resolve(&collector->binder, scene, object, import);
+        if (!to || !passes(&collector->to, to))
+            continue;
+        const uint32_t counter =
+            counter_of(collector, (struct binding){import->name, object->file->image,
+                                                   to->file->image, to->bias});
+        collector->bindings.items[counter].is_address_taken = true;
+    }
+    map_deinit(&seen);
+}
+
 /* The loader's few bindings are left out: it is patched before the libraries that they lead to. */
 static uint64_t choose(void *context, const struct probe_scene *scene,
                        const struct probe_object *object)
@@ -89,10 +113,14 @@ static uint64_t choose(void *context, const struct probe_scene *scene,
         const uint32_t counter =
             counter_of(collector, (struct binding){import->name, object->file->image,
                                                    to ? to->file->image : NULL, to ? to->bias : 0});
+        collector->bindings.items[counter].is_data = import->is_data;
+        collector->bindings.items[counter].is_address_taken |= import->has_address_in_plt;
         map_insert(&collector->chosen, import->slot)->value = counter;
         choice = hash_combine(hash_combine(choice, import->slot), counter) | 1;
     }
     vector_deinit(&imports);
+    if (!map_insert(&collector->searched, (uintptr_t)object->file->image)->value++)
+        note_stored_addresses(collector, scene, object);
     return choice;
 }
 
@@ -105,7 +133,10 @@ static void fill(void *context, const struct probe_object *object, struct plan *
         const uint64_t slot = code_map_slot_of(plan->map, transfer);
         const struct map_entry *const chosen =
             slot && slot != MAP_NO_KEY ? map_find(&collector->chosen, slot) : NULL;
-        if (!chosen)
+        /* Start-up code loads weak symbols that nothing defines, to test them. */
+        if (!chosen ||
+            (!collector->bindings.items[chosen->value].to &&
+             (transfer->flow == FLOW_CALL_COMPUTED || transfer->flow == FLOW_JUMP_COMPUTED)))
             continue;
         const enum probe_outcome outcome =
             chosen->value < PROBE_COUNTER_LIMIT
@@ -113,6 +144,13 @@ static void fill(void *context, const struct probe_object *object, struct plan *
                                     (uint32_t)chosen->value)
                 : PROBE_TOO_MANY;
         collector->census.outcomes[outcome]++;
+        collector->bindings.items[chosen->value].has_site = true;
+    }
+    /* A slot with no site is reached in some other way, as in the large code model. */
+    map_for_each (chosen, &collector->chosen) {
+        struct binding *const binding = &collector->bindings.items[chosen->value];
+        binding->is_address_taken |=
+            !binding->has_site || map_find(&plan->map->loaded_slots, chosen->key);
     }
     if (plan->actions.count > before)
         sites_add_recoveries(plan);
@@ -172,6 +210,19 @@ static void warn_of_unmatched(struct profile *profile, const struct object_filte
                          filter->option, pattern->text);
 }
 
+static void name_taken_addresses(const struct collector *collector)
+{
+    struct map named = {0};
+    vector_for_each (binding, &collector->bindings) {
+        if (!binding->is_address_taken || binding->is_data || !binding->to ||
+            map_insert(&named, (uintptr_t)binding->name)->value++)
+            continue;
+        AUTO_FREE char *shown = demangle(binding->name);
+        profile_add_property(collector->profile, PROPERTY_PROBES_ADDRESS_TAKEN, "%s", shown);
+    }
+    map_deinit(&named);
+}
+
 static struct error *run(struct collector *collector, struct probe_engine *engine)
 {
     TRY(probe_engine_run(engine));
@@ -181,6 +232,7 @@ static struct error *run(struct collector *collector, struct probe_engine *engin
     const struct calls_writer writer = {collector->profile, &collector->request->probes, true,
                                         collector, name_counter};
     calls_write(&writer, result, &collector->census);
+    name_taken_addresses(collector);
     warn_of_unmatched(collector->profile, &collector->from);
     warn_of_unmatched(collector->profile, &collector->to);
     return NULL;
@@ -204,5 +256,6 @@ struct error *collect_bindings(const struct binding_request *request, struct pro
     vector_deinit(&collector.bindings);
     id_table_deinit(&collector.binding_index);
     map_deinit(&collector.chosen);
+    map_deinit(&collector.searched);
     return error;
 }

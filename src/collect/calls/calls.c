@@ -179,7 +179,7 @@ static void write_samples(const struct calls_writer *writer, const struct call_t
     profile_add_value_type(writer->profile, VALUE_CALLS, "count");
     samples.self_columns = add_time_columns(writer, VALUE_ELAPSED, VALUE_CPU);
     writer->profile->default_value = writer->options->measures_time ? samples.self_columns : 0;
-    if (tree->has_unplaced)
+    if (tree->has_unplaced || tree->has_revived)
         samples.inclusive_columns =
             add_time_columns(writer, VALUE_ELAPSED_INCLUSIVE, VALUE_CPU_INCLUSIVE);
     AUTO_FREE uint32_t *stacks = memory_zeroed(tree->contexts.count + 1, sizeof *stacks);

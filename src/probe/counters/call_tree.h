@@ -32,6 +32,8 @@ struct call_tree {
     struct map index;                   /* (parent, counter) -> 1 + index */
     double ticks_per_ns;                /* 0 if no time was measured */
     bool has_unplaced;
+    bool has_unreturned; /* some calls may have been ended early */
+    bool has_revived;    /* some calls are under an outer function in place of their caller */
 };
 
 #define CONTEXT_UNPLACED UINT32_MAX

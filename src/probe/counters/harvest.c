@@ -137,6 +137,8 @@ void counters_harvest(struct counter_file *file, uint32_t block, pid_t tid, uint
     struct harvest harvest = {file, block, counter_count, tree};
     counters_read(file, block, offsetof(struct block_head, state), &harvest.state,
                   sizeof harvest.state);
+    tree->has_revived |= harvest.state.revivals != 0;
+    tree->has_unreturned |= harvest.state.asides > harvest.state.revivals;
     const size_t count = harvest.state.context_count =
         MIN(harvest.state.context_count, CONTEXT_LIMIT);
     AUTO_FREE struct block_node *contexts = harvest.contexts = memory_zeroed(count + 1, NODE_SIZE);

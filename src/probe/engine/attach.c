@@ -3,48 +3,12 @@
 #include "base/clock.h"
 #include "probe/engine/refusal.h"
 #include "probe/engine/state.h"
+#include "target/signals.h"
+
+#include <unistd.h>
 
 /* The pauses between attempts grow, so these come to about ten seconds and one. */
 enum { HOLD_ATTEMPTS = 320, ATTEMPTS_FOR_SIGNAL_FRAMES = 100, PAUSE_STEP_NS = 200000 };
-
-/* A process whose threads are all held. */
-struct held_process {
-    struct probed_process *process;
-    struct injector injector;
-    struct memory_layout layout;
-    struct position_list positions;
-};
-
-static void held_deinit(struct held_process *held)
-{
-    if (held->injector.thread)
-        injector_close(&held->injector);
-    memory_layout_deinit(&held->layout);
-    vector_deinit(&held->positions);
-    held->injector.thread = NULL;
-}
-
-static struct probed_process *process_of(const struct tracee *thread)
-{
-    return thread->data ? ((const struct probed_thread *)thread->data)->process : NULL;
-}
-
-static struct error *held_init(struct tracer *tracer, struct held_process *held)
-{
-    map_for_each (entry, &tracer->core.threads) {
-        struct tracee *const thread = entry->pointer;
-        if (process_of(thread) != held->process)
-            continue;
-        if (!thread->is_held)
-            return error_new("thread %d does not stop; it may be stuck in the kernel", thread->tid);
-        if (!held->injector.thread) {
-            TRY(injector_open(tracer, thread, &held->injector));
-            memory_layout_read(thread->tid, &held->layout);
-        }
-        positions_collect(&held->layout, thread, &held->positions);
-    }
-    return held->injector.thread ? NULL : error_new("it has ended");
-}
 
 static void unpatch(struct held_process *held)
 {
@@ -70,14 +34,14 @@ static bool is_in_old_stubs(const struct held_process *held, bool minds_signal_f
 static struct error *hold_outside_stubs(struct tracer *tracer, struct held_process *held)
 {
     for (unsigned attempt = 1; attempt < HOLD_ATTEMPTS; attempt++) {
-        tracer_hold_all(tracer);
-        TRY(held_init(tracer, held));
+        tracer_hold(tracer, held->process);
+        TRY(held_process_init(tracer, held));
         held->process->regions.count = 0;
         regions_find(&held->injector, &held->layout, &held->process->regions);
         unpatch(held);
         if (!is_in_old_stubs(held, attempt < ATTEMPTS_FOR_SIGNAL_FRAMES))
             return NULL;
-        held_deinit(held);
+        held_process_deinit(held);
         tracer_resume_all(tracer);
         tracer_run(tracer, clock_now_ns() + attempt * PAUSE_STEP_NS);
     }
@@ -127,58 +91,141 @@ static struct error *install_held(struct probe_engine *engine, struct held_proce
     return error;
 }
 
-static struct error *plan_ahead(struct probe_engine *engine, struct probed_process *process)
+static struct error *plan_ahead(struct probe_engine *engine, struct probed_process *process,
+                                pid_t pid, struct probe_object *executable)
 {
-    const pid_t tid = proc_live_thread(engine->options.pid);
+    const pid_t tid = proc_live_thread(pid);
     struct process_work work = {0};
     struct error *const error = (engine->options.trusts_seccomp ? NULL : refuse_sandbox(tid))
                                     ?: process_survey(engine, process, tid, MOMENT_ATTACH, &work);
     vector_deinit(&work.objects);
-    TRY(engine_blame(error, engine->options.pid));
-    return engine->client.approve(engine->client.context, &work.executable, true);
+    *executable = work.executable;
+    return engine_blame(error, pid);
 }
 
-static struct error *attach_to(struct probe_engine *engine, struct probed_process *process)
+/* For a process that is traced. Threads that were only just seized become `process`'s. */
+static struct error *install_in(struct probe_engine *engine, struct probed_process *process,
+                                pid_t pid)
 {
-    TRY(plan_ahead(engine, process));
-    TRY(tracer_attach(&engine->tracer, engine->options.pid));
     map_for_each (entry, &engine->tracer.core.threads) {
-        struct probed_thread *const thread = memory_zeroed(1, sizeof *thread);
+        struct tracee *const tracee = entry->pointer;
+        if (tracee->pid != pid || tracee->data)
+            continue;
+        struct probed_thread *const thread = tracee->data = memory_zeroed(1, sizeof *thread);
         thread->process = process;
         process->users++;
-        ((struct tracee *)entry->pointer)->data = thread;
     }
-    CLEANUP(held_deinit) struct held_process held = {process};
-    TRY(engine_blame(install_held(engine, &held), engine->options.pid));
+    CLEANUP(held_process_deinit) struct held_process held = {process};
+    struct error *const error = install_held(engine, &held);
+    process->is_settled = true;
     tracer_resume_all(&engine->tracer);
-    return NULL;
+    return engine_blame(error, pid);
+}
+
+/* Plans are kept, and traced threads wait while one is made. Failures will show again. */
+static void plan_descendants(struct probe_engine *engine)
+{
+    AUTO_FREE struct pid_list family = {0};
+    proc_list_children(engine->options.pid, &family);
+    for (size_t i = 0; i < family.count && !signals_poll(); i++) {
+        const pid_t pid = family.items[i];
+        if (pid == getpid())
+            continue;
+        struct probed_process *const process = process_create();
+        error_destroy(plan_ahead(engine, process, pid, &(struct probe_object){0}));
+        process_release(process);
+        proc_list_children(pid, &family);
+    }
+}
+
+static struct error *attach_to_root(struct probe_engine *engine, struct probed_process *process)
+{
+    const pid_t pid = engine->options.pid;
+    struct probe_object executable;
+    TRY(plan_ahead(engine, process, pid, &executable));
+    TRY(engine->client.approve(engine->client.context, &executable, true));
+    plan_descendants(engine);
+    TRY(tracer_attach(&engine->tracer, pid));
+    return install_in(engine, process, pid);
+}
+
+/* One that was born after its parent was seized is traced already, and may have its probes. */
+static struct error *attach_to_descendant(struct probe_engine *engine, pid_t pid)
+{
+    const struct tracee *const traced = tracer_thread_of(&engine->tracer, pid);
+    struct probed_process *process = traced ? engine_process_of(traced) : NULL;
+    struct proc_status status;
+    /* One whose birth has yet to be reported is the copy of a parent that has its probes. */
+    if (traced ? !process || process->is_settled
+               : proc_read_status(pid, &status) && status.tracer == gettid())
+        return NULL;
+    if (process)
+        process->users++;
+    else
+        process = process_create();
+    struct error *error = plan_ahead(engine, process, pid, &(struct probe_object){0});
+    if (!error && !traced)
+        error = tracer_attach_also(&engine->tracer, pid);
+    error = error ?: install_in(engine, process, pid);
+    process_release(process);
+    return error;
+}
+
+/* Parents come first, so that no child is born unseen. */
+static void attach_to_descendants(struct probe_engine *engine)
+{
+    AUTO_FREE struct pid_list family = {0};
+    proc_list_children(engine->options.pid, &family);
+    for (size_t i = 0; i < family.count; i++) {
+        if (signals_end_requested()) {
+            engine_warn(engine,
+                        "Calls are missing: the run ended before all processes were probed.");
+            return;
+        }
+        const pid_t pid = family.items[i];
+        if (pid == getpid())
+            continue;
+        struct error *const error = attach_to_descendant(engine, pid);
+        const struct tracee *const traced = error ? tracer_thread_of(&engine->tracer, pid) : NULL;
+        const struct probed_process *const now = traced ? engine_process_of(traced) : NULL;
+        /* It may have ended meanwhile, or have got its probes with a new program. */
+        const bool is_missing = error && proc_live_thread(pid) && !(now && now->counters);
+        if (is_missing)
+            engine_warn_of_missing(engine, error);
+        else
+            error_destroy(error);
+        const size_t known = family.count;
+        proc_list_children(pid, &family);
+        /* One that would not stop may wait for a vfork child, whose code is its own code too. */
+        if (is_missing && traced && family.count > known) {
+            engine_warn(engine, "The children of process %d are not probed either.", pid);
+            family.count = known;
+        }
+    }
 }
 
 struct error *attach_and_install(struct probe_engine *engine)
 {
     struct probed_process *const process = process_create();
     engine->has_first_program = true;
-    struct error *const error = attach_to(engine, process);
+    struct error *const error = attach_to_root(engine, process);
     process_release(process);
+    engine->started_ns = clock_now_ns();
+    if (!error)
+        attach_to_descendants(engine);
     return error;
 }
 
-void remove_all_probes(struct probe_engine *engine)
+void remove_probes(struct probe_engine *engine, struct probed_process *process, pid_t pid)
 {
-    struct map done = {0};
-    map_for_each (entry, &engine->tracer.core.threads) {
-        const struct tracee *const thread = entry->pointer;
-        CLEANUP(held_deinit) struct held_process held = {process_of(thread)};
-        if (!held.process || !held.process->counters ||
-            map_insert(&done, (uintptr_t)held.process)->value++)
-            continue;
-        struct error *const error = held_init(&engine->tracer, &held);
-        if (error)
-            engine_warn(engine, "The probes are still in process %d, where they do no harm: %s.",
-                        thread->pid, error->message);
-        else
-            unpatch(&held);
-        error_destroy(error);
+    CLEANUP(held_process_deinit) struct held_process held = {process};
+    struct error *const error = held_process_init(&engine->tracer, &held);
+    if (!error) {
+        unpatch(&held);
+        faults_leave_stubs(&held);
+    } else if (process->users > 1) {
+        engine_warn(engine, "The probes are still in process %d, where they do no harm: %s.", pid,
+                    error->message);
     }
-    map_deinit(&done);
+    error_destroy(error);
 }

@@ -6,6 +6,7 @@
 #include "probe/engine/refusal.h"
 #include "probe/engine/state.h"
 #include "probe/runtime/runtime.h"
+#include "target/signals.h"
 
 #include <inttypes.h>
 
@@ -30,6 +31,24 @@ struct error *engine_blame(struct error *error, pid_t pid)
     AUTO_FREE char *path = error ? proc_executable(pid) : NULL;
     return path ? error_wrap(error, "cannot probe %s", path)
                 : error_wrap(error, "cannot probe process %d", pid);
+}
+
+struct probed_process *engine_process_of(const struct tracee *thread)
+{
+    return thread->data ? ((const struct probed_thread *)thread->data)->process : NULL;
+}
+
+static const void *group_of(const struct tracee *thread)
+{
+    return engine_process_of(thread);
+}
+
+void engine_warn_of_missing(struct probe_engine *engine, struct error *error)
+{
+    if (error)
+        engine_warn(engine, "Calls are missing: %s.%s%s", error->message, error->remedy ? " " : "",
+                    error->remedy ?: "");
+    error_destroy(error);
 }
 
 static bool map_block(struct probe_engine *engine, struct tracee *thread,
@@ -62,9 +81,12 @@ static bool map_block(struct probe_engine *engine, struct tracee *thread,
 void engine_give_block(struct probe_engine *engine, struct tracee *thread)
 {
     struct probed_thread *const probed = thread->data;
-    if (!probed || !probed->process->counters)
+    if (!probed || !probed->process->counters || probed->process->is_retired)
         return;
     struct counter_file *const counters = probed->process->counters;
+    /* A thread that was harvested may still be finishing a probe in its block. */
+    if (engine->is_finishing)
+        counters->unused_blocks.count = 0;
     probed->block = counters_take(counters, probed->stack_top);
     if (!map_block(engine, thread, probed->process, probed->block)) {
         counters_give_back(counters, probed->block);
@@ -119,8 +141,7 @@ static void harvest(struct probe_engine *engine, const struct tracee *thread, ui
 static void on_ending(void *context, struct tracee *thread)
 {
     harvest(context, thread, runtime_ticks());
-    if (thread->data)
-        process_release(((struct probed_thread *)thread->data)->process);
+    process_release(engine_process_of(thread));
     free(TAKE(thread->data));
 }
 
@@ -128,7 +149,9 @@ static struct error *install(struct probe_engine *engine, struct tracee *thread,
                              const struct process_work *work)
 {
     struct probed_process *const process = ((struct probed_thread *)thread->data)->process;
-    if (work->has_probes && !engine->options.trusts_seccomp)
+    /* Until the command's own code has run, its filters can only be profkit's. */
+    const bool has_run = !process->is_first_program || process->batches;
+    if (work->has_probes && has_run && !engine->options.trusts_seccomp)
         TRY(refuse_sandbox(thread->tid));
     CLEANUP(injector_close) struct injector injector;
     TRY(injector_open(&engine->tracer, thread, &injector));
@@ -168,10 +191,10 @@ static void note_failure(struct probe_engine *engine, const struct tracee *threa
         kill(thread->pid, SIGKILL);
         return;
     }
-    if (error && thread->is_held)
-        engine_warn(engine, "Calls are missing: %s.%s%s", error->message, error->remedy ? " " : "",
-                    error->remedy ?: "");
-    error_destroy(error);
+    if (thread->is_held)
+        engine_warn_of_missing(engine, error);
+    else
+        error_destroy(error);
 }
 
 /* Lets the program start afresh without a tracer, so that it gets its privileges. */
@@ -191,10 +214,12 @@ static void on_executed(void *context, struct tracee *thread)
     struct probe_engine *const engine = context;
     struct probed_thread *const probed = thread->data = memory_zeroed(1, sizeof *probed);
     *probed = (struct probed_thread){process_create(), top_of_new_stack(thread)};
+    probed->process->is_settled = true;
+    probed->process->is_first_program = !engine->has_first_program;
     struct error *const refusal = engine_blame(refuse_lost_privileges(thread->pid), thread->pid);
     if (refusal && engine->has_first_program)
         dismiss(engine, thread);
-    if (refusal || !engine->tracer.is_holding)
+    if (refusal || !engine->is_finishing)
         note_failure(engine, thread, refusal ?: probe_new_objects(engine, thread, MOMENT_EXEC));
     engine->has_first_program = true;
 }
@@ -203,7 +228,8 @@ static void on_libraries_changed(struct probe_engine *engine, struct tracee *thr
 {
     const struct probed_thread *const probed = thread->data;
     const uint64_t stopped = runtime_ticks();
-    if (!engine->tracer.is_holding)
+    if (!engine->is_finishing &&
+        (!tracer_is_holding(&engine->tracer, thread) || faults_want_hold(probed->process)))
         note_failure(engine, thread, probe_new_objects(engine, thread, MOMENT_LOADED));
     if (probed->has_block)
         counters_forgive(probed->process->counters, probed->block, runtime_ticks() - stopped);
@@ -222,33 +248,36 @@ static enum signal_verdict on_signalled(void *context, struct tracee *thread, in
 {
     const struct probed_thread *const probed = thread->data;
     struct saved_registers registers;
-    const bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE;
+    const bool is_fault = signal_may_be_fault(signal);
     if (!(runtime_may_notify_by(signal) || signal == CANCEL_SIGNAL || is_fault) || !probed ||
         !saved_registers_read(thread->tid, &registers))
         return SIGNAL_DELIVER;
-    if (is_fault && is_in_stubs(probed->process, stopped_pc(&registers)))
-        engine_warn(context,
-                    "An instruction that a probe had moved raised SIG%s. A handler that unwinds "
-                    "from it or looks up its address fails; if so, leave its function out.",
-                    sigabbrev_np(signal));
+    if (is_fault)
+        return faults_judge(context, thread, registers);
     if (signal == CANCEL_SIGNAL)
         return is_in_stubs(probed->process, stopped_pc(&registers)) ? SIGNAL_DELAY : SIGNAL_DELIVER;
-    if (is_fault || stopped_pc(&registers) != probed->process->notified_at)
+    if (stopped_pc(&registers) != probed->process->notified_at)
         return SIGNAL_DELIVER;
     on_libraries_changed(context, thread);
     return SIGNAL_DISCARD;
+}
+
+static void on_returned(void *context, struct tracee *thread)
+{
+    faults_see_return(context, thread);
 }
 
 struct probe_engine *probe_engine_create(const struct probe_options *options,
                                          const struct probe_client *client)
 {
     struct probe_engine *const engine = memory_zeroed(1, sizeof *engine);
-    *engine = (struct probe_engine){
-        *options, *client,
-        .settings = {.measures_time = options->measures_time,
-                     .measures_cpu = options->measures_cpu},
-        .tracer.hooks = {engine, on_created, on_started, on_executed, on_signalled, on_ending},
-        .files.release_data = patch_cache_release};
+    *engine =
+        (struct probe_engine){*options, *client,
+                              .settings = {.measures_time = options->measures_time,
+                                           .measures_cpu = options->measures_cpu},
+                              .tracer.hooks = {engine, on_created, on_started, on_executed,
+                                               on_signalled, on_returned, group_of, on_ending},
+                              .files.release_data = patch_cache_release};
     return engine;
 }
 
@@ -272,17 +301,58 @@ static struct error *start(struct probe_engine *engine)
     return NULL;
 }
 
+static void retire(struct probe_engine *engine, struct probed_process *process, pid_t pid)
+{
+    const uint64_t now = runtime_ticks();
+    map_for_each (entry, &engine->tracer.core.threads)
+        if (engine_process_of(entry->pointer) == process)
+            harvest(engine, entry->pointer, now);
+    remove_probes(engine, process, pid);
+    process->is_retired = true;
+}
+
+/* One at a time, so that none waits for the others. The last stays held. Low ids come first, as
+ * those are mostly the parents, which would otherwise go on making children with probes. */
+static void retire_all(struct probe_engine *engine)
+{
+    struct tracer *const tracer = &engine->tracer;
+    for (;;) {
+        const struct tracee *next = NULL;
+        map_for_each (entry, &tracer->core.threads) {
+            const struct probed_process *const process = engine_process_of(entry->pointer);
+            if (process && process->counters && !process->is_retired &&
+                (!next || (pid_t)entry->key < next->tid))
+                next = entry->pointer;
+        }
+        if (!next)
+            return;
+        struct probed_process *const process = engine_process_of(next);
+        const pid_t pid = next->pid;
+        process->users++;
+        tracer_resume_all(tracer);
+        tracer_hold(tracer, process);
+        retire(engine, process, pid);
+        process_release(process);
+    }
+}
+
 static void finish(struct probe_engine *engine)
 {
     struct tracer *const tracer = &engine->tracer;
-    tracer_hold_all(tracer);
-    const uint64_t now = runtime_ticks();
-    map_for_each (entry, &tracer->core.threads)
-        harvest(engine, entry->pointer, now);
-    remove_all_probes(engine);
+    engine->is_finishing = true;
+    retire_all(engine);
     map_for_each (entry, &tracer->core.threads)
         on_ending(engine, entry->pointer);
     tracer_detach(tracer);
+    if (engine->result.tree.has_revived)
+        engine_warn(engine, "A signal's or a coroutine's stack lies within a thread's own. Some "
+                            "calls are therefore under an outer function in place of their caller, "
+                            "and some self time is too.");
+    if (engine->result.tree.has_unreturned)
+        engine_warn(engine,
+                    "Some calls were ended by one higher on the stack, and never returned. "
+                    "That is right after a longjmp. If a signal's or a coroutine's stack is "
+                    "a local array, their times are too short.");
     if (engine->spilled_threads)
         engine_warn(engine,
                     "The calls of %" PRIu64
@@ -299,7 +369,8 @@ static void run_for_duration(struct probe_engine *engine, uint64_t started)
     const uint64_t duration = engine->options.duration_ns;
     for (uint64_t granted = UINT64_MAX; granted != engine->patching_ns;) {
         granted = engine->patching_ns;
-        tracer_run(&engine->tracer, duration ? started + duration + granted : 0);
+        while (tracer_run(&engine->tracer, duration ? started + duration + granted : 0))
+            faults_change_windows(engine);
     }
     const struct launch *const launch = engine->options.launch;
     if (launch && launch->has_ended && engine->tracer.core.threads.count)
@@ -312,7 +383,7 @@ struct error *probe_engine_run(struct probe_engine *engine)
     const uint64_t started = clock_now_ns();
     if (!error)
         run_for_duration(engine, started);
-    engine->result.elapsed_ns = clock_now_ns() - started;
+    engine->result.elapsed_ns = clock_now_ns() - (engine->started_ns ?: started);
     finish(engine);
     if (error || engine->failure)
         return error ?: TAKE(engine->failure);

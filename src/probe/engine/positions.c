@@ -53,18 +53,35 @@ void positions_divert(const struct injector *injector, struct position_list *pos
     }
 }
 
+/* Whether a thread is on the slot. One that has been taken out already is the program's own code
+ * again. */
+static bool is_stood_on(const struct injector *injector, const struct position_list *positions,
+                        const struct patch_write *slot)
+{
+    uint8_t now[LONGEST_PATCH];
+    vector_for_each (position, positions)
+        if (position->pc == slot->address)
+            return injector_read(injector, slot->address, now, slot->size) &&
+                   memcmp(now, slot->after, slot->size) == 0;
+    return false;
+}
+
+void positions_undo(const struct injector *injector, struct position_list *positions,
+                    const struct region *region, const struct write_list *writes)
+{
+    AUTO_FREE struct diversion_list from_slots = {0};
+    vector_for_each (write, writes)
+        if (write->step == STEP_SLOTS && is_stood_on(injector, positions, write))
+            vector_push(&from_slots, {write->address, region_stubs(region) + write->stub});
+    positions_divert(injector, positions, &from_slots);
+    writes_undo(injector, writes);
+}
+
 void positions_unpatch(const struct injector *injector, struct position_list *positions,
                        struct region *region)
 {
-    struct write_list journal = {0};
-    struct diversion_list from_slots = {0};
+    AUTO_FREE struct write_list journal = {0};
     region_read_journal(injector, region, &journal);
-    vector_for_each (write, &journal)
-        if (write->step == STEP_SLOTS)
-            vector_push(&from_slots, {write->address, region_stubs(region) + write->stub});
-    positions_divert(injector, positions, &from_slots);
-    writes_undo(injector, &journal);
+    positions_undo(injector, positions, region, &journal);
     region_retire(injector, region);
-    vector_deinit(&from_slots);
-    vector_deinit(&journal);
 }

@@ -20,6 +20,9 @@ void positions_collect(const struct memory_layout *layout, struct tracee *thread
 void positions_divert(const struct injector *injector, struct position_list *positions,
                       const struct diversion_list *diversions);
 
+/* Takes back some of the writes of a region. */
+void positions_undo(const struct injector *injector, struct position_list *positions,
+                    const struct region *region, const struct write_list *writes);
 /* Takes the probes of a region out of the code. */
 void positions_unpatch(const struct injector *injector, struct position_list *positions,
                        struct region *region);

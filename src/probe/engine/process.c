@@ -30,6 +30,8 @@ struct probed_process *process_copy(const struct probed_process *parent)
     child->detour = parent->detour;
     child->notified_at = parent->notified_at;
     child->batches = parent->batches;
+    child->is_settled = parent->is_settled;
+    child->is_retired = parent->is_retired;
     return child;
 }
 
@@ -232,7 +234,7 @@ struct error *process_install(struct probe_engine *engine, struct probed_process
         if (!planned->object.is_executable && !planned->object.is_loader)
             process->batches = planned->object.batch + 1;
     vector_for_each (planned, &work->objects) {
-        vector_push(&process->objects, {planned->object, NO_REGION});
+        vector_push(&process->objects, {planned->object, NO_REGION, planned->patch});
         if (planned->patch)
             TRY(excuse(engine, &planned->object,
                        install_object(process, injector, layout, positions, planned)));

@@ -59,7 +59,7 @@ static long status_number(pid_t id, const char *label)
 struct error *refuse_sandbox(pid_t tid)
 {
     const enum sandbox sandbox = sandbox_of(tid);
-    if (sandbox == SANDBOX_NONE)
+    if (sandbox == SANDBOX_NONE || sandbox == SANDBOX_ALIKE)
         return NULL;
     return error_remedy(
         error_new("%s a seccomp filter of its own, which may kill it for what probes need",

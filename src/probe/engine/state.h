@@ -11,7 +11,23 @@
 /* An object that has been dealt with, whether or not it got probes. */
 struct known_object {
     struct probe_object object;
-    size_t region; /* or NO_REGION */
+    size_t region;             /* or NO_REGION */
+    const struct patch *patch; /* as it was before it was placed in that region */
+};
+
+/* Each names a window by an address in its stub, or is 0. */
+struct process_faults {
+    uint64_t to_put_back;
+    uint64_t last_put_back; /* only this one can be patched again */
+    bool wants_patch_again;
+    bool keeps_its_windows; /* as putting one back has failed */
+    unsigned patched_again; /* times */
+};
+
+/* A fault whose handler may return to try the instruction again. */
+struct handled_fault {
+    uint64_t stub, origin, sp;
+    unsigned calls_left; /* of the thread's system calls, any of which may be that return */
 };
 
 /* One address space: a process, and whatever shares its memory. */
@@ -25,11 +41,16 @@ struct probed_process {
     uint64_t notified_at;          /* see runtime_notified */
     uint32_t mapped_blocks;        /* at least so many */
     uint32_t batches;
+    struct process_faults faults;
+    bool is_first_program; /* of a launched command */
+    bool is_settled;       /* it has been given its probes, or is not to get any */
+    bool is_retired;       /* they have been taken out again */
 };
 
 struct probed_thread {
     struct probed_process *process;
     uint64_t stack_top;
+    struct handled_fault fault;
     uint32_t block;
     bool has_block;
 };
@@ -44,7 +65,8 @@ struct probe_engine {
     uint32_t counter_count;
     uint64_t spilled_threads;
     uint64_t patching_ns; /* spent at execs and on loaded libraries */
-    bool has_first_program;
+    uint64_t started_ns;  /* when the first probes went in */
+    bool has_first_program, is_finishing;
     struct error *failure; /* of the first program */
 };
 
@@ -52,6 +74,36 @@ void engine_warn(struct probe_engine *engine, const char *format, ...) PRINTF_LI
 /* Says which process `error` is about. NULL stays NULL. */
 MUST_USE struct error *engine_blame(struct error *error, pid_t pid);
 void engine_give_block(struct probe_engine *engine, struct tracee *thread);
+
+/* NULL for a thread that nothing is known of. */
+struct probed_process *engine_process_of(const struct tracee *thread);
+/* Warns that a process runs on without probes, and frees `error`. */
+void engine_warn_of_missing(struct probe_engine *engine, struct error *error);
+
+/* held_process.c */
+struct held_process {
+    struct probed_process *process;
+    struct injector injector;
+    struct memory_layout layout;
+    struct position_list positions;
+};
+
+/* `held` has its process, and is otherwise zero. It fails if a thread is not held. */
+MUST_USE struct error *held_process_init(struct tracer *tracer, struct held_process *held);
+void held_process_deinit(struct held_process *held);
+
+/* faults.c */
+/* For a thread that is about to get the signal of a fault. */
+enum signal_verdict faults_judge(struct probe_engine *engine, struct tracee *thread,
+                                 struct saved_registers registers);
+/* For a thread at the end of a system call. */
+void faults_see_return(struct probe_engine *engine, struct tracee *thread);
+/* Once the probes are out: a thread at a moved instruction goes back to the original, as a fault
+ * there would no longer be seen. */
+void faults_leave_stubs(struct held_process *held);
+bool faults_want_hold(const struct probed_process *process);
+/* Does what those have asked for, and ends the hold. */
+void faults_change_windows(struct probe_engine *engine);
 
 struct planned_object {
     struct probe_object object;
@@ -98,6 +150,7 @@ MUST_USE struct error *process_install(struct probe_engine *engine, struct probe
                                        const struct process_work *work);
 
 /* attach.c */
+/* The process and its descendants. Only a failure in the first is an error. */
 MUST_USE struct error *attach_and_install(struct probe_engine *engine);
-/* Takes the probes out of every process that still runs. All threads are held. */
-void remove_all_probes(struct probe_engine *engine);
+/* Takes the probes out of a process whose threads are held. `pid` is for messages. */
+void remove_probes(struct probe_engine *engine, struct probed_process *process, pid_t pid);

@@ -26,6 +26,7 @@ static void write_action(struct builder *builder, const struct action *action, i
 {
     static const uint8_t *const routines[] = {[ACTION_ENTER] = runtime_enter,
                                               [ACTION_LEAVE] = runtime_leave,
+                                              [ACTION_RECOVER] = runtime_recover,
                                               [ACTION_NOTIFY] = runtime_notify};
     struct stub_writer *const stubs = &builder->patch->stubs;
     const uint32_t record = block_record_offset(action->counter);
@@ -83,6 +84,23 @@ static void write_branch(struct builder *builder, uint64_t address,
     stub_aim(stubs, branch_end, stub_here(stubs));
 }
 
+static void note_origin(struct builder *builder, uint64_t address)
+{
+    vector_push(&builder->patch->origins, {stub_here(&builder->patch->stubs), address});
+}
+
+static void write_imitated_call(struct builder *builder, uint64_t address,
+                                const struct instruction *call)
+{
+    struct stub_writer *const stubs = &builder->patch->stubs;
+    write_actions(builder, address, ON_TAKING, -STACK_WORD);
+    note_origin(builder, address);
+    const uint64_t distance_end =
+        stub_write_imitated_call(stubs, code_map_bytes(builder->plan->map, address).at, call);
+    stub_aim(stubs, distance_end, address + call->length);
+    note_outward(builder, distance_end);
+}
+
 static void write_instruction(struct builder *builder, uint64_t address,
                               const struct instruction *instruction)
 {
@@ -96,8 +114,11 @@ static void write_instruction(struct builder *builder, uint64_t address,
         write_branch(builder, address, instruction);
     } else if (instruction->flow == FLOW_JUMP) {
         write_taken_jump(builder, address, instruction->target);
+    } else if (instruction->flow == FLOW_CALL_COMPUTED) {
+        write_imitated_call(builder, address, instruction);
     } else {
         write_actions(builder, address, ON_TAKING, 0);
+        note_origin(builder, address);
         stub_write_moved(stubs, code_map_bytes(builder->plan->map, address).at, instruction);
         if (instruction->displacement_offset)
             note_outward(builder, stub_here(stubs) - instruction->length +
@@ -119,7 +140,7 @@ static void write_moved_run(struct builder *builder, const struct window *window
             vector_push(&patch->diversions, {at, stub_here(&patch->stubs)});
         write_instruction(builder, at, &instruction);
     }
-    if (!flow_stops(instruction.flow)) {
+    if (!flow_stops(instruction.flow) && !flow_is_call(instruction.flow)) {
         stub_write_jump(&patch->stubs, window->end);
         note_outward(builder, stub_here(&patch->stubs));
     }
@@ -198,8 +219,10 @@ void patch_build(const struct plan *plan, struct patch *out)
                               plan->actions.count ? &vector_last(&plan->actions) + 1
                                                   : plan->actions.items};
     stub_write_bytes(&out->stubs, runtime_start, runtime_offset(runtime_end));
-    vector_for_each (window, &plan->windows)
+    vector_for_each (window, &plan->windows) {
         write_window(&builder, window);
+        vector_push(&out->windows, *window);
+    }
     vector_for_each (loop, &builder.loops)
         stub_aim(&out->stubs, loop->jump_end,
                  map_find(&builder.after_arrival, loop->function)->value);
@@ -239,6 +262,8 @@ void patch_deinit(struct patch *patch)
     vector_deinit(&patch->stubs.bytes);
     vector_deinit(&patch->writes);
     vector_deinit(&patch->diversions);
+    vector_deinit(&patch->origins);
+    vector_deinit(&patch->windows);
 }
 
 uint64_t diversion_find(const struct diversion_list *list, uint64_t address)

@@ -34,12 +34,15 @@ struct patch {
     struct stub_writer stubs;         /* the runtime comes first */
     struct write_list writes;         /* rising */
     struct diversion_list diversions; /* from inside windows; rising */
-    VECTOR(uint32_t) outward;         /* where the distances from the stubs to the module end */
+    struct diversion_list origins;    /* from moved instructions to where they were; rising */
+    VECTOR(struct window) windows;
+    VECTOR(uint32_t) outward; /* where the distances from the stubs to the module end */
 };
 
 /* With file addresses, and the stubs at an arbitrary one. */
 void patch_build(const struct plan *plan, struct patch *out);
-/* A copy for one process, which is quick to make. `stubs.is_out_of_reach` tells if it failed. */
+/* A copy for one process, which is quick to make and has no origins or windows.
+ * `stubs.is_out_of_reach` tells if it failed. */
 void patch_place(const struct patch *built, uint64_t bias, uint64_t stubs_address,
                  struct patch *out);
 void patch_deinit(struct patch *patch);

@@ -175,11 +175,8 @@ static uint64_t make_slot(struct plan *plan, const struct window *hop)
     return 0;
 }
 
-static bool add_hop(struct plan *plan, uint64_t address)
+static bool place_hop(struct plan *plan, struct window hop)
 {
-    struct window hop;
-    if (!find_window(plan, address, HOP_SIZE, true, &hop))
-        return false;
     hop.form = WINDOW_HOP;
     hop.slot = find_slot(plan, hop.start) ?: make_slot(plan, &hop);
     if (!hop.slot)
@@ -201,7 +198,7 @@ static bool add_call(struct plan *plan, uint64_t address)
 
 static bool cover(struct plan *plan, uint64_t address)
 {
-    if (!has_mark(plan, address, MARK_START))
+    if (!has_mark(plan, address, MARK_START) || has_mark(plan, address, MARK_RESTARTABLE))
         return false;
     if (has_use(plan, address, USE_MOVED))
         return true;
@@ -214,7 +211,7 @@ static bool cover(struct plan *plan, uint64_t address)
     struct window window;
     if (!find_window(plan, address, JUMP_SIZE, false, &window) &&
         !find_window(plan, address, JUMP_SIZE, true, &window))
-        return add_hop(plan, address);
+        return find_window(plan, address, HOP_SIZE, true, &window) && place_hop(plan, window);
     add_window(plan, window);
     return true;
 }
@@ -227,6 +224,30 @@ void plan_init(struct plan *plan, const struct code_map *map)
 bool plan_add(struct plan *plan, struct action action)
 {
     if (!cover(plan, action.address))
+        return false;
+    vector_push(&plan->actions, action);
+    return true;
+}
+
+static bool can_imitate(const struct plan *plan, uint64_t address)
+{
+    struct instruction call;
+    return !plan->map->may_use_shadow_stack && has_mark(plan, address, MARK_REACHED) &&
+           !has_mark(plan, address, MARK_RESTARTABLE) && !has_use(plan, address, USE_MOVED) &&
+           code_map_decode(plan->map, address, &call) &&
+           stub_can_imitate_call(code_map_bytes(plan->map, address).at, &call);
+}
+
+bool plan_add_through_call(struct plan *plan, struct action action)
+{
+    const uint64_t start = action.address;
+    const uint64_t call = can_move(plan, start) ? end_of_instruction(plan, start) : start;
+    if (!can_imitate(plan, call) || (call != start && has_mark(plan, call, MARK_ENTERED)))
+        return false;
+    const struct window window = {start, end_of_instruction(plan, call)};
+    if (window.end - start >= JUMP_SIZE)
+        add_window(plan, window);
+    else if (!place_hop(plan, window))
         return false;
     vector_push(&plan->actions, action);
     return true;
@@ -256,6 +277,8 @@ void plan_finish(struct plan *plan)
     AUTO_FREE bool *is_needed = memory_zeroed(plan->windows.count + 1, sizeof *is_needed);
     vector_for_each (action, &plan->actions)
         is_needed[window_with(plan, action->address) - plan->windows.items] = true;
+    for (size_t i = 0; i < plan->windows.count; i++)
+        plan->windows.items[i].has_actions = is_needed[i];
     /* A slot lies in a window that was made before its hop. */
     for (size_t i = plan->windows.count; i--;) {
         const uint64_t slot = plan->windows.items[i].slot;

@@ -2,8 +2,9 @@
  *
  * A window is a run of whole instructions that moves to a stub. Its first bytes become a jump to
  * the stub; if it is too short for that, a 2-byte hop to a slot nearby that holds the jump. Slots
- * are padding, or the unused rest of a longer window, made for the purpose if need be. A call never
- * moves, so return addresses stay true: it is pointed at a stub that jumps on to the callee.
+ * are padding, or the unused rest of a longer window, made for the purpose if need be. Return
+ * addresses stay true: a call is pointed at a stub that jumps on to the callee, or if it is too
+ * short for that, its stub imitates it.
  *
  * Actions belong to instructions, not to windows. Whichever stub gets an instruction runs them. */
 #pragma once
@@ -14,9 +15,10 @@
 enum action_kind {
     ACTION_ENTER, /* counts a call and starts its time */
     ACTION_COUNT,
-    ACTION_LEAVE,  /* ends the calls whose return address is at or below the stack pointer */
-    ACTION_NOTIFY, /* stops the thread for the tracer */
-    ACTION_LOOP,   /* the branch goes to a function's start, but not through its entry probe */
+    ACTION_LEAVE,   /* ends the calls whose return address is at or below the stack pointer */
+    ACTION_RECOVER, /* the same, at a place where none need be open */
+    ACTION_NOTIFY,  /* stops the thread for the tracer */
+    ACTION_LOOP,    /* the branch goes to a function's start, but not through its entry probe */
 };
 
 enum action_time {
@@ -40,6 +42,7 @@ struct window {
     uint64_t start, end; /* of the instructions that move */
     uint64_t slot;       /* for a hop */
     enum window_form form;
+    bool has_actions; /* else it only makes room for a slot; set once the plan is finished */
 };
 
 struct plan {
@@ -53,6 +56,9 @@ struct plan {
 void plan_init(struct plan *plan, const struct code_map *map);
 /* Adds the action if its instruction can be given a window. */
 bool plan_add(struct plan *plan, struct action action);
+/* The same, by a window that ends with a computed call. This is the last resort, since the
+ * processor mispredicts the return from an imitated call. */
+bool plan_add_through_call(struct plan *plan, struct action action);
 /* Takes back the actions beyond the first `count`. */
 void plan_retract(struct plan *plan, size_t count);
 /* Sorts, and drops the windows that serve nothing. No action may be added afterwards. */

@@ -17,28 +17,28 @@ const char *probe_outcome_text(enum probe_outcome outcome)
         [PROBE_NO_ROOM_AT_LOOP] = "a loop back to the entry that cannot be told from a call",
         [PROBE_UNCERTAIN_CODE] = "in code that may be data",
         [PROBE_INSPECTED_CODE] = "code that is also read as data",
+        [PROBE_RESTARTABLE_CODE] = "part of a restartable sequence",
         [PROBE_TOO_MANY] = "beyond the limit of counters",
     };
     return texts[outcome];
 }
 
-static const struct code_range *next_part(const struct code_map *map,
-                                          const struct code_range *range)
+/* A push and then a call leave too little room, but the call can carry the probe. */
+static bool add_after_push(struct plan *plan, struct action action)
 {
-    return range->next_part == NO_RANGE ? NULL : &map->ranges.items[range->next_part];
+    struct instruction first;
+    if (!code_map_decode(plan->map, action.address, &first) || first.role != ROLE_PUSH)
+        return false;
+    action.address += first.length;
+    action.stack_offset = STACK_WORD;
+    return !(code_map_marks(plan->map, action.address) & MARK_ENTERED) && plan_add(plan, action);
 }
 
 static bool add_entry(struct plan *plan, uint64_t start, enum action_kind kind, uint32_t counter)
 {
-    if (plan_add(plan, (struct action){start, ON_ARRIVAL, kind, counter}))
-        return true;
-    /* A push and then a call leave too little room, but the call can carry the probe. */
-    struct instruction first;
-    if (!code_map_decode(plan->map, start, &first) || first.role != ROLE_PUSH ||
-        code_map_marks(plan->map, start + first.length) & MARK_ENTERED)
-        return false;
-    return plan_add(plan,
-                    (struct action){start + first.length, ON_ARRIVAL, kind, counter, STACK_WORD});
+    const struct action action = {start, ON_ARRIVAL, kind, counter};
+    return plan_add(plan, action) || add_after_push(plan, action) ||
+           plan_add_through_call(plan, action);
 }
 
 static bool is_direct_jump(const struct transfer *transfer)
@@ -60,13 +60,13 @@ static bool add_loops(struct plan *plan, const struct code_range *function)
         return true;
     /* A call that carries the entry probe stays in place, so there is no way round the probe. */
     const bool has_bypass = !(code_map_marks(plan->map, function->start) & MARK_FIXED);
-    for (const struct code_range *part = function; part; part = next_part(plan->map, part))
-        vector_for_each (transfer, &part->transfers)
-            if (is_direct_jump(transfer) && transfer->target == function->start &&
-                !transfer->follows_epilogue &&
-                !(has_bypass &&
-                  plan_add(plan, (struct action){transfer->address, ON_TAKING, ACTION_LOOP})))
-                return false;
+    code_map_for_each_part(part, plan->map, function) vector_for_each (
+        transfer,
+        &part->transfers) if (is_direct_jump(transfer) && transfer->target == function->start &&
+                              !transfer->follows_epilogue &&
+                              !(has_bypass &&
+                                plan_add(plan, (struct action){transfer->address, ON_TAKING,
+                                                               ACTION_LOOP}))) return false;
     return true;
 }
 
@@ -77,7 +77,7 @@ static bool is_exit(const struct code_map *map, const struct code_range *functio
     if (!(code_map_marks(map, transfer->address) & MARK_REACHED) || flow_is_call(transfer->flow))
         return false;
     if (transfer->flow == FLOW_JUMP_COMPUTED)
-        return !transfer->is_summed && (!function->has_labels || transfer->follows_epilogue);
+        return !transfer->stays_inside;
     if (!is_direct_jump(transfer))
         return true;
     if (transfer->target >= function->start && transfer->target < function->end)
@@ -94,13 +94,6 @@ bool sites_has_tail_call(const struct code_map *map, const struct code_range *fu
     return false;
 }
 
-static uint64_t instruction_before(const struct code_map *map, uint64_t address)
-{
-    while (code_map_holds(map, --address) && !(code_map_marks(map, address) & MARK_START))
-        continue;
-    return address;
-}
-
 /* For an instruction without room: puts the action on every way to it. */
 static bool add_on_ways_to(struct plan *plan, const struct code_range *range, struct action action)
 {
@@ -115,7 +108,7 @@ static bool add_on_ways_to(struct plan *plan, const struct code_range *range, st
             return false;
     }
     action.time = ON_PASSING;
-    action.address = instruction_before(map, goal);
+    action.address = code_map_instruction_before(map, goal);
     return (code_map_marks(map, action.address) & (MARK_REACHED | MARK_STOPS)) != MARK_REACHED ||
            plan_add(plan, action);
 }
@@ -129,10 +122,9 @@ static bool add_exit(struct plan *plan, const struct code_range *part, const str
 
 static bool add_exits(struct plan *plan, const struct code_range *function)
 {
-    for (const struct code_range *part = function; part; part = next_part(plan->map, part))
-        vector_for_each (transfer, &part->transfers)
-            if (is_exit(plan->map, function, transfer) && !add_exit(plan, part, transfer))
-                return false;
+    code_map_for_each_part(part, plan->map, function) vector_for_each (
+        transfer, &part->transfers) if (is_exit(plan->map, function, transfer) &&
+                                        !add_exit(plan, part, transfer)) return false;
     return true;
 }
 
@@ -142,6 +134,9 @@ enum probe_outcome sites_add_function(struct plan *plan, const struct code_range
     const size_t entry = plan->actions.count;
     if (function->doubt == DOUBT_INSPECTED)
         return PROBE_INSPECTED_CODE;
+    if (function->doubt == DOUBT_RESTARTABLE ||
+        code_map_marks(plan->map, function->start) & MARK_RESTARTABLE)
+        return PROBE_RESTARTABLE_CODE;
     if (!add_entry(plan, function->start, ACTION_COUNT, counter))
         return PROBE_NO_ROOM_AT_ENTRY;
     if (!add_loops(plan, function)) {
@@ -164,7 +159,15 @@ enum probe_outcome sites_add_function(struct plan *plan, const struct code_range
 /* At a place where the calls of the running function have ended. */
 static bool add_recovery(struct plan *plan, uint64_t address)
 {
-    return plan_add(plan, (struct action){address, ON_REACHING, ACTION_LEAVE, 0, -STACK_WORD});
+    return plan_add(plan, (struct action){address, ON_REACHING, ACTION_RECOVER, 0, -STACK_WORD});
+}
+
+/* Where nothing but the return of a call leads, that call is known to have been open. */
+static bool add_after_call(struct plan *plan, uint64_t site)
+{
+    return code_map_marks(plan->map, site) & (MARK_BRANCHED_TO | MARK_HIDDEN)
+               ? add_recovery(plan, site)
+               : plan_add(plan, (struct action){site, ON_REACHING, ACTION_LEAVE, 0, -STACK_WORD});
 }
 
 static bool never_returns(const char *name)
@@ -183,14 +186,28 @@ static bool add_return(struct plan *plan, const struct transfer *call, const cha
 {
     const uint64_t site = call->address + call->length;
     const bool ends_its_function = site == code_map_range_at(plan->map, call->address)->end;
-    return ends_its_function || never_returns(name) || add_recovery(plan, site);
+    return ends_its_function || never_returns(name) || add_after_call(plan, site);
+}
+
+/* A call through a register is too short for a jump, and cannot move. */
+static bool add_before_transfer(struct plan *plan, const struct transfer *transfer,
+                                uint32_t counter)
+{
+    const struct action action = {transfer->address, ON_TAKING, ACTION_COUNT, counter};
+    if (transfer->flow != FLOW_CALL_COMPUTED)
+        return plan_add(plan, action);
+    const struct action before = {code_map_instruction_before(plan->map, transfer->address),
+                                  ON_PASSING, ACTION_COUNT, counter, -STACK_WORD};
+    const unsigned marks = code_map_marks(plan->map, transfer->address);
+    return ((marks & (MARK_ENTERED | MARK_REACHED)) == MARK_REACHED && plan_add(plan, before)) ||
+           plan_add_through_call(plan, action);
 }
 
 enum probe_outcome sites_add_binding(struct plan *plan, const struct transfer *transfer,
                                      const char *name, uint32_t counter)
 {
     const size_t entry = plan->actions.count;
-    if (!plan_add(plan, (struct action){transfer->address, ON_TAKING, ACTION_COUNT, counter}))
+    if (!add_before_transfer(plan, transfer, counter))
         return code_map_marks(plan->map, transfer->address) & MARK_REACHED ? PROBE_NO_ROOM_AT_ENTRY
                                                                            : PROBE_UNCERTAIN_CODE;
     if (!flow_is_call(transfer->flow))

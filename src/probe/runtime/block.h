@@ -1,6 +1,6 @@
 /* A thread's block of counters, which its GS register points at. Assembly includes this too.
  *
- *     root context | state | frames | buckets | contexts | records
+ *     root context | state | frames | buckets | contexts | calls set aside | records
  *
  * Everything in it is named by its offset, and a block of zeroes is a valid one. So a thread whose
  * block is shared, swapped or wiped under it can miscount, but cannot leave the block. */
@@ -12,11 +12,13 @@
 #define BUCKET_BITS 16
 #define CONTEXT_LIMIT 0x10000
 #define CONTEXT_DEPTH_LIMIT 256
+#define ASIDE_LIMIT 0x4000
 #define RECORD_LIMIT 0x80000
 
 #define BLOCK_FRAMES 0x100
 #define BLOCK_BUCKETS 0x201000
 #define BLOCK_CONTEXTS (BLOCK_BUCKETS + (4 << BUCKET_BITS))
+#define BLOCK_ASIDE 0x700000
 #define BLOCK_RECORDS 0x800000
 #define BLOCK_SIZE (BLOCK_RECORDS + RECORD_LIMIT * NODE_SIZE)
 
@@ -50,6 +52,7 @@
 #define STATE_LEAVE_COST 120
 #define STATE_TOP 128
 #define STATE_CONTEXT_COUNT 132
+#define STATE_ASIDE_COUNT 136
 
 #ifndef __ASSEMBLER__
 
@@ -77,6 +80,12 @@ struct block_frame {
     uint32_t context, record;
 };
 
+/* A call that seemed to have ended, and its record's times before that was added to them. */
+struct block_aside {
+    struct block_frame frame;
+    int64_t inclusive, inclusive_off;
+};
+
 struct block_state {
     uint64_t busy;      /* the stack pointer of the probe that is running, or 0 */
     uint64_t last;      /* the ticks at the latest probe */
@@ -86,7 +95,11 @@ struct block_state {
     int64_t enter_cost, leave_cost;
     uint32_t top; /* the offset of the innermost frame among the frames */
     uint32_t context_count;
-    uint64_t ticks_per_ns;             /* times 2^32; 0 unless CPU time is measured */
+    uint32_t aside_count;
+    uint32_t aside_parent;      /* the offset of the frame that those were called from */
+    int64_t aside_parent_clock; /* which tells that frame from a later one in its place */
+    uint64_t asides, revivals;  /* how often calls were set aside, and turned out to be open */
+    uint64_t ticks_per_ns;      /* times 2^32; 0 unless CPU time is measured */
     uint64_t synced_at, synced_cpu_ns; /* the ticks and the thread's CPU clock at one moment */
 };
 
@@ -103,6 +116,10 @@ BLOCK_CHECK(block_node, inclusive_off, NODE_INCLUSIVE_OFF);
 BLOCK_CHECK(block_frame, record, FRAME_RECORD - BLOCK_FRAMES);
 BLOCK_CHECK(block_head, state.busy, STATE_BUSY);
 BLOCK_CHECK(block_head, state.context_count, STATE_CONTEXT_COUNT);
+BLOCK_CHECK(block_head, state.aside_count, STATE_ASIDE_COUNT);
+_Static_assert(BLOCK_CONTEXTS + CONTEXT_LIMIT * NODE_SIZE <= BLOCK_ASIDE &&
+                   BLOCK_ASIDE + ASIDE_LIMIT * sizeof(struct block_aside) <= BLOCK_RECORDS,
+               "the parts do not overlap");
 _Static_assert(sizeof(struct block_node) == NODE_SIZE && sizeof(struct block_frame) == FRAME_SIZE &&
                    sizeof(struct block_head) <= BLOCK_FRAMES,
                "the offsets that assembly uses");

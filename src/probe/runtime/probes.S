@@ -105,7 +105,7 @@
 .endm
 
     .section profkit_runtime, "ax", @progbits
-    .globl runtime_enter, runtime_leave, runtime_notify, runtime_notified
+    .globl runtime_enter, runtime_leave, runtime_recover, runtime_notify, runtime_notified
 
     .balign 64
 runtime_enter:
@@ -172,6 +172,8 @@ runtime_enter:
     jmp .Lfound
 
 .Lend_abandoned_calls:
+    CALL_C runtime_set_aside, %rdi, %rsi
+    mov %gs:STATE_CLOCK, %rax
     END_CALLS
     mov %gs:FRAME_CONTEXT(%rsi), %ecx
     jmp .Lpush
@@ -192,22 +194,48 @@ runtime_enter:
     incq %gs:NODE_UNTIMED(%rdi)
     RESTORE_AND_RETURN
 
-    .balign 64
-runtime_leave:
+/* Starts an exit: rsi is then the top frame, and rdi the height. */
+.macro BEGIN_EXIT name
     SAVE
     cmpq $0, %gs:STATE_BUSY
-    jne .Lleave_while_busy
-.Lleave:
+    jne .L\name\()_while_busy
+.L\name:
     mov %rsp, %gs:STATE_BUSY
     mov %gs:STATE_TOP, %esi
     mov %gs:STATE_STACK_TOP, %rdi
     sub %rsp, %rdi
-    cmp %rdi, %gs:FRAME_HEIGHT(%rsi)
-    jbe .Lleft
+.endm
+
+    .balign 64
+runtime_leave:
+    BEGIN_EXIT leave
+    lea 1(%rdi), %rax
+    cmp %rax, %gs:FRAME_HEIGHT(%rsi)
+    jne .Lnot_innermost
+.Lend_calls:
     CHARGE STATE_LEAVE_COST, .Lleave_after_long_gap, .Lleave_charged
     END_CALLS
 .Lleft:
     movq $0, %gs:STATE_BUSY
+    RESTORE_AND_RETURN
+
+.Lnot_innermost:
+    ja 1f
+    cmpl $0, %gs:STATE_ASIDE_COUNT
+    je .Lleft
+1:  CALL_C runtime_find_call, %rdi, %rsi
+    mov %gs:STATE_TOP, %esi
+    jmp .Lend_deeper_calls
+
+runtime_recover:
+    BEGIN_EXIT recover
+.Lend_deeper_calls:
+    cmp %rdi, %gs:FRAME_HEIGHT(%rsi)
+    ja .Lend_calls
+    jmp .Lleft
+
+.Lrecover_while_busy:
+    UNLESS_INTERRUPTING .Lrecover
     RESTORE_AND_RETURN
 
 .Lleave_after_long_gap:

@@ -18,7 +18,8 @@ extern const uint8_t runtime_start[] __asm__("__start_profkit_runtime");
 extern const uint8_t runtime_end[] __asm__("__stop_profkit_runtime");
 
 /* The routines that stubs call, and where a thread stands when its notification arrives. */
-extern const uint8_t runtime_enter[], runtime_leave[], runtime_notify[], runtime_notified[];
+extern const uint8_t runtime_enter[], runtime_leave[], runtime_recover[], runtime_notify[],
+    runtime_notified[];
 
 /* Calls a probed, empty function `count` times, under the calling thread's own GS. */
 void runtime_exercise(uint64_t count);

@@ -1,14 +1,8 @@
 /* What the probes do rarely. The time that it takes is kept out of the thread's clock. */
-#include "probe/runtime/runtime.h"
+#include "probe/runtime/in_target.h"
 
 #include <sys/syscall.h>
 #include <time.h>
-
-#define IN_RUNTIME __attribute__((section("profkit_runtime"), visibility("hidden")))
-#define INLINE static inline __attribute__((always_inline))
-#define IN_BLOCK(type, offset) ((volatile type __seg_gs *)(uintptr_t)(offset))
-#define STATE IN_BLOCK(struct block_state, offsetof(struct block_head, state))
-#define NODE(offset) IN_BLOCK(struct block_node, offset)
 
 /* Asking the kernel the time never takes this long, unless it gives the CPU to another thread. */
 enum { LONGEST_QUESTION_NS = 20000 };

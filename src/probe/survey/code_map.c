@@ -1,5 +1,12 @@
 #include "probe/survey/code_map.h"
 
+uint64_t code_map_instruction_before(const struct code_map *map, uint64_t address)
+{
+    while (code_map_holds(map, --address) && !(code_map_marks(map, address) & MARK_START))
+        continue;
+    return address;
+}
+
 struct code_range *code_map_range_at(const struct code_map *map, uint64_t address)
 {
     for (size_t low = 0, high = map->ranges.count; low < high;) {
@@ -40,10 +47,9 @@ bool code_map_decode(const struct code_map *map, uint64_t address, struct instru
 
 uint64_t code_map_slot_of(const struct code_map *map, const struct transfer *transfer)
 {
-    if (transfer->flow == FLOW_CALL_SLOT || transfer->flow == FLOW_JUMP_SLOT)
+    if (!flow_is_direct(transfer->flow))
         return transfer->target;
-    const struct code_area *const area =
-        flow_is_direct(transfer->flow) ? area_at(map, transfer->target) : NULL;
+    const struct code_area *const area = area_at(map, transfer->target);
     struct plt_stub stub;
     if (!area || !area->is_plt ||
         !plt_stub_decode(code_map_bytes(map, transfer->target), transfer->target, &stub))

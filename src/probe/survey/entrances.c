@@ -1,10 +1,15 @@
 /* Every way into code other than a direct branch, and from those, what is code at all. */
-#include "base/map.h"
 #include "probe/survey/steps.h"
 
 static void mark_hidden(struct code_map *map, uint64_t address)
 {
     survey_mark(map, address, MARK_ENTERED | MARK_HIDDEN);
+}
+
+static void mark_label(struct code_map *map, struct code_range *range, uint64_t address)
+{
+    survey_mark(map, address, MARK_POINTED_AT);
+    range->has_labels = true;
 }
 
 /* A stored or constant number may only look like an address, so it casts no doubt. */
@@ -15,7 +20,8 @@ static void note_address(struct code_map *map, uint64_t address)
     struct code_range *const range = code_map_range_at(map, address);
     mark_hidden(map, address);
     range->is_referenced |= address == range->start;
-    range->has_labels |= address != range->start;
+    if (address != range->start)
+        mark_label(map, range, address);
 }
 
 static void note_reference(struct code_map *map, const struct reference *reference)
@@ -23,52 +29,48 @@ static void note_reference(struct code_map *map, const struct reference *referen
     struct code_range *const range = code_map_range_at(map, reference->target);
     if (!range)
         return;
-    const bool is_certain = reference->range != NO_RANGE;
     const bool is_instruction = code_map_marks(map, reference->target) & MARK_START;
     if (reference->is_read)
         survey_doubt(range, reference->target - range->start < 16 ? DOUBT_INSPECTED : DOUBT_DATA);
-    else if (is_certain && !is_instruction)
+    else if (!reference->is_guess && !is_instruction)
         survey_doubt(range, DOUBT_DATA);
     note_address(map, reference->target);
     if (reference->target != range->start)
         survey_mark(map, reference->target, MARK_LABEL);
 }
 
-/* Reads what may be a table of 32-bit offsets from its own start. It ends where the next thing
- * starts that code refers to. */
-static void follow_table(struct code_map *map, const struct reference *table,
-                         const struct map *referenced)
+/* Marks what may be a table of 32-bit offsets from its own start, whether or not a jump is found to
+ * use it. It ends where the next thing starts that code refers to. */
+static void guess_table(struct survey *survey, const struct reference *table)
 {
-    size_t size = 0;
-    const uint8_t *const bytes = image_bytes_at(map->image, table->target, &size);
-    struct cursor entries = cursor_over(bytes, bytes ? size : 0);
+    struct code_map *const map = survey->map;
+    struct cursor entries = survey_data_at(map, table->target);
     struct code_range *const user = &map->ranges.items[table->range];
-    for (uint64_t place = table->target; place == table->target || !map_find(referenced, place);
+    for (uint64_t place = table->target;
+         place == table->target || !map_find(&survey->referenced, place);
          place += sizeof(int32_t)) {
         const uint64_t target = table->target + (uint64_t)(int32_t)cursor_u32(&entries);
         if (entries.failed || target - map->start > map->size)
             return;
-        if (code_map_marks(map, target) & MARK_START) {
-            mark_hidden(map, target);
-            user->has_table |= target > user->start && target < user->end;
-        }
+        if (!(code_map_marks(map, target) & MARK_START))
+            continue;
+        mark_hidden(map, target);
+        if (target > user->start && target < user->end)
+            mark_label(map, user, target);
     }
 }
 
 static void follow_references(struct survey *survey)
 {
-    struct code_map *const map = survey->map;
-    struct map referenced = {0};
     vector_for_each (reference, &survey->references)
         if (reference->target != MAP_NO_KEY)
-            map_insert(&referenced, reference->target);
+            map_insert(&survey->referenced, reference->target);
     vector_for_each (reference, &survey->references) {
-        if (code_map_bytes(map, reference->target).left)
-            note_reference(map, reference);
-        else if (reference->range != NO_RANGE && reference->target < MAP_NO_KEY / 2)
-            follow_table(map, reference, &referenced);
+        if (code_map_bytes(survey->map, reference->target).left)
+            note_reference(survey->map, reference);
+        else if (!reference->is_guess && reference->target < MAP_NO_KEY / 2)
+            guess_table(survey, reference);
     }
-    map_deinit(&referenced);
 }
 
 static void follow_transfers(struct code_map *map, const struct code_range *from)
@@ -93,14 +95,11 @@ static void follow_transfers(struct code_map *map, const struct code_range *from
 void survey_entrances(struct survey *survey)
 {
     struct code_map *const map = survey->map;
-    struct address_list stored = {0};
-    image_stored_addresses(map->image, &stored);
-    vector_push(&stored, image_info(map->image)->entry);
-    vector_for_each (address, &stored)
-        note_address(map, *address);
-    vector_deinit(&stored);
+    note_address(map, image_info(map->image)->entry);
+    map_for_each (stored, &survey->stored)
+        note_address(map, stored->value);
     vector_for_each (pad, &map->landing_pads)
-        mark_hidden(map, *pad);
+        survey_mark(map, *pad, MARK_ENTERED | MARK_HIDDEN | MARK_LANDING_PAD);
     follow_references(survey);
     vector_for_each (range, &map->ranges) {
         follow_transfers(map, range);
@@ -141,19 +140,8 @@ static enum reach trace_range(struct code_map *map, struct code_range *range, en
     return next;
 }
 
-static bool takes_own_labels(const struct code_map *map, const struct code_range *range)
+static void share_doubt(struct code_map *map, struct code_range *function)
 {
-    for (uint64_t at = range->start; range->has_labels && at < range->end; at++)
-        if (code_map_marks(map, at) & MARK_LABEL)
-            return true;
-    return false;
-}
-
-/* A sum that is not a table's base and entry can be any address near a label. */
-static void doubt_jumps(struct code_map *map, struct code_range *function)
-{
-    if (function->has_summed_jump && (!function->has_table || takes_own_labels(map, function)))
-        survey_doubt(function, DOUBT_JUMPS);
     for (uint32_t i = function->next_part; i != NO_RANGE; i = map->ranges.items[i].next_part)
         survey_doubt(function, MIN(map->ranges.items[i].doubt, DOUBT_DATA));
     for (uint32_t i = function->next_part; i != NO_RANGE; i = map->ranges.items[i].next_part)
@@ -167,7 +155,7 @@ static uint64_t end_of_trust(const struct code_map *map, const struct code_range
     /* The padding that starts a gap belongs to the function before it. */
     while (range->kind == RANGE_GAP && at < range->end && code_map_marks(map, at) & MARK_SPARE)
         at++;
-    if (range->kind != RANGE_FUNCTION || range->doubt == DOUBT_INSPECTED)
+    if (range->kind != RANGE_FUNCTION || range->doubt >= DOUBT_INSPECTED)
         return at;
     struct instruction instruction = {.role = ROLE_PUSH};
     while ((instruction.role == ROLE_PUSH || instruction.role == ROLE_PROLOGUE) &&
@@ -194,7 +182,7 @@ void survey_reach(struct code_map *map)
     }
     vector_for_each (range, &map->ranges)
         if (range->kind != RANGE_PART || range->owner == NO_RANGE)
-            doubt_jumps(map, range);
+            share_doubt(map, range);
     vector_for_each (range, &map->ranges)
         if (range->doubt)
             close_off(map, range);

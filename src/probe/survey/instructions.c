@@ -7,7 +7,6 @@ enum { EPILOGUE_REACH = 8 }; /* instructions that may stand between an epilogue 
 
 /* What the instructions just before tell about the next. */
 struct recent {
-    uint32_t sums; /* a bit for each register that holds the sum of two */
     unsigned epilogue_left;
     uint64_t immediate;
 };
@@ -15,22 +14,15 @@ struct recent {
 static void note_transfer(struct code_map *map, struct code_range *range, uint64_t address,
                           const struct instruction *instruction, const struct recent *recent)
 {
-    const bool is_computed = instruction->flow == FLOW_JUMP_COMPUTED;
-    const bool is_summed = is_computed && instruction->operand != NOT_A_GENERAL_REGISTER &&
-                           recent->sums >> instruction->operand & 1;
-    range->has_computed_jump |= is_computed;
-    range->has_summed_jump |= is_summed;
-    vector_push(&map->transfers, {address, instruction->target, (uint8_t)instruction->flow,
-                                  instruction->length, is_summed, recent->epilogue_left > 0});
+    range->has_computed_jump |= instruction->flow == FLOW_JUMP_COMPUTED;
+    vector_push(&map->transfers,
+                {address, instruction->target, (uint8_t)instruction->flow, instruction->length,
+                 .follows_epilogue = recent->epilogue_left > 0});
     range->transfers.count++;
 }
 
 static void remember(struct recent *recent, const struct instruction *instruction)
 {
-    const uint32_t written = UINT32_C(1) << instruction->operand;
-    recent->sums = instruction->role == ROLE_SUM ? recent->sums | written : recent->sums & ~written;
-    if (flow_is_call(instruction->flow) || flow_stops(instruction->flow))
-        recent->sums = 0;
     if (instruction->role == ROLE_EPILOGUE)
         recent->epilogue_left = EPILOGUE_REACH;
     else if (recent->epilogue_left)
@@ -46,7 +38,18 @@ static void note_references(struct survey *survey, uint32_t range, bool is_fixed
         (is_taken || code_map_holds(survey->map, instruction->target)))
         vector_push(&survey->references, {instruction->target, range, !is_taken});
     if (is_fixed_address && code_map_holds(survey->map, instruction->immediate))
-        vector_push(&survey->references, {instruction->immediate, NO_RANGE, false});
+        vector_push(&survey->references, {instruction->immediate, range, .is_guess = true});
+}
+
+static void note_slot_load(struct survey *survey, struct code_range *range,
+                           const struct instruction *instruction)
+{
+    if (!instruction->displacement_offset || instruction->flow != FLOW_NEXT ||
+        instruction->role != ROLE_OTHER || instruction->target == MAP_NO_KEY ||
+        !map_find(&survey->slots, instruction->target))
+        return;
+    map_insert(&survey->map->loaded_slots, instruction->target);
+    range->loads_slot = true;
 }
 
 static void mark_instruction(struct code_map *map, uint64_t address,
@@ -57,7 +60,7 @@ static void mark_instruction(struct code_map *map, uint64_t address,
                     (flow_stops(instruction->flow) ? MARK_STOPS : 0) |
                     (instruction->role == ROLE_FILLER ? MARK_FILLER : 0));
     if (flow_is_direct(instruction->flow))
-        survey_mark(map, instruction->target, MARK_ENTERED);
+        survey_mark(map, instruction->target, MARK_ENTERED | MARK_BRANCHED_TO);
     if (flow_is_call(instruction->flow) || instruction->flow == FLOW_SYSTEM_CALL)
         survey_mark(map, address + instruction->length, MARK_ENTERED | MARK_RETURNED_TO);
 }
@@ -94,6 +97,7 @@ static void sweep(struct survey *survey, uint32_t index, bool is_fixed_address)
         }
         mark_instruction(map, at, &instruction);
         note_references(survey, index, is_fixed_address, &instruction);
+        note_slot_load(survey, range, &instruction);
         if (instruction.flow >= FLOW_RETURN)
             note_transfer(map, range, at, &instruction, &recent);
         if (instruction.flow == FLOW_SYSTEM_CALL && recent.immediate == SYS_rt_sigreturn &&

@@ -117,9 +117,20 @@ static void adopt(struct code_map *map, uint32_t owner, struct code_range *part)
     part->next_part = function->next_part;
     function->next_part = (uint32_t)(part - map->ranges.items);
     function->has_computed_jump |= part->has_computed_jump;
-    function->has_summed_jump |= part->has_summed_jump;
-    function->has_table |= part->has_table;
+    function->loads_slot |= part->loads_slot;
     function->has_labels |= part->has_labels;
+}
+
+void survey_adopt_case(struct code_map *map, struct code_range *function, uint64_t target)
+{
+    struct code_range *const range = code_map_range_at(map, target);
+    if (range == function || function->owner == NO_RANGE || range->has_computed_jump)
+        return;
+    if (may_be_part(range) && range->start == target && range->next_part == NO_RANGE) {
+        range->kind = RANGE_PART;
+        range->owner = NO_RANGE;
+    }
+    adopt(map, function->owner, range);
 }
 
 static void adopt_by_jumps(struct code_map *map, struct code_range *range)

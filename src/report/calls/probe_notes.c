@@ -28,6 +28,23 @@ static void write_line(FILE *stream, const char *first, const char *second)
     fputc('\n', stream);
 }
 
+static void write_taken_addresses(const struct profile *profile, FILE *stream)
+{
+    enum { MOST_NAMED = 12 };
+    size_t count = 0;
+    vector_for_each (property, &profile->properties) {
+        if (!text_equal(property->key, PROPERTY_PROBES_ADDRESS_TAKEN))
+            continue;
+        if (!count)
+            fputs("The address of these is taken, so some calls to them may not be counted:\n",
+                  stream);
+        if (count++ < MOST_NAMED)
+            write_line(stream, "    ", property->value);
+    }
+    if (count > MOST_NAMED)
+        fprintf(stream, "    and %zu more, which a saved profile lists\n", count - MOST_NAMED);
+}
+
 void probe_notes_write(const struct profile *profile, const char *thing, FILE *stream)
 {
     const uint64_t timed = profile_property_number(profile, PROPERTY_PROBES_TIMED);
@@ -47,6 +64,7 @@ void probe_notes_write(const struct profile *profile, const char *thing, FILE *s
     vector_for_each (property, &profile->properties)
         if (text_equal(property->key, PROPERTY_PROBES_DETAIL))
             write_line(stream, "    ", property->value);
+    write_taken_addresses(profile, stream);
 }
 
 void probe_warnings_write(const struct profile *profile, FILE *stream)

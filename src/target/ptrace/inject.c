@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "target/ptrace/sequence.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -85,6 +86,7 @@ static bool prepare_detour(const struct injector *injector, struct system_call c
         ptrace(PTRACE_GETSIGMASK, injector->thread->tid, sizeof out->signal_mask,
                &out->signal_mask) != 0)
         return false;
+    sequence_abort(injector->thread->tid, &out->saved);
     uint64_t resume = 0;
     const struct detour_frame frame = thread_detour_frame(&out->saved, out->signal_mask, &resume);
     const size_t text_size = text ? strlen(text) + 1 : 0;

@@ -183,7 +183,11 @@ static int trace_all(struct stopper *stopper, const struct process *process, lon
     if (guarded->is_main_thread_away)
         vector_push(&tids, process->pid);
     guarded->is_main_thread_away = false;
-    return trace_core_seize_all(&stopper->core, process->pid, &tids, PTRACE_O_TRACEEXEC | options);
+    const int refusal =
+        trace_core_seize_all(&stopper->core, process->pid, &tids, PTRACE_O_TRACEEXEC | options);
+    if (!first_new && !stopper->options.launch)
+        trace_core_listen(&stopper->core, process->pid);
+    return refusal;
 }
 
 /* The caller's list may be milliseconds old, as after it has read a program's symbols. A thread

@@ -23,11 +23,17 @@ struct followed_thread {
     siginfo_t delayed;   /* a signal that has been sent again; `si_signo` is 0 if none */
 };
 
+bool tracer_is_holding(const struct tracer *tracer, const struct tracee *thread)
+{
+    return tracer->is_holding &&
+           (!tracer->held_group || tracer->hooks.group_of(thread) == tracer->held_group);
+}
+
 /* A vfork child and a delayed signal must each run their course first. */
 static bool is_to_be_held(const struct tracer *tracer, const struct followed_thread *thread)
 {
-    return tracer->is_holding && thread->tracee.stays_traced && !thread->is_vfork_child &&
-           !thread->delayed.si_signo;
+    return tracer_is_holding(tracer, &thread->tracee) && thread->tracee.stays_traced &&
+           !thread->is_vfork_child && !thread->delayed.si_signo;
 }
 
 static void resume(struct tracer *tracer, struct followed_thread *thread, int signal)
@@ -112,11 +118,18 @@ static void on_signal(struct tracer *tracer, struct followed_thread *thread, int
     if (verdict == SIGNAL_DISCARD) {
         if (tracee->is_held && trace_core_settle(&tracer->core, tracee))
             leave_hold(tracer, thread);
-    } else if (verdict == SIGNAL_DELAY && !tracer->is_holding) {
+    } else if (verdict == SIGNAL_DELAY && !tracer_is_holding(tracer, tracee)) {
         delay_signal(tracer, thread, signal);
     } else {
         resume(tracer, thread, signal);
     }
+}
+
+static void on_call(struct tracer *tracer, struct followed_thread *thread)
+{
+    if (!thread->tracee.guard.is_inside_call)
+        tracer->hooks.returned(tracer->hooks.context, &thread->tracee);
+    resume(tracer, thread, 0);
 }
 
 static void on_stopped(void *context, struct tracee *tracee, const struct stop *stop)
@@ -130,7 +143,7 @@ static void on_stopped(void *context, struct tracee *tracee, const struct stop *
         on_signal(context, thread, stop->signal);
         break;
     case STOP_CALL:
-        resume(context, thread, 0);
+        on_call(context, thread);
         break;
     case STOP_CREATION:
         on_creation(context, thread, stop);
@@ -171,10 +184,20 @@ struct error *tracer_follow_launch(struct tracer *tracer, struct launch *launch)
     return NULL;
 }
 
-/* Threads that are not traced yet may make more, so the list is read until it has nothing new. */
-struct error *tracer_attach(struct tracer *tracer, pid_t pid)
+const struct tracee *tracer_thread_of(const struct tracer *tracer, pid_t pid)
 {
-    begin(tracer, pid, NULL);
+    const struct tracee *const leader = trace_core_find(&tracer->core, pid);
+    if (leader)
+        return leader;
+    map_for_each (entry, &tracer->core.threads)
+        if (((const struct tracee *)entry->pointer)->pid == pid)
+            return entry->pointer;
+    return NULL;
+}
+
+/* Threads that are not traced yet may make more, so the list is read until it has nothing new. */
+struct error *tracer_attach_also(struct tracer *tracer, pid_t pid)
+{
     const struct map *const threads = &tracer->core.threads;
     int refusal = 0;
     for (size_t known = SIZE_MAX; known != threads->count && !refusal;) {
@@ -183,7 +206,14 @@ struct error *tracer_attach(struct tracer *tracer, pid_t pid)
         known = threads->count;
         refusal = trace_core_seize_all(&tracer->core, pid, &tids, OPTIONS);
     }
-    return refusal || !threads->count ? explain_ptrace_refusal(pid, refusal ?: ESRCH) : NULL;
+    return refusal || !tracer_thread_of(tracer, pid) ? explain_ptrace_refusal(pid, refusal ?: ESRCH)
+                                                     : NULL;
+}
+
+struct error *tracer_attach(struct tracer *tracer, pid_t pid)
+{
+    begin(tracer, pid, NULL);
+    return tracer_attach_also(tracer, pid);
 }
 
 /* Serves the events that wait; if there are none, sleeps until there is one or a signal. */
@@ -203,13 +233,7 @@ static void serve(struct tracer *tracer, uint64_t deadline_ns)
 
 static const struct tracee *thread_of_root(const struct tracer *tracer)
 {
-    const struct tracee *const leader = trace_core_find(&tracer->core, tracer->root);
-    if (leader)
-        return leader;
-    map_for_each (entry, &tracer->core.threads)
-        if (((const struct tracee *)entry->pointer)->pid == tracer->root)
-            return entry->pointer;
-    return NULL;
+    return tracer_thread_of(tracer, tracer->root);
 }
 
 /* On Ctrl-Z profkit stops after its command, whose handler could not run otherwise. */
@@ -223,27 +247,33 @@ static void follow_suspension(struct tracer *tracer)
     }
 }
 
-void tracer_run(struct tracer *tracer, uint64_t deadline_ns)
+bool tracer_run(struct tracer *tracer, uint64_t deadline_ns)
 {
     const struct launch *const launch = tracer->core.policy.launch;
-    while (!signals_end_requested() && (!deadline_ns || clock_now_ns() < deadline_ns) &&
+    while (!tracer->is_return_wanted && !signals_end_requested() &&
+           (!deadline_ns || clock_now_ns() < deadline_ns) &&
            (launch ? !launch->has_ended : thread_of_root(tracer) != NULL)) {
         serve(tracer, deadline_ns);
         if (launch)
             follow_suspension(tracer);
     }
+    const bool is_early = tracer->is_return_wanted;
+    tracer->is_return_wanted = false;
+    return is_early;
 }
 
 static bool are_all_held(const struct tracer *tracer)
 {
     map_for_each (entry, &tracer->core.threads)
-        if (!((const struct tracee *)entry->pointer)->is_held)
+        if (!((const struct tracee *)entry->pointer)->is_held &&
+            tracer_is_holding(tracer, entry->pointer))
             return false;
     return true;
 }
 
-bool tracer_hold_all(struct tracer *tracer)
+bool tracer_hold(struct tracer *tracer, const void *group)
 {
+    tracer->held_group = group;
     tracer->is_holding = true;
     map_for_each (entry, &tracer->core.threads) {
         struct followed_thread *const thread = entry->pointer;
@@ -256,6 +286,21 @@ bool tracer_hold_all(struct tracer *tracer)
     return are_all_held(tracer);
 }
 
+bool tracer_ask_for_hold(struct tracer *tracer, const void *group)
+{
+    tracer->is_return_wanted = true;
+    if (tracer->is_holding)
+        return false;
+    tracer->held_group = group;
+    tracer->is_holding = true;
+    return true;
+}
+
+void tracer_watch_call(struct tracee *thread)
+{
+    call_guard_watch(&thread->guard, 0);
+}
+
 void tracer_resume_all(struct tracer *tracer)
 {
     tracer->is_holding = false;
@@ -265,6 +310,8 @@ void tracer_resume_all(struct tracer *tracer)
 
 void tracer_detach(struct tracer *tracer)
 {
+    map_for_each (entry, &tracer->core.threads)
+        ((struct tracee *)entry->pointer)->must_be_detached = true;
     tracer->core.policy = (struct trace_policy){.launch = tracer->core.policy.launch};
     trace_core_deinit(&tracer->core);
 }

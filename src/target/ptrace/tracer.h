@@ -25,6 +25,10 @@ struct tracer_hooks {
     /* It may clear `stays_traced`, to have the thread go on untraced. */
     void (*executed)(void *context, struct tracee *thread);
     enum signal_verdict (*signalled)(void *context, struct tracee *thread, int signal);
+    /* The thread is at the end of a system call. Only some are seen; see `tracer_watch_call`. */
+    void (*returned)(void *context, struct tracee *thread);
+    /* Threads with the same result are held together. */
+    const void *(*group_of)(const struct tracee *thread);
     /* The thread has ended, or has replaced its program. */
     void (*ending)(void *context, struct tracee *thread);
 };
@@ -34,19 +38,32 @@ struct tracer {
     struct tracer_hooks hooks;
     struct trace_core core;
     pid_t root;
-    bool is_holding; /* threads that stop stay stopped */
+    bool is_holding;        /* threads that stop stay stopped */
+    const void *held_group; /* unless it is NULL, only those of this group do */
     bool is_suspend_wanted;
+    bool is_return_wanted;
 };
 
 /* Neither stops a thread. The command is then for the caller to release. */
 MUST_USE struct error *tracer_follow_launch(struct tracer *tracer, struct launch *launch);
 MUST_USE struct error *tracer_attach(struct tracer *tracer, pid_t pid);
+/* Another process, after the first. */
+MUST_USE struct error *tracer_attach_also(struct tracer *tracer, pid_t pid);
+/* NULL if no thread of the process is traced. */
+const struct tracee *tracer_thread_of(const struct tracer *tracer, pid_t pid);
 
 /* Serves events until the first process ends, a signal asks for the end, or the deadline (unless
- * 0) passes. */
-void tracer_run(struct tracer *tracer, uint64_t deadline_ns);
-/* Stops every thread. False if some would not stop within seconds, as in a stuck disk read. */
-bool tracer_hold_all(struct tracer *tracer);
+ * 0) passes. True if it has returned early instead, because a hook has asked for a hold. */
+bool tracer_run(struct tracer *tracer, uint64_t deadline_ns);
+/* Stops every thread of a group, or of all if that is NULL. False if some would not stop within
+ * seconds, as in a stuck disk read. */
+bool tracer_hold(struct tracer *tracer, const void *group);
+/* For a hook: its thread runs no more code, and `tracer_run` ends, for `tracer_hold` to be called.
+ * False if a hold is under way, and the thread may therefore go on. */
+bool tracer_ask_for_hold(struct tracer *tracer, const void *group);
+/* For a hook: `returned` is to see the thread's next system call. */
+void tracer_watch_call(struct tracee *thread);
+bool tracer_is_holding(const struct tracer *tracer, const struct tracee *thread);
 void tracer_resume_all(struct tracer *tracer);
-/* Lets go of the held threads, and frees everything. No hook is called. */
+/* Lets go of all threads, and frees everything. No hook is called. */
 void tracer_detach(struct tracer *tracer);

@@ -1,7 +1,8 @@
-/* Usage: storm [MICROSECONDS]
+/* Usage: storm [MICROSECONDS [socket]]
  * The main thread and two others wait with time-outs while a fourth is busy, and a child sends the
- * process an ignored signal that often. It prints "ready", and when its input ends, the numbers of
- * EINTRs, of time-outs that came early, and the longest wait in ms. */
+ * process, or only the thread that waits on a socket, an ignored signal that often. It prints
+ * "ready", and when its input ends, the numbers of EINTRs, of time-outs that came early, and the
+ * longest wait in ms. */
 #include "timing.h"
 
 #include <alloca.h>
@@ -19,7 +20,7 @@
 enum { TIME_OUT_MS = 100 };
 enum kind { EPOLL, SIGNAL, SOCKET, KINDS };
 
-static atomic_int is_over, interrupted, early;
+static atomic_int socket_thread, is_over, interrupted, early;
 static double longest[KINDS];
 static volatile int frame_size = 64;
 static int epoll, sockets[2];
@@ -40,6 +41,8 @@ KEEP static long wait_once(enum kind kind)
 static void *keep_waiting(void *argument)
 {
     const enum kind kind = (enum kind)(uintptr_t)argument;
+    if (kind == SOCKET)
+        socket_thread = gettid();
     while (!is_over) {
         const double start = now();
         const int has_failed = wait_once(kind) < 0 && errno == EINTR;
@@ -60,13 +63,14 @@ static void *keep_busy(void *argument)
     return argument;
 }
 
-static _Noreturn void keep_signalling(pid_t target, long gap_us)
+static _Noreturn void keep_signalling(pid_t target, pid_t thread, long gap_us)
 {
     prctl(PR_SET_TIMERSLACK, 1);
     usleep(20000); /* starting a thread blocks signals, and a blocked one is queued if ignored */
     struct timespec next;
     clock_gettime(CLOCK_MONOTONIC, &next);
-    while (getppid() == target && kill(target, SIGWINCH) == 0) {
+    while (getppid() == target &&
+           (thread ? tgkill(target, thread, SIGWINCH) : kill(target, SIGWINCH)) == 0) {
         next.tv_nsec += gap_us * 1000;
         next.tv_sec += next.tv_nsec / 1000000000;
         next.tv_nsec %= 1000000000;
@@ -83,11 +87,14 @@ int main(int argc, char **argv)
                sizeof(struct timeval));
     pthread_t threads[KINDS];
     for (uintptr_t kind = 0; kind < KINDS; kind++)
-        pthread_create(&threads[kind], NULL, kind == EPOLL ? keep_busy : keep_waiting, (void *)kind);
+        pthread_create(&threads[kind], NULL, kind == EPOLL ? keep_busy : keep_waiting,
+                       (void *)kind);
+    while (!socket_thread)
+        sched_yield();
     const pid_t self = getpid();
     const pid_t sender = argc > 1 ? fork() : -1;
     if (sender == 0)
-        keep_signalling(self, (long)argument(argc, argv, 1, 0));
+        keep_signalling(self, argc > 2 ? socket_thread : 0, (long)argument(argc, argv, 1, 0));
     puts("ready");
     fflush(stdout);
     keep_waiting((void *)EPOLL);

@@ -30,7 +30,6 @@ static void classify_transfer(const ZydisDecodedInstruction *info, enum instruct
 {
     const unsigned form = info->raw.imm[0].is_relative ? 0 : out->displacement_offset ? 1 : 2;
     out->flow = direct + form;
-    out->operand = form == 2 ? rm_field(info) : NOT_A_GENERAL_REGISTER;
     out->is_movable &= direct == FLOW_JUMP && info->meta.branch_type != ZYDIS_BRANCH_TYPE_FAR;
 }
 
@@ -59,15 +58,8 @@ static void classify_flow(const ZydisDecodedInstruction *info, struct instructio
     }
 }
 
-static enum instruction_role role_of_addition(const ZydisDecodedInstruction *info, uint8_t written)
-{
-    if (written == STACK_POINTER)
-        return ROLE_EPILOGUE;
-    return info->raw.imm[0].size || info->operand_width != 64 ? ROLE_OTHER : ROLE_SUM;
-}
-
 static enum instruction_role classify_role(const ZydisDecodedInstruction *info,
-                                           struct instruction *out)
+                                           const struct instruction *instruction)
 {
     switch (info->mnemonic) {
     case ZYDIS_MNEMONIC_NOP:
@@ -83,19 +75,15 @@ static enum instruction_role classify_role(const ZydisDecodedInstruction *info,
     case ZYDIS_MNEMONIC_SUB:
         return destination(info) == STACK_POINTER ? ROLE_PROLOGUE : ROLE_OTHER;
     case ZYDIS_MNEMONIC_MOV:
-        out->operand = destination(info);
-        return out->operand == FRAME_POINTER && reg_field(info) == STACK_POINTER ? ROLE_PROLOGUE
-                                                                                 : ROLE_OTHER;
-    case ZYDIS_MNEMONIC_ADD:
-        out->operand = destination(info);
-        return role_of_addition(info, out->operand);
-    case ZYDIS_MNEMONIC_LEA:
-        out->operand = reg_field(info);
-        if (out->displacement_offset)
-            return ROLE_ADDRESS;
-        return info->attributes & ZYDIS_ATTRIB_HAS_SIB && info->raw.sib.index != STACK_POINTER
-                   ? ROLE_SUM
+        return destination(info) == FRAME_POINTER && reg_field(info) == STACK_POINTER
+                   ? ROLE_PROLOGUE
                    : ROLE_OTHER;
+    case ZYDIS_MNEMONIC_ADD:
+        return destination(info) == STACK_POINTER ? ROLE_EPILOGUE : ROLE_OTHER;
+    case ZYDIS_MNEMONIC_CMP:
+        return ROLE_COMPARISON;
+    case ZYDIS_MNEMONIC_LEA:
+        return instruction->displacement_offset ? ROLE_ADDRESS : ROLE_OTHER;
     default:
         return ROLE_OTHER;
     }
@@ -126,7 +114,6 @@ static bool decode_form(const uint8_t *bytes, size_t size, struct instruction_fo
                                                      : info.length;
     *out = (struct instruction_form){
         {.length = info.length,
-         .operand = NOT_A_GENERAL_REGISTER,
          .is_movable = true,
          .is_locked = info.attributes & ZYDIS_ATTRIB_HAS_LOCK,
          .uses_block_register = info.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS ||

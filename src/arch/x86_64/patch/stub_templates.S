@@ -29,6 +29,23 @@ LABEL template_hop
     jmp .
 LABEL template_harmless_prefix
     addr32
+LABEL template_harmless_prefix_end
+
+/* With a callee's address on the stack, enters it as a call from elsewhere would. The real call
+ * keeps the processor's prediction of returns in step. The red zone is safe from signals. */
+LABEL template_imitation
+    call 1f
+    int3
+1:  mov %rax, -8(%rsp)
+    mov 8(%rsp), %rax
+    mov %rax, (%rsp)
+    lea FIELD(%rip), %rax
+LABEL template_imitation_field
+    mov %rax, 8(%rsp)
+    mov -8(%rsp), %rax
+    lea 8(%rsp), %rsp
+    jmp *-8(%rsp)
+LABEL template_imitation_end
 
 /* One instruction does the counting, so a signal handler cannot lose a count. */
 LABEL template_count

@@ -1,10 +1,13 @@
 #include "arch/interface/stub_writer.h"
 
+#include "arch/x86_64/decoder.h"
 #include "arch/x86_64/frame.h"
 
 extern const uint8_t template_move_stack[], template_push[], template_call[], template_jump[],
     template_jump_through[], template_branch[], template_hop[], template_harmless_prefix[],
-    template_count[], template_count_field[], template_detour[], template_detour_end[];
+    template_count[], template_count_field[], template_detour[], template_detour_end[],
+    template_harmless_prefix_end[], template_imitation[], template_imitation_field[],
+    template_imitation_end[];
 
 enum { LARGEST_STACK_OFFSET = 32 };
 
@@ -86,7 +89,7 @@ void stub_write_branch(struct stub_writer *writer, uint8_t condition, bool is_in
 void stub_write_call(struct stub_writer *writer, uint64_t target, size_t length)
 {
     for (size_t i = JUMP_SIZE; i < length; i++)
-        write_template(writer, template_harmless_prefix, template_count);
+        write_template(writer, template_harmless_prefix, template_harmless_prefix_end);
     write_aimed(writer, template_call, template_jump, target);
 }
 
@@ -98,6 +101,36 @@ void stub_write_moved(struct stub_writer *writer, const uint8_t *bytes,
     stub_write_bytes(writer, bytes, instruction->length);
     if (instruction->displacement_offset)
         set_field(writer, field_end, (int64_t)(instruction->target - stub_here(writer)));
+}
+
+/* Where the ModRM byte of a plain near call is; else 0. */
+static size_t find_call_operand(const uint8_t *bytes, const struct instruction *call)
+{
+    ZydisDecodedInstruction info;
+    return call->flow == FLOW_CALL_COMPUTED && decoder_decode_head(bytes, call->length, &info) &&
+                   info.meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR &&
+                   info.raw.prefix_count == !!(info.attributes & ZYDIS_ATTRIB_HAS_REX)
+               ? info.raw.modrm.offset
+               : 0;
+}
+
+bool stub_can_imitate_call(const uint8_t *bytes, const struct instruction *call)
+{
+    return find_call_operand(bytes, call);
+}
+
+/* A push of the same operand comes first, so a bad pointer faults before anything has changed. */
+uint64_t stub_write_imitated_call(struct stub_writer *writer, const uint8_t *bytes,
+                                  const struct instruction *call)
+{
+    enum { CALL_TO_PUSH = (0x2 ^ 0x6) << 3 }; /* they differ only in ModRM's middle field */
+    const size_t operand = writer->bytes.count + find_call_operand(bytes, call);
+    stub_write_bytes(writer, bytes, call->length);
+    writer->bytes.items[operand] ^= CALL_TO_PUSH;
+    write_template(writer, template_imitation, template_imitation_field);
+    const uint64_t distance_end = stub_here(writer);
+    write_template(writer, template_imitation_field, template_imitation_end);
+    return distance_end;
 }
 
 void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_t argument,

@@ -22,14 +22,14 @@
 struct tracee {
     pid_t tid, pid; /* a new thread's `pid` is its own id until its creator has reported it */
     /* A policy may set these. */
-    bool stays_traced;     /* if not, it is let go as soon as its call needs no more care */
-    bool is_held;          /* in a stop where its registers may be changed */
+    bool stays_traced; /* if not, it is let go as soon as its call needs no more care */
+    bool is_held;      /* in a stop where its registers may be changed */
     void *data;
     /* These are the core's. */
-    bool is_interrupted; /* a stop is on its way */
-    bool is_job_stopped; /* by SIGSTOP or the like */
-    bool is_leaving;     /* it is let go at the first safe stop */
-    bool must_be_detached; /* its tracer may live on, so it cannot be left to the kernel */
+    bool is_interrupted;      /* a stop is on its way */
+    bool is_job_stopped;      /* by SIGSTOP or the like */
+    bool is_leaving;          /* it is let go at the first safe stop */
+    bool must_be_detached;    /* its tracer may live on, so it cannot be left to the kernel */
     bool is_stopped_mid_call; /* at a creation or an exec */
     struct call_guard guard;
 };
@@ -61,7 +61,7 @@ struct trace_policy {
     void (*ending)(void *context, struct tracee *tracee);
     /* The thread has ended, and /proc has its counts until this returns. May be NULL. */
     void (*reaping)(void *context, pid_t tid);
-    /* The very next system call lets the thread run. May be NULL. */
+    /* The thread is let run a moment after this returns. May be NULL. */
     void (*releasing)(void *context, pid_t tid);
     int intercepted_signal; /* is kept from the threads that stay traced; or 0 */
     bool keeps_unannounced; /* such threads stay traced */
@@ -77,9 +77,10 @@ struct trace_core {
     uint64_t next_deadline_ns; /* no followed wait ends earlier; 0 if there is none */
     uint64_t verify_ns;        /* when next to ask whether the awaited threads still exist */
     uint64_t wary_until_ns;    /* signals without a handler have been coming */
-    uint64_t linger_until_ns; /* not 0 once all are being let go */
-    bool has_told_of_hidden_time_out;
-    bool has_unseen_ends;      /* threads were reaped during a seize */
+    uint64_t storm_until_ns;   /* one for a whole process has been delivered of late */
+    uint64_t linger_until_ns;  /* not 0 once all are being let go */
+    bool has_told_of_hidden_time_out, has_told_of_long_wait;
+    bool has_unseen_ends; /* threads were reaped during a seize */
 };
 
 /* threads.c */
@@ -126,6 +127,9 @@ bool trace_core_run_one_call(struct trace_core *core, struct tracee *tracee);
 
 /* shield.c */
 
+/* Between seizing a running process and its first stop: waits a moment to learn of a stream of
+ * ignored signals, which could not be seen before. */
+void trace_core_listen(struct trace_core *core, pid_t pid);
 /* The thread has stopped for a signal without a handler. */
 void trace_core_note_unhandled(struct trace_core *core, const struct tracee *tracee, int signal);
 /* The thread is about to leave its stop. */

@@ -3,30 +3,43 @@
  * The kernel wakes one thread for such a signal, but any other that leaves a stop may take it
  * first. The woken one then returns EINTR, and stops only if its calls are being watched. No tracer
  * is fast enough to step in between. So while such signals come, all threads of the process are
- * watched, and that is arranged before any of them leaves a stop. */
+ * watched, and that is arranged before any of them leaves a stop. That begins a sleeper's wait
+ * afresh, so a lone signal leaves the sleepers alone, unless it comes so soon after an attach that
+ * it is likely one of many. */
 #include "base/clock.h"
 #include "target/ptrace/core/core.h"
 
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 /* For the thread that is resumed to get a CPU. */
 static const uint64_t WATCH_AFTER_SIGNAL_NS = 5 * NS_PER_MS;
 static const uint64_t WARY_AFTER_SIGNAL_NS = NS_PER_SECOND;
+static const uint64_t SOON_AFTER_ATTACH_NS = 100 * NS_PER_MS;
+enum { LISTEN_US = 1000 };
 
 bool trace_core_is_wary(const struct trace_core *core)
 {
     return core->wary_until_ns && clock_now_ns() < core->wary_until_ns;
 }
 
+static bool is_asleep(pid_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) && status.state != 'R' && status.state != 't';
+}
+
 static void watch_process(struct trace_core *core, const struct tracee *stopped, uint64_t until_ns)
 {
+    const bool is_storm = clock_now_ns() < core->storm_until_ns;
     map_for_each (entry, &core->threads) {
         struct tracee *const thread = entry->pointer;
-        if (thread->pid != stopped->pid)
+        const bool needs_stop = thread != stopped && !thread->is_held && !thread->is_interrupted &&
+                                !thread->is_job_stopped && !call_guard_wants_edges(&thread->guard);
+        if (thread->pid != stopped->pid || (needs_stop && !is_storm && is_asleep(thread->tid)))
             continue;
-        if (thread != stopped && !thread->is_held && !thread->is_interrupted &&
-            !thread->is_job_stopped && !call_guard_wants_edges(&thread->guard))
+        if (needs_stop)
             trace_core_interrupt(core, thread);
         call_guard_watch(&thread->guard, until_ns);
     }
@@ -55,8 +68,24 @@ static bool may_be_shared(pid_t tid, int signal)
 void trace_core_note_unhandled(struct trace_core *core, const struct tracee *tracee, int signal)
 {
     core->wary_until_ns = clock_now_ns() + WARY_AFTER_SIGNAL_NS;
-    if (may_be_shared(tracee->tid, signal))
-        on_shared_signal(core, tracee);
+    if (!may_be_shared(tracee->tid, signal))
+        return;
+    on_shared_signal(core, tracee);
+    core->storm_until_ns = core->wary_until_ns;
+}
+
+void trace_core_listen(struct trace_core *core, pid_t pid)
+{
+    const struct tracee *const main_thread = trace_core_find(core, pid);
+    if (!main_thread)
+        return;
+    core->storm_until_ns = MAX(core->storm_until_ns, clock_now_ns() + SOON_AFTER_ATTACH_NS);
+    usleep(LISTEN_US);
+    siginfo_t info;
+    /* That succeeds only once the thread has stopped. */
+    if (ptrace(PTRACE_GETSIGINFO, pid, 0, &info) == 0 && info.si_signo != SIGTRAP &&
+        !proc_has_handler(pid, info.si_signo))
+        trace_core_note_unhandled(core, main_thread, info.si_signo);
 }
 
 /* Whether the thread, once it runs, would take a signal without a handler from its process. */

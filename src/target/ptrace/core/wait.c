@@ -113,13 +113,26 @@ static enum stop_kind kind_of(int code)
     }
 }
 
+/* While the first process of a PID namespace is traced, a fault does not kill it: the kernel drops
+ * the signal, and the instruction faults again for ever. */
+static bool is_fatal_only_untraced(pid_t tid, int signal)
+{
+    siginfo_t info;
+    struct proc_status status;
+    return signal_may_be_fault(signal) && ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 &&
+           info.si_code > 0 && proc_read_status(tid, &status) && status.inner_pid == 1;
+}
+
 static void guard_signal(struct trace_core *core, struct tracee *tracee,
                          struct guarded_stop *guarded, int signal)
 {
     const bool has_handler = signal && proc_has_handler(tracee->tid, signal);
     call_guard_signalled(&tracee->guard, guarded, has_handler);
-    if (signal && !has_handler)
-        trace_core_note_unhandled(core, tracee, signal);
+    if (!signal || has_handler)
+        return;
+    trace_core_note_unhandled(core, tracee, signal);
+    if (is_fatal_only_untraced(tracee->tid, signal))
+        tracee->stays_traced = false;
 }
 
 static void tell_of_hidden_time_out(struct trace_core *core, pid_t tid)

@@ -8,7 +8,10 @@
 
 #include <errno.h>
 
-enum { CALLS_WATCHED = 4 }; /* each costs the thread two stops */
+enum {
+    CALLS_WATCHED = 4, /* each costs the thread two stops */
+    MOST_BARE_RESTARTS = 2,
+};
 
 static bool is_unfinished(int64_t result)
 {
@@ -28,10 +31,9 @@ static bool start_timer(struct call_timer *timer, const struct guarded_stop *sto
     const struct time_out time_out = time_out_of_call(stop->tid, &stop->registers);
     if (!time_out.ns && !time_out.hidden_option)
         return false;
+    const uint64_t noted_ns = wait_note_find(stop->tid, &stop->registers);
     *timer = (struct call_timer){time_out.ns ? TIMER_RUNNING : TIMER_TO_ASK, time_out,
-                                 MIN(wait_note_find(stop->tid, &stop->registers) ?: began_ns,
-                                     began_ns),
-                                 stop->registers};
+                                 MIN(noted_ns ?: began_ns, began_ns), stop->registers, noted_ns};
     return true;
 }
 
@@ -61,6 +63,7 @@ void call_guard_interrupted(struct call_guard *guard, struct guarded_stop *stop)
 void call_guard_signalled(struct call_guard *guard, struct guarded_stop *stop, bool has_handler)
 {
     guard->is_inside_call = false;
+    guard->bare_restarts = 0;
     if (!has_handler) {
         repair(guard, stop, clock_now_ns());
         return;
@@ -110,7 +113,7 @@ static void at_exit_of_transfer(struct call_guard *guard, struct guarded_stop *s
         start_timer(&timer, stop, guard->entered_ns);
     const bool goes_on = result > 0 || (is_unfinished(result) && !is_overdue(&timer));
     stop_following(guard);
-    if (!transfer_leave(stop->tid, guard->call_number, (uint64_t)MAX(result, 0), &stop->registers))
+    if (!transfer_leave(stop->tid, guard->call_number, result, &stop->registers))
         return;
     if (!goes_on)
         stopped_call_forget(&stop->registers); /* or a signal's stop would continue it */
@@ -118,6 +121,27 @@ static void at_exit_of_transfer(struct call_guard *guard, struct guarded_stop *s
         repair(guard, stop, guard->entered_ns);
     if (guard->following == FOLLOWING_TRANSFER)
         guard->timer = timer;
+}
+
+/* Whether the tracer, or a signal that another thread has taken, may have ended the call. */
+static bool may_be_disturbed(const struct call_guard *guard, const struct guarded_stop *stop)
+{
+    return guard->is_call_shaken || stop->was_asked_for ||
+           guard->watch_until_ns > guard->entered_ns;
+}
+
+/* KVM, FUSE and seccomp return EINTR without any signal, and may do so however often they are
+ * asked. */
+static bool is_own_eintr(struct call_guard *guard, const struct guarded_stop *stop)
+{
+    if (stopped_call_result(&stop->registers) != -EINTR)
+        guard->bare_restarts = 0;
+    else if (!may_be_disturbed(guard, stop))
+        guard->bare_restarts++;
+    const bool is_own = guard->bare_restarts > MOST_BARE_RESTARTS;
+    if (is_own)
+        guard->bare_restarts = 0;
+    return is_own;
 }
 
 static void at_exit(struct call_guard *guard, struct guarded_stop *stop)
@@ -132,8 +156,7 @@ static void at_exit(struct call_guard *guard, struct guarded_stop *stop)
     if (!is_unfinished(result))
         stop_following(guard);
     /* The kernel restarts a call only where it looks for signals, as an interrupt makes it. */
-    if (is_unfinished(result) || guard->is_call_shaken || stop->was_asked_for ||
-        guard->calls_to_watch)
+    if (is_unfinished(result) || may_be_disturbed(guard, stop))
         stop->needs_interrupt = repair(guard, stop, guard->entered_ns);
 }
 
@@ -146,9 +169,13 @@ void call_guard_at_edge(struct call_guard *guard, struct guarded_stop *stop)
     }
     if (guard->timer.state == TIMER_ASKING)
         take_answer(&guard->timer, stop);
-    const bool is_finished = !is_unfinished(stopped_call_result(&stop->registers));
+    const bool keeps_its_eintr = is_own_eintr(guard, stop);
+    const bool is_finished =
+        keeps_its_eintr || !is_unfinished(stopped_call_result(&stop->registers));
     if (guard->following == FOLLOWING_TRANSFER)
         at_exit_of_transfer(guard, stop);
+    else if (keeps_its_eintr)
+        stop_following(guard);
     else
         at_exit(guard, stop);
     const bool must_go_on = guard->calls_to_watch == 1 && clock_now_ns() < guard->watch_until_ns;

@@ -33,6 +33,7 @@ struct call_timer {
     struct time_out time_out;
     uint64_t began_ns;
     struct saved_registers call;
+    bool is_inherited; /* from an earlier run, which has restarted the wait too */
 };
 
 /* All zeroes is a thread that nothing has disturbed. */
@@ -40,6 +41,7 @@ struct call_guard {
     enum followed_call following;
     struct call_timer timer;
     unsigned calls_to_watch;
+    unsigned bare_restarts;  /* in a row, of a call that nothing is known to have interrupted */
     uint64_t watch_until_ns; /* the count stays above 0 until then */
     bool is_inside_call;     /* between the stops at a call's entry and exit */
     bool is_call_shaken;     /* the tracer has asked for a stop since that entry */
@@ -53,8 +55,8 @@ struct guarded_stop {
     struct saved_registers registers; /* they get the changes that are written to the thread */
     bool was_asked_for;
     /* The guard sets these. */
-    bool needs_interrupt; /* before the thread goes on */
-    bool is_cut_short;    /* its call returns early, and nothing can be done */
+    bool needs_interrupt;     /* before the thread goes on */
+    bool is_cut_short;        /* its call returns early, and nothing can be done */
     bool has_hidden_time_out; /* its call cannot be ended on time */
 };
 

@@ -5,6 +5,7 @@
 #include "target/proc.h"
 #include "target/ptrace/repair/call_stub.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -57,6 +58,14 @@ struct plan {
     size_t size;
 };
 
+static const struct transfer_call *find_call(int64_t number)
+{
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (calls[i].number == number)
+            return &calls[i];
+    return NULL;
+}
+
 /* /dev/zero, /dev/full, /dev/random and /dev/urandom. */
 static bool is_endless_device(dev_t device)
 {
@@ -80,7 +89,8 @@ static bool would_finish(pid_t tid, const struct transfer_call *call,
     if (is_device && is_endless_device(file.st_rdev))
         return true;
     if (call->direction == RECEIVES)
-        return (flags & MSG_WAITALL) && descriptor_is_blocking(tid, fd) && descriptor_socket(tid, fd).is_stream;
+        return (flags & MSG_WAITALL) && descriptor_is_blocking(tid, fd) &&
+               descriptor_socket(tid, fd).is_stream;
     const bool is_stream = S_ISSOCK(file.st_mode) || (call->shape != SHAPE_COUNT_ONLY &&
                                                       (S_ISFIFO(file.st_mode) || is_device));
     return is_stream && descriptor_is_blocking(tid, fd);
@@ -144,10 +154,7 @@ static bool plan_arguments(pid_t tid, struct plan *plan)
 /* False if the call is no transfer, or nothing is left of it. */
 static bool plan_remainder(pid_t tid, const struct saved_registers *saved, struct plan *plan)
 {
-    plan->call = NULL;
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (calls[i].number == stopped_call_number(saved))
-            plan->call = &calls[i];
+    plan->call = find_call(stopped_call_number(saved));
     if (!plan->call || stopped_call_result(saved) <= 0)
         return false;
     plan->next = *saved;
@@ -171,11 +178,21 @@ enum call_repair transfer_continue(pid_t tid, struct saved_registers *saved)
     return CALL_CONTINUED;
 }
 
-bool transfer_leave(pid_t tid, int64_t number, uint64_t more, struct saved_registers *saved)
+/* A socket reports these once. If that were lost, the next send would raise SIGPIPE instead. */
+static bool is_end_of_sending(int64_t number, int64_t result)
+{
+    return find_call(number)->direction == SENDS &&
+           (result == -ECONNRESET || result == -ECONNABORTED || result == -ETIMEDOUT ||
+            result == -EHOSTUNREACH || result == -ENETUNREACH);
+}
+
+bool transfer_leave(pid_t tid, int64_t number, int64_t result, struct saved_registers *saved)
 {
     struct transfer_frame frame;
     if (target_read(tid, stopped_sp(saved), &frame, sizeof frame) != sizeof frame)
         return false;
-    transfer_frame_restore(&frame, number, more, saved);
+    transfer_frame_restore(&frame, number, (uint64_t)MAX(result, 0), saved);
+    if (is_end_of_sending(number, result))
+        stopped_call_set_result(saved, result);
     return true;
 }

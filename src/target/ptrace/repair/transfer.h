@@ -9,5 +9,5 @@
 enum call_repair transfer_continue(pid_t tid, struct saved_registers *saved);
 
 /* For a thread that is still in the stub, making call `number`: changes `saved` as if the
- * original call had just returned, `more` bytes further on. */
-bool transfer_leave(pid_t tid, int64_t number, uint64_t more, struct saved_registers *saved);
+ * original call had just returned. `result` is what the call in the stub gave. */
+bool transfer_leave(pid_t tid, int64_t number, int64_t result, struct saved_registers *saved);

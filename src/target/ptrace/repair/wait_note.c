@@ -34,10 +34,9 @@ uint64_t wait_note_find(pid_t tid, const struct saved_registers *wait)
 {
     struct note note;
     struct proc_status status;
-    const bool is_valid =
-        target_read(tid, call_stub_frame_place(wait, sizeof note), &note, sizeof note) ==
-            sizeof note &&
-        note.call == hash_call(tid, wait) && proc_read_status(tid, &status) &&
-        status.sleeps == note.sleeps;
+    const bool is_valid = target_read(tid, call_stub_frame_place(wait, sizeof note), &note,
+                                      sizeof note) == sizeof note &&
+                          note.call == hash_call(tid, wait) && proc_read_status(tid, &status) &&
+                          status.sleeps == note.sleeps;
     return is_valid ? note.began_ns : 0;
 }
