@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import fake_machine
 from harness import require, require_root, wait_until
 from sampling import Sampled, in_every_mode, needs, owner
 
@@ -249,6 +250,11 @@ def test_set_uid_program_keeps_its_privilege(kit, mode):
     loop = f"for i in $(seq 150); do {program} -u; done"
     run = Sampled(kit, 60, 0.1, "--source", source, "--", "sh", "-c", loop, mode="user")
     assert run.stdout == "0\n" * 150
+    # Here many fall between the seizing of a thread and its stop.
+    late = f"(n=0; while [ $((n += 1)) -lt 3000 ]; do :; done; exec {program} -u)"
+    run = Sampled(kit, "--source", source, "--", "sh", "-c", ";".join([late] * 40), mode="user",
+                  env=fake_machine.crowded(kit))
+    assert run.stdout == "0\n" * 40
 
 
 @in_every_mode

@@ -238,7 +238,8 @@ int stopper_request(struct stopper *stopper, const struct thread *thread)
         trace_all(stopper, thread->process, 0);
     /* An exec can change which thread has this id, so the kernel has the last word. */
     if (!interrupt(stopper, tid)) {
-        const int errnum = trace_core_seize(&stopper->core, pid, tid, 0);
+        /* A set-uid program that starts before the interrupt must not go unseen. */
+        const int errnum = trace_core_seize(&stopper->core, pid, tid, PTRACE_O_TRACEEXEC);
         const bool is_known = trace_core_find(&stopper->core, tid);
         struct tracee *const tracee = trace_core_add(&stopper->core, pid, tid);
         tracee->stays_traced |= !is_known && stopper->options.intercepted_signal;
