@@ -360,7 +360,11 @@ void switched_released(struct listener *listener, struct watch *watch)
         unsampled_add(listener, watch, -(int64_t)listener->stop_cost_ns);
         state->excused_ns += listener->stop_cost_ns;
     }
-    if (state->phase != PHASE_ASLEEP)
+    /* No record after the run's end is read, so the sleep may be the one that the stop ended. */
+    const bool is_known_as_stop =
+        clock_now_ns() < sampler->end_ns ||
+        (watch->stop.answered_ns && state->since_ns + WAKING_NS >= watch->stop.asked_ns);
+    if (state->phase != PHASE_ASLEEP || !is_known_as_stop)
         return;
     const uint64_t held_ns = time_between(state->since_ns, MIN(clock_now_ns(), sampler->end_ns));
     sampler->result->books.held_ns += held_ns;
