@@ -66,9 +66,13 @@ static struct error *run(char *const *argv, int *status)
 
 int main(int argc, char **argv)
 {
-    (void)argc;
+    /* A helper process overwrites the originals with its own name. */
+    static char **volatile words; /* stays reachable, for LeakSanitizer */
+    words = memory_zeroed((size_t)argc + 1, sizeof *words);
+    for (int i = 0; i < argc; i++)
+        words[i] = string_copy(argv[i]);
     int status = 0;
-    struct error *error = run(argv, &status);
+    struct error *error = run(words, &status);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         error = error_errno(errno ? errno : EIO, "cannot write to standard output");
     /* A reader that has left has ended the command too, and the pipeline expects its status. */

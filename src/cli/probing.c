@@ -3,6 +3,7 @@
 #include "collect/provenance.h"
 #include "target/find.h"
 #include "target/signals.h"
+#include "target/stand_in.h"
 
 #include <signal.h>
 
@@ -39,12 +40,15 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
     CLEANUP(launch_deinit) struct launch launch = {0};
     struct probe_options options;
     TRY(find_target(settings, command, &launch, &options));
+    if (!command)
+        stand_in_leave(options.pid);
     signals_hold();
     AUTO_PROFILE struct profile *profile = profile_create();
     provenance_record_run(profile, tool->name);
     provenance_record_process(profile, options.pid, options.launch);
-    struct error *const error =
-        tool->collect(tool_settings, options, profile) ?: outputs_write(&outputs, profile);
+    struct error *error = tool->collect(tool_settings, options, profile);
+    if (!error && !stand_in_was_killed())
+        error = outputs_write(&outputs, profile);
     if (launch.is_released) {
         signals_release(SIGTSTP);
         *status = launch_wait(&launch);

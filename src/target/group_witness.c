@@ -1,12 +1,11 @@
 #include "target/group_witness.h"
 
 #include "base/memory.h"
+#include "target/own_name.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -14,24 +13,6 @@
 #include <unistd.h>
 
 enum { MOST_CLOSED_ONE_BY_ONE = 1024, LONGEST_SILENCE_SECONDS = 5, SENDER_DELAY_MS = 100 };
-
-static const char NAME[] = "(witness)";
-
-/* `pkill -f profkit` must not reach it, or that would pass for a signal to the group. The words of
- * the command line lie in one row. */
-static void take_another_name(void)
-{
-    prctl(PR_SET_NAME, NAME);
-    const int line = open("/proc/self/cmdline", O_RDONLY);
-    char part[256];
-    size_t size = 0;
-    for (ssize_t more = 0; (more = read(line, part, sizeof part)) > 0;)
-        size += (size_t)more;
-    close(line);
-    memset(program_invocation_name, 0, size);
-    if (size >= sizeof NAME)
-        memcpy(program_invocation_name, NAME, sizeof NAME);
-}
 
 static bool take_signal(int signals, pid_t senders[NSIG], int wait_ms)
 {
@@ -50,7 +31,8 @@ static _Noreturn void bear_witness(int socket)
     if (syscall(SYS_close_range, STDOUT_FILENO, ~0U, 0) != 0)
         for (int fd = STDOUT_FILENO; fd < MOST_CLOSED_ONE_BY_ONE; fd++)
             close(fd);
-    take_another_name();
+    /* A signal that reached it by profkit's name would pass for one to the group. */
+    own_name_hide("(witness)");
     prctl(PR_SET_DUMPABLE, 0); /* hides its executable, by which `killall PATH` picks processes */
     sigset_t held;
     sigprocmask(SIG_BLOCK, NULL, &held);

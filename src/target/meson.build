@@ -1,7 +1,8 @@
 sources += files(
   'address_space.c', 'cpu_time.c', 'data_map.c', 'descriptor.c', 'file_cache.c', 'find.c',
-  'group_witness.c', 'launch.c', 'link_map.c', 'memory.c', 'proc.c', 'proc_text.c',
-  'process_tree.c', 'sandbox.c', 'signals.c', 'text_copy.c', 'thread_code.c', 'thread_storage.c',
+  'group_witness.c', 'launch.c', 'link_map.c', 'memory.c', 'own_name.c', 'proc.c', 'proc_text.c',
+  'process_tree.c', 'sandbox.c', 'signals.c', 'stand_in.c', 'text_copy.c', 'thread_code.c',
+  'thread_storage.c',
   'ptrace/inject.c', 'ptrace/privileged_exec.c', 'ptrace/sequence.c', 'ptrace/stopper.c',
   'ptrace/thread_watch.c', 'ptrace/tracer.c', 'ptrace/trial.c',
   'ptrace/core/leave.c', 'ptrace/core/release.c', 'ptrace/core/seize.c', 'ptrace/core/shield.c',

@@ -12,7 +12,7 @@ import pytest
 
 from harness import require_root, wait_until
 from probing import (SOURCES, Attachment, assert_counts, build_loading, code_of, finish_target,
-                     probe, read_proc, read_report, request, start_target)
+                     kill_outright, probe, read_proc, read_report, request, start_target, tracer_of)
 
 ROUNDS = 200
 
@@ -54,13 +54,14 @@ def test_killing_profkit_at_any_moment_leaves_the_target_running(kit):
         tool = kit.start("dappprof", "-a" if turn % 5 == 0 else "-ceo", "-p", target.pid)
         if turn % 2:
             assert tool.stderr.readline().startswith("Tracing")
+            tracer = tracer_of(tool)
             tool.send_signal(signal.SIGINT if turn % 4 == 1 else signal.SIGCONT)
         else:
             while tool.poll() is None and "TracerPid:\t0" in read_proc(target.pid, "status"):
                 pass
-        time.sleep(chance.uniform(0, 0.002))
-        tool.kill()
-        tool.wait()
+            tracer = tracer_of(tool)
+        time.sleep(chance.uniform(0, 0.012 if turn % 5 == 0 else 0.002))
+        kill_outright(tool, tracer)
         request(target)
     with Attachment(kit, target.pid, "dappprof", "-ce") as attachment:
         request(target)
@@ -74,9 +75,37 @@ def test_killing_profkit_at_any_moment_leaves_the_target_running(kit):
 def test_a_target_with_abandoned_probes_still_loads_libraries(kit):
     target = start_target(kit, build_loading(kit), "abandoned")
     attachment = Attachment(kit, target.pid, "dappprof", "-a").__enter__()
-    attachment.process.kill()
-    attachment.process.wait()
+    kill_outright(attachment.process, tracer_of(attachment.process))
     assert "calls in_plugin" in finish_target(target)
+
+
+def test_killing_profkits_process_group_takes_the_probes_out(kit):
+    target = start_busy(kit)
+    code = code_of(target.pid)
+    tool = Attachment(kit, target.pid, "dappprof", "-a", process_group=0).__enter__().process
+    assert code_of(target.pid) != code
+    os.killpg(tool.pid, signal.SIGKILL)
+    tool.communicate()
+    assert code_of(target.pid) == code and not (kit.dir / "report").exists()
+    assert "all results were right" in finish_target(target)
+
+
+def test_a_family_that_grows_while_large_libraries_are_patched(kit):
+    """Children are born between the holds, with only some of their parent's probes."""
+    script = ("import os, select, sqlite3, ssl, sys\nprint('ready', flush=True)\n"
+              "while not select.select([0], [], [], 0)[0]:\n"
+              "    if not os.fork():\n"
+              "        os._exit(sqlite3.connect('').execute('select 7').fetchone()[0])\n"
+              "    assert os.waitstatus_to_exitcode(os.wait()[1]) == 7")
+    target = start_target(kit, "/usr/bin/python3", "-c", script)
+    code = code_of(target.pid)
+    for _ in range(3):
+        with Attachment(kit, target.pid, "dappprof", "-a") as attachment:
+            time.sleep(0.3)
+        assert attachment.report["COUNT"]["sqlite3_step"] > 0
+        assert "not probed" not in attachment.report.text
+    assert code_of(target.pid) == code
+    finish_target(target)
 
 
 @pytest.mark.sanitize
@@ -101,16 +130,17 @@ def test_calls_are_repaired_before_all_threads_have_stopped(kit):
     target = start_target(kit, kit.build("probe/waiting.c"), "stuck")
     tool = kit.start("dappprof", "-c", "-p", target.pid)
     threads = os.listdir(f"/proc/{target.pid}/task")
+    wait_until(lambda: "TracerPid:\t0" not in read_proc(target.pid, "status"), "the attach")
+    tracer = tracer_of(tool)
 
     def is_waiting_for_the_last():
-        before = re.findall(r"ctxt_switches.*", read_proc(tool.pid, "status"))
-        states = [state_of(tool.pid), *sorted(map(state_of, threads)), state_of(tool.pid)]
+        before = re.findall(r"ctxt_switches.*", read_proc(tracer, "status"))
+        states = [state_of(tracer), *sorted(map(state_of, threads)), state_of(tracer)]
         return (states == ["S", "D", *"t" * (len(threads) - 1), "S"]
-                and re.findall(r"ctxt_switches.*", read_proc(tool.pid, "status")) == before)
+                and re.findall(r"ctxt_switches.*", read_proc(tracer, "status")) == before)
 
     wait_until(is_waiting_for_the_last, "the hold")
-    tool.kill()
-    tool.wait()
+    kill_outright(tool, tracer)
     assert finish_target(target) == "no wait was disturbed\n"
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import fake_machine
 from harness import long_test, wait_until
-from probing import finish_target, read_proc, start_target
+from probing import finish_target, read_proc, start_target, tracer_of
 
 LAUNCHERS = {
     "sample": "sample 3600 -file report --source ptrace --",
@@ -68,7 +68,7 @@ def test_kills_while_the_target_reads_its_time_out(kit):
                           deny=AS_IN_DOCKER)
     chance = random.Random(1)
     for _ in range(60):
-        kill_during_attach(kit, "dappprof", target, chance, deny=AS_IN_DOCKER)
+        kill_during_attach(kit, "dappprof", target, chance, outright=True, deny=AS_IN_DOCKER)
     assert finish_target(target).split()[1] == "0"
 
 
@@ -108,28 +108,27 @@ def test_runs_in_a_row_do_not_make_a_wait_endless(kit, tool):
     assert_undisturbed(target)
 
 
-def kill_during_attach(kit, tool, target, chance, **options):
+def kill_during_attach(kit, tool, target, chance, outright=False, **options):
     profkit = kit.start(tool, "--out", "/dev/null", "-p", target.pid, **options)
     while profkit.poll() is None and "TracerPid:\t0" in read_proc(target.pid, "status"):
         pass
     time.sleep(chance.uniform(0, 0.004))
-    profkit.kill()
+    os.kill(tracer_of(profkit) if outright else profkit.pid, signal.SIGKILL)
     assert profkit.wait() == -signal.SIGKILL, profkit.communicate()
     profkit.communicate()
 
 
-@long_test
-@pytest.mark.alone
+@pytest.mark.parametrize("times", [20, pytest.param(200, marks=long_test)])
 @pytest.mark.parametrize("tool", ["dappprof", "perfcnt"])
-def test_a_kill_during_the_attach_seldom_disturbs_a_call(kit, tool):
+def test_a_kill_during_the_attach_seldom_disturbs_a_call(kit, tool, times):
     chance = random.Random(1)
     disturbed = 0
-    for _ in range(200):
+    for _ in range(times):
         target = start_target(kit, kit.build("probe/waiting.c"))
         kill_during_attach(kit, tool, target, chance)
         disturbed += target.communicate("")[0] != "no wait was disturbed\n"
-    print(f"{tool}: {disturbed} of 200")
-    assert disturbed <= 2
+    print(f"{tool}: {disturbed} of {times}")
+    assert disturbed <= times / 100
 
 
 @pytest.mark.parametrize("whom", ["group", "profkit", "profkit, then group"])

@@ -1,4 +1,6 @@
 """Runs dappprof and perfcnt, and reads their reports and their targets' own truth."""
+import contextlib
+import os
 import re
 import signal
 from collections import Counter
@@ -131,6 +133,19 @@ class Attachment:
             _, stderr = self.process.communicate(timeout=60)
             assert self.process.returncode == 0, stderr
             self.report = read_report(self.kit, self.tool)
+
+
+def tracer_of(tool):
+    """The process that does the work of a tool that has begun to attach."""
+    [pid] = read_proc(tool.pid, f"task/{tool.pid}/children").split()
+    return int(pid)
+
+
+def kill_outright(tool, tracer):
+    """As when a whole container is killed, or memory runs out: nothing is put in order."""
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(tracer, signal.SIGKILL)
+    tool.wait()
 
 
 def read_proc(pid, name):

@@ -4,6 +4,7 @@
 #include "probe/engine/refusal.h"
 #include "probe/engine/state.h"
 #include "target/signals.h"
+#include "target/stand_in.h"
 
 #include <unistd.h>
 
@@ -74,21 +75,43 @@ static void give_blocks(struct probe_engine *engine, const struct held_process *
     }
 }
 
-static struct error *install_held(struct probe_engine *engine, struct held_process *held)
+static struct error *install_new_objects(struct probe_engine *engine, struct held_process *held)
 {
-    TRY(hold_outside_stubs(&engine->tracer, held));
-    TRY(check_threads(engine, held));
+    struct probed_process *const process = held->process;
     struct process_work work = {0};
     struct error *error =
-        process_survey(engine, held->process, held->injector.thread->tid, MOMENT_ATTACH, &work)
-            ?: process_share_counters(engine, held->process, &held->injector, &held->layout);
-    if (!error) {
-        give_blocks(engine, held);
-        error = process_install(engine, held->process, &held->injector, &held->layout,
-                                &held->positions, &work);
+        process_survey(engine, process, held->injector.thread->tid, MOMENT_ATTACH, &work);
+    if (!error && !process->counters) {
+        error = process_share_counters(engine, process, &held->injector, &held->layout);
+        if (!error)
+            give_blocks(engine, held);
     }
+    error = error ?: process_install(engine, held, &work);
     vector_deinit(&work.objects);
     return error;
+}
+
+static struct error *install_held(struct probe_engine *engine, struct held_process *held)
+{
+    /* A child that was born in a break has the first of its parent's probes. */
+    if (held->process->is_partly_probed) {
+        tracer_hold(&engine->tracer, held->process);
+        TRY(held_process_init(&engine->tracer, held));
+    } else {
+        TRY(hold_outside_stubs(&engine->tracer, held));
+        TRY(check_threads(engine, held));
+    }
+    held->may_have_breaks = true;
+    TRY(install_new_objects(engine, held));
+    /* Libraries may have come and gone in the breaks. */
+    held->may_have_breaks = false;
+    if (held->process->is_partly_probed) {
+        process_forget_reloaded(held);
+        TRY(install_new_objects(engine, held));
+    }
+    held_process_forgive(held);
+    held->process->is_partly_probed = false;
+    return NULL;
 }
 
 static struct error *plan_ahead(struct probe_engine *engine, struct probed_process *process,
@@ -129,7 +152,7 @@ static void plan_descendants(struct probe_engine *engine)
     proc_list_children(engine->options.pid, &family);
     for (size_t i = 0; i < family.count && !signals_poll(); i++) {
         const pid_t pid = family.items[i];
-        if (pid == getpid())
+        if (stand_in_is_own(pid))
             continue;
         struct probed_process *const process = process_create();
         error_destroy(plan_ahead(engine, process, pid, &(struct probe_object){0}));
@@ -145,6 +168,8 @@ static struct error *attach_to_root(struct probe_engine *engine, struct probed_p
     TRY(plan_ahead(engine, process, pid, &executable));
     TRY(engine->client.approve(engine->client.context, &executable, true));
     plan_descendants(engine);
+    if (stand_in_was_killed())
+        return error_new("profkit was killed");
     TRY(tracer_attach(&engine->tracer, pid));
     return install_in(engine, process, pid);
 }
@@ -167,8 +192,21 @@ static struct error *attach_to_descendant(struct probe_engine *engine, pid_t pid
     if (!error && !traced)
         error = tracer_attach_also(&engine->tracer, pid);
     error = error ?: install_in(engine, process, pid);
+    process->is_settled = true;
     process_release(process);
     return error;
+}
+
+/* Children that were born in a break, and whose parents have left them since. */
+static void list_partly_probed(const struct probe_engine *engine, struct pid_list *out)
+{
+    map_for_each (entry, &engine->tracer.core.threads) {
+        const struct tracee *const thread = entry->pointer;
+        const struct probed_process *const process = engine_process_of(thread);
+        if (process && process->is_partly_probed && !process->is_settled &&
+            thread->tid == thread->pid)
+            vector_push(out, thread->pid);
+    }
 }
 
 /* Parents come first, so that no child is born unseen. */
@@ -176,20 +214,25 @@ static void attach_to_descendants(struct probe_engine *engine)
 {
     AUTO_FREE struct pid_list family = {0};
     proc_list_children(engine->options.pid, &family);
-    for (size_t i = 0; i < family.count; i++) {
+    for (size_t i = 0;; i++) {
+        if (i == family.count)
+            list_partly_probed(engine, &family);
+        if (i == family.count)
+            return;
         if (signals_end_requested()) {
             engine_warn(engine,
                         "Calls are missing: the run ended before all processes were probed.");
             return;
         }
         const pid_t pid = family.items[i];
-        if (pid == getpid())
+        if (stand_in_is_own(pid))
             continue;
         struct error *const error = attach_to_descendant(engine, pid);
         const struct tracee *const traced = error ? tracer_thread_of(&engine->tracer, pid) : NULL;
         const struct probed_process *const now = traced ? engine_process_of(traced) : NULL;
         /* It may have ended meanwhile, or have got its probes with a new program. */
-        const bool is_missing = error && proc_live_thread(pid) && !(now && now->counters);
+        const bool is_missing =
+            error && proc_live_thread(pid) && !(now && now->counters && !now->is_partly_probed);
         if (is_missing)
             engine_warn_of_missing(engine, error);
         else
@@ -216,16 +259,30 @@ struct error *attach_and_install(struct probe_engine *engine)
     return error;
 }
 
+static struct error *unpatch_with_breaks(struct held_process *held)
+{
+    bool is_break_due = false;
+    vector_for_each (region, &held->process->regions) {
+        if (!region->is_in_use)
+            continue;
+        if (is_break_due) {
+            held_process_begin_break(held);
+            TRY(held_process_end_break(held));
+        }
+        positions_unpatch(&held->injector, &held->positions, region);
+        faults_leave_stubs(held);
+        is_break_due = held_process_needs_break(region);
+    }
+    return NULL;
+}
+
 void remove_probes(struct probe_engine *engine, struct probed_process *process, pid_t pid)
 {
     CLEANUP(held_process_deinit) struct held_process held = {process};
-    struct error *const error = held_process_init(&engine->tracer, &held);
-    if (!error) {
-        unpatch(&held);
-        faults_leave_stubs(&held);
-    } else if (process->users > 1) {
+    struct error *const error =
+        held_process_init(&engine->tracer, &held) ?: unpatch_with_breaks(&held);
+    if (error && process->users > 1)
         engine_warn(engine, "The probes are still in process %d, where they do no harm: %s.", pid,
                     error->message);
-    }
     error_destroy(error);
 }

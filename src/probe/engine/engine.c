@@ -7,6 +7,7 @@
 #include "probe/engine/state.h"
 #include "probe/runtime/runtime.h"
 #include "target/signals.h"
+#include "target/stand_in.h"
 
 #include <inttypes.h>
 
@@ -81,7 +82,7 @@ static bool map_block(struct probe_engine *engine, struct tracee *thread,
 void engine_give_block(struct probe_engine *engine, struct tracee *thread)
 {
     struct probed_thread *const probed = thread->data;
-    if (!probed || !probed->process->counters || probed->process->is_retired)
+    if (!probed || !probed->process->counters || probed->process->is_harvested)
         return;
     struct counter_file *const counters = probed->process->counters;
     /* A thread that was harvested may still be finishing a probe in its block. */
@@ -153,17 +154,17 @@ static struct error *install(struct probe_engine *engine, struct tracee *thread,
     const bool has_run = !process->is_first_program || process->batches;
     if (work->has_probes && has_run && !engine->options.trusts_seccomp)
         TRY(refuse_sandbox(thread->tid));
-    CLEANUP(injector_close) struct injector injector;
-    TRY(injector_open(&engine->tracer, thread, &injector));
-    CLEANUP(memory_layout_deinit) struct memory_layout layout = {0};
+    /* No other thread needs holding, as none has run the new code. */
+    CLEANUP(held_process_deinit) struct held_process held = {process};
+    TRY(injector_open(&engine->tracer, thread, &held.injector));
     if (work->has_probes)
-        memory_layout_read(thread->tid, &layout);
+        memory_layout_read(thread->tid, &held.layout);
     if (work->has_probes && !process->counters) {
-        TRY(process_share_counters(engine, process, &injector, &layout));
+        TRY(process_share_counters(engine, process, &held.injector, &held.layout));
         engine_give_block(engine, thread);
-        memory_layout_read(thread->tid, &layout);
+        memory_layout_read(thread->tid, &held.layout);
     }
-    return process_install(engine, process, &injector, &layout, &(struct position_list){0}, work);
+    return process_install(engine, &held, work);
 }
 
 static struct error *probe_new_objects(struct probe_engine *engine, struct tracee *thread,
@@ -228,7 +229,7 @@ static void on_libraries_changed(struct probe_engine *engine, struct tracee *thr
 {
     const struct probed_thread *const probed = thread->data;
     const uint64_t stopped = runtime_ticks();
-    if (!engine->is_finishing &&
+    if (!engine->is_finishing && !probed->process->is_partly_probed &&
         (!tracer_is_holding(&engine->tracer, thread) || faults_want_hold(probed->process)))
         note_failure(engine, thread, probe_new_objects(engine, thread, MOMENT_LOADED));
     if (probed->has_block)
@@ -307,6 +308,7 @@ static void retire(struct probe_engine *engine, struct probed_process *process, 
     map_for_each (entry, &engine->tracer.core.threads)
         if (engine_process_of(entry->pointer) == process)
             harvest(engine, entry->pointer, now);
+    process->is_harvested = true;
     remove_probes(engine, process, pid);
     process->is_retired = true;
 }
@@ -332,6 +334,7 @@ static void retire_all(struct probe_engine *engine)
         tracer_resume_all(tracer);
         tracer_hold(tracer, process);
         retire(engine, process, pid);
+        stand_in_note_progress();
         process_release(process);
     }
 }

@@ -31,6 +31,8 @@ struct probed_process *process_copy(const struct probed_process *parent)
     child->notified_at = parent->notified_at;
     child->batches = parent->batches;
     child->is_settled = parent->is_settled;
+    child->is_partly_probed = parent->is_partly_probed;
+    child->is_harvested = parent->is_harvested;
     child->is_retired = parent->is_retired;
     return child;
 }
@@ -174,38 +176,63 @@ struct error *process_share_counters(struct probe_engine *engine, struct probed_
     return NULL;
 }
 
-static struct error *patch_object(const struct injector *injector, const struct region *region,
-                                  struct position_list *positions,
-                                  const struct planned_object *planned)
+static const struct module *module_at_code_of(const struct probed_process *process,
+                                              const struct probe_object *object)
 {
-    CLEANUP(patch_deinit) struct patch patch;
-    patch_place(planned->patch, planned->object.bias, region_stubs(region), &patch);
-    TRY(region_fill(injector, region, &patch));
-    positions_divert(injector, positions, &patch.diversions);
-    return writes_apply(injector, &patch.writes) ? NULL
-                                                 : error_errno(errno, "cannot write to its code");
+    return address_space_find(&process->space,
+                              object->bias + image_info(object->file->image)->text_start);
 }
 
-static struct error *install_object(struct probed_process *process, struct injector *injector,
-                                    struct memory_layout *layout, struct position_list *positions,
-                                    const struct planned_object *planned)
+static struct error *end_break(struct probe_engine *engine, struct held_process *held,
+                               const struct probe_object *object)
 {
+    TRY(held_process_end_break(held));
+    address_space_load(&held->process->space, &engine->files, held->injector.thread->tid);
+    const struct module *const module = module_at_code_of(held->process, object);
+    return module && is_at(object, module) ? NULL : error_new("it has been unloaded");
+}
+
+/* No thread can reach the stubs yet, so those of a large object are written during a break. */
+static struct error *patch_object(struct probe_engine *engine, struct held_process *held,
+                                  const struct region *region, const struct planned_object *planned)
+{
+    const bool has_break = held->may_have_breaks && held_process_needs_break(region);
+    if (has_break) {
+        held->process->is_partly_probed = true;
+        held_process_begin_break(held);
+    }
+    CLEANUP(patch_deinit) struct patch patch;
+    patch_place(planned->patch, planned->object.bias, region_stubs(region), &patch);
+    struct error *const unfilled = region_fill(&held->injector, region, &patch);
+    struct error *const unheld = has_break ? end_break(engine, held, &planned->object) : NULL;
+    if (unheld)
+        error_destroy(unfilled);
+    TRY(unheld ?: unfilled);
+    positions_divert(&held->injector, &held->positions, &patch.diversions);
+    return writes_apply(&held->injector, &patch.writes)
+               ? NULL
+               : error_errno(errno, "cannot write to its code");
+}
+
+static struct error *install_object(struct probe_engine *engine, struct held_process *held,
+                                    const struct planned_object *planned, size_t *index)
+{
+    struct probed_process *const process = held->process;
     const struct probe_object *const object = &planned->object;
     const struct image_info *const info = image_info(object->file->image);
     const struct address_span *const text =
-        memory_layout_find(layout, object->bias + info->text_start);
+        memory_layout_find(&held->layout, object->bias + info->text_start);
     if (!text || text->is_shared)
-        return error_new("its code is in shared memory");
-    size_t *const index = &vector_last(&process->objects).region;
+        return error_new(text ? "its code is in shared memory" : "it has been unloaded");
     const struct address_span near = {object->bias + info->start, object->bias + info->end};
-    TRY(regions_take(injector, layout, &process->regions, near, region_size_for(planned->patch),
-                     index));
+    TRY(regions_take(&held->injector, &held->layout, &process->regions, near,
+                     region_size_for(planned->patch), index));
     const struct region *const region = &process->regions.items[*index];
     if (!process->detour)
-        injector->detour = process->detour = region_detour(region);
+        held->injector.detour = process->detour = region_detour(region);
     if (object->is_loader)
         process->notified_at = region_stubs(region) + runtime_offset(runtime_notified);
-    return patch_object(injector, region, positions, planned);
+    return patch_object(engine, held, region, planned);
 }
 
 /* Other code in an object's place may be a copy of it, as on huge pages, so its stubs stay. */
@@ -213,9 +240,7 @@ static void forget_unloaded(struct probed_process *process, const struct injecto
 {
     size_t kept = 0;
     vector_for_each (known, &process->objects) {
-        const uint64_t text =
-            known->object.bias + image_info(known->object.file->image)->text_start;
-        const struct module *const module = address_space_find(&process->space, text);
+        const struct module *const module = module_at_code_of(process, &known->object);
         if (module && is_at(&known->object, module))
             process->objects.items[kept++] = *known;
         else if (!module && known->region != NO_REGION)
@@ -224,20 +249,43 @@ static void forget_unloaded(struct probed_process *process, const struct injecto
     process->objects.count = kept;
 }
 
-struct error *process_install(struct probe_engine *engine, struct probed_process *process,
-                              struct injector *injector, struct memory_layout *layout,
-                              struct position_list *positions, const struct process_work *work)
+static bool is_unpatched(const struct injector *injector, const struct known_object *known)
 {
-    forget_unloaded(process, injector);
-    injector->detour = process->detour ?: injector->detour;
+    const struct patch_write *const write = known->patch->writes.items;
+    uint8_t now[LONGEST_PATCH];
+    return injector_read(injector, known->object.bias + write->address, now, write->size) &&
+           memcmp(now, write->before, write->size) == 0;
+}
+
+void process_forget_reloaded(struct held_process *held)
+{
+    struct probed_process *const process = held->process;
+    size_t kept = 0;
+    vector_for_each (known, &process->objects) {
+        if (known->region != NO_REGION && is_unpatched(&held->injector, known))
+            region_retire(&held->injector, &process->regions.items[known->region]);
+        else
+            process->objects.items[kept++] = *known;
+    }
+    process->objects.count = kept;
+}
+
+struct error *process_install(struct probe_engine *engine, struct held_process *held,
+                              const struct process_work *work)
+{
+    struct probed_process *const process = held->process;
+    forget_unloaded(process, &held->injector);
+    held->injector.detour = process->detour ?: held->injector.detour;
+    vector_for_each (planned, &work->objects) {
+        size_t region = NO_REGION;
+        struct error *const error =
+            planned->patch ? install_object(engine, held, planned, &region) : NULL;
+        /* Only now, or a child that was born in a break would take it for patched. */
+        vector_push(&process->objects, {planned->object, region, planned->patch});
+        TRY(held->injector.thread ? excuse(engine, &planned->object, error) : error);
+    }
     vector_for_each (planned, &work->objects)
         if (!planned->object.is_executable && !planned->object.is_loader)
             process->batches = planned->object.batch + 1;
-    vector_for_each (planned, &work->objects) {
-        vector_push(&process->objects, {planned->object, NO_REGION, planned->patch});
-        if (planned->patch)
-            TRY(excuse(engine, &planned->object,
-                       install_object(process, injector, layout, positions, planned)));
-    }
     return NULL;
 }

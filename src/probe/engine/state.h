@@ -44,6 +44,8 @@ struct probed_process {
     struct process_faults faults;
     bool is_first_program; /* of a launched command */
     bool is_settled;       /* it has been given its probes, or is not to get any */
+    bool is_partly_probed; /* it runs, although some objects that have run are yet to be patched */
+    bool is_harvested;     /* its calls count no more */
     bool is_retired;       /* they have been taken out again */
 };
 
@@ -86,11 +88,20 @@ struct held_process {
     struct injector injector;
     struct memory_layout layout;
     struct position_list positions;
+    bool may_have_breaks; /* while probes are put in */
+    uint64_t held_at;     /* in ticks, since its latest break; 0 if it has had none */
 };
 
 /* `held` has its process, and is otherwise zero. It fails if a thread is not held. */
 MUST_USE struct error *held_process_init(struct tracer *tracer, struct held_process *held);
 void held_process_deinit(struct held_process *held);
+/* A break lets the process run, between pieces of work that would together hold it for too long.
+ * During one, only its memory may be used. If the end fails, `injector.thread` is NULL. */
+bool held_process_needs_break(const struct region *region);
+/* Keeps the hold since the latest break out of the times of open calls. */
+void held_process_forgive(const struct held_process *held);
+void held_process_begin_break(struct held_process *held);
+MUST_USE struct error *held_process_end_break(struct held_process *held);
 
 /* faults.c */
 /* For a thread that is about to get the signal of a fault. */
@@ -143,10 +154,10 @@ MUST_USE struct error *process_share_counters(struct probe_engine *engine,
                                               struct probed_process *process,
                                               struct injector *injector,
                                               const struct memory_layout *layout);
+/* Forgets the objects that have been unloaded and loaded again in the same place. */
+void process_forget_reloaded(struct held_process *held);
 /* A library that fails costs a warning; the executable, an error. */
-MUST_USE struct error *process_install(struct probe_engine *engine, struct probed_process *process,
-                                       struct injector *injector, struct memory_layout *layout,
-                                       struct position_list *positions,
+MUST_USE struct error *process_install(struct probe_engine *engine, struct held_process *held,
                                        const struct process_work *work);
 
 /* attach.c */

@@ -308,6 +308,13 @@ void tracer_resume_all(struct tracer *tracer)
         leave_hold(tracer, entry->pointer);
 }
 
+void tracer_let_run(struct tracer *tracer, uint64_t length_ns)
+{
+    tracer_resume_all(tracer);
+    for (const uint64_t until_ns = clock_now_ns() + length_ns; clock_now_ns() < until_ns;)
+        serve(tracer, until_ns);
+}
+
 void tracer_detach(struct tracer *tracer)
 {
     map_for_each (entry, &tracer->core.threads)

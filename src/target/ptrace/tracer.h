@@ -65,5 +65,7 @@ bool tracer_ask_for_hold(struct tracer *tracer, const void *group);
 void tracer_watch_call(struct tracee *thread);
 bool tracer_is_holding(const struct tracer *tracer, const struct tracee *thread);
 void tracer_resume_all(struct tracer *tracer);
+/* Resumes all, and serves their events for that long whatever happens. */
+void tracer_let_run(struct tracer *tracer, uint64_t length_ns);
 /* Lets go of all threads, and frees everything. No hook is called. */
 void tracer_detach(struct tracer *tracer);
