@@ -14,7 +14,7 @@
 /* Shares of one core. Threads that are stopped by turns each lose only a part of theirs. */
 #define BUDGET_FOR_WAITS 0.02  /* when perf's timer gives the running time */
 #define BUDGET_IN_A_FLOOD 0.01 /* of switches, whose records cost the target much already */
-#define BUDGET_FOR_ONE_THREAD 0.065
+#define BUDGET_FOR_ONE_THREAD 0.055
 #define BUDGET_FOR_SEVERAL 0.14
 #define BUDGET_FOR_MANY 0.24 /* nearly all on the search, which the target does not feel */
 
