@@ -90,6 +90,30 @@ print(sleeps() == before)
     assert result.stdout == "True\n"
 
 
+def test_a_main_thread_with_short_waits_is_not_left_traced(kit):
+    """Only while it is are ignored signals queued, which a stopped thread could take from it."""
+    script = """
+import hashlib, select, threading, time
+def keep_busy():
+    while True:
+        hashlib.sha256(bytes(10**7))
+def is_traced(thread):
+    with open(f"/proc/self/task/{thread.native_id}/status") as status:
+        return "TracerPid:\\t0" not in status.read()
+busy = threading.Thread(target=keep_busy, daemon=True)
+busy.start()
+while not is_traced(busy):
+    time.sleep(0.001)
+seen = []
+for _ in range(100):
+    select.epoll().poll(0.005)
+    seen.append(is_traced(threading.main_thread()))
+print(all(seen[50:]))
+"""
+    result = kit.run(*LAUNCHERS["dcpid"].split(), "/usr/bin/python3", "-c", script)
+    assert result.stdout == "False\n"
+
+
 @pytest.mark.parametrize("times", [15, pytest.param(200, marks=long_test)])
 @pytest.mark.parametrize("tool", ATTACHERS)
 def test_attaching_in_a_storm_of_ignored_signals(kit, tool, times):

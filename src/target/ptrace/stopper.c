@@ -13,6 +13,8 @@ enum { MOST_FUTILE_SPINS = 4, SPIN_RETRY_EVERY = 16 };
 
 static const uint64_t LONGEST_SPIN_NS = 50 * NS_PER_US;
 static const uint64_t FRESH_FOR_NS = 2 * NS_PER_MS;
+static const uint64_t SHORT_WATCH_NS = 2 * NS_PER_MS;
+static const uint64_t SHORTEST_IDLE_CALL_NS = 20 * NS_PER_MS;
 static const uint64_t UNSETTLED_AFTER_NEW_THREAD_NS = 100 * NS_PER_MS;
 
 struct sampled_thread {
@@ -20,12 +22,13 @@ struct sampled_thread {
     bool is_requested; /* somebody waits for its next stop */
 };
 
-/* A process that has had a request. If it has several threads, all are traced. */
+/* A process that has had a request. All its threads but the main one stay traced. */
 struct guarded_process {
     uint64_t next_ordinal; /* threads before it have been seized */
     uint64_t requested_ns; /* the latest request for any of them */
     uint64_t unsettled_until_ns;
-    bool is_main_thread_away; /* it has been let go until the next request */
+    uint64_t known_wary_until_ns; /* the core's; it moves with each signal */
+    bool has_met_main_thread;
 };
 
 struct stopper {
@@ -51,17 +54,19 @@ static void unsettle(struct guarded_process *process)
     process->unsettled_until_ns = clock_now_ns() + UNSETTLED_AFTER_NEW_THREAD_NS;
 }
 
-/* While the main thread is traced, ignored signals for its process are queued, and during its stops
- * they wake other threads. So while some threads may be too new to be traced, it is let go after
- * each stop. That costs a seize for each request. */
-static void rest_main_thread(struct stopper *stopper, struct tracee *tracee)
+/* Ignored signals for a process are queued only while its main thread is traced, and they wake that
+ * thread first. So it is either watched or let go. An idle one is cheap to watch, and tells when
+ * they begin. A busy one costs a seize for each request. */
+static void watch_or_rest_main_thread(const struct stopper *stopper, struct tracee *tracee,
+                                      const struct stop *stop)
 {
-    struct guarded_process *const process = find_process(stopper, tracee->pid);
-    if (process && !stopper->options.intercepted_signal && tracee->tid == tracee->pid &&
-        clock_now_ns() < process->unsettled_until_ns && !tracee->guard.calls_to_watch) {
-        process->is_main_thread_away = true;
-        tracee->stays_traced = false;
-    }
+    struct call_guard *const guard = &tracee->guard;
+    if (stopper->options.intercepted_signal || !tracee->stays_traced)
+        return;
+    if (stop->kind == STOP_CALL && !guard->is_inside_call &&
+        clock_now_ns() >= guard->entered_ns + SHORTEST_IDLE_CALL_NS)
+        call_guard_watch(guard, 0);
+    tracee->stays_traced = guard->calls_to_watch > 0;
 }
 
 static void answer_request(struct stopper *stopper, struct sampled_thread *thread,
@@ -79,9 +84,6 @@ static void answer_request(struct stopper *stopper, struct sampled_thread *threa
 /* The thread is alone now, and is let go once it is out of the call. */
 static void on_exec(struct stopper *stopper, struct tracee *tracee)
 {
-    struct guarded_process *const process = find_process(stopper, tracee->tid);
-    if (process)
-        process->is_main_thread_away = true;
     tracee->stays_traced = stopper->options.intercepted_signal;
     trace_core_interrupt(&stopper->core, tracee);
 }
@@ -100,7 +102,8 @@ static void on_stopped(void *context, struct tracee *tracee, const struct stop *
         options->signal_intercepted(options->context);
     if (thread->is_requested && stop->kind != STOP_EXEC)
         answer_request(stopper, thread, &stop->registers);
-    rest_main_thread(stopper, tracee);
+    if (tracee->tid == tracee->pid)
+        watch_or_rest_main_thread(stopper, tracee, stop);
     trace_core_resume(&stopper->core, tracee, stop->signal);
     stopper->served = NULL;
 }
@@ -166,28 +169,54 @@ static struct guarded_process *guard(struct stopper *stopper, pid_t pid)
 }
 
 /* Traces the threads that are new since the last time. Returns the errno of the first refusal. */
-static int trace_all(struct stopper *stopper, const struct process *process, long options)
+static int trace_others(struct stopper *stopper, const struct process *process, long options)
 {
     struct guarded_process *const guarded = guard(stopper, process->pid);
     const uint64_t first_new = guarded->next_ordinal;
-    if (process->newest_ordinal < first_new && !guarded->is_main_thread_away)
+    if (process->newest_ordinal < first_new)
         return 0;
     AUTO_FREE struct pid_list tids = {0};
     vector_for_each (thread, &process->threads) {
-        if ((*thread)->ordinal >= first_new)
+        if ((*thread)->ordinal >= first_new && (*thread)->tid != process->pid)
             vector_push(&tids, (*thread)->tid);
     }
     guarded->next_ordinal = process->newest_ordinal + UINT64_C(1);
     if (tids.count)
         unsettle(guarded);
-    if (guarded->is_main_thread_away)
-        vector_push(&tids, process->pid);
-    guarded->is_main_thread_away = false;
+    return trace_core_seize_all(&stopper->core, process->pid, &tids, PTRACE_O_TRACEEXEC | options);
+}
+
+static int trace_main(struct stopper *stopper, pid_t pid, long options)
+{
+    struct guarded_process *const guarded = guard(stopper, pid);
+    const struct pid_list main_thread = {.items = &pid, .count = 1};
     const int refusal =
-        trace_core_seize_all(&stopper->core, process->pid, &tids, PTRACE_O_TRACEEXEC | options);
-    if (!first_new && !stopper->options.launch)
-        trace_core_listen(&stopper->core, process->pid);
+        trace_core_seize_all(&stopper->core, pid, &main_thread, PTRACE_O_TRACEEXEC | options);
+    if (!guarded->has_met_main_thread && !stopper->options.launch)
+        trace_core_listen(&stopper->core, pid);
+    guarded->has_met_main_thread = true;
     return refusal;
+}
+
+/* The main thread is watched for a moment at first, and after a signal, which may be one of many.
+ * Only a stop can begin that, or let the thread go. */
+static void trace_for_request(struct stopper *stopper, const struct thread *thread)
+{
+    struct trace_core *const core = &stopper->core;
+    const pid_t pid = thread->process->pid;
+    struct guarded_process *const guarded = guard(stopper, pid);
+    const bool is_first = !guarded->has_met_main_thread;
+    trace_others(stopper, thread->process, 0);
+    if (!is_first && thread->tid != pid)
+        return;
+    trace_main(stopper, pid, 0);
+    struct tracee *const main_thread = trace_core_find(core, pid);
+    if (!main_thread || (!is_first && guarded->known_wary_until_ns == core->wary_until_ns))
+        return;
+    guarded->known_wary_until_ns = core->wary_until_ns;
+    call_guard_watch(&main_thread->guard, clock_now_ns() + SHORT_WATCH_NS);
+    if (thread->tid != pid && !main_thread->is_interrupted)
+        trace_core_interrupt(core, main_thread);
 }
 
 /* The caller's list may be milliseconds old, as after it has read a program's symbols. A thread
@@ -202,14 +231,18 @@ static void trace_unlisted(struct stopper *stopper, const struct process *proces
     guarded->requested_ns = now_ns;
     if (!may_be_stale || proc_count_threads(process->pid) <= process->threads.count)
         return;
-    AUTO_FREE struct pid_list tids = {0};
+    AUTO_FREE struct pid_list tids = {0}, others = {0};
     proc_list_threads(process->pid, &tids);
-    trace_core_seize_all(&stopper->core, process->pid, &tids, PTRACE_O_TRACEEXEC);
+    vector_for_each (tid, &tids)
+        if (*tid != process->pid)
+            vector_push(&others, *tid);
+    trace_core_seize_all(&stopper->core, process->pid, &others, PTRACE_O_TRACEEXEC);
 }
 
 int stopper_intercept(struct stopper *stopper, const struct process *process)
 {
-    return trace_all(stopper, process, PTRACE_O_TRACECLONE);
+    const int refusal = trace_others(stopper, process, PTRACE_O_TRACECLONE);
+    return trace_main(stopper, process->pid, PTRACE_O_TRACECLONE) ?: refusal;
 }
 
 void stopper_intercept_launch(struct stopper *stopper)
@@ -235,7 +268,7 @@ int stopper_request(struct stopper *stopper, const struct thread *thread)
     if (!stopper->options.intercepted_signal)
         trace_unlisted(stopper, thread->process);
     if (thread->process->threads.count > 1)
-        trace_all(stopper, thread->process, 0);
+        trace_for_request(stopper, thread);
     /* An exec can change which thread has this id, so the kernel has the last word. */
     if (!interrupt(stopper, tid)) {
         /* A set-uid program that starts before the interrupt must not go unseen. */

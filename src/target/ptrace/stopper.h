@@ -1,10 +1,9 @@
 /* Stops single threads for a moment, and leaves as little trace of it as the kernel allows. It is
  * the sampler's policy over core/core.h.
  *
- * A lone thread is traced only from the request to the end of its stop. In a process with several
- * threads all are traced from the first request on: while one is traced, signals that the process
- * ignores are queued all the same, and may wake any of the others. Tracing them is the only way to
- * hide that. Only the main thread is let go between stops, while new threads come.
+ * A main thread is traced only from the request until it needs no more watching. Meanwhile,
+ * signals that the process ignores are queued all the same, and may wake any other thread. Tracing
+ * those is the only way to hide that, so they are all traced from the first request on.
  *
  * A stopper belongs to the thread that made it. Whatever is still traced when that thread ends is
  * let go by the kernel, so there is nothing to undo if profkit is killed. */

@@ -204,7 +204,7 @@ struct error *tracer_attach_also(struct tracer *tracer, pid_t pid)
         AUTO_FREE struct pid_list tids = {0};
         proc_list_threads(pid, &tids);
         known = threads->count;
-        refusal = trace_core_seize_all(&tracer->core, pid, &tids, OPTIONS);
+        refusal = trace_core_seize_and_interrupt(&tracer->core, pid, &tids, OPTIONS);
     }
     return refusal || !tracer_thread_of(tracer, pid) ? explain_ptrace_refusal(pid, refusal ?: ESRCH)
                                                      : NULL;
@@ -277,7 +277,8 @@ bool tracer_hold(struct tracer *tracer, const void *group)
     tracer->is_holding = true;
     map_for_each (entry, &tracer->core.threads) {
         struct followed_thread *const thread = entry->pointer;
-        if (!thread->tracee.is_held && is_to_be_held(tracer, thread))
+        if (!thread->tracee.is_held && !thread->tracee.is_interrupted &&
+            is_to_be_held(tracer, thread))
             trace_core_interrupt(&tracer->core, &thread->tracee);
     }
     const uint64_t deadline_ns = clock_now_ns() + LONGEST_WAIT_FOR_STOP_NS;

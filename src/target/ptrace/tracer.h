@@ -44,8 +44,9 @@ struct tracer {
     bool is_return_wanted;
 };
 
-/* Neither stops a thread. The command is then for the caller to release. */
+/* The command is then for the caller to release. */
 MUST_USE struct error *tracer_follow_launch(struct tracer *tracer, struct launch *launch);
+/* Every thread is asked to stop, so `tracer_hold` should come next. */
 MUST_USE struct error *tracer_attach(struct tracer *tracer, pid_t pid);
 /* Another process, after the first. */
 MUST_USE struct error *tracer_attach_also(struct tracer *tracer, pid_t pid);

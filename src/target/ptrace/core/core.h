@@ -26,11 +26,12 @@ struct tracee {
     bool is_held;      /* in a stop where its registers may be changed */
     void *data;
     /* These are the core's. */
-    bool is_interrupted;      /* a stop is on its way */
-    bool is_job_stopped;      /* by SIGSTOP or the like */
-    bool is_leaving;          /* it is let go at the first safe stop */
-    bool must_be_detached;    /* its tracer may live on, so it cannot be left to the kernel */
-    bool is_stopped_mid_call; /* at a creation or an exec */
+    bool is_interrupted;        /* a stop is on its way */
+    bool is_job_stopped;        /* by SIGSTOP or the like */
+    bool is_leaving;            /* it is let go at the first safe stop */
+    bool must_be_detached;      /* its tracer may live on, so it cannot be left to the kernel */
+    bool is_stopped_mid_call;   /* at a creation or an exec */
+    uint64_t shielded_until_ns; /* its whole process is watched */
     struct call_guard guard;
 };
 
@@ -78,6 +79,7 @@ struct trace_core {
     uint64_t verify_ns;        /* when next to ask whether the awaited threads still exist */
     uint64_t wary_until_ns;    /* signals without a handler have been coming */
     uint64_t storm_until_ns;   /* one for a whole process has been delivered of late */
+    uint64_t last_shared_ns;   /* when */
     uint64_t linger_until_ns;  /* not 0 once all are being let go */
     bool has_told_of_hidden_time_out, has_told_of_long_wait;
     bool has_unseen_ends; /* threads were reaped during a seize */
@@ -92,16 +94,22 @@ struct tracee *trace_core_add(struct trace_core *core, pid_t pid, pid_t tid);
 void trace_core_forget(struct trace_core *core, struct tracee *tracee);
 /* Asks for a stop, which comes when the thread next leaves the kernel. False if it has gone. */
 bool trace_core_interrupt(struct trace_core *core, struct tracee *tracee);
+/* Records that the kernel has been asked for one. */
+void trace_core_note_interrupt(struct trace_core *core, struct tracee *tracee);
 /* Any stop uses up an interrupt. Returns whether there was one. */
 bool trace_core_take_interrupt(struct trace_core *core, struct tracee *tracee);
 
-/* seize.c. Neither stops a thread. `options` are ptrace's; the result is 0 or an errno. */
+/* seize.c. `options` are ptrace's; the result is 0 or an errno. */
 
 /* For the only thread of a process that is traced. */
 int trace_core_seize(struct trace_core *core, pid_t pid, pid_t tid, long options);
 /* These threads stay traced from now on. One that has ended is no refusal. */
 int trace_core_seize_all(struct trace_core *core, pid_t pid, const struct pid_list *tids,
                          long options);
+/* The same, and each is asked to stop before the next is seized. So none runs on once ignored
+ * signals are queued. */
+int trace_core_seize_and_interrupt(struct trace_core *core, pid_t pid, const struct pid_list *tids,
+                                   long options);
 
 /* wait.c */
 

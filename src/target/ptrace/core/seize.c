@@ -115,8 +115,8 @@ static void list_untraced(struct trace_core *core, pid_t pid, const struct pid_l
         vector_push(out, pid);
 }
 
-int trace_core_seize_all(struct trace_core *core, pid_t pid, const struct pid_list *tids,
-                         long options)
+static int seize_all(struct trace_core *core, pid_t pid, const struct pid_list *tids, long options,
+                     bool interrupts)
 {
     AUTO_FREE struct pid_list untraced = {0};
     list_untraced(core, pid, tids, &untraced);
@@ -124,16 +124,35 @@ int trace_core_seize_all(struct trace_core *core, pid_t pid, const struct pid_li
         return 0;
     AUTO_FREE int *errnums = memory_zeroed(untraced.count, sizeof *errnums);
     begin_reaping(core, pid, &untraced);
-    for (size_t i = 0; i < untraced.count; i++)
+    for (size_t i = 0; i < untraced.count; i++) {
         errnums[i] = seize(untraced.items[i], options);
+        if (interrupts && !errnums[i])
+            ptrace(PTRACE_INTERRUPT, untraced.items[i], 0, 0);
+    }
     end_reaping(core);
 
     int refusal = 0;
     for (size_t i = 0; i < untraced.count; i++) {
-        if (!errnums[i])
-            trace_core_add(core, pid, untraced.items[i])->stays_traced = true;
-        else if (!refusal && is_refusal(untraced.items[i]))
+        if (!errnums[i]) {
+            struct tracee *const tracee = trace_core_add(core, pid, untraced.items[i]);
+            tracee->stays_traced = true;
+            if (interrupts)
+                trace_core_note_interrupt(core, tracee);
+        } else if (!refusal && is_refusal(untraced.items[i])) {
             refusal = errnums[i];
+        }
     }
     return refusal;
+}
+
+int trace_core_seize_all(struct trace_core *core, pid_t pid, const struct pid_list *tids,
+                         long options)
+{
+    return seize_all(core, pid, tids, options, false);
+}
+
+int trace_core_seize_and_interrupt(struct trace_core *core, pid_t pid, const struct pid_list *tids,
+                                   long options)
+{
+    return seize_all(core, pid, tids, options, true);
 }

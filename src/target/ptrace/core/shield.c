@@ -15,6 +15,9 @@
 
 /* For the thread that is resumed to get a CPU. */
 static const uint64_t WATCH_AFTER_SIGNAL_NS = 5 * NS_PER_MS;
+/* A stream must not seem to have ended because profkit itself had to wait for a CPU. */
+static const uint64_t WATCH_IN_STREAM_NS = 50 * NS_PER_MS;
+static const uint64_t LONGEST_GAP_IN_STREAM_NS = NS_PER_MS;
 static const uint64_t WARY_AFTER_SIGNAL_NS = NS_PER_SECOND;
 static const uint64_t SOON_AFTER_ATTACH_NS = 100 * NS_PER_MS;
 enum { LISTEN_US = 1000 };
@@ -42,6 +45,7 @@ static void watch_process(struct trace_core *core, const struct tracee *stopped,
         if (needs_stop)
             trace_core_interrupt(core, thread);
         call_guard_watch(&thread->guard, until_ns);
+        thread->shielded_until_ns = MAX(thread->shielded_until_ns, until_ns);
     }
 }
 
@@ -51,10 +55,11 @@ static bool has_siblings(const struct trace_core *core, const struct tracee *tra
            (tracee->tid != tracee->pid || proc_count_threads(tracee->pid) != 1);
 }
 
-static void on_shared_signal(struct trace_core *core, const struct tracee *tracee)
+static void on_shared_signal(struct trace_core *core, const struct tracee *tracee,
+                             uint64_t watch_ns)
 {
     if (has_siblings(core, tracee))
-        watch_process(core, tracee, clock_now_ns() + WATCH_AFTER_SIGNAL_NS);
+        watch_process(core, tracee, clock_now_ns() + watch_ns);
 }
 
 /* The kernel sends the last two to the thread whose call raised them. */
@@ -70,7 +75,9 @@ void trace_core_note_unhandled(struct trace_core *core, const struct tracee *tra
     core->wary_until_ns = clock_now_ns() + WARY_AFTER_SIGNAL_NS;
     if (!may_be_shared(tracee->tid, signal))
         return;
-    on_shared_signal(core, tracee);
+    const bool is_stream = clock_now_ns() < core->last_shared_ns + LONGEST_GAP_IN_STREAM_NS;
+    on_shared_signal(core, tracee, is_stream ? WATCH_IN_STREAM_NS : WATCH_AFTER_SIGNAL_NS);
+    core->last_shared_ns = clock_now_ns();
     core->storm_until_ns = core->wary_until_ns;
 }
 
@@ -99,9 +106,9 @@ static bool would_take_shared_signal(pid_t tid)
 
 void trace_core_shield(struct trace_core *core, const struct tracee *tracee)
 {
-    const bool is_shielded = clock_now_ns() < tracee->guard.watch_until_ns;
+    const bool is_shielded = clock_now_ns() < tracee->shielded_until_ns;
     if (core->threads.count > 1 && !is_shielded && would_take_shared_signal(tracee->tid)) {
         core->wary_until_ns = clock_now_ns() + WARY_AFTER_SIGNAL_NS;
-        on_shared_signal(core, tracee);
+        on_shared_signal(core, tracee, WATCH_AFTER_SIGNAL_NS);
     }
 }

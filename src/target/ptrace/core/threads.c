@@ -30,12 +30,17 @@ void trace_core_forget(struct trace_core *core, struct tracee *tracee)
     free(tracee);
 }
 
+void trace_core_note_interrupt(struct trace_core *core, struct tracee *tracee)
+{
+    core->interrupted += !tracee->is_interrupted;
+    tracee->is_interrupted = true;
+}
+
 bool trace_core_interrupt(struct trace_core *core, struct tracee *tracee)
 {
     if (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) != 0)
         return false;
-    core->interrupted += !tracee->is_interrupted;
-    tracee->is_interrupted = true;
+    trace_core_note_interrupt(core, tracee);
     return true;
 }
 
