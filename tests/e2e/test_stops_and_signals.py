@@ -90,13 +90,15 @@ print(sleeps() == before)
     assert result.stdout == "True\n"
 
 
-def test_a_main_thread_with_short_waits_is_not_left_traced(kit):
+@pytest.mark.parametrize("work", ["select.epoll().poll(0.005)", "hashlib.sha256(data)"])
+def test_a_main_thread_that_is_not_idle_is_not_left_traced(kit, work):
     """Only while it is are ignored signals queued, which a stopped thread could take from it."""
     script = """
-import hashlib, select, threading, time
+import hashlib, select, sys, threading, time
+data = bytes(10**7)
 def keep_busy():
     while True:
-        hashlib.sha256(bytes(10**7))
+        hashlib.sha256(data)
 def is_traced(thread):
     with open(f"/proc/self/task/{thread.native_id}/status") as status:
         return "TracerPid:\\t0" not in status.read()
@@ -106,12 +108,34 @@ while not is_traced(busy):
     time.sleep(0.001)
 seen = []
 for _ in range(100):
-    select.epoll().poll(0.005)
+    eval(sys.argv[1])
     seen.append(is_traced(threading.main_thread()))
 print(all(seen[50:]))
 """
-    result = kit.run(*LAUNCHERS["dcpid"].split(), "/usr/bin/python3", "-c", script)
+    result = kit.run(*LAUNCHERS["dcpid"].split(), "/usr/bin/python3", "-c", script, work)
     assert result.stdout == "False\n"
+
+
+def test_a_wait_that_was_restarted_only_to_watch_it_keeps_its_stack(kit):
+    (kit.dir / "idle.c").write_text("""
+#include <alloca.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+static void *spin(void *unused) { for (;;); }
+__attribute__((noipa)) int wait_here(int size) {
+    return epoll_wait(epoll_create1(0), alloca(size), 1, 60000);
+}
+__attribute__((noipa)) int its_caller(void) { return wait_here(64) + 1; }
+int main(void) {
+    pthread_create(&(pthread_t){0}, NULL, spin, NULL);
+    puts("ready"), fflush(stdout);
+    return its_caller();
+}""")
+    kit.execute("gcc", "-O2", "-pthread", "-o", "idle", "idle.c")
+    target = start_target(kit, kit.dir / "idle")
+    kit.run("sample", target.pid, "0.3", "-file", "report", "--source", "ptrace")
+    assert "its_caller" in (kit.dir / "report").read_text()
 
 
 @pytest.mark.parametrize("times", [15, pytest.param(200, marks=long_test)])

@@ -20,6 +20,7 @@ static const uint64_t UNSETTLED_AFTER_NEW_THREAD_NS = 100 * NS_PER_MS;
 struct sampled_thread {
     struct tracee tracee;
     bool is_requested; /* somebody waits for its next stop */
+    bool is_unsampled; /* it has been stopped, but not for a request */
 };
 
 /* A process that has had a request. All its threads but the main one stay traced. */
@@ -28,7 +29,7 @@ struct guarded_process {
     uint64_t requested_ns; /* the latest request for any of them */
     uint64_t unsettled_until_ns;
     uint64_t known_wary_until_ns; /* the core's; it moves with each signal */
-    bool has_met_main_thread;
+    bool has_met_main_thread, has_had_unlisted;
 };
 
 struct stopper {
@@ -66,13 +67,17 @@ static void watch_or_rest_main_thread(const struct stopper *stopper, struct trac
     if (stop->kind == STOP_CALL && !guard->is_inside_call &&
         clock_now_ns() >= guard->entered_ns + SHORTEST_IDLE_CALL_NS)
         call_guard_watch(guard, 0);
+    /* One that computes may never make the calls that would end its watch. */
+    if (stop->kind == STOP_TRAP && !stopped_in_kernel(&stop->registers) &&
+        clock_now_ns() >= guard->watch_until_ns)
+        guard->calls_to_watch = 0;
     tracee->stays_traced = guard->calls_to_watch > 0;
 }
 
 static void answer_request(struct stopper *stopper, struct sampled_thread *thread,
                            const struct saved_registers *saved)
 {
-    thread->is_requested = false;
+    thread->is_requested = thread->is_unsampled = false;
     struct stopped_thread stopped = {.tid = thread->tracee.tid,
                                      .in_kernel = stopped_in_kernel(saved),
                                      .syscall = stopped_call_number(saved)};
@@ -215,14 +220,17 @@ static void trace_for_request(struct stopper *stopper, const struct thread *thre
         return;
     guarded->known_wary_until_ns = core->wary_until_ns;
     call_guard_watch(&main_thread->guard, clock_now_ns() + SHORT_WATCH_NS);
-    if (thread->tid != pid && !main_thread->is_interrupted)
+    if (thread->tid == pid)
+        return;
+    find_thread(stopper, pid)->is_unsampled = true;
+    if (!main_thread->is_interrupted)
         trace_core_interrupt(core, main_thread);
 }
 
 /* The caller's list may be milliseconds old, as after it has read a program's symbols. A thread
  * that is missing from it would get the signals that the main thread cannot take during its stop.
- */
-static void trace_unlisted(struct stopper *stopper, const struct process *process)
+ * Returns whether any was. */
+static bool trace_unlisted(struct stopper *stopper, const struct process *process)
 {
     struct guarded_process *const guarded = guard(stopper, process->pid);
     const uint64_t now_ns = clock_now_ns();
@@ -230,18 +238,22 @@ static void trace_unlisted(struct stopper *stopper, const struct process *proces
         now_ns < guarded->unsettled_until_ns && now_ns > guarded->requested_ns + FRESH_FOR_NS;
     guarded->requested_ns = now_ns;
     if (!may_be_stale || proc_count_threads(process->pid) <= process->threads.count)
-        return;
+        return false;
     AUTO_FREE struct pid_list tids = {0}, others = {0};
     proc_list_threads(process->pid, &tids);
     vector_for_each (tid, &tids)
         if (*tid != process->pid)
             vector_push(&others, *tid);
     trace_core_seize_all(&stopper->core, process->pid, &others, PTRACE_O_TRACEEXEC);
+    return true;
 }
 
 int stopper_intercept(struct stopper *stopper, const struct process *process)
 {
     const int refusal = trace_others(stopper, process, PTRACE_O_TRACECLONE);
+    /* It is let go only for a reason, such as a set-uid program. */
+    if (guard(stopper, process->pid)->has_met_main_thread)
+        return refusal;
     return trace_main(stopper, process->pid, PTRACE_O_TRACECLONE) ?: refusal;
 }
 
@@ -265,9 +277,10 @@ static bool interrupt(struct stopper *stopper, pid_t tid)
 int stopper_request(struct stopper *stopper, const struct thread *thread)
 {
     const pid_t tid = thread->tid, pid = thread->process->pid;
-    if (!stopper->options.intercepted_signal)
-        trace_unlisted(stopper, thread->process);
-    if (thread->process->threads.count > 1)
+    struct guarded_process *const guarded = guard(stopper, pid);
+    if (!stopper->options.intercepted_signal && trace_unlisted(stopper, thread->process))
+        guarded->has_had_unlisted = true;
+    if (thread->process->threads.count > 1 || guarded->has_had_unlisted)
         trace_for_request(stopper, thread);
     /* An exec can change which thread has this id, so the kernel has the last word. */
     if (!interrupt(stopper, tid)) {
@@ -331,8 +344,13 @@ bool stopper_awaits_any(const struct stopper *stopper)
 
 bool stopper_is_following(const struct stopper *stopper, pid_t tid)
 {
-    const struct tracee *const tracee = trace_core_find(&stopper->core, tid);
-    return tracee && (tracee->guard.following != FOLLOWING_NONE || tracee->is_interrupted);
+    const struct sampled_thread *const thread = find_thread(stopper, tid);
+    if (!thread)
+        return false;
+    /* Its stack is worth one more stop, and its wait ends on time all the same. */
+    const enum followed_call following = thread->tracee.guard.following;
+    return thread->tracee.is_interrupted || following == FOLLOWING_TRANSFER ||
+           (following == FOLLOWING_WAIT && !thread->is_unsampled);
 }
 
 uint64_t stopper_calls_cut_short(const struct stopper *stopper)

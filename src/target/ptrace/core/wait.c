@@ -289,8 +289,8 @@ static void end_overdue_waits(struct trace_core *core, uint64_t now_ns)
         }
         guard->timer.state = TIMER_EXPIRED;
         /* One that is not inside the wait is interrupted at its entry. */
-        if (guard->is_inside_call)
-            trace_core_interrupt(core, tracee);
+        if (guard->is_inside_call && !trace_core_interrupt(core, tracee))
+            *guard = (struct call_guard){0}; /* an untraced thread has replaced it by an exec */
     }
 }
 
