@@ -10,6 +10,7 @@ from harness import NOBODY
 from whole_stacks import is_whole
 
 # How each source comes to be used: the options of Kit.run.
+LONGEST_EXEC_SAMPLES = 20
 MODES = {
     "root": {},
     "user": {"unprivileged": True},
@@ -48,6 +49,7 @@ class Sampled:
 
     def __init__(self, kit, *arguments, mode=None, starts=(), **options):
         self.starts = starts
+        self.is_launched = "--" in arguments
         self.saved = kit.dir / f"{len(list(kit.dir.iterdir()))}.pb.gz"
         text = self.saved.with_suffix(".txt")
         result = kit.run(
@@ -116,8 +118,11 @@ class Sampled:
     def assert_whole(self, share):
         worst = sorted(self.without_whole().stacks, key=lambda stack: -stack[2])[:8]
         states = self.report.split("Thread states:")[1][:500]
+        # While the kernel loads a program, there is no stack to find.
+        in_exec = min(self.count("[kernel, caller unknown]"),
+                      LONGEST_EXEC_SAMPLES if self.is_launched else 0)
         assert (
-            self.whole() >= share * self.count() > 0
+            self.whole() >= share * (self.count() - in_exec) > 0
         ), f"{self.whole()} of {self.count()}: {[(t, f[:5], n) for t, f, n in worst]}{states}"
 
     def measured(self):
