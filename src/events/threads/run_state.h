@@ -43,6 +43,7 @@ struct stop_state {
     double switching; /* how many of those should have fallen in a switch, less those set aside */
     uint64_t count;
     struct activity last;
+    uint64_t last_site;
     struct proc_schedule at_last;
     uint64_t recent_running_ns, recent_runs; /* fading sums, without the runs that stops caused */
 

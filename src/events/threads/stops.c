@@ -299,6 +299,7 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
     else
         stop->wait = (struct activity){0};
     stop->last = finding.activity;
+    stop->last_site = site;
     stop->answered_ns = finding.time_ns;
     stop->is_pending = false;
 }

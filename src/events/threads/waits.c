@@ -63,6 +63,12 @@ bool waits_conclude(struct sampler *sampler, struct watch *watch, const struct w
         out->activity = watch->stop.wait;
         return true;
     }
+    /* The stop that restarted this wait may have been meant for a running thread. */
+    if (held_still && look->site && look->site == watch->stop.last_site &&
+        stopper_is_following(sampler->stopper, watch->thread->tid)) {
+        out->activity.token = watch->stop.last.token;
+        return true;
+    }
     /* A wait can be shorter than the reading of its stack. */
     const struct map_entry *const known =
         held_still ? NULL : map_find(&sampler->wait_sites, look->site);

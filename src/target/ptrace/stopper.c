@@ -77,7 +77,8 @@ static void watch_or_rest_main_thread(const struct stopper *stopper, struct trac
 static void answer_request(struct stopper *stopper, struct sampled_thread *thread,
                            const struct saved_registers *saved)
 {
-    thread->is_requested = thread->is_unsampled = false;
+    thread->is_requested = false;
+    thread->is_unsampled &= !stopped_in_kernel(saved);
     struct stopped_thread stopped = {.tid = thread->tracee.tid,
                                      .in_kernel = stopped_in_kernel(saved),
                                      .syscall = stopped_call_number(saved)};
