@@ -1,7 +1,9 @@
-"""On real servers under load, `sample` divides running time as `perf record` does."""
+"""On real servers under load, `sample` divides running time as the kernel's timers do."""
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from function_shares import perf_shares, profile_shares
+from function_shares import can_trace_ticks, perf_shares, profile_shares, tick_shares
 from harness import long_test, require, require_root
 from sampling import in_every_mode, needs, saved_books
 from servers import SERVERS
@@ -22,17 +24,28 @@ def server(request, cache):
 
 @in_every_mode
 def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, server, mode):
-    """The two run together, as a server's shares drift by several points from run to run."""
+    """They run together, as a server's shares drift by several points from run to run.
+
+    perf's timer is stopped and started at each context switch, which moves a wait's share up or
+    down, by the host. Stops do not have that error, so with them the tick's share is right too.
+    """
+    if mode != "root" and not can_trace_ticks():
+        pytest.skip("needs the kernel's tracepoints")
+    timers = [perf_shares] if mode == "root" else [perf_shares, tick_shares]
     saved = kit.dir / "server.pb.gz"
     sample = kit.start("sample", server.pid, SECONDS[mode], "-file", "/dev/null", "--save", saved,
                        **needs(mode))
-    truth = perf_shares(kit.dir, server.processes(), SECONDS[mode])
+    with ThreadPoolExecutor() as pool:
+        truths = list(pool.map(lambda timer: timer(kit.dir, server.processes(), SECONDS[mode]),
+                               timers))
     assert "Warning" not in sample.communicate(timeout=60)[1] and sample.returncode == 0
     books = saved_books(kit, saved)
     assert books["running"] == pytest.approx(books["kernel_cpu"], rel=0.03)
     shares = profile_shares(saved)
-    heaviest = dict.fromkeys([*list(shares)[:10], *list(truth)[:10]])
-    rows = [(shares.get(function, 0), truth.get(function, 0), function) for function in heaviest]
-    table = "\n".join(f"{ours:5.1f}, perf {perf:5.1f}  {function}" for ours, perf, function in rows)
-    print(table)
-    assert max(abs(ours - perf) for ours, perf, _ in rows) <= 5
+    assert all(truths)
+    heaviest = dict.fromkeys([*list(shares)[:10], *list(truths[0])[:10]])
+    rows = [(shares.get(function, 0), [truth.get(function, 0) for truth in truths], function)
+            for function in heaviest]
+    for ours, theirs, function in rows:
+        print(f"{ours:5.1f}, perf and tick", *(f"{share:5.1f}" for share in theirs), function)
+    assert all(min(theirs) - 5 <= ours <= max(theirs) + 5 for ours, theirs, _ in rows)

@@ -17,6 +17,10 @@ from typing import Any, Iterable, Iterator
 
 PT_LOAD, PT_GNU_EH_FRAME = 1, 0x6474E550
 KERNEL_START = 1 << 63
+TIMER_EVENT = "timer:hrtimer_expire_entry"
+# In a mount namespace of its own, so that the machine stays as it is.
+WITH_TRACEFS = ["unshare", "--mount", "sh", "-c",
+                'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "sh"]
 
 
 @dataclass(frozen=True)
@@ -67,23 +71,42 @@ def _in_percent(weights: Counter[Function]) -> Shares:
     return {function: 100 * weight / weights.total() for function, weight in weights.most_common()}
 
 
-def perf_shares(directory: Path, pids: Iterable[int], seconds: float) -> Shares:
-    """Needs the right to sample the kernel. Heaviest first."""
-    data = str(directory / "shares.perf.data")
-    subprocess.run(["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-e", "cpu-clock",
-                    "-F", "1000", "-g", "-o", data, "-p", ",".join(map(str, pids)),
-                    "--", "sleep", str(seconds)], check=True)
+def _shares_of_script(data: Path, fields: str, wanted: str = "") -> Shares:
     script = subprocess.check_output(
-        ["perf", "script", "-i", data, "--no-inline", "-F", "ip,sym,dso"], text=True,
+        ["perf", "script", "-i", str(data), "--no-inline", "-F", fields], text=True,
         env={"PATH": "/usr/bin", "DEBUGINFOD_URLS": ""})
     weights: Counter[Function] = Counter()
-    for stack in script.split("\n\n"):
+    for stack in (stack for stack in script.split("\n\n") if wanted in stack):
         # In a call chain, perf prints a user address as an offset in its file.
         for offset, name, path in re.findall(r"^\s*([0-9a-f]+) (.*) \((.*)\)$", stack, re.M):
             if int(offset, 16) < KERNEL_START:
                 weights[_function_at(path, int(offset, 16), name)] += 1
                 break
     return _in_percent(weights)
+
+
+def _record(data: Path, pids: Iterable[int], seconds: float, *event: str) -> list[str]:
+    return ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-e", *event, "-g",
+            "-o", str(data), "-p", ",".join(map(str, pids)), "--", "sleep", str(seconds)]
+
+
+def perf_shares(directory: Path, pids: Iterable[int], seconds: float) -> Shares:
+    """Needs the right to sample the kernel. Heaviest first."""
+    data = directory / "shares.perf.data"
+    subprocess.run(_record(data, pids, seconds, "cpu-clock", "-F", "1000"), check=True)
+    return _shares_of_script(data, "ip,sym,dso")
+
+
+def can_trace_ticks() -> bool:
+    event = "/sys/kernel/tracing/events/" + TIMER_EVENT.replace(":", "/")
+    return subprocess.run([*WITH_TRACEFS, "test", "-d", event], capture_output=True).returncode == 0
+
+
+def tick_shares(directory: Path, pids: Iterable[int], seconds: float) -> Shares:
+    """By the scheduler's tick, which unlike perf's timer runs on through a context switch."""
+    data = directory / "ticks.perf.data"
+    subprocess.run([*WITH_TRACEFS, *_record(data, pids, seconds, TIMER_EVENT)], check=True)
+    return _shares_of_script(data, "trace:trace,ip,sym,dso", "function=tick_")
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
