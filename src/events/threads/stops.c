@@ -176,12 +176,13 @@ static void sight_wait(struct sampler *sampler, struct watch *watch,
 }
 
 /* A stop that falls in a context switch finds the thread in the call of its wait. perf's timer
- * stands still then, so there all functions share the switches. The same is done here. */
+ * stands still then, so there all functions share the switches. Stops that add to that timer's
+ * samples do the same. */
 static uint64_t weight_without_switches(const struct sampler *sampler, struct watch *watch,
                                         bool is_in_wait)
 {
     struct stop_state *const stop = &watch->stop;
-    if (!is_known_to_run(stop->reason))
+    if (!is_known_to_run(stop->reason) || !sampler->backend->has_timer)
         return stop->gap_ns;
     const double switch_ns = (double)displacement_cost_of_switch(&sampler->displacement);
     stop->switching = fmin(stop->switching + switch_ns / (double)MAX(usual_run_ns(watch), 1),
