@@ -42,7 +42,7 @@ def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, server, mod
     books = saved_books(kit, saved)
     assert books["running"] == pytest.approx(books["kernel_cpu"], rel=0.03)
     shares = profile_shares(saved)
-    assert all(truths)
+    assert all(next(iter(shares)) in truth for truth in truths)
     heaviest = dict.fromkeys([*list(shares)[:10], *list(truths[0])[:10]])
     rows = [(shares.get(function, 0), [truth.get(function, 0) for truth in truths], function)
             for function in heaviest]

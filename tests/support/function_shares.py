@@ -18,9 +18,13 @@ from typing import Any, Iterable, Iterator
 PT_LOAD, PT_GNU_EH_FRAME = 1, 0x6474E550
 KERNEL_START = 1 << 63
 TIMER_EVENT = "timer:hrtimer_expire_entry"
-# In a mount namespace of its own, so that the machine stays as it is.
-WITH_TRACEFS = ["unshare", "--mount", "sh", "-c",
-                'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"', "sh"]
+# It is mounted in a namespace of its own, so that the machine stays as it is. The command runs back
+# in the server's namespace, where perf gets the same paths.
+WITH_TRACEFS = ["unshare", "--mount", "sh", "-c", """
+    mount -t tracefs none /sys/kernel/tracing 2>/dev/null
+    exec 9</sys/kernel/tracing
+    TRACEFS_PATH=/dev/fd/9 exec nsenter --target $PPID --mount --root --wd "$@"
+""", "sh"]
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ def perf_shares(directory: Path, pids: Iterable[int], seconds: float) -> Shares:
 
 
 def can_trace_ticks() -> bool:
-    event = "/sys/kernel/tracing/events/" + TIMER_EVENT.replace(":", "/")
+    event = "/dev/fd/9/events/" + TIMER_EVENT.replace(":", "/")
     return subprocess.run([*WITH_TRACEFS, "test", "-d", event], capture_output=True).returncode == 0
 
 
