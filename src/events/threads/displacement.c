@@ -13,7 +13,6 @@ enum {
     SWEEPS_OF_SUCCESS = 256,
     NICE_0 = 20,
     TOLERATED_NICE = 5, /* beside a thread that is so much ahead, profkit still gets a quarter */
-    SWITCHES_IN_A_WAKING = 3, /* the rest is the interrupt, and the way out of the sleep */
     HITS_FADING = 128,
     SPARE_HITS = 6,  /* that chance may withhold */
     MOST_DUE = 8,    /* in one sweep; a running thread's time lags by a few ticks */
@@ -21,8 +20,6 @@ enum {
 };
 
 static const uint64_t LONGEST_PROMPT_WAIT_NS = 2 * NS_PER_US;
-/* Stepping towards each measurement finds their median. */
-static const uint64_t RETURN_STEP_NS = 200;
 static const double LEAST_FOUND_PART = 0.25;
 
 static bool read_own(int fd, char text[TEXT_SIZE])
@@ -88,14 +85,6 @@ void displacement_after_sleep(struct displacement *displacement, uint64_t woke_n
         return;
     displacement->waited_ns = time_between(displacement->before.waiting_ns, now.waiting_ns);
     displacement->switch_ns = switch_ns;
-    if (!was_prompt(displacement))
-        return;
-    /* profkit's count of running time stands still at the stamp, and its CPU clock does not. */
-    const uint64_t ran_ns = time_between(now.running_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
-    const uint64_t return_ns = time_between(clock_now_ns() - woke_ns, ran_ns);
-    displacement->return_ns += return_ns > displacement->return_ns
-                                   ? RETURN_STEP_NS
-                                   : -MIN(RETURN_STEP_NS, displacement->return_ns);
 }
 
 bool displacement_works(const struct displacement *displacement)
@@ -108,11 +97,6 @@ bool displacement_hit(const struct displacement *displacement, struct sampler *s
 {
     return was_prompt(displacement) &&
            inspect_switch_time(sampler, watch) == displacement->switch_ns;
-}
-
-uint64_t displacement_cost_of_switch(const struct displacement *displacement)
-{
-    return displacement->return_ns / SWITCHES_IN_A_WAKING;
 }
 
 static void move_to(struct displacement *displacement, int cpu)

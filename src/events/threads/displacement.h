@@ -25,8 +25,6 @@ bool displacement_works(const struct displacement *displacement);
 /* Whether profkit took the CPU from this thread as it woke. */
 bool displacement_hit(const struct displacement *displacement, struct sampler *sampler,
                       struct watch *watch);
-/* What a context switch takes on this machine; 0 until profkit has displaced a thread. */
-uint64_t displacement_cost_of_switch(const struct displacement *displacement);
 /* After each search while it works. `ran_ns` is the most that one thread has run since the last. */
 void displacement_note(struct displacement *displacement, bool has_hit, uint64_t ran_ns,
                        uint64_t gap_ns);

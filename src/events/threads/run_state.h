@@ -40,7 +40,6 @@ struct stop_state {
     uint64_t swept_running_ns; /* its running time when it was last searched */
     uint64_t sweep;            /* in which that was */
     double kernel_part;        /* of the stops that found it running; it fades */
-    double switching; /* how many of those should have fallen in a switch, less those set aside */
     uint64_t count;
     struct activity last;
     uint64_t last_site;
@@ -145,7 +144,6 @@ struct displacement {
     struct proc_schedule before;
     uint64_t switch_ns; /* when profkit's timer gave it the CPU, on the scheduler's clock; or 0 */
     uint64_t waited_ns; /* from its waking to that switch */
-    uint64_t return_ns; /* the median time from that switch to the end of the sleep */
     int priority;       /* the highest that profkit may sit beside, as in `struct proc_stat` */
     struct displacement_trial trial;
     unsigned failures;

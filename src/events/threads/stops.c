@@ -6,7 +6,6 @@
 #include "target/find.h"
 
 #include <errno.h>
-#include <math.h>
 #include <sys/syscall.h>
 
 enum {
@@ -16,8 +15,6 @@ enum {
     MOST_SITES = 1 << 16
 };
 
-static const double MOST_SWITCHING_PART = 0.3; /* of the running time in waits */
-static const double MOST_SWITCHING_STOPS = 2;
 static const uint64_t STEADY_RUN_NS = 500 * NS_PER_US;
 static const uint64_t BY_TURNS_NS = 50 * NS_PER_MS;
 /* What a thread that is let go usually waits for a CPU. */
@@ -175,23 +172,6 @@ static void sight_wait(struct sampler *sampler, struct watch *watch,
                                     time_between(stop->known_ns, stop->gap_ns)});
 }
 
-/* A stop that falls in a context switch finds the thread in the call of its wait. perf's timer
- * stands still then, so there all functions share the switches. Stops that add to that timer's
- * samples do the same. */
-static uint64_t weight_without_switches(const struct sampler *sampler, struct watch *watch,
-                                        bool is_in_wait)
-{
-    struct stop_state *const stop = &watch->stop;
-    if (!is_known_to_run(stop->reason) || !sampler->backend->has_timer)
-        return stop->gap_ns;
-    const double switch_ns = (double)displacement_cost_of_switch(&sampler->displacement);
-    stop->switching = fmin(stop->switching + switch_ns / (double)MAX(usual_run_ns(watch), 1),
-                           MOST_SWITCHING_STOPS);
-    const double set_aside = is_in_wait ? fmin(stop->switching, MOST_SWITCHING_PART) : 0;
-    stop->switching -= set_aside;
-    return (uint64_t)((double)stop->gap_ns * (1 - set_aside));
-}
-
 static void sight_awake(struct sampler *sampler, struct watch *watch,
                         const struct stop_finding *finding)
 {
@@ -224,7 +204,7 @@ static void sight_awake(struct sampler *sampler, struct watch *watch,
         sampler, watch, finding,
         (struct sighting){
             activity_in_state(finding->activity, finding->activity.state), stop->asked_ns, 0,
-            weight_without_switches(sampler, watch, is_in_wait),
+            stop->gap_ns,
             stop->reason == STOP_QUEUED &&
                 (!stops_is_steady(watch) || displacement_works(&sampler->displacement))},
         was_on_cpu || was_displaced);
