@@ -103,6 +103,24 @@ def test_without_those_files_waits_still_end_on_time(kit):
     assert run.whole("in_epoll_wait") > 0.8 * run.count(thread="epoll_wait") > 300
 
 
+def test_without_those_files_a_sleeper_still_gets_its_name(kit):
+    """Nothing there shows that a thread has run for a moment."""
+    (kit.dir / "late.c").write_text("""
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+static void *sleep_twice(void *name) {
+    usleep(100000), prctl(PR_SET_NAME, name), usleep(500000);
+    return NULL;
+}
+int main(void) {
+    pthread_t thread;
+    return pthread_create(&thread, NULL, sleep_twice, "sleeper") || pthread_join(thread, NULL);
+}""")
+    kit.execute("gcc", "-O2", "-pthread", "-o", "late", "late.c")
+    assert Sampled(kit, "--", "./late", env=gvisor(kit)).count(thread="sleeper") > 300
+
+
 def test_a_flood_of_switches_is_not_sampled_however_many_cpus_there_are(kit):
     """These threads switch 5,600 times a second: too often for samples, not for the timer."""
     traced = kit.execute("strace", "-f", "-e", "trace=ioctl", "--seccomp-bpf", kit.profkit,

@@ -75,7 +75,8 @@ static void wake_all_dormant(struct sampler *sampler, uint64_t now_ns)
 static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns, uint64_t gap_ns)
 {
     struct thread *const thread = watch->thread;
-    const uint64_t ran_ns = watch->polled.ran_ns;
+    /* Without `schedstat` a brief run leaves no trace. */
+    const uint64_t ran_ns = sampler->has_schedules ? watch->polled.ran_ns : now_ns;
     /* Threads are mostly named as they start, and a short one may not be there later. */
     if (ran_ns >= watch->polled.named_ns + (watch->polled.namings < 4 ? 0 : RENAME_EVERY_NS) ||
         (ran_ns >= watch->polled.named_ns && now_ns >= ran_ns + RENAME_EVERY_NS)) {
