@@ -34,10 +34,10 @@ def bench_memory(directory: Path) -> Iterator[Row]:
     """Both runs touch the same few buckets."""
     program = compile_program(directory, "memory/stages.c")
     peaks, samples = [], []
-    for stages in 12, 96:
+    for stages in 12, 12, 96:  # the first run fills the caches
         (directory / "input").write_text("a\n" * stages)
         cost = run(directory, *DPROF, "-ms", 0.05, "sh", "-c", f"exec {program} <input")
         peaks.append(cost.peak_mb)
         samples += re.findall(r"total: (\d+)", (directory / "histogram").read_text())
-    yield Row(f"peak memory with {int(samples[0]):,} samples", peaks[0], "MB")
-    yield Row(f"growth up to {int(samples[1]):,} samples", peaks[1] - peaks[0], "MB", at_most=1)
+    yield Row(f"peak memory with {int(samples[1]):,} samples", peaks[1], "MB")
+    yield Row(f"growth up to {int(samples[2]):,} samples", peaks[2] - peaks[1], "MB", at_most=1)
