@@ -42,10 +42,10 @@ def test_the_heaviest_functions_have_the_shares_that_perf_gives(kit, server, mod
     books = saved_books(kit, saved)
     assert books["running"] == pytest.approx(books["kernel_cpu"], rel=0.03)
     shares = profile_shares(saved)
-    assert all(next(iter(shares)) in truth for truth in truths)
-    heaviest = dict.fromkeys([*list(shares)[:10], *list(truths[0])[:10]])
+    heaviest = dict.fromkeys(function for each in (shares, *truths) for function in list(each)[:10])
     rows = [(shares.get(function, 0), [truth.get(function, 0) for truth in truths], function)
             for function in heaviest]
     for ours, theirs, function in rows:
         print(f"{ours:5.1f}, perf and tick", *(f"{share:5.1f}" for share in theirs), function)
+    assert all(all(theirs) for ours, theirs, _ in rows if max(ours, *theirs) > 5)
     assert all(min(theirs) - 5 <= ours <= max(theirs) + 5 for ours, theirs, _ in rows)

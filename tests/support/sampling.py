@@ -10,13 +10,13 @@ from harness import NOBODY
 from whole_stacks import is_whole
 
 # How each source comes to be used: the options of Kit.run.
-LONGEST_EXEC_SAMPLES = 20
 MODES = {
     "root": {},
     "user": {"unprivileged": True},
     "no_perf": {"unprivileged": True, "deny": ["perf_event_open"]},
 }
 in_every_mode = pytest.mark.parametrize("mode", MODES)
+LONGEST_EXEC_SAMPLES = 20
 
 
 def needs(mode):
@@ -49,7 +49,7 @@ class Sampled:
 
     def __init__(self, kit, *arguments, mode=None, starts=(), **options):
         self.starts = starts
-        self.is_launched = "--" in arguments
+        self.sees_exec = "--" in arguments and mode in (None, "root")
         self.saved = kit.dir / f"{len(list(kit.dir.iterdir()))}.pb.gz"
         text = self.saved.with_suffix(".txt")
         result = kit.run(
@@ -120,7 +120,7 @@ class Sampled:
         states = self.report.split("Thread states:")[1][:500]
         # While the kernel loads a program, there is no stack to find.
         in_exec = min(self.count("[kernel, caller unknown]"),
-                      LONGEST_EXEC_SAMPLES if self.is_launched else 0)
+                      LONGEST_EXEC_SAMPLES if self.sees_exec else 0)
         assert (
             self.whole() >= share * (self.count() - in_exec) > 0
         ), f"{self.whole()} of {self.count()}: {[(t, f[:5], n) for t, f, n in worst]}{states}"

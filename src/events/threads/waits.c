@@ -64,9 +64,10 @@ bool waits_conclude(struct sampler *sampler, struct watch *watch, const struct w
         return true;
     }
     /* The stop that restarted this wait may have been meant for a running thread. */
-    if (held_still && look->site && look->site == watch->stop.last_site &&
+    if (held_still && look->site && look->site == watch->stop.last_site && watch->stop.last.token &&
         stopper_is_following(sampler->stopper, watch->thread->tid)) {
         out->activity.token = watch->stop.last.token;
+        out->is_estimate = true; /* a signal may have restarted a later wait there */
         return true;
     }
     /* A wait can be shorter than the reading of its stack. */

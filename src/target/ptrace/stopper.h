@@ -65,6 +65,7 @@ void stopper_forget(struct stopper *stopper, const struct thread *thread);
  */
 bool stopper_is_awaiting(const struct stopper *stopper, pid_t tid);
 bool stopper_awaits_any(const struct stopper *stopper);
-/* Whether the thread is still in the call of its latest stop, and must not be stopped again. */
+/* Whether the thread is still in the call of its latest stop, and must not be stopped again.
+ * A wait that was restarted only to watch the thread may have one more stop. */
 bool stopper_is_following(const struct stopper *stopper, pid_t tid);
 uint64_t stopper_calls_cut_short(const struct stopper *stopper);
