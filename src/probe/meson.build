@@ -1,9 +1,10 @@
 sources += files(
   'counters/calibration.c', 'counters/call_tree.c', 'counters/counters.c', 'counters/harvest.c',
-  'engine/attach.c', 'engine/engine.c', 'engine/faults.c', 'engine/held_process.c',
-  'engine/patch_cache.c', 'engine/positions.c',
+  'engine/attach.c', 'engine/cancellation.c', 'engine/engine.c', 'engine/faults.c',
+  'engine/held_process.c', 'engine/patch_cache.c', 'engine/positions.c',
   'engine/process.c', 'engine/refusal.c', 'engine/region.c',
   'plan/binder.c', 'plan/patch.c', 'plan/plan.c', 'plan/sites.c',
+  'runtime/rewind.c',
   'survey/code_map.c', 'survey/entrances.c', 'survey/flow_graph.c', 'survey/instructions.c',
   'survey/jumps.c', 'survey/ranges.c', 'survey/restartable.c', 'survey/survey.c',
 )

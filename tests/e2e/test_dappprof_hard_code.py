@@ -36,6 +36,13 @@ def test_exceptions_thread_exits_and_backtraces(kit, cc, flags):
     assert elapsed["sleeps_after_catching"] - elapsed["throws_at_once"] >= 195 * MS
 
 
+@pytest.mark.parametrize("options", ["-a", "-c", "-ce"])
+def test_cancelling_threads_that_are_always_in_probes(kit, options):
+    target = kit.build("probe/cancelled.cc", cc="g++")
+    assert "Warning" not in probe_unharmed(kit, ("dappprof", options), target).text
+    assert_counts(probe(kit, "dappprof", options, target, "with false alarms"))
+
+
 @pytest.mark.parametrize("options", ["-a", "-ce"])
 def test_longjmp_coroutines_and_new_processes(kit, options):
     report = probe_unharmed(kit, ("dappprof", options), kit.build("probe/switching.c"))

@@ -121,6 +121,11 @@ def test_exceptions_thread_exits_and_backtraces(kit):
     assert report["COUNT"]["__cxa_throw"] == 51
 
 
+def test_cancelling_threads_that_are_always_in_probes(kit):
+    target = build_as_library(kit, "probe/cancelled.cc")
+    assert "Warning" not in probe_unharmed(kit, ("perfcnt",), target).text
+
+
 def test_longjmp_coroutines_and_new_processes(kit):
     report = probe_unharmed(kit, ("perfcnt",), build_as_library(kit, "probe/switching.c"))
     assert_counts(report)

@@ -30,6 +30,7 @@ bool signal_frame_find(const uint64_t *words, size_t count, size_t *index,
                        struct signal_frame *out);
 
 void thread_set_pc(struct saved_registers *saved, uint64_t pc);
+void thread_set_sp(struct saved_registers *saved, uint64_t sp);
 
 /* The probes find a thread's block of counters through a register that programs leave unused. */
 uint64_t thread_block(const struct saved_registers *saved);

@@ -41,6 +41,10 @@ bool stub_can_imitate_call(const uint8_t *bytes, const struct instruction *call)
  * routine's stack pointer is a fixed distance from the caller's plus `stack_offset`. */
 void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_t argument,
                            int32_t stack_offset);
+/* For such a call with an argument: where it starts, and how far above the argument's place the
+ * stack pointer was, from the STUB_PROBE_RETURN_SIZE bytes at its return address. */
+uint64_t stub_probe_call_start(uint64_t return_address);
+uint64_t stub_probe_call_depth(const uint8_t *at_return);
 /* Adds one to the word at `offset` in the thread's block. */
 void stub_write_count(struct stub_writer *writer, uint32_t offset);
 

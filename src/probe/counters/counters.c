@@ -160,3 +160,11 @@ void counters_forgive(const struct counter_file *file, uint32_t block, uint64_t 
     head.state.synced_at += ticks;
     write_state(file, block, &head.state);
 }
+
+void counters_end_probe(const struct counter_file *file, uint32_t block)
+{
+    struct block_head head;
+    counters_read(file, block, 0, &head, sizeof head);
+    head.state.busy = 0;
+    write_state(file, block, &head.state);
+}

@@ -55,6 +55,8 @@ void counters_read(const struct counter_file *file, uint32_t block, uint64_t off
                    size_t size);
 /* Takes the ticks for which profkit has held a thread out of its times. */
 void counters_forgive(const struct counter_file *file, uint32_t block, uint64_t ticks);
+/* The thread has been taken out of the probe that it was running. */
+void counters_end_probe(const struct counter_file *file, uint32_t block);
 /* Ends the open calls of a stopped or dead thread at the tick `now`, adds its block to the tree
  * and frees it. Counters from `counter_count` on are ignored. */
 void counters_harvest(struct counter_file *file, uint32_t block, pid_t tid, uint64_t now,

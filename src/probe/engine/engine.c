@@ -12,7 +12,6 @@
 #include <inttypes.h>
 
 enum { MOST_WARNINGS = 100, ABOVE_FIRST_FRAME = 256 };
-enum { CANCEL_SIGNAL = 32 }; /* what glibc's pthread_cancel sends */
 
 void engine_warn(struct probe_engine *engine, const char *format, ...)
 {
@@ -236,15 +235,6 @@ static void on_libraries_changed(struct probe_engine *engine, struct tracee *thr
         counters_forgive(probed->process->counters, probed->block, runtime_ticks() - stopped);
 }
 
-static bool is_in_stubs(const struct probed_process *process, uint64_t pc)
-{
-    vector_for_each (region, &process->regions)
-        if (pc - region->address < region->size)
-            return true;
-    return false;
-}
-
-/* The handler of a cancellation unwinds the stack, which it cannot do from a stub. */
 static enum signal_verdict on_signalled(void *context, struct tracee *thread, int signal)
 {
     const struct probed_thread *const probed = thread->data;
@@ -256,7 +246,7 @@ static enum signal_verdict on_signalled(void *context, struct tracee *thread, in
     if (is_fault)
         return faults_judge(context, thread, registers);
     if (signal == CANCEL_SIGNAL)
-        return is_in_stubs(probed->process, stopped_pc(&registers)) ? SIGNAL_DELAY : SIGNAL_DELIVER;
+        return cancellation_judge(context, thread, registers);
     if (stopped_pc(&registers) != probed->process->notified_at)
         return SIGNAL_DELIVER;
     on_libraries_changed(context, thread);

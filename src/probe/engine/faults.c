@@ -15,35 +15,6 @@
 /* Each time costs the process two holds, and each call costs the thread two stops. */
 enum { MOST_TIMES_PATCHED_AGAIN = 1000, MOST_CALLS_OF_HANDLER = 32 };
 
-static const struct known_object *object_with_stub(const struct probed_process *process,
-                                                   uint64_t pc)
-{
-    vector_for_each (known, &process->objects) {
-        if (known->region == NO_REGION)
-            continue;
-        const struct region *const region = &process->regions.items[known->region];
-        if (pc - region->address < region->size)
-            return known;
-    }
-    return NULL;
-}
-
-/* The file address from which the instruction at `pc` has moved, or 0. */
-static uint64_t origin_of(const struct probed_process *process, const struct known_object *known,
-                          uint64_t pc)
-{
-    const uint64_t offset = pc - region_stubs(&process->regions.items[known->region]);
-    return diversion_find(&known->patch->origins, known->patch->stubs.address + offset);
-}
-
-static const struct window *window_with(const struct patch *patch, uint64_t address)
-{
-    vector_for_each (window, &patch->windows)
-        if (address >= window->start && address < window->end)
-            return window;
-    return NULL;
-}
-
 static bool is_put_back(const struct tracee *thread, const struct known_object *known,
                         const struct window *window)
 {
@@ -63,10 +34,10 @@ static bool is_raised_by_instruction(const siginfo_t *info)
     return info->si_code > 0 && !(info->si_signo == SIGBUS && info->si_code == BUS_MCEERR_AO);
 }
 
-static void await_return(struct tracee *thread, struct handled_fault fault)
+void faults_await_return(struct tracee *thread, struct handled_fault fault)
 {
     struct probed_thread *const probed = thread->data;
-    if (probed->process->faults.patched_again >= MOST_TIMES_PATCHED_AGAIN)
+    if (!fault.is_patched && probed->process->faults.patched_again >= MOST_TIMES_PATCHED_AGAIN)
         return;
     probed->fault = fault;
     probed->fault.calls_left = MOST_CALLS_OF_HANDLER;
@@ -78,22 +49,23 @@ enum signal_verdict faults_judge(struct probe_engine *engine, struct tracee *thr
 {
     struct probed_process *const process = engine_process_of(thread);
     const uint64_t pc = stopped_pc(&registers);
-    const struct known_object *const known = object_with_stub(process, pc);
+    const struct known_object *const known = process_object_with_stub(process, pc);
     siginfo_t info;
     /* One that is being let go must fault once more to die, and so must stay where it is. */
     if (!known || !thread->stays_traced || ptrace(PTRACE_GETSIGINFO, thread->tid, 0, &info) != 0 ||
         !is_raised_by_instruction(&info))
         return SIGNAL_DELIVER;
-    const uint64_t origin = origin_of(process, known, pc);
+    const uint64_t origin = process_origin_of(process, known, pc);
     const bool has_handler = proc_has_handler(thread->tid, info.si_signo);
-    if (origin && (!has_handler || is_put_back(thread, known, window_with(known->patch, origin)))) {
+    if (origin &&
+        (!has_handler || is_put_back(thread, known, patch_window_with(known->patch, origin)))) {
         if ((uintptr_t)info.si_addr == pc)
             info.si_addr = (void *)(known->object.bias + origin);
         ptrace(PTRACE_SETSIGINFO, thread->tid, 0, &info);
         thread_set_pc(&registers, known->object.bias + origin);
         saved_registers_write(thread->tid, &registers);
-        await_return(thread,
-                     (struct handled_fault){pc, stopped_pc(&registers), stopped_sp(&registers)});
+        faults_await_return(
+            thread, (struct handled_fault){pc, stopped_pc(&registers), stopped_sp(&registers)});
     } else if (origin && !process->faults.keeps_its_windows) {
         process->faults.to_put_back = process->faults.to_put_back ?: pc;
         tracer_ask_for_hold(&engine->tracer, process);
@@ -124,12 +96,12 @@ void faults_see_return(struct probe_engine *engine, struct tracee *thread)
     }
     fault->calls_left = 0;
     struct probed_process *const process = probed->process;
-    if (process->faults.last_put_back != fault->stub ||
-        !tracer_ask_for_hold(&engine->tracer, process))
+    if (!fault->is_patched && (process->faults.last_put_back != fault->stub ||
+                               !tracer_ask_for_hold(&engine->tracer, process)))
         return;
     thread_set_pc(&registers, fault->stub);
     saved_registers_write(thread->tid, &registers);
-    process->faults.wants_patch_again = true;
+    process->faults.wants_patch_again |= !fault->is_patched;
 }
 
 static void warn_of_loss(struct probe_engine *engine, struct image *image, uint64_t address)
@@ -177,13 +149,13 @@ static bool has_write_at(const struct window_group *group, uint64_t address)
 
 static bool find_group(const struct held_process *held, uint64_t stub, struct window_group *out)
 {
-    const struct known_object *const known = object_with_stub(held->process, stub);
-    const uint64_t origin = known ? origin_of(held->process, known, stub) : 0;
+    const struct known_object *const known = process_object_with_stub(held->process, stub);
+    const uint64_t origin = known ? process_origin_of(held->process, known, stub) : 0;
     if (!origin)
         return false;
     out->known = known;
     out->region = &held->process->regions.items[known->region];
-    vector_push(&out->windows, window_with(known->patch, origin));
+    vector_push(&out->windows, patch_window_with(known->patch, origin));
     for (size_t i = 0; i < out->windows.count; i++) {
         const struct window *const window = out->windows.items[i];
         vector_for_each (other, &known->patch->windows)
@@ -241,9 +213,11 @@ void faults_leave_stubs(struct held_process *held)
 {
     AUTO_FREE struct diversion_list to_origins = {0};
     vector_for_each (position, &held->positions) {
-        const struct known_object *const known = object_with_stub(held->process, position->pc);
-        const uint64_t origin = known ? origin_of(held->process, known, position->pc) : 0;
-        if (!origin || !is_put_back(position->thread, known, window_with(known->patch, origin)))
+        const struct known_object *const known =
+            process_object_with_stub(held->process, position->pc);
+        const uint64_t origin = known ? process_origin_of(held->process, known, position->pc) : 0;
+        if (!origin ||
+            !is_put_back(position->thread, known, patch_window_with(known->patch, origin)))
             continue;
         to_origins.count = 0;
         vector_push(&to_origins, {position->pc, known->object.bias + origin});

@@ -289,3 +289,23 @@ struct error *process_install(struct probe_engine *engine, struct held_process *
             process->batches = planned->object.batch + 1;
     return NULL;
 }
+
+const struct known_object *process_object_with_stub(const struct probed_process *process,
+                                                    uint64_t pc)
+{
+    vector_for_each (known, &process->objects) {
+        if (known->region == NO_REGION)
+            continue;
+        const struct region *const region = &process->regions.items[known->region];
+        if (pc - region->address < region->size)
+            return known;
+    }
+    return NULL;
+}
+
+uint64_t process_origin_of(const struct probed_process *process, const struct known_object *known,
+                           uint64_t pc)
+{
+    const uint64_t offset = pc - region_stubs(&process->regions.items[known->region]);
+    return diversion_find(&known->patch->origins, known->patch->stubs.address + offset);
+}

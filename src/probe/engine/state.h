@@ -28,6 +28,7 @@ struct process_faults {
 struct handled_fault {
     uint64_t stub, origin, sp;
     unsigned calls_left; /* of the thread's system calls, any of which may be that return */
+    bool is_patched;     /* its window has not been put back */
 };
 
 /* One address space: a process, and whatever shares its memory. */
@@ -53,6 +54,7 @@ struct probed_thread {
     struct probed_process *process;
     uint64_t stack_top;
     struct handled_fault fault;
+    unsigned cancellation_delays;
     uint32_t block;
     bool has_block;
 };
@@ -107,6 +109,8 @@ MUST_USE struct error *held_process_end_break(struct held_process *held);
 /* For a thread that is about to get the signal of a fault. */
 enum signal_verdict faults_judge(struct probe_engine *engine, struct tracee *thread,
                                  struct saved_registers registers);
+/* If the handler returns to `origin`, the thread is to go on in the stub. */
+void faults_await_return(struct tracee *thread, struct handled_fault fault);
 /* For a thread at the end of a system call. */
 void faults_see_return(struct probe_engine *engine, struct tracee *thread);
 /* Once the probes are out: a thread at a moved instruction goes back to the original, as a fault
@@ -115,6 +119,11 @@ void faults_leave_stubs(struct held_process *held);
 bool faults_want_hold(const struct probed_process *process);
 /* Does what those have asked for, and ends the hold. */
 void faults_change_windows(struct probe_engine *engine);
+
+/* cancellation.c */
+enum { CANCEL_SIGNAL = 32 }; /* what glibc's pthread_cancel sends */
+enum signal_verdict cancellation_judge(struct probe_engine *engine, struct tracee *thread,
+                                       struct saved_registers registers);
 
 struct planned_object {
     struct probe_object object;
@@ -145,6 +154,12 @@ struct process_work {
 struct probed_process *process_create(void);
 struct probed_process *process_copy(const struct probed_process *parent);
 void process_release(struct probed_process *process);
+/* NULL if `pc` is in the stubs of none. */
+const struct known_object *process_object_with_stub(const struct probed_process *process,
+                                                    uint64_t pc);
+/* The file address from which the instruction at `pc` has moved, or 0. */
+uint64_t process_origin_of(const struct probed_process *process, const struct known_object *known,
+                           uint64_t pc);
 /* Reads the process and plans. It changes nothing in the process, which need not be stopped. */
 MUST_USE struct error *process_survey(struct probe_engine *engine, struct probed_process *process,
                                       pid_t tid, enum process_moment moment,

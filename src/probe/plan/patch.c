@@ -58,10 +58,16 @@ static bool write_actions(struct builder *builder, uint64_t address, enum action
     return is_loop;
 }
 
+static void note_origin(struct builder *builder, uint64_t address)
+{
+    vector_push(&builder->patch->origins, {stub_here(&builder->patch->stubs), address});
+}
+
 static void write_taken_jump(struct builder *builder, uint64_t address, uint64_t target)
 {
     struct stub_writer *const stubs = &builder->patch->stubs;
     const bool is_loop = write_actions(builder, address, ON_TAKING, 0);
+    note_origin(builder, address);
     stub_write_jump(stubs, target);
     if (is_loop)
         vector_push(&builder->loops, {stub_here(stubs), target});
@@ -74,6 +80,7 @@ static void write_branch(struct builder *builder, uint64_t address,
 {
     struct stub_writer *const stubs = &builder->patch->stubs;
     const bool has_actions = has_action(builder, address, ON_TAKING);
+    note_origin(builder, address);
     stub_write_branch(stubs, branch->condition, has_actions, branch->target);
     if (!has_actions) {
         note_outward(builder, stub_here(stubs));
@@ -82,11 +89,6 @@ static void write_branch(struct builder *builder, uint64_t address,
     const uint64_t branch_end = stub_here(stubs);
     write_taken_jump(builder, address, branch->target);
     stub_aim(stubs, branch_end, stub_here(stubs));
-}
-
-static void note_origin(struct builder *builder, uint64_t address)
-{
-    vector_push(&builder->patch->origins, {stub_here(&builder->patch->stubs), address});
 }
 
 static void write_imitated_call(struct builder *builder, uint64_t address,
@@ -273,4 +275,12 @@ uint64_t diversion_find(const struct diversion_list *list, uint64_t address)
         list->count ? bsearch(&key, list->items, list->count, sizeof key, compare_diversions)
                     : NULL;
     return found ? found->to : 0;
+}
+
+const struct window *patch_window_with(const struct patch *patch, uint64_t address)
+{
+    vector_for_each (window, &patch->windows)
+        if (address >= window->start && address < window->end)
+            return window;
+    return NULL;
 }

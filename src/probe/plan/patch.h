@@ -47,5 +47,8 @@ void patch_place(const struct patch *built, uint64_t bias, uint64_t stubs_addres
                  struct patch *out);
 void patch_deinit(struct patch *patch);
 
+/* NULL if no instruction moves from that file address. */
+const struct window *patch_window_with(const struct patch *patch, uint64_t address);
+
 /* Where a thread at `address` must go on instead, or 0. */
 uint64_t diversion_find(const struct diversion_list *list, uint64_t address);

@@ -44,12 +44,13 @@
 /* In: rsi the top frame. Out: rax the thread's clock, ecx the top frame's context.
  * A probe may run faster than it did when its cost was measured. The clock must still never go
  * back, or a caller's time could be less than its callee's. */
-.macro CHARGE cost, long_gap, charged
+.macro CHARGE cost, long_gap, charged, first_change
     rdtsc
     shl $32, %rdx
     or %rax, %rdx
     mov %rdx, %rax
     sub %gs:STATE_LAST, %rax
+\first_change:
     mov %rdx, %gs:STATE_LAST
     mov %gs:FRAME_CONTEXT(%rsi), %ecx
     cmp %gs:STATE_GAP_LIMIT, %rax
@@ -106,16 +107,18 @@
 
     .section profkit_runtime, "ax", @progbits
     .globl runtime_enter, runtime_leave, runtime_recover, runtime_notify, runtime_notified
+    .globl runtime_entry_begun, runtime_entry_first_change
+    .hidden runtime_entry_begun
 
     .balign 64
 runtime_enter:
     SAVE
     cmpq $0, %gs:STATE_BUSY
     jne .Lenter_while_busy
-.Lenter:
+runtime_entry_begun:
     mov %rsp, %gs:STATE_BUSY
     mov %gs:STATE_TOP, %esi
-    CHARGE STATE_ENTER_COST, .Lenter_after_long_gap, .Lenter_charged
+    CHARGE STATE_ENTER_COST, .Lenter_after_long_gap, .Lenter_charged, runtime_entry_first_change
     mov %gs:STATE_STACK_TOP, %rdi
     sub %rsp, %rdi
     cmp %rdi, %gs:FRAME_HEIGHT(%rsi)
@@ -189,7 +192,7 @@ runtime_enter:
 
     /* A signal handler has interrupted a probe, whose half-made changes must stay as they are. */
 .Lenter_while_busy:
-    UNLESS_INTERRUPTING .Lenter
+    UNLESS_INTERRUPTING runtime_entry_begun
     mov ARGUMENT, %edi
     incq %gs:NODE_UNTIMED(%rdi)
     RESTORE_AND_RETURN
@@ -213,7 +216,7 @@ runtime_leave:
     cmp %rax, %gs:FRAME_HEIGHT(%rsi)
     jne .Lnot_innermost
 .Lend_calls:
-    CHARGE STATE_LEAVE_COST, .Lleave_after_long_gap, .Lleave_charged
+    CHARGE STATE_LEAVE_COST, .Lleave_after_long_gap, .Lleave_charged, .Lleave_first_change
     END_CALLS
 .Lleft:
     movq $0, %gs:STATE_BUSY

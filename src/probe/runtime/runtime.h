@@ -21,6 +21,10 @@ extern const uint8_t runtime_end[] __asm__("__stop_profkit_runtime");
 extern const uint8_t runtime_enter[], runtime_leave[], runtime_recover[], runtime_notify[],
     runtime_notified[];
 
+/* Between these, an entry probe has saved the registers and done nothing but mark itself as busy.
+ */
+extern const uint8_t runtime_entry_begun[], runtime_entry_first_change[];
+
 /* Calls a probed, empty function `count` times, under the calling thread's own GS. */
 void runtime_exercise(uint64_t count);
 

@@ -61,6 +61,11 @@ void thread_set_pc(struct saved_registers *saved, uint64_t pc)
     saved->user.rip = pc;
 }
 
+void thread_set_sp(struct saved_registers *saved, uint64_t sp)
+{
+    saved->user.rsp = sp;
+}
+
 uint64_t thread_block(const struct saved_registers *saved)
 {
     return saved->user.gs_base;

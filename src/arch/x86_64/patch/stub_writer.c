@@ -145,6 +145,18 @@ void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_
     write_with_field(writer, template_move_stack, template_push, depth);
 }
 
+uint64_t stub_probe_call_start(uint64_t return_address)
+{
+    return return_address - ((uintptr_t)template_jump - (uintptr_t)template_move_stack);
+}
+
+uint64_t stub_probe_call_depth(const uint8_t *at_return)
+{
+    uint32_t depth;
+    memcpy(&depth, at_return + STUB_PROBE_RETURN_SIZE - sizeof depth, sizeof depth);
+    return depth;
+}
+
 void stub_write_count(struct stub_writer *writer, uint32_t offset)
 {
     write_with_field(writer, template_count, template_count_field, offset);

@@ -1,0 +1,79 @@
+/* The signal of pthread_cancel, for a thread that is in a stub.
+ *
+ * Its handler unwinds the stack, which it cannot do from there. Sending the signal again a moment
+ * later is not enough by itself: some CPUs take nearly every interrupt at a probe's reading of the
+ * clock, and a small loop may lie wholly in its stub. So the thread is first moved to the original
+ * code, wherever it would do the same from there. */
+#include "probe/engine/state.h"
+#include "probe/runtime/rewind.h"
+
+enum { DELAYS_IN_A_LOOP = 16, MOST_DELAYS = 10000 };
+
+/* From the start of a stub to its window, which leads there again. */
+static bool leave_start(const struct known_object *known, uint64_t stub_offset,
+                        struct saved_registers *registers)
+{
+    vector_for_each (write, &known->patch->writes) {
+        if (write->stub != stub_offset || write->step == STEP_SLOTS)
+            continue;
+        if (patch_window_with(known->patch, write->address)->form == WINDOW_CALL)
+            thread_set_sp(registers, stopped_sp(registers) + STACK_WORD);
+        thread_set_pc(registers, known->object.bias + write->address);
+        return true;
+    }
+    return false;
+}
+
+/* The original's bytes may be overwritten, so a handler that returns there must be led back. That
+ * takes a live tracer, and is therefore the last resort. */
+static bool leave_moved_instruction(struct tracee *thread, const struct known_object *known,
+                                    struct saved_registers *registers)
+{
+    const struct probed_thread *const probed = thread->data;
+    const uint64_t pc = stopped_pc(registers);
+    const uint64_t origin = process_origin_of(probed->process, known, pc);
+    if (!origin || probed->cancellation_delays < DELAYS_IN_A_LOOP || !thread->stays_traced)
+        return false;
+    thread_set_pc(registers, known->object.bias + origin);
+    faults_await_return(thread, (struct handled_fault){pc, stopped_pc(registers),
+                                                       stopped_sp(registers), .is_patched = true});
+    return true;
+}
+
+static bool leave_stubs(struct tracee *thread, const struct known_object *known,
+                        struct saved_registers registers)
+{
+    const struct probed_thread *const probed = thread->data;
+    const uint64_t stubs = region_stubs(&probed->process->regions.items[known->region]);
+    const bool is_rewound = runtime_rewind_entry(thread->tid, stubs, &registers);
+    if (!leave_start(known, stopped_pc(&registers) - stubs, &registers) &&
+        (is_rewound || !leave_moved_instruction(thread, known, &registers)))
+        return false;
+    if (is_rewound && probed->has_block)
+        counters_end_probe(probed->process->counters, probed->block);
+    return saved_registers_write(thread->tid, &registers);
+}
+
+static bool is_in_stubs(const struct probed_process *process, uint64_t pc)
+{
+    vector_for_each (region, &process->regions)
+        if (pc - region->address < region->size)
+            return true;
+    return false;
+}
+
+enum signal_verdict cancellation_judge(struct probe_engine *engine, struct tracee *thread,
+                                       struct saved_registers registers)
+{
+    struct probed_thread *const probed = thread->data;
+    const uint64_t pc = stopped_pc(&registers);
+    const struct known_object *const known = process_object_with_stub(probed->process, pc);
+    if (is_in_stubs(probed->process, pc) && !(known && leave_stubs(thread, known, registers))) {
+        if (++probed->cancellation_delays < MOST_DELAYS)
+            return SIGNAL_DELAY;
+        engine_warn(engine, "A thread was cancelled inside a probe, so its destructors may not "
+                            "have run. Leave out the function that it was spinning in.");
+    }
+    probed->cancellation_delays = 0;
+    return SIGNAL_DELIVER;
+}
