@@ -32,17 +32,18 @@ static void resume_held(struct trace_core *core, bool of_main_threads, bool to_l
 }
 
 /* A thread that runs is left to the kernel, which does not disturb it, unless signals are about:
- * one might wake it just as its tracer ends. */
+ * one might wake it just as its tracer ends. So might the first of all, if it is a main thread. */
 static void ask_to_leave(struct trace_core *core, struct tracee *tracee)
 {
     const struct call_guard *const guard = &tracee->guard;
     const bool needs_stop = tracee->must_be_detached || trace_core_is_wary(core);
-    if (!needs_stop && guard->following == FOLLOWING_WAIT && guard->is_inside_call &&
-        guard->entered_ns < guard->timer.began_ns + NEGLIGIBLE_DELAY_NS)
+    const bool lingers = trace_core_lingers(core, tracee);
+    if (!needs_stop && !(lingers && is_main(tracee)) && guard->following == FOLLOWING_WAIT &&
+        guard->is_inside_call && guard->entered_ns < guard->timer.began_ns + NEGLIGIBLE_DELAY_NS)
         return;
     tracee->is_leaving = true;
-    const bool stops_anyway = trace_core_lingers(core, tracee) ||
-                              (guard->following == FOLLOWING_WAIT && !guard->is_inside_call);
+    const bool stops_anyway =
+        lingers || (guard->following == FOLLOWING_WAIT && !guard->is_inside_call);
     if (needs_stop && (!stops_anyway || tracee->is_job_stopped))
         trace_core_interrupt(core, tracee);
 }

@@ -4,8 +4,8 @@
  * first. The woken one then returns EINTR, and stops only if its calls are being watched. No tracer
  * is fast enough to step in between. So while such signals come, all threads of the process are
  * watched, and that is arranged before any of them leaves a stop. That begins a sleeper's wait
- * afresh, so a lone signal leaves the sleepers alone, unless it comes so soon after an attach that
- * it is likely one of many. */
+ * afresh, so a lone signal leaves the sleepers alone. A signal is taken for one of many if it comes
+ * soon after an attach, or if another follows while its thread is held for a moment. */
 #include "base/clock.h"
 #include "target/ptrace/core/core.h"
 
@@ -33,20 +33,28 @@ static bool is_asleep(pid_t tid)
     return proc_read_status(tid, &status) && status.state != 'R' && status.state != 't';
 }
 
-static void watch_process(struct trace_core *core, const struct tracee *stopped, uint64_t until_ns)
+/* Returns whether it has left a sleeper out. */
+static bool watch_process(struct trace_core *core, const struct tracee *stopped, uint64_t until_ns)
 {
     const bool is_storm = clock_now_ns() < core->storm_until_ns;
+    bool has_left_out = false;
     map_for_each (entry, &core->threads) {
         struct tracee *const thread = entry->pointer;
+        if (thread->pid != stopped->pid)
+            continue;
         const bool needs_stop = thread != stopped && !thread->is_held && !thread->is_interrupted &&
                                 !thread->is_job_stopped && !call_guard_wants_edges(&thread->guard);
-        if (thread->pid != stopped->pid || (needs_stop && !is_storm && is_asleep(thread->tid)))
+        if (needs_stop && !is_storm && is_asleep(thread->tid)) {
+            has_left_out = true;
             continue;
+        }
         if (needs_stop)
             trace_core_interrupt(core, thread);
         call_guard_watch(&thread->guard, until_ns);
-        thread->shielded_until_ns = MAX(thread->shielded_until_ns, until_ns);
+        if (is_storm)
+            thread->shielded_until_ns = MAX(thread->shielded_until_ns, until_ns);
     }
+    return has_left_out;
 }
 
 static bool has_siblings(const struct trace_core *core, const struct tracee *tracee)
@@ -55,11 +63,41 @@ static bool has_siblings(const struct trace_core *core, const struct tracee *tra
            (tracee->tid != tracee->pid || proc_count_threads(tracee->pid) != 1);
 }
 
-static void on_shared_signal(struct trace_core *core, const struct tracee *tracee,
+static bool on_shared_signal(struct trace_core *core, const struct tracee *tracee,
                              uint64_t watch_ns)
 {
-    if (has_siblings(core, tracee))
-        watch_process(core, tracee, clock_now_ns() + watch_ns);
+    return has_siblings(core, tracee) && watch_process(core, tracee, clock_now_ns() + watch_ns);
+}
+
+/* Whether the thread, once it runs, would take a signal without a handler from its process. */
+static bool would_take_shared_signal(pid_t tid)
+{
+    const struct __ptrace_peeksiginfo_args first = {.flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1};
+    struct proc_status status;
+    return ptrace(PTRACE_PEEKSIGINFO, tid, &first, &(siginfo_t){0}) > 0 &&
+           proc_read_status(tid, &status) && (status.pending & ~status.blocked & ~status.caught);
+}
+
+/* That succeeds only once the thread has stopped. */
+static int signal_of_stop(pid_t tid)
+{
+    siginfo_t info;
+    return ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 ? info.si_signo : 0;
+}
+
+/* No thread is resumed meanwhile, so the next signal stays with the one that it wakes. */
+static bool is_followed_by_more(const struct trace_core *core, const struct tracee *first,
+                                int signal)
+{
+    usleep(LISTEN_US);
+    if (would_take_shared_signal(first->tid))
+        return true;
+    map_for_each (entry, &core->threads) {
+        const struct tracee *const thread = entry->pointer;
+        if (thread != first && thread->pid == first->pid && signal_of_stop(thread->tid) == signal)
+            return true;
+    }
+    return false;
 }
 
 /* The kernel sends the last two to the thread whose call raised them. */
@@ -76,9 +114,12 @@ void trace_core_note_unhandled(struct trace_core *core, const struct tracee *tra
     if (!may_be_shared(tracee->tid, signal))
         return;
     const bool is_stream = clock_now_ns() < core->last_shared_ns + LONGEST_GAP_IN_STREAM_NS;
-    on_shared_signal(core, tracee, is_stream ? WATCH_IN_STREAM_NS : WATCH_AFTER_SIGNAL_NS);
-    core->last_shared_ns = clock_now_ns();
+    const bool has_left_out =
+        on_shared_signal(core, tracee, is_stream ? WATCH_IN_STREAM_NS : WATCH_AFTER_SIGNAL_NS);
     core->storm_until_ns = core->wary_until_ns;
+    if (has_left_out && is_followed_by_more(core, tracee, signal))
+        on_shared_signal(core, tracee, WATCH_IN_STREAM_NS);
+    core->last_shared_ns = clock_now_ns();
 }
 
 void trace_core_listen(struct trace_core *core, pid_t pid)
@@ -88,20 +129,9 @@ void trace_core_listen(struct trace_core *core, pid_t pid)
         return;
     core->storm_until_ns = MAX(core->storm_until_ns, clock_now_ns() + SOON_AFTER_ATTACH_NS);
     usleep(LISTEN_US);
-    siginfo_t info;
-    /* That succeeds only once the thread has stopped. */
-    if (ptrace(PTRACE_GETSIGINFO, pid, 0, &info) == 0 && info.si_signo != SIGTRAP &&
-        !proc_has_handler(pid, info.si_signo))
-        trace_core_note_unhandled(core, main_thread, info.si_signo);
-}
-
-/* Whether the thread, once it runs, would take a signal without a handler from its process. */
-static bool would_take_shared_signal(pid_t tid)
-{
-    const struct __ptrace_peeksiginfo_args first = {.flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1};
-    struct proc_status status;
-    return ptrace(PTRACE_PEEKSIGINFO, tid, &first, &(siginfo_t){0}) > 0 &&
-           proc_read_status(tid, &status) && (status.pending & ~status.blocked & ~status.caught);
+    const int signal = signal_of_stop(pid);
+    if (signal && signal != SIGTRAP && !proc_has_handler(pid, signal))
+        trace_core_note_unhandled(core, main_thread, signal);
 }
 
 void trace_core_shield(struct trace_core *core, const struct tracee *tracee)
