@@ -1,9 +1,12 @@
 """Runs profkit and its targets in end-to-end tests."""
+import contextlib
 import os
 import select
 import shutil
+import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +52,18 @@ def _show_unread(stream):
     """pytest adds it to a failure. It tells why a process in the background died, if one did."""
     if stream and not stream.closed and select.select([stream], [], [], 0)[0]:
         print(os.read(stream.fileno(), 1 << 16).decode(errors="replace"), end="")
+
+
+def _kill_with_descendants(pid):
+    """A command that profkit has launched would outlive it, and disturb the later tests."""
+    children = []
+    for path in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            children += path.read_text().split()
+    for child in children:
+        with contextlib.suppress(OSError):
+            _kill_with_descendants(int(child))
+    os.kill(pid, signal.SIGKILL)
 
 
 class Kit:
@@ -102,7 +117,8 @@ class Kit:
 
     def close(self):
         for process in self._started:
-            process.kill()
+            if process.poll() is None:
+                _kill_with_descendants(process.pid)
             process.wait()
             _show_unread(process.stderr)
             for stream in (process.stdin, process.stdout, process.stderr):
