@@ -78,6 +78,11 @@ void provenance_record_source(struct profile *profile, const struct source_resul
             "System calls, above all those that wait, may have too much of the running "
             "time: the threads run very briefly, and profkit could not share a CPU with "
             "them. Give it their CPUs and priority, or let perf sample the kernel, as root.");
+    if (result->has_dear_switches)
+        profile_warn(profile,
+                     "The threads switch very often, and perf makes each switch dearer. Calls that "
+                     "wait may therefore have some 10 points too much of the running time. "
+                     "--source ptrace leaves the switches alone.");
     add_to_property(profile, PROPERTY_STOPS, result->stops);
     if (result->lost_records)
         add_to_property(profile, PROPERTY_LOST_PREFIX "dropped by the kernel",

@@ -6,7 +6,7 @@ import pytest
 
 from fake_machine import gvisor, many_cpus
 from harness import long_test
-from sampling import MODES, Sampled, in_every_mode, needs, owner, saved_books
+from sampling import MODES, Sampled, in_every_mode, other_warnings, needs, owner, saved_books
 
 pytestmark = pytest.mark.alone
 SHAPES = ("server", "ring", "workers")
@@ -35,11 +35,19 @@ def test_shares_and_totals(kit, shape, mode, clock, machine):
     print(errors, states, truth, run.books())
     assert max(map(abs, errors.values())) <= 5, run.stderr + run.report.split("----")[0]
     assert states["running"] == pytest.approx(truth["running"], rel=0.03)
-    assert "Warning" not in run.stderr
+    assert not other_warnings(run.stderr)
     if clock == "wall":
         assert states["runnable"] == pytest.approx(truth["runnable"], rel=0.05)
         # The program cannot tell a stop from a sleep.
         assert states["blocked"] + run.books()["held"] == pytest.approx(truth["blocked"], rel=0.05)
+
+
+@in_every_mode
+def test_the_cost_of_perf_at_each_switch_is_warned_of(kit, mode):
+    brief = Sampled(kit, "--", kit.build("sample/threads.c"), "ping", 1, mode=mode)
+    assert ("The threads switch very often" in brief.stderr) == (mode != "no_perf")
+    steady = Sampled(kit, "--", kit.build("sample/phases.c"), 0.3, mode=mode)
+    assert "switch very often" not in steady.stderr
 
 
 @in_every_mode

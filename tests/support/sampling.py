@@ -41,6 +41,16 @@ def saved_books(kit, saved):
             for key, value in properties if key.endswith("_ns")}
 
 
+def shell_times(stdout):
+    """The seconds of CPU time that bash's `times` has printed, of itself and its children."""
+    return sum(map(float, re.findall(r"m([\d.]+)s", stdout)))
+
+
+def other_warnings(text):
+    """All but the one that any run with perf gives of threads that switch very often."""
+    return re.findall(r"Warning:(?! +The threads switch very often).*", text)
+
+
 class Sampled:
     """One run: the command's `stdout`, the `report` and the `stacks` as (thread, frames, count).
 

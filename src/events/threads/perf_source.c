@@ -12,8 +12,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { FEW_LOOKS = 2 };
+enum { FEW_LOOKS = 2, FEW_SWITCHES = 10000 };
 
+/* Stopping and starting perf's timer takes up to 5 us in a virtual machine. */
+static const uint64_t BRIEF_RUN_NS = 100 * NS_PER_US;
 static const uint64_t LONGEST_SLEEP_NS = 16 * NS_PER_MS;
 /* The samples around a shorter loss stand for it, as they do for ticks that the budget skips. */
 static const uint64_t LONGEST_BRIDGED_NS = 100 * NS_PER_MS;
@@ -27,6 +29,7 @@ struct perf_source {
     bool tracking_was_lost;
     uint64_t due_ns; /* when the rings should next be read */
     struct throttle throttle;
+    uint64_t switches;
 };
 
 static struct perf_source *source_of(const struct sampler *sampler)
@@ -124,7 +127,9 @@ static void on_record(void *context, size_t ring, const struct perf_event_header
     if (is_exec) {
         switched_exec(&source->listener, watch, sampler->time_ns);
     } else {
-        source->throttle.switches += phase_after_switch(record) != PHASE_ON_CPU;
+        const bool is_leaving = phase_after_switch(record) != PHASE_ON_CPU;
+        source->throttle.switches += is_leaving;
+        source->switches += is_leaving;
         switched_change(&source->listener, watch, phase_after_switch(record), ring % cpu_count,
                         sampler->time_ns);
     }
@@ -300,6 +305,9 @@ static uint64_t thread_ending(struct sampler *sampler, struct watch *watch)
 static void finish(struct sampler *sampler)
 {
     struct perf_source *const source = TAKE(sampler->backend_data);
+    sampler->result->has_dear_switches =
+        source->switches > FEW_SWITCHES &&
+        source->listener.on_cpu_ns < source->switches * BRIEF_RUN_NS;
     perf_set_deinit(&source->set);
     map_deinit(&source->listener.calls);
     vector_deinit(&source->swept);
