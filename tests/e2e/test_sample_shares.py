@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from sampling import Sampled, in_every_mode, owner
+from sampling import Sampled, in_every_mode, owner, shell_times
 
 pytestmark = pytest.mark.alone
 SOURCES = {"root": "perf", "user": "perf", "no_perf": "ptrace"}
@@ -15,6 +15,13 @@ def timing_itself(kit, mode, program, seconds):
     return run, {name: 1000 * seconds for name, seconds in run.measured().items()}
 
 
+def assert_adds_up(run, counted, total):
+    """The holds make up the rest, but some of them fall before `main`, while images are read."""
+    books = run.books()
+    assert counted <= 1.03 * total and counted + books["held"] >= 0.97 * total, books
+    assert books["counted"] + books["held"] == pytest.approx(books["lifetimes"], rel=0.03)
+
+
 @in_every_mode
 def test_cpu_shares(kit, mode):
     """The program's clock also runs while profkit holds it."""
@@ -24,7 +31,7 @@ def test_cpu_shares(kit, mode):
         expected = milliseconds * (1 - held / total)
         assert run.count("main", name) == pytest.approx(expected, abs=0.03 * total), name
     counted = sum(run.count("main", name) for name in measured)
-    assert counted + held == pytest.approx(total, rel=0.03)
+    assert_adds_up(run, counted, total)
 
 
 @in_every_mode
@@ -34,7 +41,7 @@ def test_phases_of_user_code_kernel_and_sleep(kit, mode):
     counted = {name: (run if name == "in_sleep" else running).count("main", name)
                for name in measured}
     assert counted == pytest.approx(measured, abs=0.03 * 4000)
-    assert run.count("main") + run.books()["held"] == pytest.approx(4000, rel=0.03)
+    assert_adds_up(run, run.count("main"), 4000)
 
 
 @in_every_mode
@@ -104,7 +111,7 @@ def test_time_in_stops_is_not_running_time(kit, mode, options):
     """Reading this stack takes longer than a tick. The run outlasts the budget's savings."""
     timed = f"{kit.build('sample/deep.c')} 1.5 15000; times"
     run = Sampled(kit, *options, "--", "bash", "-c", timed, mode=mode)
-    cpu = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", run.stdout)))
+    cpu = 1000 * shell_times(run.stdout)
     assert run.states()["running"] == pytest.approx(cpu, rel=0.03)
     assert 0 < run.books()["held"] < 0.25 * cpu
     assert run.only("running").whole("bottom") > 0.9 * cpu
