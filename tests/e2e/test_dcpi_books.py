@@ -7,7 +7,7 @@ import pytest
 
 from dcpi_support import EVERY_FAULT, Daemon, books
 from harness import require
-from sampling import needs
+from sampling import needs, shell_times
 from servers import SERVERS
 
 WARNING = "CPU time than the kernel counted"
@@ -19,25 +19,26 @@ def first_paragraph(kit, *command):
 
 @pytest.mark.sanitize
 def test_they_add_up_over_flushes_and_epochs(kit):
-    kit.run("dcpid", "--event", "cpu_clock", "--flush-every", 0.1, "--epoch-every", 0.5, "db", "--",
-            "sh", "-c", f"{kit.build('dcpi/shares.c')} 1; {kit.build('dcpi/shares.c')} 1",
-            **needs("root"))
+    twice = f"{kit.build('dcpi/shares.c')} 1; {kit.build('dcpi/shares.c')} 1; times"
+    truth = shell_times(kit.run("dcpid", "--event", "cpu_clock", "--flush-every", 0.1,
+                                "--epoch-every", 0.5, "db", "--", "bash", "-c", twice,
+                                **needs("root")).stdout)
     running, kernel = books(kit, "db", "-epoch", "all")
-    assert kernel == pytest.approx(2, rel=0.03) and running == pytest.approx(2, rel=0.05)
+    assert kernel == pytest.approx(truth, rel=0.03) and running == pytest.approx(truth, rel=0.05)
     assert books(kit, "db", "-epoch", "latest")[1] < 0.7
     for command in (("dcpiprof", "-db"), ("report", "--format", "text")):
         assert re.search(r"^CPU Time.* [\d.]+ s in the samples; the kernel counted [\d.]+ s$",
                          first_paragraph(kit, *command, "db", "-epoch", "all"), re.M)
 
 
-@pytest.mark.parametrize("script", ["read go; {} 1", "read go; ({} 1 &) | cat"],
+@pytest.mark.parametrize("script", ["read go; {}", "read go; ({} &) | cat"],
                          ids=["child", "orphan"])
 def test_they_cover_a_process_to_its_end(kit, script):
-    target = kit.spawn("sh", "-c", script.format(kit.build("dcpi/shares.c")))
+    target = kit.spawn("sh", "-c", script.format(f"bash -c '{kit.build('dcpi/shares.c')} 1; times'"))
     daemon = Daemon(kit, "--event", "cpu_clock", "--pid", target.pid, **needs("root"))
-    target.communicate("go\n")
+    truth = shell_times(target.communicate("go\n")[0])
     assert daemon.process.wait(30) == 0
-    assert books(kit, "db") == pytest.approx((1, 1), rel=0.05)
+    assert books(kit, "db") == pytest.approx((truth, truth), rel=0.05)
 
 
 def test_time_without_samples_is_warned_of_above_the_table(kit):
