@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import require, require_root, wait_until
-from sampling import Sampled, in_every_mode, needs, owner, saved_books
+from sampling import Sampled, in_every_mode, needs, owner, saved_books, shell_times
 
 pytestmark = pytest.mark.alone
 CPUS = sorted(os.sched_getaffinity(0))
@@ -35,7 +35,7 @@ def test_a_program_with_a_rhythm(kit, mode, period_ms):
 
 @on_two_cpus
 def test_a_real_time_neighbour_does_not_keep_the_target_in_a_stop(kit):
-    priority = real_time(kit)
+    priority, busy = real_time(kit), kit.build("sample/shares.c")
     target = kit.spawn(kit.build("sample/crowd.c"), "ring", 60)
     profkit = kit.start("sample", target.pid, 60, "--source", "ptrace", "--save", "p.pb.gz",
                         "-file", "/dev/null")
@@ -49,11 +49,16 @@ def test_a_real_time_neighbour_does_not_keep_the_target_in_a_stop(kit):
         return max(int(task.read_text().split()[0]) for task in tasks)
 
     cpu, = wait_until(bound_cpu, "profkit to go to a CPU of the target's")
-    hog = kit.spawn("taskset", "-c", cpu, *priority, kit.build("sample/shares.c"), 0.8)
-    time.sleep(0.2)
-    before = sampler_time()
-    time.sleep(0.4)
-    assert sampler_time() - before > 5e6 and hog.poll() is None
+    os.sched_setaffinity(0, set(CPUS) - {cpu})  # or this test could itself wait behind the hog
+    try:
+        hog = kit.spawn("taskset", "-c", cpu, *priority, busy, 0.8)
+        time.sleep(0.2)
+        before = sampler_time()
+        wait_until(lambda: sampler_time() - before > 5e6, "profkit to run again")
+        assert hog.poll() is None
+        hog.wait()
+    finally:
+        os.sched_setaffinity(0, CPUS)
     profkit.terminate()
     assert profkit.wait(timeout=30) == 0
     books = saved_books(kit, "p.pb.gz")
@@ -107,7 +112,7 @@ def test_a_target_that_ends_first_keeps_its_books(kit, mode):
     profkit = kit.start("sample", target.pid, 60, "--save", "p.pb.gz", "-file", "/dev/null",
                         **needs(mode))
     wait_until(lambda: len(os.listdir(f"/proc/{profkit.pid}/task")) > 1, "the sampling thread")
-    cpu = 1000 * sum(map(float, re.findall(r"m([\d.]+)s", target.communicate("\n")[0])))
+    cpu = 1000 * shell_times(target.communicate("\n")[0])
     assert "Warning" not in profkit.communicate(timeout=30)[1]
     books = saved_books(kit, "p.pb.gz")
     assert [books["running"], books["kernel_cpu"]] == pytest.approx([cpu, cpu], rel=0.04)
