@@ -34,7 +34,8 @@ def test_they_add_up_over_flushes_and_epochs(kit):
 @pytest.mark.parametrize("script", ["read go; {}", "read go; ({} &) | cat"],
                          ids=["child", "orphan"])
 def test_they_cover_a_process_to_its_end(kit, script):
-    target = kit.spawn("sh", "-c", script.format(f"bash -c '{kit.build('dcpi/shares.c')} 1; times'"))
+    timed = f"bash -c '{kit.build('dcpi/shares.c')} 1; times'"
+    target = kit.spawn("sh", "-c", script.format(timed))
     daemon = Daemon(kit, "--event", "cpu_clock", "--pid", target.pid, **needs("root"))
     truth = shell_times(target.communicate("go\n")[0])
     assert daemon.process.wait(30) == 0
