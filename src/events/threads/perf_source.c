@@ -12,10 +12,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { FEW_LOOKS = 2, FEW_SWITCHES = 10000 };
+enum { FEW_LOOKS = 2, FEW_SWITCHES = 1000 };
 
 /* Stopping and starting perf's timer takes up to 5 us in a virtual machine. */
 static const uint64_t BRIEF_RUN_NS = 100 * NS_PER_US;
+static const uint64_t SHORT_GAP_NS = 250 * NS_PER_US; /* from one switch to the next */
 static const uint64_t LONGEST_SLEEP_NS = 16 * NS_PER_MS;
 /* The samples around a shorter loss stand for it, as they do for ticks that the budget skips. */
 static const uint64_t LONGEST_BRIDGED_NS = 100 * NS_PER_MS;
@@ -306,7 +307,7 @@ static void finish(struct sampler *sampler)
 {
     struct perf_source *const source = TAKE(sampler->backend_data);
     sampler->result->has_dear_switches =
-        source->switches > FEW_SWITCHES &&
+        source->switches > MAX(sampler->result->elapsed_ns / SHORT_GAP_NS, FEW_SWITCHES) &&
         source->listener.on_cpu_ns < source->switches * BRIEF_RUN_NS;
     perf_set_deinit(&source->set);
     map_deinit(&source->listener.calls);
