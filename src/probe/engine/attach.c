@@ -35,8 +35,7 @@ static bool is_in_old_stubs(const struct held_process *held, bool minds_signal_f
 static struct error *hold_outside_stubs(struct tracer *tracer, struct held_process *held)
 {
     for (unsigned attempt = 1; attempt < HOLD_ATTEMPTS; attempt++) {
-        tracer_hold(tracer, held->process);
-        TRY(held_process_init(tracer, held));
+        TRY(cancellation_hold_between(tracer, held));
         held->process->regions.count = 0;
         regions_find(&held->injector, &held->layout, &held->process->regions);
         unpatch(held);
@@ -95,8 +94,7 @@ static struct error *install_held(struct probe_engine *engine, struct held_proce
 {
     /* A child that was born in a break has the first of its parent's probes. */
     if (held->process->is_partly_probed) {
-        tracer_hold(&engine->tracer, held->process);
-        TRY(held_process_init(&engine->tracer, held));
+        TRY(cancellation_hold_between(&engine->tracer, held));
     } else {
         TRY(hold_outside_stubs(&engine->tracer, held));
         TRY(check_threads(engine, held));

@@ -4,10 +4,35 @@
  * later is not enough by itself: some CPUs take nearly every interrupt at a probe's reading of the
  * clock, and a small loop may lie wholly in its stub. So the thread is first moved to the original
  * code, wherever it would do the same from there. */
+#include "base/clock.h"
 #include "probe/engine/state.h"
 #include "probe/runtime/rewind.h"
 
-enum { DELAYS_IN_A_LOOP = 16, MOST_DELAYS = 10000 };
+enum {
+    DELAYS_IN_A_LOOP = 16,
+    MOST_DELAYS = 10000,
+    MOST_DELAYS_IN_A_HOLD = 100, /* for which the other threads wait */
+};
+
+static const uint64_t SHORTEST_TURN_NS = 100 * NS_PER_US, LONGEST_TURN_NS = 20 * NS_PER_MS;
+
+/* A slot lies in padding or among moved instructions, which have no rules or the wrong ones. */
+static void leave_slot(const struct tracee *thread, struct saved_registers registers)
+{
+    vector_for_each (known, &engine_process_of(thread)->objects) {
+        if (known->region == NO_REGION)
+            continue;
+        vector_for_each (window, &known->patch->windows) {
+            if (window->form != WINDOW_HOP ||
+                known->object.bias + window->slot != stopped_pc(&registers) ||
+                faults_is_put_back(thread, known, window))
+                continue;
+            thread_set_pc(&registers, known->object.bias + window->start);
+            saved_registers_write(thread->tid, &registers);
+            return;
+        }
+    }
+}
 
 /* From the start of a stub to its window, which leads there again. */
 static bool leave_start(const struct known_object *known, uint64_t stub_offset,
@@ -68,12 +93,63 @@ enum signal_verdict cancellation_judge(struct probe_engine *engine, struct trace
     struct probed_thread *const probed = thread->data;
     const uint64_t pc = stopped_pc(&registers);
     const struct known_object *const known = process_object_with_stub(probed->process, pc);
-    if (is_in_stubs(probed->process, pc) && !(known && leave_stubs(thread, known, registers))) {
-        if (++probed->cancellation_delays < MOST_DELAYS)
+    if (!is_in_stubs(probed->process, pc)) {
+        leave_slot(thread, registers);
+    } else if (!known || !leave_stubs(thread, known, registers)) {
+        if (++probed->cancellation_delays <
+            (tracer_is_holding(&engine->tracer, thread) ? MOST_DELAYS_IN_A_HOLD : MOST_DELAYS))
             return SIGNAL_DELAY;
         engine_warn(engine, "A thread was cancelled inside a probe, so its destructors may not "
                             "have run. Leave out the function that it was spinning in.");
     }
     probed->cancellation_delays = 0;
     return SIGNAL_DELIVER;
+}
+
+static bool has_thread_in_stubs(const struct tracer *tracer, const struct probed_process *process)
+{
+    struct saved_registers registers;
+    map_for_each (entry, &tracer->core.threads) {
+        const struct tracee *const thread = entry->pointer;
+        if (engine_process_of(thread) == process && !thread->is_job_stopped &&
+            saved_registers_read(thread->tid, &registers) &&
+            is_in_stubs(process, stopped_pc(&registers)))
+            return true;
+    }
+    return false;
+}
+
+/* A signal that was sent during the hold would otherwise arrive in the stub, with no tracer. */
+void cancellation_see_threads_out(struct probe_engine *engine, const struct probed_process *process)
+{
+    struct tracer *const tracer = &engine->tracer;
+    for (uint64_t turn_ns = SHORTEST_TURN_NS;
+         turn_ns < LONGEST_TURN_NS && has_thread_in_stubs(tracer, process); turn_ns *= 2) {
+        tracer_let_run(tracer, turn_ns);
+        tracer_hold(tracer, process);
+    }
+}
+
+/* The handler runs with its own signal blocked. */
+static bool has_thread_in_handler(const struct held_process *held)
+{
+    struct proc_status status;
+    vector_for_each (position, &held->positions)
+        if (position->stored_at && proc_read_status(position->thread->tid, &status) &&
+            status.blocked >> (CANCEL_SIGNAL - 1) & 1)
+            return true;
+    return false;
+}
+
+/* Patching may lead a signal's frame into a stub, and the handler may have yet to unwind it. */
+struct error *cancellation_hold_between(struct tracer *tracer, struct held_process *held)
+{
+    for (uint64_t turn_ns = SHORTEST_TURN_NS;; turn_ns *= 2) {
+        tracer_hold(tracer, held->process);
+        TRY(held_process_init(tracer, held));
+        if (turn_ns >= LONGEST_TURN_NS || !has_thread_in_handler(held))
+            return NULL;
+        held_process_deinit(held);
+        tracer_let_run(tracer, turn_ns);
+    }
 }

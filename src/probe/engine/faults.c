@@ -15,7 +15,7 @@
 /* Each time costs the process two holds, and each call costs the thread two stops. */
 enum { MOST_TIMES_PATCHED_AGAIN = 1000, MOST_CALLS_OF_HANDLER = 32 };
 
-static bool is_put_back(const struct tracee *thread, const struct known_object *known,
+bool faults_is_put_back(const struct tracee *thread, const struct known_object *known,
                         const struct window *window)
 {
     uint8_t now[HOP_SIZE];
@@ -37,7 +37,9 @@ static bool is_raised_by_instruction(const siginfo_t *info)
 void faults_await_return(struct tracee *thread, struct handled_fault fault)
 {
     struct probed_thread *const probed = thread->data;
-    if (!fault.is_patched && probed->process->faults.patched_again >= MOST_TIMES_PATCHED_AGAIN)
+    const bool is_taken = probed->fault.calls_left && probed->fault.is_patched;
+    if (!fault.is_patched &&
+        (is_taken || probed->process->faults.patched_again >= MOST_TIMES_PATCHED_AGAIN))
         return;
     probed->fault = fault;
     probed->fault.calls_left = MOST_CALLS_OF_HANDLER;
@@ -57,8 +59,8 @@ enum signal_verdict faults_judge(struct probe_engine *engine, struct tracee *thr
         return SIGNAL_DELIVER;
     const uint64_t origin = process_origin_of(process, known, pc);
     const bool has_handler = proc_has_handler(thread->tid, info.si_signo);
-    if (origin &&
-        (!has_handler || is_put_back(thread, known, patch_window_with(known->patch, origin)))) {
+    if (origin && (!has_handler ||
+                   faults_is_put_back(thread, known, patch_window_with(known->patch, origin)))) {
         if ((uintptr_t)info.si_addr == pc)
             info.si_addr = (void *)(known->object.bias + origin);
         ptrace(PTRACE_SETSIGINFO, thread->tid, 0, &info);
@@ -90,7 +92,7 @@ void faults_see_return(struct probe_engine *engine, struct tracee *thread)
     const bool is_from_handler = stopped_call_number(&registers) < 0;
     if (!is_from_handler || stopped_pc(&registers) != fault->origin ||
         stopped_sp(&registers) != fault->sp) {
-        if (--fault->calls_left)
+        if (fault->is_patched || --fault->calls_left)
             tracer_watch_call(thread);
         return;
     }
@@ -183,7 +185,7 @@ static void put_back(struct probe_engine *engine, struct held_process *held)
     positions_undo(&held->injector, &held->positions, group.region, &group.writes);
     faults->last_put_back = faults->to_put_back;
     faults->keeps_its_windows =
-        !is_put_back(held->injector.thread, group.known, group.windows.items[0]);
+        !faults_is_put_back(held->injector.thread, group.known, group.windows.items[0]);
 }
 
 /* Another thread may be in the original code, or in a handler that has been shown it. */
@@ -217,7 +219,7 @@ void faults_leave_stubs(struct held_process *held)
             process_object_with_stub(held->process, position->pc);
         const uint64_t origin = known ? process_origin_of(held->process, known, position->pc) : 0;
         if (!origin ||
-            !is_put_back(position->thread, known, patch_window_with(known->patch, origin)))
+            !faults_is_put_back(position->thread, known, patch_window_with(known->patch, origin)))
             continue;
         to_origins.count = 0;
         vector_push(&to_origins, {position->pc, known->object.bias + origin});

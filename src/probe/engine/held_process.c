@@ -60,8 +60,7 @@ struct error *held_process_end_break(struct held_process *held)
     struct tracer *const tracer = held->injector.tracer;
     const uint64_t detour = held->injector.detour;
     held_process_deinit(held);
-    tracer_hold(tracer, held->process);
-    struct error *const error = held_process_init(tracer, held);
+    struct error *const error = cancellation_hold_between(tracer, held);
     if (error)
         held_process_deinit(held);
     held->injector.detour = detour;

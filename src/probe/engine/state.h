@@ -28,7 +28,7 @@ struct process_faults {
 struct handled_fault {
     uint64_t stub, origin, sp;
     unsigned calls_left; /* of the thread's system calls, any of which may be that return */
-    bool is_patched;     /* its window has not been put back */
+    bool is_patched;     /* its window has not been put back, so it is awaited for ever */
 };
 
 /* One address space: a process, and whatever shares its memory. */
@@ -109,6 +109,9 @@ MUST_USE struct error *held_process_end_break(struct held_process *held);
 /* For a thread that is about to get the signal of a fault. */
 enum signal_verdict faults_judge(struct probe_engine *engine, struct tracee *thread,
                                  struct saved_registers registers);
+/* Whether the window has its original code, for now or for good. */
+bool faults_is_put_back(const struct tracee *thread, const struct known_object *known,
+                        const struct window *window);
 /* If the handler returns to `origin`, the thread is to go on in the stub. */
 void faults_await_return(struct tracee *thread, struct handled_fault fault);
 /* For a thread at the end of a system call. */
@@ -124,6 +127,11 @@ void faults_change_windows(struct probe_engine *engine);
 enum { CANCEL_SIGNAL = 32 }; /* what glibc's pthread_cancel sends */
 enum signal_verdict cancellation_judge(struct probe_engine *engine, struct tracee *thread,
                                        struct saved_registers registers);
+/* Holds the process and calls `held_process_init`, if it can while no thread is being cancelled. */
+MUST_USE struct error *cancellation_hold_between(struct tracer *tracer, struct held_process *held);
+/* For a held process whose probes are out. It is held again afterwards. */
+void cancellation_see_threads_out(struct probe_engine *engine,
+                                  const struct probed_process *process);
 
 struct planned_object {
     struct probe_object object;

@@ -118,7 +118,7 @@ static void on_signal(struct tracer *tracer, struct followed_thread *thread, int
     if (verdict == SIGNAL_DISCARD) {
         if (tracee->is_held && trace_core_settle(&tracer->core, tracee))
             leave_hold(tracer, thread);
-    } else if (verdict == SIGNAL_DELAY && !tracer_is_holding(tracer, tracee)) {
+    } else if (verdict == SIGNAL_DELAY) {
         delay_signal(tracer, thread, signal);
     } else {
         resume(tracer, thread, signal);

@@ -12,7 +12,8 @@
 enum signal_verdict {
     SIGNAL_DELIVER,
     SIGNAL_DISCARD, /* it was meant for the tracer */
-    SIGNAL_DELAY,   /* ask again a moment later; only for a signal that is never blocked for long */
+    SIGNAL_DELAY,   /* ask again a moment later; a hold waits for that, so the signal must not be
+                       blocked */
 };
 
 /* During `started`, `executed` and `signalled` the thread is held. Its `data` is the hooks'. */

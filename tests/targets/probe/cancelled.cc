@@ -1,14 +1,17 @@
-/* Threads that do nothing but run probed code are cancelled. With an argument, they get the same
- * signal, but its handler returns. */
+/* Threads that do nothing but run probed code are cancelled. With "alarms" they get the same
+ * signal, but its handler returns. With "on", it goes on until its input ends. */
 #include "probe/truth.h"
 
 #include <atomic>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { CANCELLATIONS = 40, FALSE_ALARMS = 50, CANCEL_SIGNAL = 32 };
+enum { CANCELLATIONS = 150, CALLS_OF_HANDLER = 40, FALSE_ALARMS = 50, CANCEL_SIGNAL = 32 };
+enum Work { CALLS, SPINS, HOPS, WORKS };
 static std::atomic<pid_t> started;
 static std::atomic<int> cleanups, noticed;
 static volatile int is_over;
@@ -41,24 +44,39 @@ __asm__(".globl spins_until; .hidden spins_until; .type spins_until, @function\n
         "1: cmpb $0, (%rdi); je 1b; nop; nop; nop; nop; nop; ret\n"
         ".cfi_endproc; .size spins_until, . - spins_until");
 
-static void *thread_main(void *spins)
+/* Its first instruction is too short for a jump, so it hops to the padding before it. */
+LINKAGE void hops(long turns);
+__asm__(".p2align 4; ret; .p2align 5; .globl hops; .hidden hops; .type hops, @function\n"
+        "hops: .cfi_startproc; xor %eax, %eax\n"
+        "1: inc %rax; cmp %rdi, %rax; jb 1b; nop; nop; nop; nop; nop; ret\n"
+        ".cfi_endproc; .size hops, . - hops; .p2align 5");
+
+static void work_anywhere(Work work)
+{
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
+    started = gettid();
+    if (work == CALLS)
+        calls_for_ever();
+    if (work == SPINS)
+        spins_until(&is_over);
+    if (work == HOPS)
+        for (;;)
+            hops(1);
+}
+
+static void *thread_main(void *work)
 {
     const Guard guard;
-    void (*volatile run)(bool) = [](bool only_spins) {
-        pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
-        started = gettid();
-        only_spins ? spins_until(&is_over) : calls_for_ever();
-        BARRIER();
-    };
-    run(spins);
+    void (*volatile const run)(Work) = work_anywhere;
+    run(*static_cast<Work *>(work));
     return nullptr;
 }
 
-static pthread_t start(bool spins)
+static pthread_t start(Work work)
 {
     pthread_t thread;
     started = 0;
-    pthread_create(&thread, nullptr, thread_main, spins ? &cleanups : nullptr);
+    pthread_create(&thread, nullptr, thread_main, &work);
     while (!started)
         usleep(100);
     usleep(300);
@@ -74,6 +92,8 @@ static void cancel(pthread_t thread)
 
 static void notice_signal(int)
 {
+    for (int i = 0; i < CALLS_OF_HANDLER; i++)
+        getppid();
     noticed++;
 }
 
@@ -86,10 +106,10 @@ static void handle_cancel_signal()
     CHECK(syscall(SYS_rt_sigaction, CANCEL_SIGNAL, action, nullptr, sizeof(uint64_t)) == 0);
 }
 
-static void survive_false_alarms(bool spins)
+static void survive_false_alarms(Work work)
 {
     is_over = noticed = 0;
-    const pthread_t thread = start(spins);
+    const pthread_t thread = start(work);
     for (int i = 0; i < FALSE_ALARMS; i++) {
         CHECK(tgkill(getpid(), started, CANCEL_SIGNAL) == 0);
         do
@@ -100,18 +120,27 @@ static void survive_false_alarms(bool spins)
     pthread_join(thread, nullptr);
 }
 
-int main(int argc, char **)
+static bool has_input_ended()
 {
-    if (argc > 1) {
+    pollfd input = {STDIN_FILENO, POLLIN, 0};
+    return poll(&input, 1, 0) > 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 && strcmp(argv[1], "alarms") == 0) {
         handle_cancel_signal();
-        survive_false_alarms(false);
-        survive_false_alarms(true);
+        survive_false_alarms(CALLS);
+        survive_false_alarms(SPINS);
         expect_calls("adds", additions);
         expect_calls("spins_until", 1);
         return 0;
     }
-    for (int i = 0; i < CANCELLATIONS; i++)
-        cancel(start(i % 2));
-    printf("%d of %d cleaned up\n", cleanups.load(), CANCELLATIONS);
+    puts("ready");
+    fflush(stdout);
+    int cancelled = 0;
+    while (argc > 1 ? !has_input_ended() : cancelled < CANCELLATIONS)
+        cancel(start(Work(cancelled++ % WORKS)));
+    printf("%d were not cleaned up\n", cancelled - cleanups);
     return 0;
 }
