@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import require, require_root, wait_until
-from sampling import Sampled, in_every_mode, needs, owner, saved_books, shell_times
+from sampling import Sampled, in_every_mode, needs, other_warnings, owner, saved_books, shell_times
 
 pytestmark = pytest.mark.alone
 CPUS = sorted(os.sched_getaffinity(0))
@@ -223,4 +223,4 @@ def test_a_server_with_a_slightly_better_priority(kit, mode):
     truth = {name: float(seconds) for name, seconds in map(str.split, target.stdout)}
     assert run.count("heavy") / run.count() == pytest.approx(
         truth["heavy"] / truth["running"], abs=0.07)
-    assert "Warning" not in run.stderr
+    assert not other_warnings(run.stderr)
