@@ -40,15 +40,18 @@ def test_exceptions_thread_exits_and_backtraces(kit, cc, flags):
 def test_cancelling_threads_that_are_always_in_probes(kit, options):
     target = kit.build("probe/cancelled.cc", cc="g++")
     assert "Warning" not in probe_unharmed(kit, ("dappprof", options), target).text
+    assert "Warning" not in probe_unharmed(kit, ("dappprof", options), target, "handling").text
     assert_counts(probe(kit, "dappprof", options, target, "alarms"))
 
 
 @pytest.mark.parametrize("options", ["-c", "-ce"])
 def test_cancelling_them_while_profkit_comes_and_goes(kit, options):
     target = start_target(kit, kit.build("probe/cancelled.cc", cc="g++"), "on")
-    for _ in range(12):
-        kit.run("dappprof", options, "--out", "/dev/null", "--duration", 0.03, "-p", target.pid)
+    reports = [probe(kit, "dappprof", options, "--duration", 0.03, "-p", target.pid)
+               for _ in range(12)]
     assert finish_target(target) == "0 were not cleaned up\n"
+    assert not any("Warning" in report.text for report in reports)
+    assert any("hops" in report["COUNT"] for report in reports)
 
 
 @pytest.mark.parametrize("options", ["-a", "-ce"])

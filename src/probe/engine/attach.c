@@ -282,5 +282,5 @@ void remove_probes(struct probe_engine *engine, struct probed_process *process, 
     if (error && process->users > 1)
         engine_warn(engine, "The probes are still in process %d, where they do no harm: %s.", pid,
                     error->message);
-    error_destroy(error);
+    error_destroy(error ?: cancellation_see_threads_out(&engine->tracer, &held));
 }

@@ -10,11 +10,13 @@
 
 enum {
     DELAYS_IN_A_LOOP = 16,
-    MOST_DELAYS = 10000,
-    MOST_DELAYS_IN_A_HOLD = 100, /* for which the other threads wait */
+    MOST_DELAYS = 1000,
+    MOST_DELAYS_IN_A_HOLD = 100,    /* for which the other threads wait */
+    MOST_DELAYS_IN_A_HANDLER = 100, /* which may never return, or have left only a dead frame */
 };
 
-static const uint64_t SHORTEST_TURN_NS = 100 * NS_PER_US, LONGEST_TURN_NS = 20 * NS_PER_MS;
+static const uint64_t SHORTEST_TURN_NS = 100 * NS_PER_US, LONGEST_TURN_NS = 20 * NS_PER_MS,
+                      LONGEST_LAST_TURN_NS = 200 * NS_PER_MS;
 
 /* A slot lies in padding or among moved instructions, which have no rules or the wrong ones. */
 static void leave_slot(const struct tracee *thread, struct saved_registers registers)
@@ -87,21 +89,47 @@ static bool is_in_stubs(const struct probed_process *process, uint64_t pc)
     return false;
 }
 
+/* The unwinder would cross the frame of another signal, and stop in the stub that it came from. */
+static bool is_in_handler_over_stubs(struct tracee *thread)
+{
+    CLEANUP(memory_layout_deinit) struct memory_layout layout = {0};
+    AUTO_FREE struct position_list positions = {0};
+    memory_layout_read(thread->tid, &layout);
+    positions_collect(&layout, thread, &positions);
+    vector_for_each (position, &positions)
+        if (position->stored_at && is_in_stubs(engine_process_of(thread), position->pc))
+            return true;
+    return false;
+}
+
+/* Returns how often the signal may be delayed, which is 0 if the stack can now be unwound. */
+static unsigned make_unwindable(struct tracee *thread, struct saved_registers registers)
+{
+    const struct probed_process *const process = engine_process_of(thread);
+    const uint64_t pc = stopped_pc(&registers);
+    if (is_in_handler_over_stubs(thread))
+        return MOST_DELAYS_IN_A_HANDLER;
+    if (!is_in_stubs(process, pc)) {
+        leave_slot(thread, registers);
+        return 0;
+    }
+    const struct known_object *const known = process_object_with_stub(process, pc);
+    return known && leave_stubs(thread, known, registers) ? 0 : MOST_DELAYS;
+}
+
 enum signal_verdict cancellation_judge(struct probe_engine *engine, struct tracee *thread,
                                        struct saved_registers registers)
 {
     struct probed_thread *const probed = thread->data;
-    const uint64_t pc = stopped_pc(&registers);
-    const struct known_object *const known = process_object_with_stub(probed->process, pc);
-    if (!is_in_stubs(probed->process, pc)) {
-        leave_slot(thread, registers);
-    } else if (!known || !leave_stubs(thread, known, registers)) {
-        if (++probed->cancellation_delays <
-            (tracer_is_holding(&engine->tracer, thread) ? MOST_DELAYS_IN_A_HOLD : MOST_DELAYS))
-            return SIGNAL_DELAY;
+    unsigned most_delays =
+        proc_has_handler(thread->tid, CANCEL_SIGNAL) ? make_unwindable(thread, registers) : 0;
+    if (tracer_is_holding(&engine->tracer, thread))
+        most_delays = MIN(most_delays, (unsigned)MOST_DELAYS_IN_A_HOLD);
+    if (++probed->cancellation_delays < most_delays && tracer_can_delay(thread))
+        return SIGNAL_DELAY;
+    if (most_delays)
         engine_warn(engine, "A thread was cancelled inside a probe, so its destructors may not "
                             "have run. Leave out the function that it was spinning in.");
-    }
     probed->cancellation_delays = 0;
     return SIGNAL_DELIVER;
 }
@@ -119,15 +147,20 @@ static bool has_thread_in_stubs(const struct tracer *tracer, const struct probed
     return false;
 }
 
-/* A signal that was sent during the hold would otherwise arrive in the stub, with no tracer. */
-void cancellation_see_threads_out(struct probe_engine *engine, const struct probed_process *process)
+/* A signal that was sent during the hold would otherwise arrive in the stub, with no tracer. Each
+ * turn may lead a thread from its probe into a loop that it would never leave by itself. */
+struct error *cancellation_see_threads_out(struct tracer *tracer, struct held_process *held)
 {
-    struct tracer *const tracer = &engine->tracer;
     for (uint64_t turn_ns = SHORTEST_TURN_NS;
-         turn_ns < LONGEST_TURN_NS && has_thread_in_stubs(tracer, process); turn_ns *= 2) {
+         turn_ns < LONGEST_LAST_TURN_NS && has_thread_in_stubs(tracer, held->process);
+         turn_ns *= 2) {
+        held_process_deinit(held);
         tracer_let_run(tracer, turn_ns);
-        tracer_hold(tracer, process);
+        tracer_hold(tracer, held->process);
+        TRY(held_process_init(tracer, held));
+        faults_leave_stubs(held);
     }
+    return NULL;
 }
 
 /* The handler runs with its own signal blocked. */

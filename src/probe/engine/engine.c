@@ -324,7 +324,6 @@ static void retire_all(struct probe_engine *engine)
         tracer_resume_all(tracer);
         tracer_hold(tracer, process);
         retire(engine, process, pid);
-        cancellation_see_threads_out(engine, process);
         stand_in_note_progress();
         process_release(process);
     }

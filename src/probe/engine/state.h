@@ -130,8 +130,8 @@ enum signal_verdict cancellation_judge(struct probe_engine *engine, struct trace
 /* Holds the process and calls `held_process_init`, if it can while no thread is being cancelled. */
 MUST_USE struct error *cancellation_hold_between(struct tracer *tracer, struct held_process *held);
 /* For a held process whose probes are out. It is held again afterwards. */
-void cancellation_see_threads_out(struct probe_engine *engine,
-                                  const struct probed_process *process);
+MUST_USE struct error *cancellation_see_threads_out(struct tracer *tracer,
+                                                    struct held_process *held);
 
 struct planned_object {
     struct probe_object object;

@@ -13,7 +13,7 @@ static const long OPTIONS = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_
                             PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
 static const uint64_t LONGEST_WAIT_FOR_STOP_NS = 10 * NS_PER_SECOND;
 
-enum { SIGNAL_DELAY_US = 20 };
+enum { DELAY_STEP_US = 10, LONGEST_DELAY_US = 1000 };
 
 struct followed_thread {
     struct tracee tracee;
@@ -21,6 +21,7 @@ struct followed_thread {
     bool is_new;         /* its first stop is yet to come */
     bool is_vfork_child; /* its creator sleeps until it execs or ends */
     siginfo_t delayed;   /* a signal that has been sent again; `si_signo` is 0 if none */
+    unsigned delay_us;   /* the last one of that signal */
 };
 
 bool tracer_is_holding(const struct tracer *tracer, const struct tracee *thread)
@@ -29,11 +30,11 @@ bool tracer_is_holding(const struct tracer *tracer, const struct tracee *thread)
            (!tracer->held_group || tracer->hooks.group_of(thread) == tracer->held_group);
 }
 
-/* A vfork child and a delayed signal must each run their course first. */
+/* A vfork child and a delayed signal must each run their course first, if they can. */
 static bool is_to_be_held(const struct tracer *tracer, const struct followed_thread *thread)
 {
     return tracer_is_holding(tracer, &thread->tracee) && thread->tracee.stays_traced &&
-           !thread->is_vfork_child && !thread->delayed.si_signo;
+           !thread->is_vfork_child && (!thread->delayed.si_signo || thread->tracee.is_job_stopped);
 }
 
 static void resume(struct tracer *tracer, struct followed_thread *thread, int signal)
@@ -94,15 +95,23 @@ static void on_trap(struct tracer *tracer, struct followed_thread *thread, const
         start_thread(tracer, thread);
 }
 
-/* Lets the thread run a little, and sends the signal again. */
+bool tracer_can_delay(const struct tracee *thread)
+{
+    return tgkill(thread->pid, thread->tid, 0) == 0;
+}
+
+/* Lets the thread run a little, and sends the signal again. On a busy machine the thread may get no
+ * CPU meanwhile, so each delay is longer than the last. */
 static void delay_signal(struct tracer *tracer, struct followed_thread *thread, int signal)
 {
     const pid_t pid = thread->tracee.pid, tid = thread->tracee.tid;
     if (ptrace(PTRACE_GETSIGINFO, tid, 0, &thread->delayed) != 0)
         return;
+    thread->delay_us = MIN(thread->delay_us + DELAY_STEP_US, (unsigned)LONGEST_DELAY_US);
     resume(tracer, thread, 0);
-    usleep(SIGNAL_DELAY_US);
-    tgkill(pid, tid, signal);
+    usleep(thread->delay_us);
+    if (tgkill(pid, tid, signal) != 0)
+        thread->delayed.si_signo = 0;
 }
 
 static void on_signal(struct tracer *tracer, struct followed_thread *thread, int signal)
@@ -112,6 +121,8 @@ static void on_signal(struct tracer *tracer, struct followed_thread *thread, int
     if (thread->delayed.si_signo == signal) {
         ptrace(PTRACE_SETSIGINFO, tracee->tid, 0, &thread->delayed);
         thread->delayed.si_signo = 0;
+    } else if (!thread->delayed.si_signo) {
+        thread->delay_us = 0;
     }
     const enum signal_verdict verdict =
         tracer->hooks.signalled(tracer->hooks.context, tracee, signal);

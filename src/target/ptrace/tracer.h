@@ -63,6 +63,8 @@ bool tracer_hold(struct tracer *tracer, const void *group);
 /* For a hook: its thread runs no more code, and `tracer_run` ends, for `tracer_hold` to be called.
  * False if a hold is under way, and the thread may therefore go on. */
 bool tracer_ask_for_hold(struct tracer *tracer, const void *group);
+/* For a hook: SIGNAL_DELAY takes the right to send signals, which a tracer may lack. */
+bool tracer_can_delay(const struct tracee *thread);
 /* For a hook: `returned` is to see the thread's next system call. */
 void tracer_watch_call(struct tracee *thread);
 bool tracer_is_holding(const struct tracer *tracer, const struct tracee *thread);

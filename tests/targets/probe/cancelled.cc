@@ -1,5 +1,6 @@
-/* Threads that do nothing but run probed code are cancelled. With "alarms" they get the same
- * signal, but its handler returns. With "on", it goes on until its input ends. */
+/* Threads that do nothing but run probed code are cancelled. With "handling" that finds them in
+ * the handler of another signal. With "alarms" they get the same signal, but its handler returns,
+ * or it is ignored. With "on", it goes on until its input ends. */
 #include "probe/truth.h"
 
 #include <atomic>
@@ -11,11 +12,12 @@
 #include <unistd.h>
 
 enum { CANCELLATIONS = 150, CALLS_OF_HANDLER = 40, FALSE_ALARMS = 50, CANCEL_SIGNAL = 32 };
+enum { TURNS_OF_HANDLER = 100000 };
 enum Work { CALLS, SPINS, HOPS, WORKS };
 static std::atomic<pid_t> started;
 static std::atomic<int> cleanups, noticed;
 static volatile int is_over;
-static long additions;
+static long additions, hops_made;
 
 struct Guard {
     ~Guard()
@@ -60,7 +62,7 @@ static void work_anywhere(Work work)
     if (work == SPINS)
         spins_until(&is_over);
     if (work == HOPS)
-        for (;;)
+        for (; !is_over; hops_made++)
             hops(1);
 }
 
@@ -97,24 +99,31 @@ static void notice_signal(int)
     noticed++;
 }
 
+static void linger(int)
+{
+    for (volatile int i = 0; i < TURNS_OF_HANDLER;)
+        i = i + 1;
+}
+
 /* glibc's own calls refuse this signal. */
-static void handle_cancel_signal()
+static void handle_cancel_signal(sighandler_t handler)
 {
     uint64_t action[4];
-    signal(SIGUSR1, notice_signal);
+    signal(SIGUSR1, handler);
     CHECK(syscall(SYS_rt_sigaction, SIGUSR1, nullptr, action, sizeof(uint64_t)) == 0);
     CHECK(syscall(SYS_rt_sigaction, CANCEL_SIGNAL, action, nullptr, sizeof(uint64_t)) == 0);
 }
 
-static void survive_false_alarms(Work work)
+static void survive_false_alarms(Work work, sighandler_t handler)
 {
     is_over = noticed = 0;
     const pthread_t thread = start(work);
+    handle_cancel_signal(handler);
     for (int i = 0; i < FALSE_ALARMS; i++) {
         CHECK(tgkill(getpid(), started, CANCEL_SIGNAL) == 0);
         do
             usleep(200);
-        while (noticed == i);
+        while (handler != SIG_IGN && noticed == i);
     }
     is_over = 1;
     pthread_join(thread, nullptr);
@@ -129,18 +138,27 @@ static bool has_input_ended()
 int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "alarms") == 0) {
-        handle_cancel_signal();
-        survive_false_alarms(CALLS);
-        survive_false_alarms(SPINS);
+        for (int work = 0; work < WORKS; work++) {
+            survive_false_alarms(Work(work), notice_signal);
+            survive_false_alarms(Work(work), SIG_IGN);
+        }
         expect_calls("adds", additions);
-        expect_calls("spins_until", 1);
+        expect_calls("spins_until", 2);
+        expect_calls("hops", hops_made);
         return 0;
     }
+    const bool goes_on = argc > 1 && strcmp(argv[1], "on") == 0;
+    const bool is_handling = argc > 1 && strcmp(argv[1], "handling") == 0;
+    signal(SIGUSR1, linger);
     puts("ready");
     fflush(stdout);
     int cancelled = 0;
-    while (argc > 1 ? !has_input_ended() : cancelled < CANCELLATIONS)
-        cancel(start(Work(cancelled++ % WORKS)));
+    while (goes_on ? !has_input_ended() : cancelled < CANCELLATIONS) {
+        const pthread_t thread = start(Work(cancelled++ % WORKS));
+        if (is_handling)
+            pthread_kill(thread, SIGUSR1);
+        cancel(thread);
+    }
     printf("%d were not cleaned up\n", cancelled - cleanups);
     return 0;
 }
