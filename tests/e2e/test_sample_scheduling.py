@@ -4,6 +4,7 @@ import re
 import signal
 import time
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -224,3 +225,14 @@ def test_a_server_with_a_slightly_better_priority(kit, mode):
     assert run.count("heavy") / run.count() == pytest.approx(
         truth["heavy"] / truth["running"], abs=0.07)
     assert not other_warnings(run.stderr)
+
+
+def test_the_time_before_and_after_the_run_is_not_counted(kit):
+    """These threads queue for a CPU as the run begins, and take long to let go when it ends."""
+    target = kit.spawn(kit.build("sample/threads.c"), "storm", 600)
+    assert target.stdout.readline().startswith("ready")
+    runs = [Sampled(kit, target.pid, 0.3, "--source", "ptrace").books() for _ in range(5)]
+    assert median(books["counted"] + books["held"] for books in runs) == pytest.approx(
+        9 * 300, rel=0.01)
+    assert median(books["running"] / books["kernel_cpu"] for books in runs) == pytest.approx(
+        1, rel=0.05)

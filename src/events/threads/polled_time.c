@@ -50,7 +50,11 @@ static void charge_schedule(struct sampler *sampler, struct watch *watch,
                            ran_ns > time_between(exact_ns, clock_now_ns()) + 3 * LONGEST_LAG_NS;
     if (!has_leapt && ran_ns <= most_ns && waited_ns <= most_ns) {
         charge(watch, ACCOUNT_RUNNING, (int64_t)ran_ns);
-        charge(watch, ACCOUNT_RUNNABLE, (int64_t)waited_ns);
+        /* A wait is counted as it ends, so the first may have begun before the run. */
+        const int64_t room_ns = polled->is_older_than_run && !polled->has_exact_reading
+                                    ? MAX(unaccounted(watch, time_ns), 0)
+                                    : INT64_MAX;
+        charge(watch, ACCOUNT_RUNNABLE, MIN((int64_t)waited_ns, room_ns));
         sampler->cpu_of_threads_ns += ran_ns;
     }
     if (ran_ns || schedule.runs != before.runs)
@@ -92,6 +96,7 @@ void polled_begin(struct sampler *sampler, struct watch *watch, bool is_new)
                 2;
         polled->schedule = (struct proc_schedule){0};
     }
+    polled->is_older_than_run = !is_new;
     polled->accounted_ns = watch->born_ns;
     polled->exact_runs = polled->schedule.runs;
 }
@@ -260,12 +265,26 @@ void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     polled->stops_at_sleeps = watch->stop.count;
 }
 
+/* Letting go of busy threads takes a while, which their counts must not include. */
+void polled_close(struct sampler *sampler, struct watch *watch)
+{
+    struct polled_state *const polled = &watch->polled;
+    const uint64_t alive_ns = polled->alive_ns;
+    struct proc_schedule schedule;
+    if (!inspect_schedule(sampler, watch, &schedule))
+        return;
+    polled->is_in_wait &= schedule.runs == polled->schedule.runs;
+    charge_schedule(sampler, watch, schedule, sampler->end_ns);
+    polled->alive_ns = alive_ns;
+    polled->is_closed = true;
+}
+
 uint64_t polled_end(struct sampler *sampler, struct watch *watch)
 {
     struct polled_state *const polled = &watch->polled;
     const uint64_t alive_ns = polled->alive_ns, runs = polled->schedule.runs;
-    struct proc_schedule schedule;
-    const bool has_schedule = inspect_schedule(sampler, watch, &schedule);
+    struct proc_schedule schedule = polled->schedule;
+    const bool has_schedule = polled->is_closed || inspect_schedule(sampler, watch, &schedule);
     const enum inspection found = inspect_state(sampler, watch, &(struct proc_syscall){0});
     if (found == FOUND_ASLEEP && polled->is_in_wait && schedule.runs == runs)
         polled_confirm_wait(watch, sampler->time_ns);

@@ -17,4 +17,5 @@ void polled_stopped(struct sampler *sampler, struct watch *watch,
                     const struct stop_finding *finding);
 void polled_released(struct sampler *sampler, struct watch *watch, uint64_t since_ns);
 void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns);
+void polled_close(struct sampler *sampler, struct watch *watch);
 uint64_t polled_end(struct sampler *sampler, struct watch *watch);

@@ -253,6 +253,7 @@ const struct source_backend ptrace_backend = {
     .thread_sighted = thread_sighted,
     .thread_released = polled_released,
     .thread_settling = polled_settle,
+    .thread_closing = polled_close,
     .thread_ending = thread_ending,
     .finish = finish,
 };

@@ -61,7 +61,9 @@ struct polled_state {
     uint64_t ran_ns;               /* when it was last seen to have run */
     uint64_t exact_runs;           /* at the last reading that did not lag */
     bool has_exact_reading;
+    bool is_older_than_run;
     bool has_last_counts; /* they were read as it ended */
+    bool is_closed;       /* they were read as the run ended */
     bool was_running;     /* at the last look */
     struct sighting wait; /* that it was in at its last visit, up to `time_ns`; if `is_in_wait` */
     bool is_in_wait;
@@ -178,7 +180,9 @@ struct source_backend {
     void (*thread_released)(struct sampler *sampler, struct watch *watch, uint64_t since_ns);
     /* Brings the thread's accounts up to date, before they are paid. */
     void (*thread_settling)(struct sampler *sampler, struct watch *watch, uint64_t now_ns);
-    /* The same for the last time. Returns when its life ended. */
+    /* The run is over, and the thread has yet to be let go. May be NULL. */
+    void (*thread_closing)(struct sampler *sampler, struct watch *watch);
+    /* Settles for the last time. Returns when its life ended. */
     uint64_t (*thread_ending)(struct sampler *sampler, struct watch *watch);
     void (*finish)(struct sampler *sampler);
 };

@@ -235,6 +235,9 @@ static void *run_tracer(void *context)
     const bool is_over = sample_until_interrupted(sampler);
     if (is_over) {
         sampler->end_ns = MIN(sampler->end_ns, clock_now_ns());
+        if (sampler->backend->thread_closing)
+            vector_for_each (watch, &sampler->active)
+                sampler->backend->thread_closing(sampler, *watch);
         tree_time_read(&sampler->tree_time, UINT64_MAX, sampler->cpu_of_threads_ns);
     }
     sampler->result->calls_cut_short += stopper_calls_cut_short(sampler->stopper);
