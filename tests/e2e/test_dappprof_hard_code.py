@@ -39,8 +39,8 @@ def test_exceptions_thread_exits_and_backtraces(kit, cc, flags):
 @pytest.mark.parametrize("options", ["-a", "-c", "-ce"])
 def test_cancelling_threads_that_are_always_in_probes(kit, options):
     target = kit.build("probe/cancelled.cc", cc="g++")
-    assert "Warning" not in probe_unharmed(kit, ("dappprof", options), target).text
-    assert "Warning" not in probe_unharmed(kit, ("dappprof", options), target, "handling").text
+    for way in ("running", "handling", "handled"):
+        assert "Warning" not in probe_unharmed(kit, ("dappprof", options), target, way).text
     assert_counts(probe(kit, "dappprof", options, target, "alarms"))
 
 

@@ -18,22 +18,28 @@ enum {
 static const uint64_t SHORTEST_TURN_NS = 100 * NS_PER_US, LONGEST_TURN_NS = 20 * NS_PER_MS,
                       LONGEST_LAST_TURN_NS = 200 * NS_PER_MS;
 
-/* A slot lies in padding or among moved instructions, which have no rules or the wrong ones. */
-static void leave_slot(const struct tracee *thread, struct saved_registers registers)
+/* The window that hops to `pc`, or 0. A slot lies in padding or among moved instructions, which
+ * have no rules or the wrong ones. */
+static uint64_t window_of_slot(const struct tracee *thread, uint64_t pc)
 {
     vector_for_each (known, &engine_process_of(thread)->objects) {
         if (known->region == NO_REGION)
             continue;
-        vector_for_each (window, &known->patch->windows) {
-            if (window->form != WINDOW_HOP ||
-                known->object.bias + window->slot != stopped_pc(&registers) ||
-                faults_is_put_back(thread, known, window))
-                continue;
-            thread_set_pc(&registers, known->object.bias + window->start);
-            saved_registers_write(thread->tid, &registers);
-            return;
-        }
+        vector_for_each (window, &known->patch->windows)
+            if (window->form == WINDOW_HOP && known->object.bias + window->slot == pc &&
+                !faults_is_put_back(thread, known, window))
+                return known->object.bias + window->start;
     }
+    return 0;
+}
+
+static void leave_slot(const struct tracee *thread, struct saved_registers registers)
+{
+    const uint64_t window = window_of_slot(thread, stopped_pc(&registers));
+    if (!window)
+        return;
+    thread_set_pc(&registers, window);
+    saved_registers_write(thread->tid, &registers);
 }
 
 /* From the start of a stub to its window, which leads there again. */
@@ -89,45 +95,58 @@ static bool is_in_stubs(const struct probed_process *process, uint64_t pc)
     return false;
 }
 
-/* The unwinder would cross the frame of another signal, and stop in the stub that it came from. */
-static bool is_in_handler_over_stubs(struct tracee *thread)
+/* The unwinder would cross the frame of another signal, and stop in the probe that it came from. */
+static bool is_in_handler_over_probe(struct tracee *thread, const struct proc_status *status)
 {
+    /* A handler blocks its own signal, while the frame of one that has returned may lie about. */
+    if (!(status->blocked & status->caught))
+        return false;
     CLEANUP(memory_layout_deinit) struct memory_layout layout = {0};
     AUTO_FREE struct position_list positions = {0};
     memory_layout_read(thread->tid, &layout);
     positions_collect(&layout, thread, &positions);
     vector_for_each (position, &positions)
-        if (position->stored_at && is_in_stubs(engine_process_of(thread), position->pc))
+        if (position->stored_at && (is_in_stubs(engine_process_of(thread), position->pc) ||
+                                    window_of_slot(thread, position->pc)))
             return true;
     return false;
 }
 
-/* Returns how often the signal may be delayed, which is 0 if the stack can now be unwound. */
-static unsigned make_unwindable(struct tracee *thread, struct saved_registers registers)
+static bool leave_probes(struct tracee *thread, struct saved_registers registers)
 {
     const struct probed_process *const process = engine_process_of(thread);
     const uint64_t pc = stopped_pc(&registers);
-    if (is_in_handler_over_stubs(thread))
-        return MOST_DELAYS_IN_A_HANDLER;
     if (!is_in_stubs(process, pc)) {
         leave_slot(thread, registers);
-        return 0;
+        return true;
     }
     const struct known_object *const known = process_object_with_stub(process, pc);
-    return known && leave_stubs(thread, known, registers) ? 0 : MOST_DELAYS;
+    return known && leave_stubs(thread, known, registers);
+}
+
+static bool may_delay(const struct tracer *tracer, const struct tracee *thread, unsigned most)
+{
+    const unsigned delays = ((const struct probed_thread *)thread->data)->cancellation_delays;
+    return delays < most &&
+           (delays < MOST_DELAYS_IN_A_HOLD || !tracer_is_holding(tracer, thread)) &&
+           tracer_can_delay(thread);
 }
 
 enum signal_verdict cancellation_judge(struct probe_engine *engine, struct tracee *thread,
                                        struct saved_registers registers)
 {
     struct probed_thread *const probed = thread->data;
-    unsigned most_delays =
-        proc_has_handler(thread->tid, CANCEL_SIGNAL) ? make_unwindable(thread, registers) : 0;
-    if (tracer_is_holding(&engine->tracer, thread))
-        most_delays = MIN(most_delays, (unsigned)MOST_DELAYS_IN_A_HOLD);
-    if (++probed->cancellation_delays < most_delays && tracer_can_delay(thread))
+    struct proc_status status;
+    if (!proc_read_status(thread->tid, &status) || !(status.caught >> (CANCEL_SIGNAL - 1) & 1))
+        return SIGNAL_DELIVER;
+    probed->cancellation_delays++;
+    const bool is_in_handler = is_in_handler_over_probe(thread, &status);
+    if (is_in_handler && may_delay(&engine->tracer, thread, MOST_DELAYS_IN_A_HANDLER))
         return SIGNAL_DELAY;
-    if (most_delays)
+    const bool has_left = leave_probes(thread, registers);
+    if (!has_left && may_delay(&engine->tracer, thread, MOST_DELAYS))
+        return SIGNAL_DELAY;
+    if (is_in_handler || !has_left)
         engine_warn(engine, "A thread was cancelled inside a probe, so its destructors may not "
                             "have run. Leave out the function that it was spinning in.");
     probed->cancellation_delays = 0;

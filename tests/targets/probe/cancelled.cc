@@ -1,6 +1,7 @@
 /* Threads that do nothing but run probed code are cancelled. With "handling" that finds them in
- * the handler of another signal. With "alarms" they get the same signal, but its handler returns,
- * or it is ignored. With "on", it goes on until its input ends. */
+ * the handler of another signal, and with "handled" asleep after it. With "alarms" they get the
+ * same signal, but its handler returns, or it is ignored. With "on", it goes on until its input
+ * ends. */
 #include "probe/truth.h"
 
 #include <atomic>
@@ -13,7 +14,7 @@
 
 enum { CANCELLATIONS = 150, CALLS_OF_HANDLER = 40, FALSE_ALARMS = 50, CANCEL_SIGNAL = 32 };
 enum { TURNS_OF_HANDLER = 100000 };
-enum Work { CALLS, SPINS, HOPS, WORKS };
+enum Work { CALLS, SPINS, HOPS, WORKS, SPINS_AND_SLEEPS };
 static std::atomic<pid_t> started;
 static std::atomic<int> cleanups, noticed;
 static volatile int is_over;
@@ -53,14 +54,26 @@ __asm__(".p2align 4; ret; .p2align 5; .globl hops; .hidden hops; .type hops, @fu
         "1: inc %rax; cmp %rdi, %rax; jb 1b; nop; nop; nop; nop; nop; ret\n"
         ".cfi_endproc; .size hops, . - hops; .p2align 5");
 
+/* The buffer covers the frame of an earlier signal, and leaves it as it is. */
+PROBED void sleeps_over_buffer()
+{
+    char buffer[16384];
+    noticed = 1;
+    __asm__ volatile("" : : "r"(buffer) : "memory");
+    for (;;)
+        pause();
+}
+
 static void work_anywhere(Work work)
 {
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
     started = gettid();
     if (work == CALLS)
         calls_for_ever();
-    if (work == SPINS)
+    if (work == SPINS || work == SPINS_AND_SLEEPS)
         spins_until(&is_over);
+    if (work == SPINS_AND_SLEEPS)
+        sleeps_over_buffer();
     if (work == HOPS)
         for (; !is_over; hops_made++)
             hops(1);
@@ -105,6 +118,17 @@ static void linger(int)
         i = i + 1;
 }
 
+static void cancel_after_handler()
+{
+    signal(SIGUSR1, [](int) { is_over = 1; });
+    const pthread_t thread = start(SPINS_AND_SLEEPS);
+    pthread_kill(thread, SIGUSR1);
+    while (!noticed)
+        usleep(100);
+    cancel(thread);
+    printf("%d was cleaned up\n", cleanups.load());
+}
+
 /* glibc's own calls refuse this signal. */
 static void handle_cancel_signal(sighandler_t handler)
 {
@@ -145,6 +169,10 @@ int main(int argc, char **argv)
         expect_calls("adds", additions);
         expect_calls("spins_until", 2);
         expect_calls("hops", hops_made);
+        return 0;
+    }
+    if (argc > 1 && strcmp(argv[1], "handled") == 0) {
+        cancel_after_handler();
         return 0;
     }
     const bool goes_on = argc > 1 && strcmp(argv[1], "on") == 0;
