@@ -200,7 +200,7 @@ void polled_stopped(struct sampler *sampler, struct watch *watch,
 {
     struct polled_state *const polled = &watch->polled;
     polled->is_in_wait = false;
-    if (!finding->schedule.runs && sampler->has_schedules)
+    if (polled->is_closed || (!finding->schedule.runs && sampler->has_schedules))
         return;
     charge_schedule(sampler, watch, finding->schedule, finding->time_ns);
     if (!sampler->has_schedules) {
@@ -271,6 +271,9 @@ void polled_close(struct sampler *sampler, struct watch *watch)
     struct polled_state *const polled = &watch->polled;
     const uint64_t alive_ns = polled->alive_ns;
     struct proc_schedule schedule;
+    if (!sampler->has_schedules)
+        return;
+    polled->closing_phase = inspect_phase(sampler, watch);
     if (!inspect_schedule(sampler, watch, &schedule))
         return;
     polled->is_in_wait &= schedule.runs == polled->schedule.runs;
@@ -305,11 +308,15 @@ uint64_t polled_end(struct sampler *sampler, struct watch *watch)
                MIN(unaccounted(watch, end_ns),
                    (int64_t)(LONGEST_LAG_NS + sampler->options->interval_ns)));
     /* The counts of a thread that is awake lag by a part of its run, or all of its wait. */
+    const bool is_awake =
+        polled->is_closed ? polled->closing_phase != PHASE_ASLEEP : found == FOUND_AWAKE;
     const bool is_queued =
-        watch->stop.is_pending || (runs && schedule.runs == watch->stop.at_last.runs);
-    if (found == FOUND_AWAKE && is_queued)
+        polled->is_closed
+            ? polled->closing_phase == PHASE_PREEMPTED
+            : watch->stop.is_pending || (runs && schedule.runs == watch->stop.at_last.runs);
+    if (is_awake && is_queued)
         charge(watch, ACCOUNT_RUNNABLE, unaccounted(watch, end_ns));
-    else if (found == FOUND_AWAKE)
+    else if (is_awake)
         charge(watch, ACCOUNT_RUNNING, MIN(unaccounted(watch, end_ns), (int64_t)LONGEST_LAG_NS));
     const bool has_slept = found == FOUND_ASLEEP ||
                            (runs && (!polled->was_running || polled->has_last_counts)) ||

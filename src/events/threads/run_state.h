@@ -64,6 +64,7 @@ struct polled_state {
     bool is_older_than_run;
     bool has_last_counts; /* they were read as it ended */
     bool is_closed;       /* they were read as the run ended */
+    enum phase closing_phase;
     bool was_running;     /* at the last look */
     struct sighting wait; /* that it was in at its last visit, up to `time_ns`; if `is_in_wait` */
     bool is_in_wait;
