@@ -54,15 +54,29 @@ def _show_unread(stream):
         print(os.read(stream.fileno(), 1 << 16).decode(errors="replace"), end="")
 
 
-def _kill_with_descendants(pid):
-    """A command that profkit has launched would outlive it, and disturb the later tests."""
+def _children_of(pid):
     children = []
     for path in Path(f"/proc/{pid}/task").glob("*/children"):
         with contextlib.suppress(OSError):
-            children += path.read_text().split()
-    for child in children:
+            children += map(int, path.read_text().split())
+    return children
+
+
+def _show_where_stuck(pid):
+    """A hang may be too rare to reproduce, so its failure must say what each thread was doing."""
+    for thread in Path(f"/proc/{pid}/task").glob("*"):
+        for name in ("stat", "syscall", "stack"):
+            with contextlib.suppress(OSError):
+                print(thread / name, (thread / name).read_text(), end="")
+    for child in _children_of(pid):
+        _show_where_stuck(child)
+
+
+def _kill_with_descendants(pid):
+    """A command that profkit has launched would outlive it, and disturb the later tests."""
+    for child in _children_of(pid):
         with contextlib.suppress(OSError):
-            _kill_with_descendants(int(child))
+            _kill_with_descendants(child)
     os.kill(pid, signal.SIGKILL)
 
 
@@ -103,7 +117,11 @@ class Kit:
     def execute(self, *command, status=0, input=None, timeout=120, **options):
         """Runs any command to its end and checks its exit status (None: any)."""
         process = self.spawn(*command, **options)
-        stdout, stderr = process.communicate(input, timeout=timeout)
+        try:
+            stdout, stderr = process.communicate(input, timeout=timeout)
+        except subprocess.TimeoutExpired:
+            _show_where_stuck(process.pid)
+            raise
         assert status in (None, process.returncode), f"exit {process.returncode}: {stderr}"
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
