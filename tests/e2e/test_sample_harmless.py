@@ -274,6 +274,13 @@ def test_exec_from_a_second_thread(kit, mode):
         assert totals[-2] < totals[-1] - 100
 
 
+def test_an_exec_does_not_wait_for_threads_that_profkit_has_yet_to_reap(kit):
+    """perf tells of their end first. A seize just then would wait for the exec in turn."""
+    for turn in range(60):
+        kit.run("sample", 10, 0.1, "-file", "/dev/null", "--", kit.build("sample/threads.c"),
+                "exec", 0.04 + turn / 6000, 200, "/bin/true", timeout=20, **needs("user"))
+
+
 def test_a_storm_of_signals_does_not_hold_up_the_run(kit):
     target = start_ready(kit, "threads", "storm", 600)
     run = Sampled(kit, target.pid, 0.3, "--source", "ptrace", timeout=30)

@@ -156,7 +156,10 @@ void stopper_destroy(struct stopper *stopper)
 void stopper_forget(struct stopper *stopper, const struct thread *thread)
 {
     struct tracee *const tracee = trace_core_find(&stopper->core, thread->tid);
-    if (tracee != stopper->served)
+    /* A seize must know of the threads that are yet to be reaped: see core/seize.c. */
+    const bool awaits_reaping =
+        tracee && tracee->tid != tracee->pid && trace_core_is_tracing(tracee->tid);
+    if (tracee != stopper->served && !awaits_reaping)
         trace_core_forget(&stopper->core, tracee);
     if (thread->process->threads.count == 1) {
         free(find_process(stopper, thread->process->pid));

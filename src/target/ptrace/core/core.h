@@ -113,6 +113,8 @@ int trace_core_seize_and_interrupt(struct trace_core *core, pid_t pid, const str
 
 /* wait.c */
 
+/* That lasts beyond the thread's end, until it has been reaped. */
+bool trace_core_is_tracing(pid_t tid);
 /* Serves the threads that have stopped or ended, without blocking. Returns whether there were any.
  * SIGCHLD tells when to call it again. */
 bool trace_core_collect(struct trace_core *core);

@@ -84,7 +84,14 @@ static int seize(pid_t tid, long options)
 
 int trace_core_seize(struct trace_core *core, pid_t pid, pid_t tid, long options)
 {
+    const struct pid_list alone = {.items = &tid, .count = 1};
+    /* Only a sibling that is traced can keep an exec waiting. */
+    const bool may_wait = core->threads.count > 0;
+    if (may_wait)
+        begin_reaping(core, pid, &alone);
     const int errnum = seize(tid, options);
+    if (may_wait)
+        end_reaping(core);
     if (!errnum)
         trace_core_add(core, pid, tid);
     return errnum;

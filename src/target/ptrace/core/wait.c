@@ -47,6 +47,11 @@ static bool peek(idtype_t type, pid_t tid, siginfo_t *out)
            errno != ECHILD;
 }
 
+bool trace_core_is_tracing(pid_t tid)
+{
+    return peek(P_PID, tid, &(siginfo_t){0});
+}
+
 /* Only for a stop that has no signal to lose. */
 static void consume_stop(pid_t tid)
 {
