@@ -225,6 +225,7 @@ def test_a_server_with_a_slightly_better_priority(kit, mode):
     assert run.count("heavy") / run.count() == pytest.approx(
         truth["heavy"] / truth["running"], abs=0.07)
     assert not other_warnings(run.stderr)
+    assert mode == "user" or "Warning" not in run.stderr  # only perf makes switches dearer
 
 
 def test_the_time_before_and_after_the_run_is_not_counted(kit):
