@@ -254,6 +254,17 @@ static bool is_behind(const struct mapped_file *file, pid_t pid, const struct pr
             has_same_contents(file, candidate->path));
 }
 
+/* The usual case, in one system call: a known file is still at its path, untouched. */
+static bool is_untouched(const struct mapped_file *file, const struct proc_mapping *mapping)
+{
+    struct stat status;
+    return file->device == mapping->device && file->inode == mapping->inode &&
+           !are_other_generations(file->generation, mapping->generation) &&
+           stat(file->path, &status) == 0 && is_mapped_file(&status, file->inode) &&
+           file->inode_changed_ns == nanoseconds(status.st_ctim) &&
+           file->content_stamp == content_stamp(&status);
+}
+
 struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
                                     const struct proc_mapping *mapping)
 {
@@ -261,14 +272,16 @@ struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
         return mapping->start > UINT32_MAX ? open_vdso(files) : NULL;
     if (!mapping->inode || mapping->path[0] != '/')
         return NULL;
-    struct candidate candidate = {0};
-    AUTO_CLOSE int fd = locate(pid, mapping, &candidate.status);
-    AUTO_FREE char *located = candidate.path =
-        fd < 0 ? NULL : string_format("/proc/self/fd/%d", fd);
     const char *const path = string_pool_intern(&files->paths, mapping->path);
     struct map_entry *const chain =
         map_insert(&files->by_inode, hash_combine(mapping->device, mapping->inode) >> 1);
     struct mapped_file *file = chain->pointer;
+    if (file && file->image && file->path == path && is_untouched(file, mapping))
+        return file;
+    struct candidate candidate = {0};
+    AUTO_CLOSE int fd = locate(pid, mapping, &candidate.status);
+    AUTO_FREE char *located = candidate.path =
+        fd < 0 ? NULL : string_format("/proc/self/fd/%d", fd);
     const bool is_as_before =
         located && file && file->inode_changed_ns == nanoseconds(candidate.status.st_ctim);
     const uint32_t generation = is_as_before ? file->generation : generation_of(located);
