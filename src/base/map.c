@@ -36,12 +36,13 @@ struct map_entry *map_find(const struct map *map, uint64_t key)
 
 struct map_entry *map_insert(struct map *map, uint64_t key)
 {
-    struct map_entry *entry = map_find(map, key);
-    if (entry)
+    struct map_entry *entry = map->capacity ? map_probe(map, key) : NULL;
+    if (entry && entry->key != MAP_NO_KEY)
         return entry;
-    if ((map->count + 1) * 4 > map->capacity * 3)
+    if (!entry || (map->count + 1) * 4 > map->capacity * 3) {
         map_grow(map);
-    entry = map_probe(map, key);
+        entry = map_probe(map, key);
+    }
     *entry = (struct map_entry){.key = key};
     map->count++;
     return entry;

@@ -9,17 +9,13 @@ uint64_t code_map_instruction_before(const struct code_map *map, uint64_t addres
 
 struct code_range *code_map_range_at(const struct code_map *map, uint64_t address)
 {
-    for (size_t low = 0, high = map->ranges.count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        struct code_range *const range = &map->ranges.items[middle];
-        if (address < range->start)
-            high = middle;
-        else if (address >= range->end)
-            low = middle + 1;
-        else
-            return range;
-    }
-    return NULL;
+    if (!map->ranges.count)
+        return NULL;
+    /* This form of the search compiles without a branch to mispredict. */
+    struct code_range *range = map->ranges.items;
+    for (size_t left = map->ranges.count; left > 1; left -= left / 2)
+        range = range[left / 2].start <= address ? range + left / 2 : range;
+    return address >= range->start && address < range->end ? range : NULL;
 }
 
 static const struct code_area *area_at(const struct code_map *map, uint64_t address)

@@ -118,6 +118,14 @@ static enum reach reach_of(unsigned marks, enum reach before)
     return before == REACH_DEAD && !(marks & MARK_FILLER) ? REACH_UNKNOWN : before;
 }
 
+/* Most code runs on from the instruction before. No branch here depends on where one starts. */
+static uint16_t *mark_until_stop(uint16_t *marks, const uint16_t *end)
+{
+    for (; marks < end && !(*marks & MARK_STOPS); marks++)
+        *marks |= (uint16_t)((*marks & MARK_START) * MARK_REACHED);
+    return marks;
+}
+
 static enum reach trace_range(struct code_map *map, struct code_range *range, enum reach reach)
 {
     const struct code_range *const function =
@@ -125,6 +133,8 @@ static enum reach trace_range(struct code_map *map, struct code_range *range, en
     uint16_t *const end = map->marks + (range->end - map->start);
     enum reach next = reach;
     for (uint16_t *marks = map->marks + (range->start - map->start); marks < end; marks++) {
+        if (next == REACH_RUNS && (marks = mark_until_stop(marks, end)) == end)
+            break;
         if (*marks & MARK_START) {
             /* Only a computed jump could run a label that nothing else leads to. */
             if (*marks & MARK_LABEL && next != REACH_RUNS && !function->has_computed_jump)

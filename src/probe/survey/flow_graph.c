@@ -1,13 +1,23 @@
 #include "probe/survey/flow_graph.h"
 
+static void add_edge(struct flow_graph *graph, uint64_t from, uint64_t to)
+{
+    struct map_entry *const last = map_insert(&graph->last_edge, to);
+    vector_push(&graph->edges, {from, last->value});
+    last->value = graph->edges.count;
+}
+
 void flow_graph_init(struct flow_graph *graph, const struct code_map *map,
                      const struct code_range *function)
 {
     *graph = (struct flow_graph){map, function};
     code_map_for_each_part(part, map, function)
-        vector_for_each (transfer, &part->transfers) if (transfer->flow == FLOW_JUMP ||
-                                                         transfer->flow == FLOW_BRANCH)
-            flow_graph_add(graph, transfer->address, transfer->target);
+    {
+        vector_for_each (transfer, &part->transfers)
+            if ((transfer->flow == FLOW_JUMP || transfer->flow == FLOW_BRANCH) &&
+                flow_graph_holds(graph, transfer->target))
+                add_edge(graph, transfer->address, transfer->target);
+    }
 }
 
 void flow_graph_deinit(struct flow_graph *graph)
@@ -33,9 +43,7 @@ void flow_graph_add(struct flow_graph *graph, uint64_t from, uint64_t to)
         map_insert(&graph->known, map_pair((uint32_t)(from - start), (uint32_t)(to - start)))
             ->value++)
         return;
-    struct map_entry *const last = map_insert(&graph->last_edge, to);
-    vector_push(&graph->edges, {from, last->value});
-    last->value = graph->edges.count;
+    add_edge(graph, from, to);
 }
 
 /* Whether a jump leads to the address, or to the end of the padding there. */

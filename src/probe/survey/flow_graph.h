@@ -14,7 +14,7 @@ struct flow_graph {
     const struct code_range *function;
     VECTOR(struct flow_edge) edges;
     struct map last_edge; /* target -> one more than an index */
-    struct map known;     /* the pairs of offsets that have an edge */
+    struct map known;     /* the pairs of offsets that a computed jump joins */
 };
 
 /* It starts with the direct branches. */

@@ -5,19 +5,34 @@
 enum { CONDITION_BELOW = 2, CONDITION_BELOW_OR_EQUAL = 6, CONDITION_NEGATED = 1 };
 enum { FURTHEST_CHECK = 24 }; /* instructions between the check of an index and its use */
 
-const struct operation *backtrack_decode(struct jump_tracer *tracer, uint64_t address)
+struct decoded {
+    struct operation operation;
+    size_t last_search; /* the number of the last one that came by */
+};
+
+static struct decoded *decode(struct jump_tracer *tracer, uint64_t address)
+{
+    struct map_entry *const entry = map_insert(&tracer->operations, address);
+    if (!entry->pointer) {
+        const struct cursor code = tracer->paths.bytes_at(tracer->paths.context, address);
+        struct decoded decoded = {0};
+        if (operation_decode(code.at, code.left, address, &decoded.operation))
+            entry->pointer = arena_copy(&tracer->arena, &decoded, sizeof decoded);
+    }
+    return entry->pointer;
+}
+
+static const struct operation *take_step(struct jump_tracer *tracer, const struct decoded *decoded)
 {
     if (!tracer->steps_left)
         return NULL;
     tracer->steps_left--;
-    struct map_entry *const entry = map_insert(&tracer->operations, address);
-    if (!entry->pointer) {
-        const struct cursor code = tracer->paths.bytes_at(tracer->paths.context, address);
-        struct operation operation;
-        if (operation_decode(code.at, code.left, address, &operation))
-            entry->pointer = arena_copy(&tracer->arena, &operation, sizeof operation);
-    }
-    return entry->pointer;
+    return decoded ? &decoded->operation : NULL;
+}
+
+const struct operation *backtrack_decode(struct jump_tracer *tracer, uint64_t address)
+{
+    return take_step(tracer, decode(tracer, address));
 }
 
 static bool writes_register(const struct operation *operation, uint8_t id)
@@ -64,7 +79,6 @@ struct search {
     struct holder holder;
     VECTOR(struct trail) sure, unsure;
     struct predecessor_list predecessors;
-    struct map seen;
     bool is_unsure; /* the sure trails have run out */
     struct writer_list *writers;
 };
@@ -86,11 +100,13 @@ static void go_back(struct search *search, uint64_t address, int64_t offset)
 
 static bool follow(struct search *search, struct trail trail)
 {
-    if (map_insert(&search->seen, trail.place.address)->value++)
+    struct decoded *const decoded = decode(search->tracer, trail.place.address);
+    if (decoded && decoded->last_search == search->tracer->searches)
         return true;
-    const struct operation *const operation = backtrack_decode(search->tracer, trail.place.address);
+    const struct operation *const operation = take_step(search->tracer, decoded);
     if (!operation)
         return false;
+    decoded->last_search = search->tracer->searches;
     const struct holder holder = {search->holder.id, search->holder.is_slot, trail.offset};
     int64_t change = 0;
     if (holder.is_slot ? stores_to(operation, holder) : sets_register(operation, holder.id))
@@ -108,6 +124,7 @@ bool backtrack_to_writers(struct jump_tracer *tracer, struct holder holder, uint
 {
     struct search search = {tracer, holder, .writers = out};
     bool is_whole = true;
+    tracer->searches++;
     go_back(&search, address, holder.offset);
     while (is_whole && (search.sure.count || search.unsure.count)) {
         search.is_unsure |= !search.sure.count;
@@ -117,7 +134,6 @@ bool backtrack_to_writers(struct jump_tracer *tracer, struct holder holder, uint
     vector_deinit(&search.sure);
     vector_deinit(&search.unsure);
     vector_deinit(&search.predecessors);
-    map_deinit(&search.seen);
     return is_whole;
 }
 

@@ -8,8 +8,8 @@
 
 struct jump_tracer {
     struct code_paths paths;
-    size_t steps_left;
-    struct map operations; /* address -> struct operation, in the arena */
+    size_t steps_left, searches;
+    struct map operations; /* address -> struct decoded, in the arena */
     struct arena arena;
     bool minds_entrances; /* a value then also comes from outside at each of those */
 };

@@ -2,6 +2,8 @@
 
 #include "arch/x86_64/decoder.h"
 
+#include <string.h>
+
 /* Numbers in the ModRM byte. */
 enum { MODE_REGISTER = 3, STACK_POINTER = 4, FRAME_POINTER = 5, TO_REG_FIELD = 2 };
 
@@ -132,27 +134,31 @@ static bool decode_form(const uint8_t *bytes, size_t size, struct instruction_fo
     return true;
 }
 
-static uint64_t read_number(const uint8_t *bytes, size_t size, bool is_signed)
+/* Reads a whole word and masks it: a branch on the width would often be mispredicted. */
+static uint64_t read_number(const uint8_t *bytes, size_t width, bool is_signed)
 {
-    uint64_t value = is_signed && size && bytes[size - 1] & 0x80 ? UINT64_MAX : 0;
-    while (size--)
-        value = value << 8 | bytes[size];
-    return value;
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    const uint64_t mask = (1ULL << 4 * width << 4 * width) - 1;
+    const uint64_t sign = (mask ^ mask >> 1) * is_signed;
+    return ((word & mask) ^ sign) - sign;
 }
 
-static void fill_in(const struct instruction_form *form, const uint8_t *bytes, uint64_t address,
-                    struct instruction *out)
+static inline void fill_in(const struct instruction_form *form, const uint8_t *bytes, size_t size,
+                           uint64_t address, struct instruction *out)
 {
+    uint8_t padded[INSTRUCTION_MAX_LENGTH + sizeof(uint64_t)];
+    if (size < sizeof padded)
+        bytes = memcpy(memset(padded, 0, sizeof padded), bytes, size);
+    const uint8_t displacement_offset = form->instruction.displacement_offset;
+    const uint64_t end = address + form->instruction.length;
     const uint64_t immediate =
         read_number(bytes + form->immediate_offset, form->immediate_size, form->is_signed);
+    const uint64_t displacement = read_number(bytes + displacement_offset, sizeof(int32_t), true);
     *out = form->instruction;
-    if (form->is_relative)
-        out->target = address + out->length + immediate;
-    else
-        out->immediate = immediate;
-    if (out->displacement_offset)
-        out->target = address + out->length +
-                      read_number(bytes + out->displacement_offset, sizeof(int32_t), true);
+    out->immediate = immediate * !form->is_relative;
+    out->target =
+        (end + immediate) * form->is_relative + (end + displacement) * (displacement_offset != 0);
 }
 
 bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
@@ -161,7 +167,7 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
     struct instruction_form form;
     if (!decode_form(bytes, size, &form))
         return false;
-    fill_in(&form, bytes, address, out);
+    fill_in(&form, bytes, size, address, out);
     return true;
 }
 
@@ -203,7 +209,7 @@ bool instruction_cache_decode(struct instruction_cache *cache, const uint8_t *by
         remember_form(cache, bytes, form = &decoded);
     if (!form || form->instruction.length > size)
         return false;
-    fill_in(form, bytes, address, out);
+    fill_in(form, bytes, size, address, out);
     return true;
 }
 
