@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import Kit
+from browser import start_browser
+from harness import Kit, require
+from page import Page
 from programs import PROFKIT
 
 
@@ -39,3 +41,17 @@ def kit(cache):
     yield result
     result.close()
     shutil.rmtree(directory)
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    require("chromium", "chromedriver")
+    with start_browser(tmp_path_factory.mktemp("browser")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(kit, driver):
+    result = Page(kit, driver)
+    yield result
+    result.assert_quiet()
