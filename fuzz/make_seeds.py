@@ -51,7 +51,8 @@ def images(scratch: Path) -> dict[str, bytes]:
 
 def profiles(profkit: Path, scratch: Path) -> dict[str, bytes]:
     """A tool that cannot run here, for want of ptrace say, gives no seed."""
-    found = {}
+    fixture = Path(__file__).parent.parent / "tests/fixtures/timeline-1.pb.gz"
+    found = {"timeline": gzip.decompress(fixture.read_bytes())}
     for name, words in TOOLS.items():
         saved = scratch / f"{name}.pb.gz"
         subprocess.run([str(profkit), *words, "--save", str(saved), "--", "sleep", "0.01"],

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "profile/merge.h"
 #include "profile/pprof/pprof.h"
+#include "profile/timeline/reshape.h"
 #include "report/report.h"
 
 static void report_all(const struct profile *profile)
@@ -12,6 +13,12 @@ static void report_all(const struct profile *profile)
     report_top(profile, profile->default_value, REPORT_USUAL_ROWS, nowhere);
     report_folded(profile, profile->default_value, nowhere);
     report_json(profile, nowhere);
+    report_waits(profile, REPORT_USUAL_ROWS, nowhere);
+    if (!profile->timeline.resolution_ns)
+        return;
+    report_processes(profile, nowhere);
+    report_trace(profile, nowhere);
+    report_html(profile, false, nowhere);
 }
 
 static void check_round_trip(const struct profile *profile)
@@ -38,6 +45,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     profile_copy_header(sum, profile);
     profile_merge_header(sum, profile);
     for (int i = 0; i < 2; i++)
-        fuzz_succeeded(profile_merger_add(merger, profile, NULL));
+        fuzz_succeeded(
+            profile_merger_add(merger, profile, &(struct merge_options){.with_timeline = true}));
+    if (!profile->timeline.resolution_ns)
+        return 0;
+    timeline_line_up(sum, profile);
+    timeline_fit(sum);
+    timeline_cut(&profile, (uint64_t)profile->period, TIMELINE_NEVER);
+    timeline_turn_to_holders(&profile);
+    check_round_trip(profile);
     return 0;
 }

@@ -1,5 +1,7 @@
 #include "base/number.h"
 
+#include "base/memory.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -29,4 +31,27 @@ bool number_parse_fraction(const char *text, double *out)
     char *end = NULL;
     *out = strtod(text, &end);
     return !*end && isfinite(*out);
+}
+
+bool number_parse_time(const char *text, uint64_t bare_ns, uint64_t *out_ns)
+{
+    static const double CENTURY_NS = 3.2e18;
+    const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", (double)bare_ns}, {"ns", 1},     {"us", 1e3}, {"µs", 1e3},
+                 {"ms", 1e6},           {"s", 1e9},    {"m", 6e10}, {"min", 6e10},
+                 {"h", 3.6e12},         {"d", 8.64e13}};
+    const size_t length = strspn(text, "0123456789.eE+-");
+    AUTO_FREE char *digits = string_format("%.*s", (int)length, text);
+    const char *const unit = text + length + strspn(text + length, " ");
+    double amount = 0;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcasecmp(unit, units[i].name) == 0 && number_parse_fraction(digits, &amount) &&
+            amount * units[i].ns <= CENTURY_NS) {
+            *out_ns = (uint64_t)(amount * units[i].ns + 0.5);
+            return true;
+        }
+    }
+    return false;
 }

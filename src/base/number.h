@@ -8,3 +8,6 @@
 bool number_parse(const char *text, uint64_t *out);
 /* A finite decimal of zero or more, such as "2", "0.5" or "1e-3". */
 bool number_parse_fraction(const char *text, double *out);
+/* Such a decimal and a unit, from "ns" to "d", as in "1.5s" or "100 ms". A bare number is in
+ * `bare_ns`. False also beyond a century. */
+bool number_parse_time(const char *text, uint64_t bare_ns, uint64_t *out_ns);

@@ -147,6 +147,9 @@ static struct error *add_input(struct job *job, struct settings *settings, struc
     TRY(inputs_check_whole(*profile));
     TRY(inputs_choose_metric(*profile, settings->metric, &filter, &input.column));
     note_caveats(job, *profile, path);
+    TRY(profile_filter_cut(&filter, profile));
+    if (!filter.holders)
+        timeline_deinit(&(*profile)->timeline);
     TRY(profile_filter_apply(&filter, profile));
     input.profile = *profile;
     if (!settings->metric)
@@ -170,7 +173,8 @@ static struct error *compare(struct job *job, struct settings *settings)
     job->comparison.metric.name = settings->metric;
     const struct profile_filter *const filter = &settings->filter;
     if (!job->comparison.changes.count &&
-        (filter->focus || filter->ignore || filter->thread || filter->state))
+        (filter->focus || filter->ignore || filter->thread || filter->state || filter->from ||
+         filter->to || filter->holders))
         return error_new("no sample passes the filter");
     return NULL;
 }

@@ -16,7 +16,14 @@
         SAMPLE_FILTER_OPTION(base, ignore, "RE", "no stacks with a function that matches"), \
         SAMPLE_FILTER_OPTION(base, thread, "NAME", \
                              "only these threads: a name, a pattern or an id"), \
-        SAMPLE_FILTER_OPTION(base, state, "STATE", "only samples that are running, or waiting")
+        SAMPLE_FILTER_OPTION(base, state, "STATE", \
+                             "only samples that are running, waiting, blocked or runnable"), \
+        SAMPLE_FILTER_OPTION(base, from, "TIME", "only from then on, as 1.5s after the start"), \
+        SAMPLE_FILTER_OPTION(base, to, "TIME", "only until then"), \
+    { \
+        .name = "holders", .offset = (base) + offsetof(struct profile_filter, holders), \
+        .help = "show the threads that the chosen ones waited for" \
+    }
 
 /* `path` is a pprof file, "-" for standard input, or DATABASE[/EPOCH[/HOST]]. `within` selects
  * within a database, by default all of it. The caller destroys `*out`. */

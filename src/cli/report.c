@@ -8,50 +8,76 @@
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
 #include "profile/pprof/pprof.h"
+#include "profile/timeline/reshape.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
-enum format { FORMAT_TEXT, FORMAT_TOP, FORMAT_FOLDED, FORMAT_JSON, FORMAT_HTML, FORMAT_PPROF };
+enum format {
+    FORMAT_TEXT,
+    FORMAT_TOP,
+    FORMAT_FOLDED,
+    FORMAT_TRACE,
+    FORMAT_JSON,
+    FORMAT_HTML,
+    FORMAT_PPROF,
+    FORMAT_WAITS,
+    FORMAT_PROCESSES,
+};
 
-static const char *const format_names[] = {"text", "top", "folded", "json", "html", "pprof"};
+static const struct {
+    const char *name, *ending;
+    enum { TIMELINE_UNUSED, TIMELINE_USED, TIMELINE_NEEDED } timeline;
+} formats[] = {
+    [FORMAT_TEXT] = {"text", ".txt"},
+    [FORMAT_TOP] = {"top", ".top"},
+    [FORMAT_FOLDED] = {"folded", ".folded"},
+    [FORMAT_TRACE] = {"trace", NULL, TIMELINE_NEEDED},
+    [FORMAT_JSON] = {"json", ".json", TIMELINE_USED},
+    [FORMAT_HTML] = {"html", ".html", TIMELINE_USED},
+    [FORMAT_PPROF] = {"pprof", ".pb.gz", TIMELINE_USED},
+    [FORMAT_WAITS] = {"waits", NULL, TIMELINE_USED},
+    [FORMAT_PROCESSES] = {"processes", NULL, TIMELINE_NEEDED},
+};
+
+#define FORMAT_NAMES "text, top, folded, json, html, pprof, waits, processes or trace"
 
 struct settings {
     const char *format, *out, *metric, *limit;
     struct profile_filter filter;
     struct selection_settings within;
-    bool merge_threads, no_source;
+    bool merge_threads, no_source, no_args;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct option options[] = {
     {"format", 0, OPTION_TEXT, FIELD(format), "FORMAT",
-     "text, top, folded, json, html or pprof (default: by --out's ending, else text)"},
+     FORMAT_NAMES " (default: by --out's ending, else text)"},
     {"out", 'o', OPTION_TEXT, FIELD(out), "FILE", "write here, not to standard output"},
     SAMPLE_FILTER_OPTIONS(FIELD(filter)),
     {"metric", 0, OPTION_TEXT, FIELD(metric), "NAME", "the value that top, folded and html show"},
-    {"limit", 'n', OPTION_TEXT, FIELD(limit), "N", "rows of top (default 30; 0 for all)"},
+    {"limit", 'n', OPTION_TEXT, FIELD(limit), "N", "rows of top and waits (default 30; 0 for all)"},
     SELECTION_OPTIONS(FIELD(within)),
     {"merge-threads", 0, OPTION_FLAG, FIELD(merge_threads), NULL, "one tree for all threads"},
     {"no-source", 0, OPTION_FLAG, FIELD(no_source), NULL, "leave source code out of html"},
+    {"no-args", 0, OPTION_FLAG, FIELD(no_args), NULL, "leave command lines out"},
     {0},
 };
 
 static struct error *choose_format(const struct settings *settings, enum format *out)
 {
-    static const char *const endings[] = {".txt", ".top", ".folded", ".json", ".html", ".pb.gz"};
     *out = FORMAT_TEXT;
-    for (size_t i = 0; i < COUNT_OF(format_names); i++) {
-        if (settings->format ? text_equal(settings->format, format_names[i])
-                             : settings->out && text_ends_with(settings->out, endings[i])) {
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (settings->format ? text_equal(settings->format, formats[i].name)
+                             : settings->out && formats[i].ending &&
+                                   text_ends_with(settings->out, formats[i].ending)) {
             *out = (enum format)i;
             return NULL;
         }
     }
     if (settings->format)
-        return error_usage("--format takes text, top, folded, json, html or pprof, not '%s'",
-                           settings->format);
+        return error_usage("--format takes " FORMAT_NAMES ", not '%s'", settings->format);
     return NULL;
 }
 
@@ -85,21 +111,36 @@ static struct error *check_alike(const struct profile *sum, const struct profile
     return NULL;
 }
 
-static struct error *add_file(struct profile *sum, struct profile_merger *merger, const char *path,
-                              const struct selection_settings *within)
+static struct error *read_one(const struct settings *settings, enum format format, const char *path,
+                              struct profile **out)
 {
-    AUTO_PROFILE struct profile *next = NULL;
-    TRY(inputs_read(path, within, &next));
-    TRY(error_wrap(check_alike(sum, next) ?: profile_merger_add(merger, next, NULL),
-                   "cannot add %s", path));
+    TRY(inputs_read(path, &settings->within, out));
+    AUTO_FREE char *wish = string_format("--format %s", formats[format].name);
+    struct error *error = profile_filter_cut(&settings->filter, out);
+    if (!error && (settings->filter.holders || formats[format].timeline == TIMELINE_NEEDED))
+        error = timeline_require(*out, settings->filter.holders ? "--holders" : wish);
+    if (formats[format].timeline == TIMELINE_UNUSED && !settings->filter.holders)
+        timeline_deinit(&(*out)->timeline);
+    if (settings->no_args)
+        timeline_forget_arguments(*out);
+    return error_wrap(error, "cannot report %s", path);
+}
+
+/* Its timeline follows those before it, as its duration adds to theirs. */
+static struct error *add_profile(struct profile *sum, struct profile_merger *merger,
+                                 struct profile *next)
+{
+    TRY(check_alike(sum, next));
+    timeline_line_up(sum, next);
+    TRY(profile_merger_add(merger, next, &(struct merge_options){.with_timeline = true}));
     profile_merge_header(sum, next);
     return NULL;
 }
 
-static struct error *read_all(const struct text_list *paths,
-                              const struct selection_settings *within, struct profile **out)
+static struct error *read_all(const struct settings *settings, enum format format,
+                              const struct text_list *paths, struct profile **out)
 {
-    TRY(inputs_read(paths->items[0], within, out));
+    TRY(read_one(settings, format, paths->items[0], out));
     if (paths->count == 1)
         return NULL;
     if (profile_property(*out, PROPERTY_EPOCH) && !profile_property(*out, PROPERTY_EPOCH_SPAN)) {
@@ -108,8 +149,12 @@ static struct error *read_all(const struct text_list *paths,
         return store_load_files(paths->items, paths->count, &(struct store_selection){0}, out);
     }
     CLEANUP(profile_merger_cleanup) struct profile_merger *merger = profile_merger_create(*out);
-    for (size_t i = 1; i < paths->count; i++)
-        TRY(add_file(*out, merger, paths->items[i], within));
+    for (size_t i = 1; i < paths->count; i++) {
+        AUTO_PROFILE struct profile *next = NULL;
+        TRY(read_one(settings, format, paths->items[i], &next));
+        TRY(error_wrap(add_profile(*out, merger, next), "cannot add %s", paths->items[i]));
+    }
+    timeline_fit(*out);
     return NULL;
 }
 
@@ -138,6 +183,15 @@ static void write_report(const struct settings *settings, enum format format, si
     case FORMAT_PPROF:
         pprof_write(profile, stream);
         break;
+    case FORMAT_WAITS:
+        report_waits(profile, rows, stream);
+        break;
+    case FORMAT_PROCESSES:
+        report_processes(profile, stream);
+        break;
+    case FORMAT_TRACE:
+        report_trace(profile, stream);
+        break;
     }
 }
 
@@ -148,6 +202,9 @@ static struct error *prepare(struct settings *settings, struct profile **profile
     (*profile)->default_value = column;
     const bool had_samples = (*profile)->samples.count > 0;
     TRY(profile_filter_apply(&settings->filter, profile));
+    if (had_samples && !(*profile)->samples.count && settings->filter.holders)
+        return error_remedy(error_new("no chosen sample waits for a lock, a thread or the like"),
+                            "'--format waits' lists what was waited for.");
     if (had_samples && !(*profile)->samples.count)
         return error_remedy(error_new("no sample passes the filter"),
                             "'--format top' lists the functions, and '--format json' the threads.");
@@ -176,7 +233,7 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     TRY(output_guard_open(settings->out ?: "-", 0666, &(struct files_in_use){0}, &out));
 
     AUTO_PROFILE struct profile *profile = NULL;
-    TRY(read_all(&paths, &settings->within, &profile));
+    TRY(read_all(settings, format, &paths, &profile));
     TRY(prepare(settings, &profile));
     if (format == FORMAT_TEXT && !*profile_tool(profile))
         format = FORMAT_TOP;
@@ -197,6 +254,8 @@ const struct command report_command = {
                 "profkit report run.pb.gz --out run.html\n"
                 "# the heaviest functions on the way through parse\n"
                 "profkit report run.pb.gz --format top --focus '^parse'\n"
+                "# who held the locks between the fourth and the fifth second\n"
+                "profkit report run.pb.gz --format waits --from 4s --to 5s\n"
                 "# one thread's stacks, for flame graph tools\n"
                 "profkit report run.pb.gz --format folded --thread 'worker*'",
     .options = options,

@@ -44,6 +44,8 @@ static const struct option options[] = {
      "take OLD's symbols from the file NEW; may repeat"},
     {"duration", 0, OPTION_SECONDS, AT(options.source.duration_ns), "SECONDS",
      "the same as DURATION"},
+    {"no-args", 0, OPTION_FLAG, AT(options.no_arguments), NULL,
+     "record no command lines, which may hold secrets"},
     SOURCE_OPTIONS(AT(options.source)),
     OUTPUT_OPTIONS(AT(outputs)),
     {0},

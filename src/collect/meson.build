@@ -4,5 +4,7 @@ sources += files(
   'dcpi/epochs.c',
   'dprof/address_bounds.c', 'dprof/data_addresses.c', 'dprof/data_objects.c', 'dprof/data_tally.c',
   'dprof/false_sharing.c', 'dprof/pause_switch.c',
-  'sample/sample.c',
+  'sample/futex_kinds.c', 'sample/identities.c', 'sample/peers.c', 'sample/process_log.c',
+  'sample/recorder.c', 'sample/sample.c', 'sample/tally.c', 'sample/wait_names.c',
+  'sample/wait_objects.c',
 )

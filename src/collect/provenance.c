@@ -83,6 +83,11 @@ void provenance_record_source(struct profile *profile, const struct source_resul
                      "The threads switch very often, and perf makes each switch dearer. Calls that "
                      "wait may therefore have some 10 points too much of the running time. "
                      "--source ptrace leaves the switches alone.");
+    if (result->has_fleeting_holders)
+        profile_warn(
+            profile,
+            "Locks often changed hands before their holders could be seen. Code that holds one for "
+            "under some 0.2 ms may therefore have too small a share among the holders.");
     add_to_property(profile, PROPERTY_STOPS, result->stops);
     if (result->lost_records)
         add_to_property(profile, PROPERTY_LOST_PREFIX "dropped by the kernel",

@@ -39,6 +39,13 @@ double profile_stacks_per_sample(const struct profile *profile)
                : 1;
 }
 
+double profile_events_per_sample(const struct profile *profile)
+{
+    const double event_ns = (double)profile_property_number(profile, PROPERTY_EVENT_NS);
+    return profile->period > 0 ? (double)profile->period / MAX(event_ns, (double)profile->period)
+                               : 1;
+}
+
 bool profile_inclusive_column(const struct profile *profile, size_t column, size_t *out)
 {
     const char *const name = profile->value_types.items[column].name;

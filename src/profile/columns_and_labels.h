@@ -13,6 +13,8 @@ uint64_t profile_runs(const struct profile *profile);
 bool profile_count_column(const struct profile *profile, size_t column, size_t *out);
 /* Below 1 where a budget made each stack of a running thread stand for several samples. */
 double profile_stacks_per_sample(const struct profile *profile);
+/* Below 1 where the samples were counted from events of a timeline that stand for several. */
+double profile_events_per_sample(const struct profile *profile);
 /* Finds the column that holds `column` with callees, where the stacks cannot give that. */
 bool profile_inclusive_column(const struct profile *profile, size_t column, size_t *out);
 /* Finds the column `name`; the error lists those that there are. */

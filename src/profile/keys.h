@@ -28,6 +28,11 @@
 #define PROPERTY_RUNS "runs"                   /* launches added up, if more than one */
 #define PROPERTY_MERGE_THREADS "merge_threads" /* 1: reports show one tree for all threads */
 #define PROPERTY_CPU_ONLY "cpu_only"           /* 1: waiting threads were left out */
+#define PROPERTY_FROM_NS "from_ns"             /* where a part of a run begins in its timeline */
+#define PROPERTY_ENDS_EARLY "ends_early"       /* 1: the run went on after this part */
+#define PROPERTY_HOLDERS "holders" /* 1: the samples are the waiting that their stacks caused */
+/* In a profile that was counted from a timeline: the time that one independent stack stands for. */
+#define PROPERTY_EVENT_NS "event_ns"
 
 /* The books of a sampled profile, in ns. They add up when profiles are merged. */
 #define PROPERTY_RUNNING_NS "running_ns"       /* time on a CPU that the samples stand for */

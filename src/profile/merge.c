@@ -237,6 +237,26 @@ static struct error *match_columns(struct profile_merger *merger, const struct p
     return NULL;
 }
 
+static void copy_timeline(struct addition *addition)
+{
+    struct profile *const into = addition->merger->into;
+    const struct timeline *const from = &addition->from->timeline;
+    into->timeline.resolution_ns = MAX(into->timeline.resolution_ns, from->resolution_ns);
+    vector_for_each (event, &from->events) {
+        struct timed_event copy = *event;
+        copy.stack = copy_stack(addition, event->stack);
+        copy.labels = copy_labels(addition, event->labels);
+        vector_push(&into->timeline.events, copy);
+    }
+    vector_for_each (process, &from->processes) {
+        struct timed_process copy = *process;
+        copy.name = profile_string(into, process->name);
+        copy.command = profile_string(into, process->command);
+        copy.title = profile_string(into, process->title);
+        vector_push(&into->timeline.processes, copy);
+    }
+}
+
 struct error *profile_merger_add(struct profile_merger *merger, const struct profile *from,
                                  const struct merge_options *options)
 {
@@ -260,7 +280,20 @@ struct error *profile_merger_add(struct profile_merger *merger, const struct pro
         for (size_t column = 0; column < from->value_types.count; column++)
             sums[columns[column]] += profile_sample_values(from, i)[column];
     }
+    if (options->with_timeline)
+        copy_timeline(&addition);
     vector_deinit(&addition.pending);
     vector_deinit(&addition.lines);
     return NULL;
+}
+
+void profile_keep_only(struct profile **profile, const struct merge_options *options)
+{
+    struct profile *const part = profile_create();
+    CLEANUP(profile_merger_cleanup) struct profile_merger *merger = profile_merger_create(part);
+    /* Adding to an empty profile fails only if the whole's own sums overflow. */
+    error_destroy(profile_merger_add(merger, *profile, options));
+    profile_copy_header(part, *profile);
+    profile_destroy(*profile);
+    *profile = part;
 }

@@ -13,6 +13,7 @@ struct merge_options {
     /* Chooses the samples; NULL takes all. */
     bool (*keep)(const struct profile *from, size_t sample, void *context);
     void *context;
+    bool with_timeline; /* appends it whole, whichever samples are chosen */
 };
 
 /* It indexes the locations of `into` once, so that each addition costs only its own size.
@@ -31,6 +32,9 @@ static inline void profile_merger_cleanup(struct profile_merger **merger)
  * value type has another unit or a sum would overflow. */
 MUST_USE struct error *profile_merger_add(struct profile_merger *merger, const struct profile *from,
                                           const struct merge_options *options);
+
+/* Replaces `*profile` by what a merge with these options takes of it, under the same header. */
+void profile_keep_only(struct profile **profile, const struct merge_options *options);
 
 /* Copies the time, duration, period, default value and properties to a profile without any. */
 void profile_copy_header(struct profile *into, const struct profile *from);

@@ -53,7 +53,9 @@ static void merge_properties(struct profile *into, const struct profile *from)
         uint64_t old = 0, added = 0;
         if (text_equal(property->key, PROPERTY_WARNING)) {
             profile_warn(into, "%s", property->value);
-        } else if (!known || text_equal(property->key, PROPERTY_EPOCH_SPAN)) {
+        } else if (!known || text_equal(property->key, PROPERTY_EPOCH_SPAN) ||
+                   (text_equal(property->key, PROPERTY_FILTER) &&
+                    !text_equal(property->value, into->properties.items[known->value - 1].value))) {
             append_property(into, property);
         } else if (is_count(property->key) && number_parse(property->value, &added) &&
                    number_parse(into->properties.items[known->value - 1].value, &old)) {

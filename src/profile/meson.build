@@ -3,4 +3,8 @@ sources += files(
   'memory_view.c', 'merge.c', 'merge_header.c', 'profile.c', 'properties.c', 'sample_filter.c',
   'diff/compare.c', 'diff/stable_names.c', 'diff/t_distribution.c',
   'pprof/comments.c', 'pprof/decode.c', 'pprof/encode.c', 'pprof/protobuf.c', 'pprof/screen.c',
+  'pprof/timeline_records.c',
+  'timeline/blame.c', 'timeline/deadlocks.c', 'timeline/dwells.c', 'timeline/main_stacks.c',
+  'timeline/reshape.c', 'timeline/rows.c', 'timeline/slices.c', 'timeline/stalls.c',
+  'timeline/thinning.c', 'timeline/timeline.c', 'timeline/tracks.c', 'timeline/waits.c',
 )

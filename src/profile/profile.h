@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/string_pool.h"
+#include "profile/timeline/timeline.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -108,6 +109,7 @@ struct profile {
     VECTOR(struct profile_sample) samples; /* no blank record here */
     VECTOR(int64_t) values;                /* see profile_sample_values */
     VECTOR(struct profile_property) properties;
+    struct timeline timeline;
 
     struct string_pool strings;
     struct arena arena;

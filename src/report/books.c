@@ -28,15 +28,17 @@ static bool has_pair(const struct profile *profile, const char *ours, const char
 
 void books_add_totals(struct facts *facts, const struct profile *profile)
 {
+    const char *const scope =
+        profile_property(profile, PROPERTY_FROM_NS) ? "in the whole run, " : "";
     if (has_pair(profile, PROPERTY_RUNNING_NS, PROPERTY_KERNEL_CPU_NS))
-        vector_push(facts, {"CPU Time", string_format("%s in the samples; the kernel counted %s",
-                                                      TIME_OF(PROPERTY_RUNNING_NS),
+        vector_push(facts, {"CPU Time", string_format("%s%s in the samples; the kernel counted %s",
+                                                      scope, TIME_OF(PROPERTY_RUNNING_NS),
                                                       TIME_OF(PROPERTY_KERNEL_CPU_NS))});
     if (has_pair(profile, PROPERTY_COUNTED_NS, PROPERTY_LIFETIMES_NS))
         vector_push(facts,
                     {"Thread Time",
-                     string_format("%s counted and %s held by profkit; the threads lived %s",
-                                   TIME_OF(PROPERTY_COUNTED_NS),
+                     string_format("%s%s counted and %s held by profkit; the threads lived %s",
+                                   scope, TIME_OF(PROPERTY_COUNTED_NS),
                                    amount(profile, PROPERTY_HELD_NS) > 0 ? TIME_OF(PROPERTY_HELD_NS)
                                                                          : "none",
                                    TIME_OF(PROPERTY_LIFETIMES_NS))});

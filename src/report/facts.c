@@ -126,6 +126,15 @@ void facts_add_warnings(struct facts *facts, const struct profile *profile)
             add(facts, "Warning", true, string_copy(property->value));
 }
 
+void facts_write_caveats(const struct profile *profile, FILE *stream)
+{
+    CLEANUP(facts_deinit) struct facts facts = {0};
+    facts_collect(&facts, profile);
+    vector_for_each (fact, &facts)
+        if (fact->is_caveat)
+            format_field(stream, fact->label, "%s", fact->text);
+}
+
 char *facts_time(const struct profile *profile, int64_t time_ns)
 {
     const char *zone = profile_property(profile, PROPERTY_UTC_OFFSET) ?: "";
@@ -151,4 +160,10 @@ const char *facts_subject(const struct profile *profile)
     return profile->mappings.count > 1 && *profile->mappings.items[1].path
                ? text_base_name(profile->mappings.items[1].path)
                : "profile";
+}
+
+bool facts_have_waits(const struct profile *profile)
+{
+    return text_equal(profile_tool(profile), "sample") &&
+           !profile_property_number(profile, PROPERTY_CPU_ONLY);
 }

@@ -1,8 +1,10 @@
+#include "base/text.h"
 #include "profile/columns_and_labels.h"
 #include "profile/function_tree.h"
 #include "report/facts.h"
 #include "report/profile_json.h"
 #include "report/report.h"
+#include "report/timeline/timeline_json.h"
 
 enum { JSON_FORMAT_VERSION = 1 };
 
@@ -128,6 +130,8 @@ void report_json(const struct profile *profile, FILE *stream)
     write_functions(&json, profile, &tree, is_used, function_positions);
     write_stacks(&json, &tree, is_used, function_positions, stack_positions);
     write_samples(&json, profile, &tree, stack_positions);
+    if (text_equal(profile_tool(profile), "sample"))
+        json_timeline(&json, profile, &tree);
     json_close(&json, '}');
     fputc('\n', stream);
 }

@@ -4,7 +4,9 @@ sources += files(
   'calls/dappprof.c', 'calls/perfcnt.c', 'calls/probe_notes.c',
   'dcpi/dcpicat.c', 'dcpi/dcpilist.c', 'dcpi/dcpiprof.c', 'dcpi/dcpistats.c', 'dcpi/tally.c',
   'html/diff.c', 'html/frames.c', 'html/html.c', 'html/memory.c', 'html/page.c',
-  'html/source_text.c',
+  'html/source_text.c', 'html/timeline.c',
+  'timeline/findings.c', 'timeline/process_list.c', 'timeline/processes.c', 'timeline/timeline_json.c',
+  'timeline/trace.c', 'timeline/waits.c', 'timeline/wording.c',
   'sample/call_graph.c', 'sample/header.c', 'sample/layout.c', 'sample/summary.c',
   'sample/thread_states.c',
 )
@@ -18,6 +20,8 @@ assets = {
     'html/page/table.js', 'html/page/flame_tree.js', 'html/page/flame_paint.js',
     'html/page/flame.js', 'html/page/functions.js', 'html/page/source.js', 'html/page/details.js',
     'html/page/libraries.js', 'html/page/memory.js', 'html/page/sharing.js', 'html/page/epochs.js',
+    'html/page/range.js', 'html/page/blame.js', 'html/page/waits.js', 'html/page/processes.js',
+    'html/page/timeline_paint.js', 'html/page/timeline.js',
     'html/page/answer.js', 'html/page/toolbar.js', 'html/page/main.js'),
 }
 foreach name, inputs : assets

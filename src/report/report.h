@@ -15,7 +15,8 @@ void report_perfcnt(const struct profile *profile, FILE *stream);
 void report_dprof(const struct profile *profile, FILE *stream);
 void report_dcpid(const struct profile *profile, FILE *stream);
 
-/* The ten heaviest functions of a `sample` profile, running and waiting apart. */
+/* What stands out in a `sample` profile, and its ten heaviest functions, running and waiting apart.
+ */
 void report_sample_summary(const struct profile *profile, FILE *stream);
 
 /* Layouts for any profile, another profiler's too. */
@@ -26,6 +27,11 @@ void report_top(const struct profile *profile, size_t column, size_t most_rows, 
 void report_folded(const struct profile *profile, size_t column, FILE *stream);
 /* Everything but addresses; docs/report.md gives the fields. */
 void report_json(const struct profile *profile, FILE *stream);
+/* What was waited for, by whom, and who was in the way: `most_rows` things, or all if that is 0. */
+void report_waits(const struct profile *profile, size_t most_rows, FILE *stream);
+/* These two need a timeline. The second writes Chrome's trace events. */
+void report_processes(const struct profile *profile, FILE *stream);
+void report_trace(const struct profile *profile, FILE *stream);
 /* One page that needs no other file. `with_source` reads the source files that the profile names.
  */
 void report_html(const struct profile *profile, bool with_source, FILE *stream);

@@ -14,11 +14,7 @@ static void write_heading(const struct profile *profile, size_t column, FILE *st
     format_field(stream, "Profile", "%s", facts_subject(profile));
     format_field(stream, "Total", "%s %s",
                  format_value((double)profile_total(profile, column), type->unit).text, type->name);
-    CLEANUP(facts_deinit) struct facts facts = {0};
-    facts_collect(&facts, profile);
-    vector_for_each (fact, &facts)
-        if (fact->is_caveat)
-            format_field(stream, fact->label, "%s", fact->text);
+    facts_write_caveats(profile, stream);
     fprintf(stream, "\n%12s %7s %12s %7s  FUNCTION\n", "SELF", "SELF%", "TOTAL", "TOTAL%");
 }
 

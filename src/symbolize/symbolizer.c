@@ -244,6 +244,21 @@ uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t 
     return (uint32_t)entry->value;
 }
 
+const char *symbolizer_peek(struct symbolizer *symbolizer, uint32_t location, struct image **image)
+{
+    const struct profile_location *const place = &symbolizer->profile->locations.items[location];
+    struct image_symbol symbol;
+    *image = NULL;
+    vector_for_each (code, &symbolizer->codes) {
+        if (code->kind != CODE_IMAGE || code->mapping != place->mapping)
+            continue;
+        *image = code->image;
+        if (image_function_at(code->image, place->address - code->bias - 1, &symbol))
+            return symbol.name ?: "";
+    }
+    return "";
+}
+
 static void prepare(struct symbolizer *symbolizer, struct code *code)
 {
     struct profile_mapping *const mapping = &symbolizer->profile->mappings.items[code->mapping];

@@ -48,6 +48,9 @@ uint32_t symbolizer_jit(struct symbolizer *symbolizer, const struct jit_process 
  * With `id` 0 it is an address in no mapping. */
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t address,
                            enum address_kind kind);
+/* The linker's name for the function around a return address, before it is resolved; "" if it has
+ * none. `*image` is NULL outside any. It loads the image's symbols, so no thread should be held. */
+const char *symbolizer_peek(struct symbolizer *symbolizer, uint32_t location, struct image **image);
 
 /* With `read_at_once`, loads the symbols of the images that are new since the last call. That can
  * take long, so no thread should be held meanwhile. */

@@ -214,3 +214,13 @@ void address_space_deinit(struct address_space *space)
     count_users(space->modules.items, space->modules.count, -1);
     vector_deinit(&space->modules);
 }
+
+bool module_holds(const struct module *module, uint64_t address)
+{
+    const struct image_info *const info =
+        module->file && module->file->image ? image_info(module->file->image) : NULL;
+    for (size_t i = 0; info && i < info->segment_count; i++)
+        if (address - module->bias - info->segments[i].address < info->segments[i].memory_size)
+            return true;
+    return false;
+}

@@ -17,6 +17,8 @@ struct address_space {
 
 /* Compares the marks of the module's file with the process's memory. */
 bool module_is_still_mapped(const struct module *module, pid_t tid);
+/* Whether the address is in any segment of the module's file, its data included. */
+bool module_holds(const struct module *module, uint64_t address);
 
 /* Valid until the space changes. NULL if no code is mapped there. */
 const struct module *address_space_find(const struct address_space *space, uint64_t address);

@@ -5,11 +5,49 @@
 #include "target/proc.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
+
+struct link_path {
+    char text[64];
+};
+
+static struct link_path path_of(pid_t tid, int fd)
+{
+    struct link_path path;
+    snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", tid, fd);
+    return path;
+}
+
+char *descriptor_link(pid_t tid, int fd)
+{
+    char link[PATH_MAX];
+    const ssize_t length = readlink(path_of(tid, fd).text, link, sizeof link);
+    return length > 0 ? string_format("%.*s", (int)length, link) : NULL;
+}
+
+bool descriptor_is_open_for(pid_t tid, int fd, bool writing)
+{
+    struct stat link;
+    return lstat(path_of(tid, fd).text, &link) == 0 && link.st_mode & (writing ? S_IWUSR : S_IRUSR);
+}
+
+bool descriptor_is_pipe(pid_t tid, int fd)
+{
+    struct statx file;
+    return statx(AT_FDCWD, path_of(tid, fd).text, AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 &&
+           S_ISFIFO(file.stx_mode);
+}
+
+void descriptor_protocol(pid_t tid, int fd, char out[PROTOCOL_NAME_SIZE])
+{
+    memset(out, 0, PROTOCOL_NAME_SIZE);
+    getxattr(path_of(tid, fd).text, "system.sockprotoname", out, PROTOCOL_NAME_SIZE - 1);
+}
 
 bool descriptor_is_blocking(pid_t tid, int fd)
 {
@@ -39,13 +77,11 @@ static bool is_listed_as_stream(pid_t tid, ino_t inode)
 
 struct socket_kind descriptor_socket(pid_t tid, int fd)
 {
-    char path[64];
-    char protocol[32] = "";
+    char protocol[PROTOCOL_NAME_SIZE];
     struct stat file;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    if (stat(path, &file) != 0 || !S_ISSOCK(file.st_mode))
+    if (stat(path_of(tid, fd).text, &file) != 0 || !S_ISSOCK(file.st_mode))
         return (struct socket_kind){0};
-    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+    descriptor_protocol(tid, fd, protocol);
     int type = 0;
     const bool is_stream =
         descriptor_socket_option(tid, fd, SO_TYPE, &type, sizeof type)

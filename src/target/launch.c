@@ -150,6 +150,7 @@ struct error *launch_confirm(struct launch *launch)
 void launch_record_end(struct launch *launch, int wait_status)
 {
     launch->has_ended = true;
+    launch->wait_status = wait_status;
     launch->exit_status =
         WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

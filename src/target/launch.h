@@ -21,6 +21,7 @@ struct launch {
     struct group_witness witness;
     bool is_released, has_ended;
     int exit_status; /* as a shell gives it: 128+N for signal N */
+    int wait_status; /* as `wait` does */
 };
 
 /* Finds the command and forks. The error has the status 127 or 126 where the command is at fault.

@@ -1,5 +1,6 @@
 sources += files(
-  'address_space.c', 'cpu_time.c', 'data_map.c', 'descriptor.c', 'file_cache.c', 'find.c',
+  'address_space.c', 'cpu_time.c', 'data_map.c', 'descriptor.c', 'exit_watch.c',
+  'file_cache.c', 'file_locks.c', 'find.c', 'leak_check.c', 'locks.c', 'sockets.c',
   'group_witness.c', 'launch.c', 'link_map.c', 'memory.c', 'own_name.c', 'proc.c', 'proc_text.c',
   'process_tree.c', 'sandbox.c', 'signals.c', 'stand_in.c', 'text_copy.c', 'thread_code.c',
   'thread_storage.c',

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <elf.h>
 #include <errno.h>
@@ -74,6 +75,35 @@ char *proc_executable(pid_t pid)
     return path || errno != ENOENT ? path : executable_of_thread(proc_live_thread(pid));
 }
 
+char *proc_command_line(pid_t pid)
+{
+    enum { KEPT_AT_EACH_END = 2048 };
+    AUTO_CLOSE int fd = proc_open(pid, "cmdline", O_RDONLY);
+    AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    if (fd >= 0)
+        error_destroy(file_read_fd(fd, LARGEST_PROC_FILE, &line, &size));
+    if (!line)
+        return NULL;
+    /* A title is padded to the length of the arguments that it replaced. */
+    while (size && (!line[size - 1] || line[size - 1] == ' '))
+        line[--size] = '\0';
+    for (size_t i = 0; i < size; i++)
+        if (!line[i])
+            line[i] = ' ';
+    if (size <= 2 * KEPT_AT_EACH_END)
+        return TAKE(line);
+    return string_format("%.*s … %s", KEPT_AT_EACH_END, line, line + size - KEPT_AT_EACH_END);
+}
+
+uint64_t proc_namespace(pid_t id, const char *kind)
+{
+    char path[PROC_PATH_SIZE];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/ns/%s", id, kind);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
 static void list_numbered_entries(const char *path, struct pid_list *out)
 {
     DIR *const directory = opendir(path);
@@ -81,7 +111,7 @@ static void list_numbered_entries(const char *path, struct pid_list *out)
         return;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id > 0)
+        if (isdigit((unsigned char)entry->d_name[0]))
             vector_push(out, id);
     }
     closedir(directory);
@@ -90,6 +120,13 @@ static void list_numbered_entries(const char *path, struct pid_list *out)
 void proc_list_processes(struct pid_list *out)
 {
     list_numbered_entries("/proc", out);
+}
+
+void proc_list_descriptors(pid_t id, struct pid_list *out)
+{
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/fd", id);
+    list_numbered_entries(path, out);
 }
 
 void proc_list_threads(pid_t pid, struct pid_list *out)

@@ -25,10 +25,16 @@ int proc_open_thread(pid_t tid, const char *name);
 /* The executable's path, without " (deleted)". */
 char *proc_executable(pid_t pid);
 
+/* The arguments, joined by spaces; NULL or "" if there are none. A long line loses its middle. */
+char *proc_command_line(pid_t pid);
+/* A number for the namespace of that kind, such as "pid"; 0 if unknown. */
+uint64_t proc_namespace(pid_t id, const char *kind);
+
 /* Each appends to `out`. */
 void proc_list_processes(struct pid_list *out);
 void proc_list_threads(pid_t pid, struct pid_list *out);
 void proc_list_children(pid_t pid, struct pid_list *out);
+void proc_list_descriptors(pid_t id, struct pid_list *out);
 
 /* In one system call; 0 if unknown. */
 size_t proc_count_threads(pid_t pid);
@@ -38,7 +44,7 @@ struct proc_status {
     char state; /* R, S, D, T, t, Z, ... */
     pid_t pid;  /* of the process */
     pid_t parent, tracer;
-    pid_t inner_pid; /* in the process's own PID namespace */
+    pid_t inner_pid, inner_tid; /* in the process's own PID namespace */
     uid_t uid, effective_uid;
     bool is_kernel_thread, has_seccomp;
     /* The times that it left a CPU: of its own accord or for a stop, and otherwise. */
@@ -58,6 +64,10 @@ struct proc_stat {
     int cpu;                /* that it last ran on, or -1 */
     uint64_t started_ns;    /* since the boot */
     int priority;           /* lower is stronger: 20 + its nice value, or negative for real time */
+    /* These are 0 without the right to trace it. The first changes with an exec, as a rule. */
+    uint64_t layout;
+    int exit_status; /* of a zombie, as `wait` gives it */
+    char name[THREAD_NAME_SIZE];
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *out);

@@ -58,6 +58,8 @@ static void parse_status_line(const char *line, char *value, struct proc_status 
         out->tracer = (pid_t)take_number(&value, 10);
     else if (text_starts_with(line, "NStgid:"))
         out->inner_pid = last_id_of_line(value);
+    else if (text_starts_with(line, "NSpid:"))
+        out->inner_tid = last_id_of_line(value);
     else if (text_starts_with(line, "Kthread:"))
         out->is_kernel_thread = take_number(&value, 10);
     else if (text_starts_with(line, "Seccomp:"))
@@ -188,27 +190,37 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
         REAPED_SYSTEM,
         PRIORITY,
         STARTED = 22,
-        CPU = 39
+        CODE_START = 26,
+        STACK_START = 28,
+        CPU = 39,
+        EXIT_STATUS = 52
     };
     /* The second field is the name, which may hold anything. */
     char *at = strrchr(text, ')');
     if (!at || at[1] != ' ' || !at[2])
         return false;
+    const char *const name_end = at;
     const char state = at[2];
     at += 3;
-    uint64_t fields[CPU + 1];
+    uint64_t fields[EXIT_STATUS + 1] = {0};
     size_t field = FIRST_NUMBER;
-    while (field <= CPU && take_character(&at, ' '))
+    while (field <= EXIT_STATUS && take_character(&at, ' '))
         fields[field++] = take_number(&at, 10);
     if (field <= STARTED)
         return false;
     const uint64_t step_ns = proc_stat_step_ns();
-    *out = (struct proc_stat){state,
-                              (fields[USER] + fields[SYSTEM]) * step_ns,
-                              (fields[REAPED_USER] + fields[REAPED_SYSTEM]) * step_ns,
-                              field > CPU ? (int)(fields[CPU] & INT32_MAX) : -1,
-                              fields[STARTED] * step_ns,
-                              (int)(int64_t)fields[PRIORITY]};
+    *out =
+        (struct proc_stat){state,
+                           (fields[USER] + fields[SYSTEM]) * step_ns,
+                           (fields[REAPED_USER] + fields[REAPED_SYSTEM]) * step_ns,
+                           field > CPU ? (int)(fields[CPU] & INT32_MAX) : -1,
+                           fields[STARTED] * step_ns,
+                           (int)(int64_t)fields[PRIORITY],
+                           fields[STACK_START] ? fields[STACK_START] ^ fields[CODE_START] << 16 : 0,
+                           (int)(fields[EXIT_STATUS] & UINT16_MAX)};
+    const char *const name = strchrnul(text, '(');
+    if (name < name_end)
+        memcpy(out->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof out->name - 1));
     return true;
 }
 

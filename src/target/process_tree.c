@@ -1,6 +1,10 @@
 #include "target/process_tree.h"
 
 #include <stdio.h>
+#include <unistd.h>
+
+/* Of threads' ids, in one search: some thread may be held meanwhile. */
+enum { MOST_READINGS = 64 };
 
 struct process *process_tree_process(const struct process_tree *tree, pid_t pid)
 {
@@ -10,6 +14,52 @@ struct process *process_tree_process(const struct process_tree *tree, pid_t pid)
 struct thread *process_tree_thread(const struct process_tree *tree, pid_t tid)
 {
     return map_pointer(&tree->threads, (uint32_t)tid);
+}
+
+static uint64_t namespace_of(struct process *process)
+{
+    if (!process->pid_namespace)
+        process->pid_namespace = proc_namespace(process->threads.items[0]->tid, "pid");
+    return process->pid_namespace;
+}
+
+bool process_has_own_ids(struct process *process)
+{
+    static uint64_t own_namespace;
+    own_namespace = own_namespace ?: proc_namespace(getpid(), "pid");
+    return namespace_of(process) == own_namespace;
+}
+
+static struct thread *thread_with_inner_id(const struct process *process, pid_t inner_tid,
+                                           size_t *readings_left)
+{
+    struct proc_status status;
+    vector_for_each (thread, &process->threads) {
+        if (!(*thread)->inner_tid && *readings_left) {
+            --*readings_left;
+            (*thread)->inner_tid =
+                proc_read_status((*thread)->tid, &status) ? status.inner_tid ?: (*thread)->tid : -1;
+        }
+        if ((*thread)->inner_tid == inner_tid)
+            return *thread;
+    }
+    return NULL;
+}
+
+struct thread *process_tree_thread_seen_by(const struct process_tree *tree, struct process *viewer,
+                                           pid_t inner_tid)
+{
+    if (inner_tid <= 0)
+        return NULL;
+    if (process_has_own_ids(viewer))
+        return process_tree_thread(tree, inner_tid);
+    size_t readings_left = MOST_READINGS;
+    struct thread *thread = thread_with_inner_id(viewer, inner_tid, &readings_left);
+    map_for_each (entry, &tree->processes)
+        if (!thread && readings_left && viewer->pid_namespace &&
+            namespace_of(entry->pointer) == viewer->pid_namespace)
+            thread = thread_with_inner_id(entry->pointer, inner_tid, &readings_left);
+    return thread;
 }
 
 static void set_name(char to[THREAD_NAME_SIZE], const char *name)
@@ -100,6 +150,7 @@ void process_tree_exec(struct process_tree *tree, struct process *process, const
             process_tree_remove_thread(tree, process->threads.items[i]);
     address_space_deinit(&process->space);
     process->instance = ++tree->last_instance;
+    process->leak_check = LEAK_CHECK_UNKNOWN;
     process_tree_rename(main_thread, name);
 }
 

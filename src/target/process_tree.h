@@ -10,12 +10,15 @@ struct process {
     struct address_space space;
     VECTOR(struct thread *) threads;
     uint32_t newest_ordinal; /* of the threads that it has had */
-    void *source_data;       /* the sample source's */
-    void *data;              /* the collector's */
+    uint64_t pid_namespace;  /* 0 until it is needed */
+    enum { LEAK_CHECK_UNKNOWN, LEAK_CHECK_ABSENT, LEAK_CHECK_LOADED } leak_check;
+    void *source_data; /* the sample source's */
+    void *data;        /* the collector's */
 };
 
 struct thread {
     pid_t tid;
+    pid_t inner_tid;  /* as its own PID namespace knows it; 0 until it is needed */
     uint32_t ordinal; /* from 0, in order of creation across the tree */
     char name[THREAD_NAME_SIZE];
     struct process *process;
@@ -44,6 +47,12 @@ struct process_tree {
 /* NULL if unknown. */
 struct process *process_tree_process(const struct process_tree *tree, pid_t pid);
 struct thread *process_tree_thread(const struct process_tree *tree, pid_t tid);
+/* Whether it is in profkit's PID namespace. */
+bool process_has_own_ids(struct process *process);
+/* The thread that `viewer` knows by that id, which differs in another PID namespace. Among
+ * hundreds of threads there, the first few calls may miss it. */
+struct thread *process_tree_thread_seen_by(const struct process_tree *tree, struct process *viewer,
+                                           pid_t inner_tid);
 
 /* Reads a running process and its threads from /proc; for a known one, adds the threads that are
  * new. NULL if it has gone. */

@@ -1,4 +1,6 @@
 #include "target/address_space.h"
+#include "target/file_locks.h"
+#include "target/sockets.h"
 #include "unit.h"
 
 #include <inttypes.h>
@@ -102,7 +104,50 @@ TEST(overlapping_mappings_agree_with_a_page_table)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(random_stat_lines_read_back_whatever_the_name),
+TEST(random_sockets_read_back)
+{
+    for (uint64_t seed = 0, round = 0; round < 200; round++) {
+        const uint32_t host = (uint32_t)random_next(&seed), inode = 1 + host % 100000;
+        const unsigned port = 1 + (unsigned)random_below(&seed, 65535), remote = round % 2 * 80;
+        AUTO_FREE char *table =
+            string_format("  sl  local_address rem_address st\n"
+                          "%4u: %08X:%04X 0100007F:%04X 01 0:0 00:0 0 1000 0 %u 1\n",
+                          port, host, port, remote, inode);
+        CLEANUP(socket_tables_deinit) struct socket_tables tables = {0};
+        socket_tables_parse(&tables, table, false);
+        AUTO_FREE char *expected =
+            string_format("%u.%u.%u.%u:%u%s", host & 255, host >> 8 & 255, host >> 16 & 255,
+                          host >> 24, port, remote ? " to 127.0.0.1:80" : "");
+        assert_int_equal(tables.addresses.count, 1);
+        assert_string_equal(map_pointer(&tables.addresses, inode), expected);
+    }
+}
+
+TEST(a_file_lock_is_in_the_way_only_of_its_family_mode_and_bytes)
+{
+    for (uint64_t seed = 0, round = 0; round < 2000; round++) {
+        struct file_lock locks[2];
+        for (size_t i = 0; i < COUNT_OF(locks); i++) {
+            locks[i] = (struct file_lock){random_below(&seed, 2), random_below(&seed, 2),
+                                          random_below(&seed, 8)};
+            locks[i].last = locks[i].first + random_below(&seed, 4);
+        }
+        AUTO_FREE char *text = string_format(
+            "pos:\t0\nlock:\t1: %s  ADVISORY  %s 42 fe:00:99 %d %d\n",
+            locks[0].is_flock ? "FLOCK" : "POSIX", locks[0].is_exclusive ? "WRITE" : "READ",
+            (int)locks[0].first, (int)locks[0].last);
+        bool share_a_byte = false;
+        for (uint64_t at = locks[0].first; at <= locks[0].last; at++)
+            share_a_byte |= at >= locks[1].first && at <= locks[1].last;
+        assert_int_equal(file_locks_parse_conflict(text, &locks[1]),
+                         share_a_byte && locks[0].is_flock == locks[1].is_flock &&
+                             (locks[0].is_exclusive || locks[1].is_exclusive));
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(random_sockets_read_back),
+          cmocka_unit_test(a_file_lock_is_in_the_way_only_of_its_family_mode_and_bytes),
+          cmocka_unit_test(random_stat_lines_read_back_whatever_the_name),
           cmocka_unit_test(a_name_cannot_forge_a_field),
           cmocka_unit_test(random_mappings_read_back),
           cmocka_unit_test(the_three_forms_of_a_system_call),

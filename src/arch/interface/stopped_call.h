@@ -28,7 +28,8 @@ void stopped_call_set_argument(struct saved_registers *saved, unsigned index, ui
 /* The registers that /proc/TID/syscall gives away. `arguments` is NULL outside a system call. */
 void registers_from_sleeper(uint64_t sp, uint64_t pc, const uint64_t *arguments,
                             struct registers *out);
-uint64_t registers_first_argument(const struct registers *registers);
+/* Of the system call that a thread with these registers is in, from 0. */
+uint64_t registers_argument(const struct registers *registers, unsigned index);
 /* Whether a thread with these registers is in a system call, or has just had a fault. */
 bool registers_are_of_call(const struct registers *registers);
 bool registers_are_of_fault(const struct registers *registers);

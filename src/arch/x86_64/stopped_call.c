@@ -73,21 +73,22 @@ uint64_t stopped_sp(const struct saved_registers *saved)
     return saved->user.rsp;
 }
 
+static const uint8_t ARGUMENT_IDS[ARGUMENT_COUNT] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
+                                                     REGISTER_R10, REGISTER_R8,  REGISTER_R9};
+
 void registers_from_sleeper(uint64_t sp, uint64_t pc, const uint64_t *arguments,
                             struct registers *out)
 {
-    static const uint8_t ids[ARGUMENT_COUNT] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
-                                                REGISTER_R10, REGISTER_R8,  REGISTER_R9};
     *out = (struct registers){0};
     registers_set(out, REGISTER_SP, sp);
     registers_set(out, REGISTER_PC, pc);
     for (size_t i = 0; arguments && i < ARGUMENT_COUNT; i++)
-        registers_set(out, ids[i], arguments[i]);
+        registers_set(out, ARGUMENT_IDS[i], arguments[i]);
 }
 
-uint64_t registers_first_argument(const struct registers *registers)
+uint64_t registers_argument(const struct registers *registers, unsigned index)
 {
-    return registers->value[REGISTER_RDI];
+    return registers->value[ARGUMENT_IDS[index]];
 }
 
 /* `syscall` leaves its return address in RCX. */

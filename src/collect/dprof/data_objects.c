@@ -180,16 +180,6 @@ static struct data_object name_in_region(struct object_namer *namer,
     return named(namer, string_format("[heap:0x%" PRIx64 "]", region->start), 0);
 }
 
-static bool module_holds(const struct module *module, uint64_t address)
-{
-    const struct image_info *const info =
-        module->file && module->file->image ? image_info(module->file->image) : NULL;
-    for (size_t i = 0; info && i < info->segment_count; i++)
-        if (address - module->bias - info->segments[i].address < info->segments[i].memory_size)
-            return true;
-    return false;
-}
-
 /* The tree does not learn of it when the heap takes the place of a library. */
 static bool was_unloaded(const struct data_map *map, const struct module *module)
 {

@@ -4,25 +4,17 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "collect/provenance.h"
+#include "collect/sample/peers.h"
+#include "collect/sample/process_log.h"
+#include "collect/sample/tally.h"
+#include "collect/sample/wait_names.h"
 #include "collect/stack_walker.h"
 #include "profile/keys.h"
+#include "profile/wait_keys.h"
 
 #include <inttypes.h>
 
-/* A thread's distinct waits; beyond this, further futex addresses are not told apart. */
-enum { MOST_ACTIVITIES_WITH_FUTEX = 64 };
-
 static const uint64_t PROGRESS_EVERY_NS = 250 * NS_PER_MS;
-
-/* A thread's `data`. Its labels wait for its end, since it may yet be given its name. */
-struct tally {
-    VECTOR(struct activity) activities; /* their tokens mean nothing */
-    struct map times_ns;                /* by the activity's index and the stack */
-};
-
-struct identity {
-    pid_t pid, tid;
-};
 
 struct sample_collector {
     struct source_options options;
@@ -31,13 +23,15 @@ struct sample_collector {
     struct process_tree tree;
     struct stack_walker *walker;
     uint64_t runs;
-    uint64_t carry_ns[THREAD_STATE_COUNT]; /* time that no sample stands for yet */
-    uint64_t running_samples;              /* of this run */
-    bool is_repeated, shows_progress;
+    struct identities identities;
+    struct recorder recorder;
+    struct wait_objects objects;
+    struct tallies tallies;
+    struct peers peers;
+    struct process_log processes;
+    bool shows_progress;
     uint64_t started_ns, progress_ns;
     pid_t pid;
-    uint32_t first_ordinal;             /* of this run */
-    VECTOR(struct identity) identities; /* of the first run that had so many threads */
 };
 
 static struct capture capture(void *context, const struct snapshot *snapshot)
@@ -45,69 +39,67 @@ static struct capture capture(void *context, const struct snapshot *snapshot)
     return stack_walker_capture(((struct sample_collector *)context)->walker, snapshot);
 }
 
-static uint32_t activity_index(struct tally *tally, struct activity wanted)
-{
-    for (uint32_t i = 0; i < tally->activities.count; i++) {
-        const struct activity *const known = &tally->activities.items[i];
-        if (known->state == wanted.state && known->syscall == wanted.syscall &&
-            known->futex == wanted.futex)
-            return i;
-    }
-    if (wanted.futex && tally->activities.count >= MOST_ACTIVITIES_WITH_FUTEX)
-        return activity_index(tally, (struct activity){0, wanted.state, wanted.syscall, 0});
-    vector_push(&tally->activities, wanted);
-    return (uint32_t)tally->activities.count - 1;
-}
-
 static void count(void *context, struct thread *thread, const struct stretch *stretch)
 {
-    (void)context;
-    if (!thread->data)
-        thread->data = memory_zeroed(1, sizeof(struct tally));
-    struct tally *const tally = thread->data;
-    const uint32_t activity = activity_index(tally, stretch->activity);
-    map_insert(&tally->times_ns, map_pair(activity, stretch->activity.token))->value +=
-        stretch->length_ns;
+    tallies_count(&((struct sample_collector *)context)->tallies, thread, stretch, 0);
 }
 
-static struct identity identity_of(struct sample_collector *collector, const struct thread *thread)
+static uint32_t name_wait(void *context, struct thread *thread, uint32_t token,
+                          const struct wait_call *call, uint64_t ended_ns)
 {
-    const size_t place = thread->ordinal - collector->first_ordinal;
-    const struct identity own = {thread->process->pid, thread->tid};
-    if (!collector->is_repeated)
-        return own;
-    vector_resize(&collector->identities, MAX(collector->identities.count, place + 1));
-    if (!collector->identities.items[place].tid)
-        collector->identities.items[place] = own;
-    return collector->identities.items[place];
+    struct wait_objects *const objects = &((struct sample_collector *)context)->objects;
+    const uint32_t index = wait_objects_find(objects, thread, token, call, ended_ns);
+    futex_kinds_ask(objects, index, thread);
+    return index;
 }
 
-static uint32_t labels_of(struct sample_collector *collector, const struct thread *thread,
-                          struct activity activity)
+static enum lock_verdict find_lock(void *context, struct thread *waiter, uint32_t index,
+                                   struct lock *out)
 {
-    static const char *const states[THREAD_STATE_COUNT] = {STATE_RUNNING, STATE_KERNEL,
-                                                           STATE_RUNNABLE, STATE_BLOCKED};
-    const struct identity identity = identity_of(collector, thread);
-    char number[32];
-    snprintf(number, sizeof number, "syscall %" PRId64, activity.syscall);
-    const struct profile_label labels[] = {
-        {LABEL_PID, NULL, identity.pid},
-        {LABEL_TID, NULL, identity.tid},
-        {LABEL_THREAD, thread->name},
-        {LABEL_PROCESS, thread->process->name},
-        {LABEL_STATE, states[activity.state]},
-        {LABEL_SYSCALL, syscall_name(activity.syscall) ?: number},
-        {LABEL_FUTEX, NULL, (int64_t)activity.futex},
-    };
-    const size_t absent = activity.syscall < 0 ? 2 : activity.futex ? 0 : 1;
-    return profile_intern_labels(collector->profile, labels, COUNT_OF(labels) - absent);
+    struct wait_objects *const objects = &((struct sample_collector *)context)->objects;
+    const struct wait_object *const object = &objects->list.items[index];
+    if (futex_kinds_ask(objects, index, waiter))
+        return IS_UNDECIDED;
+    *out = object->futex.lock;
+    return object->class <= OBJECT_FUTEX && object->futex.has_owner ? IS_LOCK : IS_NO_LOCK;
 }
 
-static uint32_t unknown_stack(struct profile *profile, enum thread_state state)
+static void count_hold(void *context, const struct lock *lock, pid_t owner, struct thread *holder,
+                       const struct stretch *stretch)
 {
-    const char *const marker =
-        state == THREAD_IN_KERNEL ? MARKER_KERNEL_UNKNOWN : MARKER_STACK_UNKNOWN;
-    return profile_intern_stack(profile, 0, profile_intern_marker(profile, marker));
+    struct sample_collector *const collector = context;
+    const char *const marker = owner == OWNER_READERS ? MARKER_READERS : MARKER_HOLDER_UNKNOWN;
+    if (holder)
+        tallies_count(&collector->tallies, holder, stretch, lock->id);
+    else
+        recorder_add_hold(&collector->recorder, lock->id, (struct holder){0},
+                          tallies_marker(&collector->tallies, marker), stretch->extent,
+                          stretch->length_ns);
+}
+
+/* The profile's time is where its timeline starts, so that a stall can be found in a log. */
+static void run_beginning(void *context, uint64_t start_ns)
+{
+    struct sample_collector *const collector = context;
+    recorder_begin_run(&collector->recorder, start_ns);
+    if (!collector->runs)
+        collector->profile->time_ns =
+            (int64_t)(clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns));
+}
+
+static void thread_starting(void *context, struct thread *thread)
+{
+    process_log_start(&((struct sample_collector *)context)->processes, thread);
+}
+
+static void thread_lived(void *context, struct thread *thread, uint64_t from_ns, uint64_t to_ns)
+{
+    process_log_note_life(&((struct sample_collector *)context)->processes, thread, from_ns, to_ns);
+}
+
+static void thread_ending(void *context, struct thread *thread)
+{
+    tallies_end_thread(&((struct sample_collector *)context)->tallies, thread);
 }
 
 static void note_load_address(struct sample_collector *collector, const struct process *process)
@@ -121,38 +113,11 @@ static void note_load_address(struct sample_collector *collector, const struct p
     }
 }
 
-static void thread_ending(void *context, struct thread *thread)
-{
-    struct sample_collector *const collector = context;
-    struct profile *const profile = collector->profile;
-    identity_of(collector, thread);
-    struct tally *const tally = TAKE(thread->data);
-    if (!tally)
-        return;
-    AUTO_VECTOR(uint32_t) labels = {0};
-    vector_for_each (activity, &tally->activities)
-        vector_push(&labels, labels_of(collector, thread, *activity));
-    map_for_each (entry, &tally->times_ns) {
-        const size_t activity = entry->key >> 32;
-        const enum thread_state state = tally->activities.items[activity].state;
-        const uint64_t samples =
-            samples_in(entry->value, (uint64_t)profile->period, &collector->carry_ns[state]);
-        if (!samples)
-            continue;
-        const uint32_t stack = (uint32_t)entry->key ?: unknown_stack(profile, state);
-        int64_t *const values = profile_intern_sample(profile, stack, labels.items[activity]);
-        values[0] += (int64_t)samples;
-        values[1] += (int64_t)samples * profile->period;
-        collector->running_samples += state < THREAD_RUNNABLE ? samples : 0;
-    }
-    vector_deinit(&tally->activities);
-    map_deinit(&tally->times_ns);
-    free(tally);
-}
-
 static void process_ending(void *context, struct process *process)
 {
     struct sample_collector *const collector = context;
+    process_log_end(&collector->processes, process);
+    wait_objects_end_process(&collector->objects, process);
     if (process->pid == collector->pid && collector->runs == 0)
         note_load_address(collector, process);
     vector_for_each (module, &process->space.modules)
@@ -178,7 +143,12 @@ static bool heartbeat(void *context, uint64_t now_ns)
 
 static void at_leisure(void *context)
 {
-    symbolizer_read_ahead(((struct sample_collector *)context)->symbolizer);
+    struct sample_collector *const collector = context;
+    const uint64_t now_ns = clock_now_ns();
+    futex_kinds_sort_asked(&collector->objects, collector->symbolizer);
+    process_log_tend(&collector->processes, now_ns);
+    peers_tend(&collector->peers, now_ns);
+    symbolizer_read_ahead(collector->symbolizer);
 }
 
 struct error *sample_collector_create(const struct sample_options *options, struct profile *profile,
@@ -191,9 +161,7 @@ struct error *sample_collector_create(const struct sample_options *options, stru
     collector->options.kernel_frames = true;
     collector->options.stack_bytes = SOURCE_MOST_STACK_BYTES;
     collector->options.is_short = options->is_repeated;
-    collector->is_repeated = options->is_repeated;
-    for (size_t state = 0; state < THREAD_STATE_COUNT; state++)
-        collector->carry_ns[state] = options->source.interval_ns / 2;
+    collector->identities.is_repeated = options->is_repeated;
     collector->profile = profile;
     collector->symbolizer = symbolizer;
     collector->walker = stack_walker_create(&collector->tree);
@@ -207,6 +175,14 @@ struct error *sample_collector_create(const struct sample_options *options, stru
     profile->default_value = time;
     if (options->source.cpu_only)
         profile_set_property(profile, PROPERTY_CPU_ONLY, "1");
+
+    recorder_init(&collector->recorder, profile);
+    wait_objects_init(&collector->objects, &collector->tree, &collector->recorder,
+                      &collector->identities);
+    tallies_init(&collector->tallies, &collector->objects);
+    collector->peers = (struct peers){&collector->objects};
+    collector->processes =
+        (struct process_log){&collector->recorder, &collector->objects, options->no_arguments};
     *out = collector;
     return NULL;
 }
@@ -218,7 +194,10 @@ void sample_collector_destroy(struct sample_collector *collector)
     stack_walker_destroy(collector->walker);
     process_tree_deinit(&collector->tree);
     symbolizer_destroy(collector->symbolizer);
-    vector_deinit(&collector->identities);
+    tallies_deinit(&collector->tallies);
+    wait_objects_deinit(&collector->objects);
+    recorder_deinit(&collector->recorder);
+    vector_deinit(&collector->identities.known);
     free(collector);
 }
 
@@ -231,18 +210,32 @@ struct error *sample_collector_run(struct sample_collector *collector, pid_t pid
                                      thread_ending,
                                      process_ending,
                                      heartbeat,
-                                     .at_leisure = at_leisure};
+                                     .at_leisure = at_leisure,
+                                     run_beginning,
+                                     thread_starting,
+                                     thread_lived,
+                                     name_wait,
+                                     find_lock,
+                                     count_hold};
     collector->pid = pid;
-    collector->running_samples = 0;
-    collector->first_ordinal = collector->tree.next_ordinal;
+    collector->tallies.running_samples = 0;
+    collector->identities.first_ordinal = collector->tree.next_ordinal;
     collector->started_ns = clock_now_ns();
     /* A launched command has the terminal to itself. */
     collector->shows_progress = !launch;
     struct source_result result;
-    TRY(thread_sampler_run(&collector->options, &sink, &collector->tree, pid, launch, &result));
+    struct error *const error =
+        thread_sampler_run(&collector->options, &sink, &collector->tree, pid, launch, &result);
+    if (error) {
+        process_log_deinit(&collector->processes);
+        vector_deinit(&collector->peers.watched);
+        return error;
+    }
     notice_progress_clear();
-    result.books.running_ns = collector->running_samples * collector->options.interval_ns;
+    result.books.running_ns = collector->tallies.running_samples * collector->options.interval_ns;
     provenance_record_source(collector->profile, &result);
+    peers_end_run(&collector->peers);
+    process_log_end_run(&collector->processes, launch);
     if (++collector->runs > 1)
         profile_set_property(collector->profile, PROPERTY_RUNS, "%" PRIu64, collector->runs);
     return NULL;
@@ -250,5 +243,8 @@ struct error *sample_collector_run(struct sample_collector *collector, pid_t pid
 
 void sample_collector_finish(struct sample_collector *collector)
 {
+    wait_names_assign(&collector->objects, collector->symbolizer, &collector->tallies.task_names);
+    tallies_finish(&collector->tallies);
+    recorder_finish(&collector->recorder);
     symbolizer_finish(collector->symbolizer);
 }

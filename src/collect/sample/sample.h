@@ -1,4 +1,4 @@
-/* The collector of `sample`: wall-clock stacks, by thread and state. */
+/* The collector of `sample`: wall-clock stacks, by thread and state, and when each was seen. */
 #pragma once
 
 #include "events/threads/thread_sampler.h"
@@ -7,7 +7,8 @@
 struct sample_options {
     struct source_options source; /* what concerns stacks is filled in here */
     struct symbolizer_options names;
-    bool is_repeated; /* there will be more than one run */
+    bool is_repeated;  /* there will be more than one run */
+    bool no_arguments; /* command lines are not even read */
 };
 
 struct sample_collector;
@@ -22,5 +23,5 @@ void sample_collector_destroy(struct sample_collector *collector);
  * order of creation. */
 MUST_USE struct error *sample_collector_run(struct sample_collector *collector, pid_t pid,
                                             struct launch *launch);
-/* Names the frames. */
+/* Names the frames and the waits, and completes the timeline. */
 void sample_collector_finish(struct sample_collector *collector);

@@ -7,6 +7,7 @@
 
 enum {
     SWEEPS_ON_ONE_CPU = 8,
+    SWEEPS_OF_CHASING = 64,
     SWEEPS_BEFORE_LEAVING = 64,
     SWEEPS_BEFORE_RETRYING = 256,
     MOST_DOUBLINGS = 4, /* of that, one for each failure in a row */
@@ -92,10 +93,24 @@ bool displacement_works(const struct displacement *displacement)
     return displacement->cpu >= 0;
 }
 
+/* A lone thread is followed at odd sweeps, since it is not seen from another CPU. While it keeps
+ * moving, only even sweeps look: to look whenever profkit has caught up would favour what the
+ * thread does first after a sleep. */
+static bool is_chasing(const struct displacement *displacement, uint64_t sweep)
+{
+    return sweep < displacement->chase_until && sweep % 2;
+}
+
+bool displacement_is_behind_one(const struct displacement *displacement,
+                                const struct sampler *sampler)
+{
+    return displacement_works(displacement) && sampler->active.count == 1;
+}
+
 bool displacement_hit(const struct displacement *displacement, struct sampler *sampler,
                       struct watch *watch)
 {
-    return was_prompt(displacement) &&
+    return was_prompt(displacement) && !is_chasing(displacement, sampler->sweeps) &&
            inspect_switch_time(sampler, watch) == displacement->switch_ns;
 }
 
@@ -152,13 +167,17 @@ void displacement_follow(struct displacement *displacement, struct sampler *samp
         displacement->next_move =
             sweep + ((uint64_t)SWEEPS_BEFORE_RETRYING << displacement->failures);
         displacement->failures = MIN(displacement->failures + 1, MOST_DOUBLINGS);
-    } else if (!displacement->is_possible || sweep < displacement->next_move) {
+    } else if (!displacement->is_possible || sweep < displacement->next_move ||
+               (displacement_is_behind_one(displacement, sampler) && sweep % 2 == 0)) {
         return;
     } else if (watch) {
         const int cpu = inspect_cpu(sampler, watch, displacement->priority);
+        if (displacement_is_behind_one(displacement, sampler) && cpu != displacement->cpu)
+            displacement->chase_until = sweep + SWEEPS_OF_CHASING;
         move_to(displacement,
                 cpu >= 0 && CPU_ISSET((size_t)cpu, &displacement->allowed) ? cpu : -1);
-        displacement->next_move = sweep + SWEEPS_ON_ONE_CPU;
+        displacement->next_move =
+            sweep + (displacement_is_behind_one(displacement, sampler) ? 1 : SWEEPS_ON_ONE_CPU);
     } else if (sweep >= displacement->next_move + SWEEPS_BEFORE_LEAVING) {
         move_to(displacement, -1);
     }

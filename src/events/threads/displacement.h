@@ -22,6 +22,9 @@ void displacement_after_sleep(struct displacement *displacement, uint64_t woke_n
 
 /* Whether this machine lets profkit sample so, where it is now. */
 bool displacement_works(const struct displacement *displacement);
+/* Whether it works, and there is only one thread to follow. */
+bool displacement_is_behind_one(const struct displacement *displacement,
+                                const struct sampler *sampler);
 /* Whether profkit took the CPU from this thread as it woke. */
 bool displacement_hit(const struct displacement *displacement, struct sampler *sampler,
                       struct watch *watch);

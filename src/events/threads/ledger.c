@@ -8,9 +8,13 @@ enum {
     ROUNDING_PART = 32, /* a debt this near to the known time is only the kernel's correction */
     PEER_SIGHTINGS = 512,
     MOST_BORROWED = 8,
+    RARE_INTERVALS = 32,
+    RARE_SPREAD = 4,
 };
 
 static const uint64_t LONGEST_WAIT_NS = NS_PER_SECOND;
+/* From one burst of a rationed timer to the next, and a little more. */
+static const uint64_t BURSTS_APART_NS = 32 * NS_PER_MS;
 
 static const enum thread_state STATE_OF[ACCOUNT_COUNT] = {
     [ACCOUNT_RUNNING] = THREAD_RUNNING,   [ACCOUNT_KERNEL] = THREAD_IN_KERNEL,
@@ -61,13 +65,43 @@ static void pay(struct ledger *ledger, enum account_id id, struct stretch stretc
     keeper->pay(keeper->context, ledger->thread, &stretch);
 }
 
-static void pay_sighting(struct ledger *ledger, enum account_id id, const struct sighting *sighting,
-                         uint64_t length_ns)
+/* What a sighting stands for beyond its known length lies around it. Rare ones come at random, and
+ * would leave holes between them unless they were spread wider. */
+static struct extent extent_of(const struct sighting *sighting, uint64_t length_ns,
+                               uint64_t interval_ns)
+{
+    const bool is_unbroken = sighting->known_ns && sighting->known_ns >= sighting->weight_ns;
+    uint64_t around_ns = MAX(sighting->is_in_burst ? BURSTS_APART_NS : sighting->weight_ns,
+                             is_unbroken ? 0 : time_between(sighting->known_ns, length_ns));
+    if (!is_unbroken && around_ns > MAX(BURSTS_APART_NS, RARE_INTERVALS * interval_ns))
+        around_ns *= RARE_SPREAD;
+    return (struct extent){time_between(around_ns / 2, sighting->time_ns),
+                           sighting->time_ns + sighting->known_ns + around_ns / 2, is_unbroken,
+                           is_unbroken && !sighting->weight_ns};
+}
+
+/* Time without a sighting of its own lies anywhere since the last that had one. */
+static struct extent extent_of_debt(const struct ledger *ledger, enum account_id id)
+{
+    return (struct extent){ledger->accounts[id].since_ns, ledger->now_ns};
+}
+
+static void pay_within(struct ledger *ledger, enum account_id id, const struct sighting *sighting,
+                       uint64_t length_ns, struct extent extent)
 {
     const uint64_t user_ns = (uint64_t)((double)length_ns * sighting->user_part);
     ledger_move(ledger, id, ACCOUNT_USER, (int64_t)user_ns);
-    pay(ledger, id, (struct stretch){sighting->time_ns, length_ns - user_ns, sighting->activity},
+    pay(ledger, id,
+        (struct stretch){sighting->time_ns, length_ns - user_ns, sighting->activity,
+                         .extent = extent},
         sighting->is_estimate);
+}
+
+static void pay_sighting(struct ledger *ledger, enum account_id id, const struct sighting *sighting,
+                         uint64_t length_ns)
+{
+    pay_within(ledger, id, sighting, length_ns,
+               extent_of(sighting, length_ns, ledger->keeper->interval_ns));
 }
 
 static uint64_t debt_of(const struct account *account)
@@ -78,7 +112,10 @@ static uint64_t debt_of(const struct account *account)
 static void pay_without_stack(struct ledger *ledger, enum account_id id, uint64_t start_ns)
 {
     const struct activity nowhere = {0, STATE_OF[id], -1};
-    pay(ledger, id, (struct stretch){start_ns, debt_of(&ledger->accounts[id]), nowhere}, false);
+    pay(ledger, id,
+        (struct stretch){start_ns, debt_of(&ledger->accounts[id]), nowhere,
+                         .extent = extent_of_debt(ledger, id)},
+        false);
 }
 
 static void pay_at_once(struct ledger *ledger, enum account_id id, const struct sighting *sighting)
@@ -176,7 +213,7 @@ static void pay_as_estimate(struct ledger *ledger, enum account_id id, struct si
     sighting.time_ns = ledger->accounts[id].since_ns;
     sighting.is_estimate = true;
     if (sighting.activity.token)
-        pay_sighting(ledger, id, &sighting, length_ns);
+        pay_within(ledger, id, &sighting, length_ns, extent_of_debt(ledger, id));
 }
 
 static void borrow(struct ledger *ledger, enum account_id id)
@@ -235,6 +272,7 @@ static void settle(struct ledger *ledger, enum account_id id, uint64_t time_ns, 
 
 void ledger_settle(struct ledger *ledger, uint64_t time_ns)
 {
+    ledger->now_ns = time_ns;
     for (enum account_id id = 0; id < ACCOUNT_COUNT; id++) {
         struct account *const account = &ledger->accounts[id];
         settle(ledger, id, time_ns, false);
@@ -250,6 +288,7 @@ void ledger_settle(struct ledger *ledger, uint64_t time_ns)
 
 void ledger_forget_program(struct ledger *ledger, uint64_t time_ns)
 {
+    ledger->now_ns = time_ns;
     for (enum account_id id = 0; id < ACCOUNT_COUNT; id++)
         settle(ledger, id, time_ns, true);
     for (enum account_id id = 0; id < ACCOUNT_COUNT; id++)

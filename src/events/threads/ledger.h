@@ -27,7 +27,8 @@ struct sighting {
     uint64_t weight_ns; /* the unseen time that it stands for: the rarer the looks, the more */
     bool is_fallback;   /* it counts only if the account has no better one */
     bool is_estimate;   /* the stack was seen at another time */
-    double user_part;   /* of what it is paid, this much goes to ACCOUNT_USER instead */
+    bool is_in_burst; /* the timer is off between bursts, and this stands for a part of that too */
+    double user_part; /* of what it is paid, this much goes to ACCOUNT_USER instead */
 };
 
 struct account {
@@ -51,7 +52,8 @@ struct bookkeeper {
 struct ledger {
     struct bookkeeper *keeper;
     struct thread *thread;
-    uint32_t kind; /* the token of its first wait; threads that share one run the same code */
+    uint32_t kind;   /* the token of its first wait; threads that share one run the same code */
+    uint64_t now_ns; /* of the latest settlement */
     struct account accounts[ACCOUNT_COUNT];
 };
 
@@ -89,7 +91,6 @@ static inline bool ledger_has_stack(const struct ledger *ledger, enum account_id
 /* The same place, in another state. */
 static inline struct activity activity_in_state(struct activity activity, enum thread_state state)
 {
-    return state == THREAD_BLOCKED
-               ? (struct activity){activity.token, state, activity.syscall, activity.futex}
-               : (struct activity){activity.token, state, -1, 0};
+    activity.state = state;
+    return state == THREAD_BLOCKED ? activity : (struct activity){activity.token, state, -1};
 }

@@ -43,8 +43,9 @@ struct source_result {
     uint64_t stops;
     uint64_t lost_records; /* dropped by the kernel from a full ring, or by throttling */
     uint64_t calls_cut_short;
-    bool is_skewed;         /* system calls may have too much of the running time */
-    bool has_dear_switches; /* perf's own work at them is a good part of that time */
-    bool has_books;         /* it sampled time, not events */
+    bool is_skewed;            /* system calls may have too much of the running time */
+    bool has_dear_switches;    /* perf's own work at them is a good part of that time */
+    bool has_fleeting_holders; /* brief holds of locks get too little of the blame */
+    bool has_books;            /* it sampled time, not events */
     struct source_books books;
 };

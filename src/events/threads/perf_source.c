@@ -2,6 +2,7 @@
  * decides how long profkit may sleep. */
 #include "base/hash.h"
 #include "events/perf/record.h"
+#include "events/threads/holders.h"
 #include "events/threads/inspect.h"
 #include "events/threads/perf_set.h"
 #include "events/threads/search.h"
@@ -216,6 +217,8 @@ static void sweep(struct sampler *sampler, uint64_t gap_ns)
             (i < chosen || sampler->woke_ns > watch->switched.since_ns + LONGEST_UNEXAMINED_NS))
             switched_look(listener, watch->thread->tid, gap_ns * count / chosen);
     }
+    switched_name_waits(listener);
+    holders_sweep(sampler, gap_ns);
     switched_end_sweep(listener, gap_ns);
 }
 
@@ -246,7 +249,8 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     source->listener.timer_weight = timer_weight;
 
     const uint64_t most_ticks = MAX(longest_sleep_ns / sampler->options->interval_ns, 1);
-    const uint64_t sweep_ns = sampler_next_sweep(sampler, listener->is_watchful ? 1 : most_ticks);
+    const uint64_t sweep_ns = sampler_next_sweep(
+        sampler, listener->is_watchful ? 1 : MIN(most_ticks, holders_ticks(sampler)));
     source->due_ns = source->throttle.timer_is_rationed
                          ? MIN(sweep_ns, source->throttle.timer_change_ns)
                          : sweep_ns;
@@ -366,6 +370,7 @@ const struct source_backend perf_backend = {
     .tick = tick,
     .catch_up = catch_up,
     .thread_beginning = thread_beginning,
+    .thread_wait = switched_wait,
     .thread_stopped = thread_stopped,
     .thread_sighted = thread_sighted,
     .thread_released = thread_released,

@@ -195,6 +195,11 @@ void polled_read(struct sampler *sampler, struct watch *watch, struct proc_sched
         charge_schedule(sampler, watch, schedule, clock_now_ns());
 }
 
+const struct activity *polled_wait(const struct watch *watch)
+{
+    return watch->polled.is_in_wait ? &watch->polled.wait.activity : NULL;
+}
+
 void polled_stopped(struct sampler *sampler, struct watch *watch,
                     const struct stop_finding *finding)
 {

@@ -13,6 +13,7 @@ void polled_confirm_wait(struct watch *watch, uint64_t time_ns);
 
 /* As `struct source_backend` describes them. */
 void polled_read(struct sampler *sampler, struct watch *watch, struct proc_schedule schedule);
+const struct activity *polled_wait(const struct watch *watch);
 void polled_stopped(struct sampler *sampler, struct watch *watch,
                     const struct stop_finding *finding);
 void polled_released(struct sampler *sampler, struct watch *watch, uint64_t since_ns);

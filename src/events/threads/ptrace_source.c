@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "events/threads/discovery.h"
 #include "events/threads/dormancy.h"
+#include "events/threads/holders.h"
 #include "events/threads/inspect.h"
 #include "events/threads/kernel_share.h"
 #include "events/threads/polled_time.h"
@@ -143,6 +144,7 @@ static void sweep(struct sampler *sampler, uint64_t now_ns, uint64_t gap_ns)
     const uint64_t slice_ns = (uint64_t)((double)gap_ns * BUDGET_FOR_SEVERAL / 3);
     attend_until(sampler, now_ns,
                  sampler_is_short_of_budget(sampler) ? clock_now_ns() + slice_ns : UINT64_MAX);
+    holders_sweep(sampler, gap_ns);
 }
 
 static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
@@ -249,6 +251,7 @@ const struct source_backend ptrace_backend = {
     .tick = tick,
     .thread_beginning = thread_beginning,
     .thread_read = polled_read,
+    .thread_wait = polled_wait,
     .thread_stopped = polled_stopped,
     .thread_sighted = thread_sighted,
     .thread_released = polled_released,

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Each tick falls at a random moment of its interval, so that none keeps in step with the target's
@@ -51,6 +52,21 @@ void sampler_sight(struct watch *watch, enum account_id id, struct sighting sigh
 {
     watch->is_unsettled = true;
     ledger_sight(&watch->ledger, id, sighting);
+}
+
+void sampler_name_wait(struct sampler *sampler, struct watch *watch, struct activity *wait,
+                       const struct wait_call *call, uint64_t ended_ns)
+{
+    const struct sample_sink *const sink = sampler->sink;
+    if (!sink->name_wait || sampler->options->cpu_only || call->number < 0)
+        return;
+    wait->object = sink->name_wait(sink->context, watch->thread, wait->token, call, ended_ns);
+    if (call->number != SYS_futex || !wait->object)
+        return;
+    watch->holding.awaited = wait->object;
+    if (!watch->holding.is_listed)
+        vector_push(&sampler->holders.waiters, watch->thread->tid);
+    watch->holding.is_listed = true;
 }
 
 void sampler_set_active(struct sampler *sampler, struct watch *watch, bool is_active)
@@ -112,6 +128,8 @@ struct error *sampler_begin(struct sampler *sampler)
     tree_time_begin(&sampler->tree_time, sampler->pid, sampler->launch);
     sampler->start_ns = sampler->time_ns = clock_now_ns();
     sampler->end_ns = options->duration_ns ? sampler->start_ns + options->duration_ns : UINT64_MAX;
+    if (sampler->sink->run_beginning)
+        sampler->sink->run_beginning(sampler->sink->context, sampler->start_ns);
     map_for_each (entry, &sampler->tree->threads)
         sampler_begin_thread(sampler, ((struct thread *)entry->pointer)->source_data, false);
     if (!sampler->launch)

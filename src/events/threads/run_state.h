@@ -24,6 +24,7 @@ enum stop_reason {
     STOP_QUEUED,    /* it was known to wait for one */
     STOP_AWAKE,     /* either; the stop itself will tell */
     STOP_ASLEEP,    /* /proc could not give the stack of its wait */
+    STOP_HOLDING,   /* it owns a lock that others wait for; its stack goes to no account */
 };
 
 /* A thread's stops: the one that is on its way, and what the earlier ones showed. */
@@ -84,6 +85,8 @@ struct switched_state {
     uint64_t run_ns;      /* when it last got a CPU */
     struct sighting seen; /* of this time off the CPU, with the gap between looks as its weight */
     bool is_seen, was_examined;
+    struct wait_call call; /* of a wait that a switch sample saw; its number comes later */
+    bool is_unnamed;       /* that wait */
 
     uint64_t on_cpu_ns, preempted_ns; /* by the records */
     struct proc_schedule base;
@@ -103,6 +106,35 @@ struct switched_state {
     uint64_t too_deep_ns;        /* when perf's copy of its stack last fell short */
 };
 
+/* A lock's owner was read, and the stack of that thread is wanted. */
+struct lock_reading {
+    struct lock lock;
+    pid_t waiter; /* in whose memory the lock has that address */
+    pid_t owner;  /* as the lock has it */
+    struct stretch stretch;
+    uint64_t stands_for; /* so many readings, if it awaits a stop */
+};
+
+/* A thread as a waiter for locks and as their holder; see holders.h. */
+struct holding_state {
+    bool is_listed;                /* among the waiters */
+    uint32_t awaited;              /* the object of its latest wait on a futex */
+    struct lock_reading *awaiting; /* its stop; or NULL */
+    uint64_t awake_lock;           /* the id of the one that it held when it was last stopped */
+    struct activity awake;
+    uint64_t found_awake_ns, awake_streak; /* with a lock: when last, and how often lately */
+    struct activity asleep; /* as it has been since `asleep_ns`, if its runs are still these */
+    uint64_t asleep_ns, asleep_runs;
+};
+
+struct holders {
+    struct pid_list waiters;
+    uint64_t gap_ns, read_ns; /* since the owners were last read, and when that was */
+    uint64_t eager_until_ns;  /* some lock has lately changed hands */
+    uint64_t readings;        /* that found such a change */
+    uint64_t misses;          /* those of them that came after the unlock */
+};
+
 /* A thread's `source_data`. */
 struct watch {
     struct thread *thread;
@@ -115,6 +147,7 @@ struct watch {
     unsigned denials;     /* of its files in /proc */
     uint64_t awake_sweep; /* the last in which it was found awake */
     struct stop_state stop;
+    struct holding_state holding;
     union {
         struct polled_state polled;
         struct switched_state switched;
@@ -142,8 +175,9 @@ struct displacement {
     bool is_possible;
     int sched_fd, schedule_fd; /* profkit's own */
     cpu_set_t allowed;
-    int cpu;            /* that profkit is bound to, or -1 */
-    uint64_t next_move; /* a sweep */
+    int cpu;              /* that profkit is bound to, or -1 */
+    uint64_t next_move;   /* a sweep */
+    uint64_t chase_until; /* a sweep */
     struct proc_schedule before;
     uint64_t switch_ns; /* when profkit's timer gave it the CPU, on the scheduler's clock; or 0 */
     uint64_t waited_ns; /* from its waking to that switch */
@@ -169,6 +203,8 @@ struct source_backend {
     /* Its counts have been read for another purpose. May be NULL. */
     void (*thread_read)(struct sampler *sampler, struct watch *watch,
                         struct proc_schedule schedule);
+    /* The wait that the thread is known to be in now, or NULL. */
+    const struct activity *(*thread_wait)(const struct watch *watch);
     /* Charges the thread's time up to a stop. */
     void (*thread_stopped)(struct sampler *sampler, struct watch *watch,
                            const struct stop_finding *finding);
@@ -215,6 +251,8 @@ struct sampler {
     struct budget budget;
     struct displacement displacement;
     struct rescue rescue;
+    struct holders holders;
+    bool is_over;                       /* the threads that end from now on outlive the run */
     uint64_t own_cpu_ns, unbudgeted_ns; /* profkit's at the last sweep, and a part of that since */
     uint64_t no_sweep_until_ns;
     pid_t last_stopped;         /* while it was awake */
@@ -246,6 +284,9 @@ uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double sha
 uint64_t sampler_next_sweep(const struct sampler *sampler, uint64_t ticks);
 
 void sampler_sight(struct watch *watch, enum account_id id, struct sighting sighting);
+/* Has the sink number what a blocked thread waits for; `ended_ns` is as for `name_wait`. */
+void sampler_name_wait(struct sampler *sampler, struct watch *watch, struct activity *wait,
+                       const struct wait_call *call, uint64_t ended_ns);
 /* Removing moves the last active thread into the gap, so go through them from the end. */
 void sampler_set_active(struct sampler *sampler, struct watch *watch, bool is_active);
 /* Adds the target and its descendants from /proc. */
@@ -259,6 +300,13 @@ static inline struct watch *sampler_watch(const struct sampler *sampler, pid_t t
 {
     const struct thread *const thread = process_tree_thread(sampler->tree, tid);
     return thread ? thread->source_data : NULL;
+}
+
+static inline struct wait_call wait_call_of(int64_t number, const struct registers *registers)
+{
+    return (struct wait_call){number,
+                              {registers_argument(registers, 0), registers_argument(registers, 1),
+                               registers_argument(registers, 2)}};
 }
 
 /* When another thread calls exec, the main thread dies, and a moment later that one has its id. */

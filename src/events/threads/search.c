@@ -83,8 +83,13 @@ static struct watch *stop_displaced(struct sampler *sampler, const struct pid_li
         const uint64_t ran_ns = time_between(stop->swept_running_ns, stop->before.running_ns);
         const uint64_t sweeps = sampler->sweeps - stop->sweep;
         stop->sweep = sampler->sweeps;
-        if (stop->before.running_ns == stop->swept_running_ns)
+        if (stop->before.running_ns == stop->swept_running_ns) {
+            /* On another CPU its time stands still until the next tick. */
+            if (displacement_is_behind_one(&sampler->displacement, sampler) &&
+                inspect_state(sampler, watch, &(struct proc_syscall){0}) == FOUND_AWAKE)
+                busy = watch;
             continue;
+        }
         if (stop->swept_running_ns) {
             busy = busy ?: watch;
             most_ran_ns = MAX(most_ran_ns, ran_ns / MAX(sweeps, 1));

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "target/locks.h"
 #include "target/process_tree.h"
 
 enum thread_state { THREAD_RUNNING, THREAD_IN_KERNEL, THREAD_RUNNABLE, THREAD_BLOCKED };
@@ -37,6 +38,19 @@ struct activity {
     enum thread_state state;
     int64_t syscall; /* that a blocked thread is in, or -1 */
     uint64_t futex;  /* that it waits on, or 0 */
+    uint32_t object; /* what it waits for, as `name_wait` has numbered it; or 0 */
+};
+
+struct wait_call {
+    int64_t number;
+    uint64_t arguments[3];
+};
+
+/* Where in the run a stretch lies, as far as that is known. */
+struct extent {
+    uint64_t from_ns, to_ns;
+    bool is_unbroken; /* one wait, which is known to have lasted for most of that */
+    bool is_sequel;   /* it goes on with a stretch that ended at `from_ns` */
 };
 
 /* A part of a thread's life. Its length is the snapshot's share of the kernel's total for that
@@ -45,7 +59,10 @@ struct stretch {
     uint64_t start_ns, length_ns;
     struct activity activity;
     bool is_estimate; /* the snapshot was taken at another time, or of another thread */
+    struct extent extent;
 };
+
+enum lock_verdict { IS_NO_LOCK, IS_LOCK, IS_UNDECIDED };
 
 /* All but `capture` and `count` may be NULL. */
 struct sample_sink {
@@ -64,6 +81,25 @@ struct sample_sink {
     void (*data_mapped)(void *context, struct process *process, const struct proc_mapping *mapping);
     /* For slow work. Called when no thread is stopped or about to be. */
     void (*at_leisure)(void *context);
+
+    /* These serve a timeline. The first comes before any time is counted. */
+    void (*run_beginning)(void *context, uint64_t start_ns);
+    void (*thread_starting)(void *context, struct thread *thread);
+    /* Just before `thread_ending`. `to_ns` is UINT64_MAX for a thread that outlives the run. */
+    void (*thread_lived)(void *context, struct thread *thread, uint64_t from_ns, uint64_t to_ns);
+
+    /* These three come together, and find out who waits for whom (holders.h).
+     * Gives a number to what the call waits for, or 0. `ended_ns` is 0 while the thread is still in
+     * it. Some thread may be stopped. */
+    uint32_t (*name_wait)(void *context, struct thread *thread, uint32_t token,
+                          const struct wait_call *call, uint64_t ended_ns);
+    /* Whether that is a lock whose owner can be read. Deciding may have to wait for leisure. */
+    enum lock_verdict (*find_lock)(void *context, struct thread *waiter, uint32_t object,
+                                   struct lock *out);
+    /* The stretch says what the lock's holder was doing, and its length is the waiting that this
+     * stands for. Without a `holder`, `owner` says why. */
+    void (*count_hold)(void *context, const struct lock *lock, pid_t owner, struct thread *holder,
+                       const struct stretch *stretch);
 };
 
 /* Turns time into whole samples. What is left over is carried on, so that the sum stays right. */

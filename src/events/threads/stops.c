@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "events/threads/displacement.h"
 #include "events/threads/inspect.h"
+#include "events/threads/lock_reading.h"
 #include "target/find.h"
 
 #include <errno.h>
@@ -73,7 +74,7 @@ static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason r
     /* A thread that waits for profkit's own CPU cannot stop until profkit sleeps. */
     sampler->has_asked |= reason != STOP_DISPLACED && reason != STOP_QUEUED;
     stop->is_pending = !errnum;
-    if (reason != STOP_ASLEEP && tid != sampler->last_stopped) {
+    if (reason != STOP_ASLEEP && reason != STOP_HOLDING && tid != sampler->last_stopped) {
         sampler->by_turns_until_ns = sampler->last_stopped ? stop->asked_ns + BY_TURNS_NS : 0;
         sampler->last_stopped = tid;
     }
@@ -91,6 +92,15 @@ bool stops_ask_for_wait(struct sampler *sampler, struct watch *watch, uint64_t s
         return false;
     watch->stop.site = site;
     return ask(sampler, watch, STOP_ASLEEP, gap_ns);
+}
+
+bool stops_ask_holder(struct sampler *sampler, struct watch *watch)
+{
+    if (stops_is_awaited(sampler, watch))
+        return true;
+    return !stopper_is_following(sampler->stopper, watch->thread->tid) &&
+           inspect_schedule(sampler, watch, &watch->stop.before) &&
+           ask(sampler, watch, STOP_HOLDING, 0);
 }
 
 uint64_t stops_site(const struct watch *watch, uint64_t pc, uint64_t sp)
@@ -156,10 +166,13 @@ static void on_interrupting(void *context, pid_t tid)
 }
 
 static void sight_wait(struct sampler *sampler, struct watch *watch,
-                       const struct stop_finding *finding, uint64_t pc)
+                       const struct stop_finding *finding, const struct registers *registers)
 {
     struct stop_state *const stop = &watch->stop;
-    const struct activity wait = activity_in_state(finding->activity, THREAD_BLOCKED);
+    const uint64_t pc = registers->value[REGISTER_PC];
+    const struct wait_call call = wait_call_of(finding->activity.syscall, registers);
+    struct activity wait = activity_in_state(finding->activity, THREAD_BLOCKED);
+    sampler_name_wait(sampler, watch, &wait, &call, 0);
     if (wait.token != stop->wait.token)
         stop->wait_since_ns = finding->time_ns;
     stop->wait = wait;
@@ -242,7 +255,7 @@ static struct stop_finding take_finding(struct sampler *sampler, struct watch *w
     const struct capture capture = sampler->sink->capture(sampler->sink->context, &snapshot);
     struct stop_finding finding = {
         {capture.token, stopped->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, stopped->syscall,
-         stopped->syscall == SYS_futex ? registers_first_argument(&stopped->registers) : 0},
+         stopped->syscall == SYS_futex ? registers_argument(&stopped->registers, 0) : 0},
         stopped->in_kernel &&
             map_find(&sampler->wait_addresses, stopped->registers.value[REGISTER_PC]),
         capture.stack_bytes > sampler->copied_stack_bytes,
@@ -273,12 +286,13 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
     const uint64_t site = stops_site(watch, pc, stopped->registers.value[REGISTER_SP]);
     if (finding.is_in_wait)
         stops_remember_site(sampler, site, finding.activity.token);
-    if (stop->reason != STOP_ASLEEP)
-        sight_awake(sampler, watch, &finding);
-    else if (stop->site ? stop->site == site : stopped->in_kernel)
-        sight_wait(sampler, watch, &finding, pc);
-    else
+    lock_reading_answer(sampler, watch, &finding);
+    if (stop->reason == STOP_ASLEEP && (stop->site ? stop->site == site : stopped->in_kernel))
+        sight_wait(sampler, watch, &finding, &stopped->registers);
+    else if (stop->reason == STOP_ASLEEP)
         stop->wait = (struct activity){0};
+    else if (stop->reason != STOP_HOLDING)
+        sight_awake(sampler, watch, &finding);
     stop->last = finding.activity;
     stop->last_site = site;
     stop->answered_ns = finding.time_ns;

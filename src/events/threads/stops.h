@@ -24,6 +24,8 @@ void stops_read_last_counts(struct sampler *sampler, pid_t tid);
 /* Asks for a stop of a sleeper at `site`, or anywhere if that is 0. False if none will come. */
 bool stops_ask_for_wait(struct sampler *sampler, struct watch *watch, uint64_t site,
                         uint64_t gap_ns);
+/* For a thread that holds a lock. False if no stop will come. */
+bool stops_ask_holder(struct sampler *sampler, struct watch *watch);
 /* The key of a place where a thread may sleep. */
 uint64_t stops_site(const struct watch *watch, uint64_t pc, uint64_t sp);
 void stops_remember_site(struct sampler *sampler, uint64_t site, uint32_t token);

@@ -35,14 +35,27 @@ static void run_until(struct listener *listener, struct watch *watch, uint64_t t
     watch->is_unsettled = true;
 }
 
+/* A switch sample does not tell the system call. A look at some wait with that stack has to. */
+static void name_wait(struct listener *listener, struct watch *watch, uint64_t ended_ns)
+{
+    struct switched_state *const state = &watch->switched;
+    struct activity *const wait = &state->seen.activity;
+    const struct map_entry *const call =
+        state->is_seen && state->is_unnamed ? map_find(&listener->calls, wait->token) : NULL;
+    if (!call)
+        return;
+    state->is_unnamed = false;
+    wait->syscall = state->call.number = (int64_t)call->value - 1;
+    wait->futex = wait->syscall == SYS_futex ? state->call.arguments[0] : 0;
+    sampler_name_wait(listener->sampler, watch, wait, &state->call, ended_ns);
+}
+
 /* A sleep on the records ends with a wait for a CPU, at the same place. */
 static void sight_sleep(struct listener *listener, struct watch *watch, uint64_t length_ns)
 {
     const struct switched_state *const state = &watch->switched;
-    const struct map_entry *const call = map_find(&listener->calls, state->seen.activity.token);
+    name_wait(listener, watch, state->since_ns + length_ns);
     struct sighting sleep = state->seen;
-    sleep.activity.syscall = call ? (int64_t)call->value - 1 : sleep.activity.syscall;
-    sleep.activity.futex = sleep.activity.syscall == SYS_futex ? sleep.activity.futex : 0;
     const uint64_t delay_ns =
         MIN((uint64_t)MAX(state->mean_delay_ns, 1), length_ns - length_ns / 4);
     sleep.time_ns = state->since_ns;
@@ -64,6 +77,12 @@ static bool was_displaced(const struct watch *watch, uint64_t woke_ns)
            state->since_ns <= woke_ns + WAKING_NS;
 }
 
+/* A holder's stop explains no time. */
+static bool awaits_sighting(const struct watch *watch)
+{
+    return watch->stop.is_pending && watch->stop.reason != STOP_HOLDING;
+}
+
 static void wait_until(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
     struct switched_state *const state = &watch->switched;
@@ -79,7 +98,7 @@ static void wait_until(struct listener *listener, struct watch *watch, uint64_t 
         !was_displaced(watch, listener->swept_ns))
         listener->looked_for_ns += length_ns;
 
-    if (watch->stop.is_pending)
+    if (awaits_sighting(watch))
         watch->stop.known_ns = MAX(watch->stop.known_ns, length_ns); /* the stop will say where */
     else if (state->is_seen && is_asleep)
         sight_sleep(listener, watch, length_ns);
@@ -91,7 +110,7 @@ static void wait_until(struct listener *listener, struct watch *watch, uint64_t 
                                                 in_state),
                               state->since_ns, length_ns});
     state->since_ns += length_ns;
-    state->is_seen = false;
+    state->is_seen = state->is_unnamed = false;
     watch->is_unsettled = true;
 }
 
@@ -200,7 +219,8 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     const bool is_at_once = listener->sampler->options->counts_at_once;
     sampler_sight(watch, id,
                   (struct sighting){activity, snapshot->time_ns, is_at_once ? period_ns : 0,
-                                    weight_ns, is_too_deep});
+                                    weight_ns, is_too_deep,
+                                    .is_in_burst = listener->timer_weight > 1});
     /* Samples that come in bursts say less than as many that are spread out. */
     if (listener->timer_weight > 1 && result.token && !is_too_deep && listener->burst_samples++ % 4)
         listener->sampler->keeper.running_stacks--;
@@ -217,10 +237,9 @@ void switched_leaving(struct listener *listener, struct watch *watch,
     if (watch->switched.phase != PHASE_ON_CPU)
         return;
     const struct capture result = capture(listener, snapshot);
-    /* Which system call it is, and so whether that argument is a futex, only /proc can tell. */
-    watch->switched.seen = (struct sighting){
-        {result.token, THREAD_BLOCKED, -1, registers_first_argument(&snapshot->registers)}};
-    watch->switched.is_seen = !result.needs_stop;
+    watch->switched.seen = (struct sighting){{result.token, THREAD_BLOCKED, -1}};
+    watch->switched.call = wait_call_of(-1, &snapshot->registers);
+    watch->switched.is_seen = watch->switched.is_unnamed = !result.needs_stop;
 }
 
 void switched_exec(struct listener *listener, struct watch *watch, uint64_t time_ns)
@@ -250,7 +269,7 @@ bool switched_wants_stop(const struct listener *listener, const struct watch *wa
 bool switched_wants_look(const struct listener *listener, const struct watch *watch)
 {
     const struct switched_state *const state = &watch->switched;
-    return state->phase == PHASE_ASLEEP && !state->was_examined && !watch->stop.is_pending &&
+    return state->phase == PHASE_ASLEEP && !state->was_examined && !awaits_sighting(watch) &&
            waits_are_wanted(listener->sampler, watch) &&
            (state->on_cpu_ns || !listener->sampler->options->cpu_only) &&
            !(state->is_seen && map_find(&listener->calls, state->seen.activity.token));
@@ -287,6 +306,19 @@ void switched_look(struct listener *listener, pid_t tid, uint64_t gap_ns)
     } else {
         sampler_sight(watch, ACCOUNT_BLOCKED, sighting);
     }
+}
+
+void switched_name_waits(struct listener *listener)
+{
+    vector_for_each (watch, &listener->sampler->active)
+        if ((*watch)->switched.phase == PHASE_ASLEEP)
+            name_wait(listener, *watch, 0);
+}
+
+const struct activity *switched_wait(const struct watch *watch)
+{
+    const struct switched_state *const state = &watch->switched;
+    return state->phase == PHASE_ASLEEP && state->is_seen ? &state->seen.activity : NULL;
 }
 
 void switched_charge_running(struct listener *listener, uint64_t time_ns)
@@ -372,6 +404,7 @@ void switched_released(struct listener *listener, struct watch *watch)
     state->phase = PHASE_PREEMPTED;
     if (watch->stop.answered_ns)
         state->seen = (struct sighting){watch->stop.last};
+    state->is_unnamed &= !watch->stop.answered_ns;
     state->is_seen |= watch->stop.answered_ns != 0;
 }
 

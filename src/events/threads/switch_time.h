@@ -22,10 +22,13 @@ bool switched_wants_stop(const struct listener *listener, const struct watch *wa
 bool switched_wants_look(const struct listener *listener, const struct watch *watch);
 /* Any thread may end meanwhile. */
 void switched_look(struct listener *listener, pid_t tid, uint64_t gap_ns);
+/* Of the threads that switch samples have seen to sleep, while they still do. */
+void switched_name_waits(struct listener *listener);
 /* Sets `needs_stops` and `is_watchful`. */
 void switched_end_sweep(struct listener *listener, uint64_t gap_ns);
 
 /* As `struct source_backend` describes them. */
+const struct activity *switched_wait(const struct watch *watch);
 void switched_stopped(struct listener *listener, const struct watch *watch,
                       const struct stop_finding *finding);
 void switched_sighted(const struct listener *listener, struct watch *watch,

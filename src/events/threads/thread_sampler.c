@@ -2,6 +2,7 @@
 #include "events/threads/thread_sampler.h"
 
 #include "events/threads/displacement.h"
+#include "events/threads/holders.h"
 #include "events/threads/inspect.h"
 #include "events/threads/stops.h"
 #include "target/find.h"
@@ -38,7 +39,10 @@ static void pay(void *context, struct thread *thread, const struct stretch *stre
     if (!is_running && sampler->options->cpu_only)
         return;
     books->estimated_ns += stretch->is_estimate ? stretch->length_ns : 0;
-    sampler->sink->count(sampler->sink->context, thread, stretch);
+    struct stretch in_life = *stretch;
+    in_life.extent.from_ns = MAX(stretch->extent.from_ns, watch->born_ns);
+    in_life.extent.to_ns = MIN(stretch->extent.to_ns, watch->ledger.now_ns);
+    sampler->sink->count(sampler->sink->context, thread, &in_life);
 }
 
 static void settle(struct sampler *sampler, uint64_t now_ns)
@@ -65,6 +69,8 @@ static void on_thread_started(void *context, struct thread *thread)
                                 .sched_fd = -1,
                                 .schedule_fd = -1};
     thread->source_data = memory_copy(&watch, sizeof watch);
+    if (sampler->sink->thread_starting)
+        sampler->sink->thread_starting(sampler->sink->context, thread);
     if (sampler->start_ns)
         sampler_begin_thread(sampler, thread->source_data, true);
 }
@@ -80,8 +86,12 @@ static void on_thread_ending(void *context, struct thread *thread)
     inspect_close_files(sampler, watch);
     if (sampler->stopper)
         stopper_forget(sampler->stopper, thread);
+    if (sampler->sink->thread_lived)
+        sampler->sink->thread_lived(sampler->sink->context, thread, watch->born_ns,
+                                    sampler->is_over ? UINT64_MAX : end_ns);
     if (sampler->sink->thread_ending)
         sampler->sink->thread_ending(sampler->sink->context, thread);
+    free(watch->holding.awaiting);
     free(watch);
 }
 
@@ -319,8 +329,10 @@ static void close_books(struct sampler *sampler)
         sampler->backend->catch_up(sampler, sampler->end_ns);
     sampler->time_ns = MIN(sampler->end_ns, clock_now_ns());
     result->elapsed_ns = sampler->time_ns - sampler->start_ns;
+    sampler->is_over = true;
     process_tree_clear(sampler->tree);
     result->is_skewed = is_skewed(sampler);
+    result->has_fleeting_holders = holders_are_fleeting(sampler);
     result->has_books = !sampler->options->event;
     result->books.running_stacks = sampler->keeper.running_stacks;
     result->books.kernel_cpu_ns = tree_time_total(&sampler->tree_time, sampler->cpu_of_threads_ns);
@@ -356,6 +368,7 @@ struct error *thread_sampler_run(const struct source_options *options,
     map_deinit(&sampler.wait_sites);
     map_deinit(&sampler.wait_addresses);
     vector_deinit(&sampler.queued);
+    vector_deinit(&sampler.holders.waiters);
     vector_deinit(&sampler.active);
     vector_deinit(&sampler.waited_for);
     return error;

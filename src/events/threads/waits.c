@@ -28,6 +28,8 @@ struct wait_look waits_look(struct sampler *sampler, struct watch *watch,
                            &snapshot.registers);
     const struct capture capture = sampler->sink->capture(sampler->sink->context, &snapshot);
     look.activity.token = capture.token;
+    const struct wait_call wait = wait_call_of(call->number, &snapshot.registers);
+    sampler_name_wait(sampler, watch, &look.activity, &wait, 0);
     look.site = stops_site(watch, call->pc, call->sp);
     look.needs_stop = capture.needs_stop;
     return look;

@@ -102,7 +102,8 @@ static struct error *add_inputs(struct builder *builder, const struct compare_in
         if (profile_count_column(input->profile, input->column, &counts))
             comparison->sides[input->side].sample_count +=
                 (double)profile_total(input->profile, counts) *
-                profile_stacks_per_sample(input->profile);
+                MIN(profile_stacks_per_sample(input->profile),
+                    profile_events_per_sample(input->profile));
         else
             comparison->is_sampled = false;
         stable_names_add(&names, &comparison->tree, input->profile);

@@ -8,6 +8,7 @@
 #include "profile/pprof/protobuf.h"
 #include "profile/pprof/schema.h"
 #include "profile/pprof/screen.h"
+#include "profile/pprof/timeline_records.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,6 +84,15 @@ static const char *string_at(struct decoder *decoder, uint64_t index)
     return decoder->strings.items[index];
 }
 
+static struct error *check_strings(const struct decoder *decoder)
+{
+    if (is_over_text_budget(decoder))
+        return too_many("times its own size in repeated text", PPROF_MOST_TEXT_FACTOR);
+    if (decoder->lacks_string)
+        return error_new("it is truncated or corrupt: it refers to a string that it lacks");
+    return NULL;
+}
+
 static struct error *read_each(struct decoder *decoder, uint64_t number,
                                struct error *(*read_one)(struct decoder *, struct cursor))
 {
@@ -90,11 +100,7 @@ static struct error *read_each(struct decoder *decoder, uint64_t number,
     for (struct protobuf_field field; protobuf_next(&file, &field);)
         if (field.number == number)
             TRY(read_one(decoder, field.bytes));
-    if (is_over_text_budget(decoder))
-        return too_many("times its own size in repeated text", PPROF_MOST_TEXT_FACTOR);
-    if (decoder->lacks_string)
-        return error_new("it is truncated or corrupt: it refers to a string that it lacks");
-    return NULL;
+    return check_strings(decoder);
 }
 
 /* Checks the outline and the numbers of records before anything is kept. */
@@ -337,9 +343,10 @@ static struct error *add_values(struct decoder *decoder, int64_t *sums)
     return NULL;
 }
 
-static struct error *read_sample(struct decoder *decoder, struct cursor message)
+/* Leaves the sample's values in the decoder. */
+static struct error *read_row(void *context, struct cursor message, struct profile_sample *out)
 {
-    struct profile *const profile = decoder->profile;
+    struct decoder *const decoder = context;
     struct profile_label labels[PPROF_MOST_LABELS];
     size_t label_count = 0;
     bool is_sound = true;
@@ -356,14 +363,25 @@ static struct error *read_sample(struct decoder *decoder, struct cursor message)
     }
     if (!is_sound || message.failed)
         return corrupt("a sample is malformed");
-    if (decoder->values.count != profile->value_types.count)
-        return corrupt("a sample has the wrong number of values");
     if (decoder->locations.count > PPROF_MOST_DEPTH)
         return too_many("frames in a stack", PPROF_MOST_DEPTH);
-    uint32_t stack = 0;
-    TRY(intern_stack(decoder, &stack));
-    const uint32_t label_set = profile_intern_labels(profile, labels, label_count);
-    return add_values(decoder, profile_intern_sample(profile, stack, label_set));
+    out->labels = profile_intern_labels(decoder->profile, labels, label_count);
+    return intern_stack(decoder, &out->stack);
+}
+
+static struct error *read_sample(struct decoder *decoder, struct cursor message)
+{
+    struct profile_sample sample = {0};
+    TRY(read_row(decoder, message, &sample));
+    if (decoder->values.count != decoder->profile->value_types.count)
+        return corrupt("a sample has the wrong number of values");
+    return add_values(decoder,
+                      profile_intern_sample(decoder->profile, sample.stack, sample.labels));
+}
+
+static const char *timeline_string(void *decoder, uint64_t index)
+{
+    return string_at(decoder, index);
 }
 
 static struct error *read_profile(struct decoder *decoder)
@@ -384,7 +402,11 @@ static struct error *read_profile(struct decoder *decoder)
     TRY(read_each(decoder, PROFILE_FUNCTION, read_function));
     TRY(read_details(decoder));
     TRY(read_each(decoder, PROFILE_LOCATION, read_location));
-    return read_each(decoder, PROFILE_SAMPLE, read_sample);
+    TRY(read_each(decoder, PROFILE_SAMPLE, read_sample));
+    if (decoder->has_details)
+        TRY(timeline_records_read(profile, decoder->file,
+                                  &(struct timeline_reader){decoder, read_row, timeline_string}));
+    return check_strings(decoder);
 }
 
 static void decoder_deinit(struct decoder *decoder)

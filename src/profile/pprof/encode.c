@@ -5,6 +5,7 @@
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
 #include "profile/pprof/schema.h"
+#include "profile/pprof/timeline_records.h"
 
 #include <inttypes.h>
 #include <zlib.h>
@@ -102,22 +103,23 @@ static void put_label(struct encoder *encoder, const struct profile_label *label
     protobuf_end(&encoder->out, begun);
 }
 
-static void put_sample(struct encoder *encoder, size_t index)
+/* `values` may be NULL. */
+static void put_sample(struct encoder *encoder, unsigned field, struct profile_sample sample,
+                       const int64_t *values)
 {
     const struct profile *const profile = encoder->profile;
-    const struct profile_sample sample = profile->samples.items[index];
     struct protobuf_writer *const out = &encoder->out;
-    const size_t begun = protobuf_begin(out, PROFILE_SAMPLE);
+    const size_t begun = protobuf_begin(out, field);
     if (sample.stack) {
         const size_t locations = protobuf_begin(out, SAMPLE_LOCATIONS);
         for (uint32_t stack = sample.stack; stack; stack = profile->stacks.items[stack].caller)
             protobuf_varint(out, profile->stacks.items[stack].location);
         protobuf_end(out, locations);
     }
-    const size_t values = protobuf_begin(out, SAMPLE_VALUES);
-    for (size_t i = 0; i < profile->value_types.count; i++)
-        protobuf_varint(out, (uint64_t)profile_sample_values(profile, index)[i]);
-    protobuf_end(out, values);
+    const size_t packed = protobuf_begin(out, SAMPLE_VALUES);
+    for (size_t i = 0; values && i < profile->value_types.count; i++)
+        protobuf_varint(out, (uint64_t)values[i]);
+    protobuf_end(out, packed);
     vector_for_each (label, &profile->label_sets.items[sample.labels])
         put_label(encoder, label);
     protobuf_end(out, begun);
@@ -213,13 +215,27 @@ static void put_header(struct encoder *encoder)
     }
 }
 
+static void put_timeline_row(void *encoder, unsigned field, struct profile_sample row)
+{
+    put_sample(encoder, field, row, NULL);
+}
+
+static void put_timeline_string(void *encoder, unsigned field, const char *interned)
+{
+    put_string(encoder, field, interned);
+}
+
 void pprof_encode(const struct profile *profile, uint8_t **bytes, size_t *size)
 {
     struct encoder encoder = {.profile = profile};
     append_string(&encoder, "");
     put_header(&encoder);
     for (size_t i = 0; i < profile->samples.count; i++)
-        put_sample(&encoder, i);
+        put_sample(&encoder, PROFILE_SAMPLE, profile->samples.items[i],
+                   profile_sample_values(profile, i));
+    timeline_records_write(
+        profile,
+        &(struct timeline_writer){&encoder.out, &encoder, put_timeline_row, put_timeline_string});
     for (size_t id = 1; id < profile->mappings.count; id++)
         put_mapping(&encoder, id);
     for (size_t id = 1; id < profile->locations.count; id++)

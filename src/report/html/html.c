@@ -21,6 +21,8 @@ static void collect_facts(struct facts *facts, const struct profile *profile)
             vector_push(facts, {shown[i][0], string_copy(value)});
     }
     facts_collect(facts, profile);
+    if (text_equal(profile_tool(profile), "sample") && !profile->timeline.resolution_ns)
+        vector_push(facts, {"Timeline", string_copy("This profile has none.")});
 }
 
 static void write_metrics(struct json *json, const struct profile *profile)
@@ -138,6 +140,22 @@ static void write_samples(struct json *json, const struct profile *profile,
     json_close(json, '}');
 }
 
+/* The timeline has stacks that no sample has. For the page they are samples without a value. */
+static void write_rows(struct json *json, const struct profile *profile,
+                       const struct timeline_rows *rows, const struct html_frames *frames)
+{
+    const size_t columns = profile->value_types.count;
+    AUTO_FREE int64_t *values = memory_zeroed(rows->list.count * columns, sizeof *values);
+    for (size_t i = 0; i < profile->values.count; i++)
+        values[i] = profile->values.items[i];
+    /* It shares everything else with `profile`, and is only read. */
+    struct profile view = *profile;
+    view.samples.items = rows->list.items;
+    view.samples.count = rows->list.count;
+    view.values.items = values;
+    write_samples(json, &view, frames);
+}
+
 void report_html(const struct profile *profile, bool with_source, FILE *stream)
 {
     CLEANUP(facts_deinit) struct facts facts = {0};
@@ -150,7 +168,11 @@ void report_html(const struct profile *profile, bool with_source, FILE *stream)
     write_images(&json, profile);
     html_write_frames(&json, &frames);
     html_write_files(&json, &frames, with_source);
-    write_samples(&json, profile, &frames);
+    CLEANUP(timeline_rows_deinit) struct timeline_rows rows;
+    timeline_rows_init(&rows, profile);
+    write_rows(&json, profile, &rows, &frames);
+    if (profile->timeline.resolution_ns)
+        html_write_timeline(&json, profile, &rows, &frames.names);
     if (text_equal(profile_tool(profile), TOOL_DPROF))
         html_write_memory(&json, profile, &frames);
     html_end(&json);

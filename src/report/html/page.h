@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/function_tree.h"
+#include "profile/timeline/rows.h"
 #include "report/facts.h"
 #include "report/profile_json.h"
 
@@ -43,6 +44,9 @@ void html_write_frames(struct json *json, const struct html_frames *frames);
 void html_write_files(struct json *json, const struct html_frames *frames, bool with_source);
 void html_write_memory(struct json *json, const struct profile *profile,
                        const struct html_frames *frames);
+/* The page's samples are the `rows`. */
+void html_write_timeline(struct json *json, const struct profile *profile,
+                         const struct timeline_rows *rows, const struct function_tree *tree);
 
 /* An array of `value` for `i` from `first` up to `count`. */
 #define json_integers(json, key, first, count, value) \

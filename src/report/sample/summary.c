@@ -5,6 +5,7 @@
 #include "report/facts.h"
 #include "report/format.h"
 #include "report/report.h"
+#include "report/timeline/findings.h"
 
 #include <inttypes.h>
 
@@ -110,6 +111,7 @@ void report_sample_summary(const struct profile *profile, FILE *stream)
 {
     AUTO_FUNCTION_TREE tree = {0};
     function_tree_add(&tree, profile, NULL, NULL);
+    findings_write(profile, &tree, stream);
     CLEANUP(part_deinit) struct part running, waiting;
     part_init(&running, &tree, profile, false);
     part_init(&waiting, &tree, profile, true);

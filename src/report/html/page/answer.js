@@ -108,8 +108,22 @@ function caveats() {
   ];
 }
 
-/** The first weighty caveats show; the rest unfold. */
-function notices() {
+/**
+ * Deadlocks, contention and stalls, each with the way to its view.
+ * @param {TimeViews} time
+ */
+function findingLines(time) {
+  return timeline.findings.map(({label, text, wait, stall}) =>
+    h('p.finding', {}, h('b', {}, label), ` ${text} `, h('button.more', {
+      onclick: () => wait ? time.waits.choose(wait) : time.timeline.showStall(stall),
+    }, 'Show')));
+}
+
+/**
+ * The first weighty caveats show; the rest unfold.
+ * @param {TimeViews | undefined} time
+ */
+function notices(time) {
   const mostShown = 3;
   const all = caveats(), shown = all.filter(caveat => !caveat.isMinor).slice(0, mostShown);
   const folded = all.filter(caveat => !shown.includes(caveat));
@@ -121,6 +135,7 @@ function notices() {
     shared.length > 0 && h('p.finding', {}, h('b', {}, 'False sharing'),
       ` on ${plural(shared.length, 'cache line')}, the worst in ${sharedObjects(shared[0])}. `,
       h('button.plain', {onclick: () => change({tab: 'False sharing'})}, 'Show')),
+    time && findingLines(time),
     shown.map(line),
     folded.length > 0 && h('details', {},
       h('summary.dim', {}, folded.every(caveat => caveat.isMinor) ?
@@ -128,10 +143,21 @@ function notices() {
         plural(folded.length, 'more warning')), folded.map(line)));
 }
 
-/** @returns {View} */
-function answerView() {
+/**
+ * @param {TimeViews | undefined} time
+ * @returns {View}
+ */
+function answerView(time) {
   const element = h('div.answer');
-  return {element, update: () => fill(element, answerGroups())};
+  const processes = () => {
+    const group = time && hasProcessTimes() && cardGroup(
+      `Heaviest of ${timeline.processes.length} processes`, processCards(time.showTrack));
+    if (group) group.classList.add('processes');
+    return group;
+  };
+  // The timeline needs the height.
+  return {element, update: () =>
+    fill(element, state.tab === 'Timeline' ? [] : [processes(), ...answerGroups()])};
 }
 
 /** @returns {View} */
@@ -152,5 +178,8 @@ function aboutView() {
       ['i', 'invert the flame graph'], ['t', 'light or dark'],
       ['Arrows', 'move in the flame graph, tables and maps'], ['Enter', 'zoom in, or select'],
       ['Escape', 'zoom out, or clear the search']]),
+    list('Keys of the timeline', timeline ? [['Left, right', 'pan'], ['+ and -', 'zoom'],
+      ['Up, down', 'choose a thread'], ['Enter', 'narrow every view to the time that shows'],
+      ['n', 'go to the next stall'], ['Escape', 'drop the range, then zoom out']] : []),
     list('Images', (data.images || []).map(one => [one.name, `${one.path} ${one.buildId}`])))};
 }

@@ -23,6 +23,40 @@ interface PageData {
   files?: {path: string, isNewer?: boolean, lines?: {[line: number]: string}}[];
   memory?: MemoryData;
   diff?: DiffData;
+  timeline?: TimelineData;
+}
+
+/** Times are in microseconds. Track 0 and object 0 mean "none". */
+interface TimelineData {
+  from: number;
+  to: number;
+  precision: number;
+  periodNs: number;
+  /** The amounts are the waiting that the threads caused. */
+  isOfHolders: boolean;
+  isOfOneRun: boolean;
+  /** False if time off a CPU was not recorded. */
+  hasWaits: boolean;
+  /** For each sample. A context is a thread in one state, waiting for or holding one object. */
+  contextOf: number[];
+  contexts: {
+    track: number[], state: number[], awaited: number[], held: number[], hasOwner: number[],
+    wait: string[], who: string[],
+  };
+  /** As profile/timeline/timeline.h and slices.h have them; each starts `later` than the last. */
+  events: {
+    later: number[], span: number[], amount: number[], sample: number[], isLeftOut: number[],
+    hasStack: number[], sliceOffset: number[], sliceLength: number[],
+  };
+  /** In the order of their tree. `end` is -1 for one that outlived the run. */
+  processes: {
+    pid: number, parent: number, depth: number, caption: string, line: string, start: number,
+    end: number, status: string,
+  }[];
+  tracks: {tid: number, name: string, process: number}[];
+  findings: {label: string, text: string, wait: string, stall: number}[];
+  /** Longest first. */
+  stalls: {from: number, to: number, track: number, text: string}[];
 }
 
 /** Sample i is in group of[i]. */

@@ -3,8 +3,9 @@
 /**
  * The views that this profile has data for; the page opens on the first.
  * @param {FlameView} flame
+ * @param {TimeViews | undefined} time
  */
-function chooseViews(flame) {
+function chooseViews(flame, time) {
   /** @type {Map<string, View>} */
   const views = new Map();
   const {memory} = data;
@@ -16,7 +17,19 @@ function chooseViews(flame) {
   views.set('Functions', functionsView());
   if (facets.from && facets.to) views.set('Libraries', librariesView());
   if (!memory) views.set('Flame graph', flame);
+  if (time) views.set('Timeline', time.timeline);
+  if (time && timeline.contexts.wait.some(Boolean)) views.set('Waits', time.waits);
+  if (time && hasProcessTimes()) views.set('Processes', processesView(time.showTrack));
   return views.set('About', aboutView());
+}
+
+/** @typedef {ReturnType<typeof timeViews>} TimeViews */
+
+function timeViews() {
+  const view = new TimelineView();
+  /** @param {number} track */
+  const showTrack = track => view.showTrack(track);
+  return {timeline: view, waits: new WaitsView(showTrack), showTrack};
 }
 
 /** @param {boolean} dark */
@@ -36,7 +49,7 @@ function headerView() {
     h('button.plain', {onclick: () => setTheme(!isDark())}, 'Light / dark'));
   return {element, update() {
     const metric = data.metrics[state.metric], {whole} = sums(state.metric);
-    const isFiltered = Object.values(state.filters).some(Boolean);
+    const isFiltered = Object.values(state.filters).some(Boolean) || state.range !== null;
     fill(total, h('b', {}, formatMetric(whole)), ` ${metric.name}`,
       isFiltered && ` (${formatShare(whole, metric.total)} of all)`);
   }};
@@ -62,12 +75,13 @@ function shortcut(event, titles, flame) {
 }
 
 function main() {
-  const flame = new FlameView(), views = chooseViews(flame), titles = [...views.keys()];
-  const header = headerView(), answer = answerView(), tabs = tabList(titles);
+  const flame = new FlameView(), time = data.timeline && timeViews();
+  const views = chooseViews(flame, time), titles = [...views.keys()];
+  const header = headerView(), answer = answerView(time), tabs = tabList(titles);
   const filters = filterControls(), details = new DetailsView();
   const panel = h('div.panel', {role: 'tabpanel'});
   document.title = `${data.subject} – profkit`;
-  document.body.append(header.element, notices(), answer.element,
+  document.body.append(header.element, notices(time), answer.element,
     h('nav', {}, tabs.element, filters.map(filter => filter.element)),
     h('main', {}, panel, details.element), tooltip);
   state.tab = titles[0];

@@ -16,6 +16,8 @@ const state = {
   metric: data.metric,
   /** @type {{[facet: string]: number[] | undefined}} the groups that pass, where not all do */
   filters: {},
+  /** @type {[number, number] | null} the part of the timeline that the samples are of */
+  range: null,
   search: '',
   selected: 0,
   /** Counts the changes of `filters`, so that views know when their sums are stale. */

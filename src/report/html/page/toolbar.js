@@ -22,8 +22,10 @@ function facetChoices(key) {
   const {of, names} = facets[key], weights = new Float64Array(names.length);
   data.samples.values[data.metric].forEach((value, i) => weights[of[i]] += value);
   if (key === 'epoch') return [...names.keys()].map(group => [group, epochLabel(group)]);
-  return names.map((_, group) => group).sort((a, b) => weights[b] - weights[a]).map(group =>
-    [group, key === 'thread' ? threadName(group) : names[group] || 'none']);
+  // A holder that is no known thread has a sample of its own, but nothing to choose.
+  return [...names.keys()].filter(group => !timeline || weights[group])
+    .sort((a, b) => weights[b] - weights[a])
+    .map(group => [group, key === 'thread' ? threadName(group) : names[group] || 'none']);
 }
 
 /**
@@ -74,6 +76,7 @@ function filterControls() {
     ['from', 'Caller', 'From any'], ['to', 'Library', 'To any'],
   ].filter(([key]) => facets[key] && facets[key].names.length > 1);
   return [
+    ...timeline ? [rangeChip()] : [],
     ...menus.map(([key, label, all]) => facetMenu(key, label, all)),
     ...waitingGroups.length ? [stateSwitch()] : [],
     ...data.metrics.length > 1 ? [metricSwitch()] : [],
