@@ -65,7 +65,7 @@ def bench_slowdown(directory: Path) -> Iterator[Row]:
     # One launch differs from the next by a point or two, so there are many, by turns.
     launches = [[percent_slower(directory, tool, target, "go", launches=1, turns=80)
                  for tool in tools] for _ in range(15)]
-    stopped, free = map(median, zip(*launches))
+    stopped, free = (median(launch[i] for launch in launches) for i in (0, 1))
     yield Row("a contended lock slowed", stopped, "%", "--no-stop", free, at_most=free + 1)
 
 

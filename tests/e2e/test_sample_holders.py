@@ -98,7 +98,8 @@ def test_holders_need_no_symbols_of_the_c_library(kit, kind):
         content = original.read().replace(bytes.fromhex(build_id), bytes(len(build_id) // 2))
     (kit.dir / "libc.so.6").write_bytes(content.replace(b".gnu_debuglink", b".gnu_debugnone"))
     run = Sampled(kit, "--", "env", f"LD_LIBRARY_PATH={kit.dir}", program, kind, SECONDS)
-    assert not run.count("futex_wait") and not run.count("__futex_abstimed_wait_common")
+    # Not glibc's `futex_wait`: the kernel has one too.
+    assert not run.count("__lll_lock_wait") and not run.count("__futex_abstimed_wait_common")
     wait = wait_named(as_json(kit, run.saved), "(mutex|rwlock|thread) .*")
     assert blamed(wait, "in_the_way") >= 90
 
@@ -220,6 +221,13 @@ def test_what_has_no_owner_says_so(kit, mode, kind, title):
         "report", run.saved, "--format", "waits").stdout
     stacks = folded(kit, run.saved, "--holders", "--thread", "waiter")
     assert share_under(stacks, "[no owner]") == 100
+
+
+@pytest.mark.alone
+@in_every_mode
+def test_a_waiter_that_is_named_in_its_sleep_has_that_name(kit, mode):
+    run = blocked_by(kit, "late-name", mode)[0]
+    assert run.count("await_permit", thread="waiter") >= 0.9 * run.count("await_permit") > 0
 
 
 @in_every_mode

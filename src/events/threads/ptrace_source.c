@@ -22,6 +22,8 @@ enum {
 
 static const uint64_t CHECK_SHARE_EVERY_NS = 50 * NS_PER_MS;
 static const uint64_t RENAME_EVERY_NS = 16 * NS_PER_MS;
+/* Before it can become dormant. */
+static const uint64_t NAMED_BY_CREATOR_NS = 90 * NS_PER_MS;
 
 /* A process's `source_data`. */
 struct process_watch {
@@ -73,6 +75,13 @@ static void wake_all_dormant(struct sampler *sampler, uint64_t now_ns)
     }
 }
 
+/* Its creator may have named it after it fell asleep. */
+static bool is_name_in_doubt(const struct watch *watch, uint64_t now_ns)
+{
+    const uint64_t due_ns = watch->born_ns + NAMED_BY_CREATOR_NS;
+    return !watch->polled.is_older_than_run && watch->polled.named_ns < due_ns && now_ns >= due_ns;
+}
+
 static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns, uint64_t gap_ns)
 {
     struct thread *const thread = watch->thread;
@@ -80,7 +89,8 @@ static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     const uint64_t ran_ns = sampler->has_schedules ? watch->polled.ran_ns : now_ns;
     /* Threads are mostly named as they start, and a short one may not be there later. */
     if (ran_ns >= watch->polled.named_ns + (watch->polled.namings < 4 ? 0 : RENAME_EVERY_NS) ||
-        (ran_ns >= watch->polled.named_ns && now_ns >= ran_ns + RENAME_EVERY_NS)) {
+        (ran_ns >= watch->polled.named_ns && now_ns >= ran_ns + RENAME_EVERY_NS) ||
+        is_name_in_doubt(watch, now_ns)) {
         refresh_name(sampler, thread);
         watch->polled.named_ns = now_ns + 1;
         watch->polled.namings++;

@@ -278,6 +278,14 @@ static void open_fifo(void)
     open("fifo", O_RDWR);
 }
 
+static void name_late(void)
+{
+    const pthread_t thread = start("unnamed", await_permit, NULL);
+    usleep(10000);
+    pthread_setname_np(thread, "waiter");
+    in_the_way();
+}
+
 static int run_in_memory(const char *kind)
 {
     if (strcmp(kind, "field") == 0)
@@ -303,6 +311,8 @@ static int run_in_memory(const char *kind)
         pthread_join(start("joined", compute, NULL), NULL);
     else if (strcmp(kind, "semaphore") == 0)
         compute((void *)start("waiter", await_permit, NULL));
+    else if (strcmp(kind, "late-name") == 0)
+        name_late();
     else if (strcmp(kind, "condition") == 0)
         compute((void *)start("waiter", await_work, NULL));
     else
