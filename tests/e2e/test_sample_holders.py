@@ -98,7 +98,8 @@ def test_holders_need_no_symbols_of_the_c_library(kit, kind):
         content = original.read().replace(bytes.fromhex(build_id), bytes(len(build_id) // 2))
     (kit.dir / "libc.so.6").write_bytes(content.replace(b".gnu_debuglink", b".gnu_debugnone"))
     run = Sampled(kit, "--", "env", f"LD_LIBRARY_PATH={kit.dir}", program, kind, SECONDS)
-    assert not run.count("futex_wait") and not run.count("__futex_abstimed_wait_common")
+    # Not glibc's `futex_wait`: the kernel has one too.
+    assert not run.count("__lll_lock_wait") and not run.count("__futex_abstimed_wait_common")
     wait = wait_named(as_json(kit, run.saved), "(mutex|rwlock|thread) .*")
     assert blamed(wait, "in_the_way") >= 90
 
