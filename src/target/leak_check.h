@@ -4,5 +4,5 @@
 
 #include "target/address_space.h"
 
-/* This reads every module's exports, so the caller should keep the answer. */
+/* This reads every module's dynamic symbols, so the caller should keep the answer. */
 bool leak_check_is_loaded(const struct address_space *space);

@@ -178,6 +178,20 @@ def test_the_waiter_for_a_file_lock_is_not_its_holder(kit, mode, kind):
     assert {holder["tid"] for holder in holders} == {int(run.measured()["parent"])}
 
 
+def test_an_idle_child_does_not_hold_the_lock_of_its_waiting_parent(kit):
+    wait = wait_named(with_inherited(kit, "idle_helper")[1], "file lock .*")
+    assert wait["unknown_ns"] >= 0.9 * wait["time_ns"]
+
+
+def test_a_lock_inherited_from_outside_is_not_the_waiters_own(kit):
+    """The outer `flock` takes the lock, and is not profiled; the inner one has its descriptor."""
+    kit.execute("flock", "locked", kit.profkit, "sample", "--save", "run.pb.gz", "--",
+                "flock", "--wait", SECONDS, "--conflict-exit-code", 0, "locked", "true")
+    report = as_json(kit, "run.pb.gz")
+    assert not wait_named(report, "file lock .*")["holders"]
+    assert not report["timeline"]["deadlocks"]
+
+
 @pytest.mark.alone
 def test_a_file_lock_is_not_blamed_on_what_follows_the_unlock(kit):
     run, report = with_inherited(kit, "lock_in_turns")
@@ -186,8 +200,9 @@ def test_a_file_lock_is_not_blamed_on_what_follows_the_unlock(kit):
     assert blamed(wait, "clock_nanosleep") >= 80 and blamed(wait, "select") == 0
 
 
-def test_a_holder_with_leak_sanitizer_is_not_stopped(kit):
-    program = kit.build("sample/outlived.c", "-fsanitize=address")
+@pytest.mark.parametrize("linking", [[], ["-static-libasan"]])
+def test_a_holder_with_leak_sanitizer_is_not_stopped(kit, linking):
+    program = kit.build("sample/outlived.c", "-fsanitize=address", *linking)
     run = Sampled(kit, "--", "env", "ASAN_OPTIONS=detect_leaks=1", program, mode="root")
     assert "a stop would fail the program's LeakSanitizer" in run.report
 
@@ -290,3 +305,9 @@ def test_the_runs_of_a_repeated_command_keep_their_holders(kit):
     run = Sampled(kit, "--repeat", 3, "--", kit.build("sample/blockers.c"), "join", 0.2)
     wait = wait_named(as_json(kit, run.saved), r"thread joined \(\d+\)")
     assert wait["time_ns"] >= 0.4e9 and blamed(wait, "in_the_way") >= 90
+
+
+def test_a_deadlock_is_named_in_whichever_run_it_happens(kit):
+    program = kit.build("sample/blockers.c")
+    run = Sampled(kit, "--repeat", 2, "--", program, "deadlock", 0.3)
+    assert len(as_json(kit, run.saved)["timeline"]["deadlocks"]) == 2

@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 enum {
     PAUSE_FACTOR = 100, /* scans take at most this part of the time */
@@ -127,23 +128,38 @@ static bool descends_from(const struct process_tree *tree, const struct process 
     return process == ancestor;
 }
 
-static bool awaits_child(const struct process *process)
+/* Whether it waits for any child, or for one that `descendant` is or descends from. */
+static bool awaits(const struct process_tree *tree, struct process *process,
+                   const struct process *descendant)
 {
     AUTO_FREE char *text = proc_read(thread_of(process), "syscall");
     struct proc_syscall call;
-    return process->threads.count == 1 && text && proc_parse_syscall(text, &call) &&
-           (call.number == SYS_wait4 || call.number == SYS_waitid);
+    if (process->threads.count != 1 || !text || !proc_parse_syscall(text, &call) ||
+        (call.number != SYS_wait4 && call.number != SYS_waitid))
+        return false;
+    const pid_t pid = (pid_t)(call.number == SYS_wait4          ? call.arguments[0]
+                              : (int)call.arguments[0] == P_PID ? call.arguments[1]
+                                                                : 0);
+    const struct thread *const child = process_tree_thread_seen_by(tree, process, pid);
+    return pid <= 0 || (child && descends_from(tree, descendant, child->process));
 }
 
 /* Children inherit descriptors, so having one says little. But a shell that waits for its command
  * has left the work to that. */
-static bool has_handed_over(const struct process_tree *tree, const struct process *process,
+static bool has_handed_over(const struct process_tree *tree, struct process *process,
                             const struct process *to)
 {
-    return process == to || (descends_from(tree, to, process) && awaits_child(process));
+    return process == to || (descends_from(tree, to, process) && awaits(tree, process, to));
 }
 
-/* A waiter is in its own way only with a second `flock`, which no other process has. */
+/* The lock's line names who took it. One that was inherited may be let go by someone outside. */
+static bool is_own_flock(const struct wait_object *object, const struct open_end *end)
+{
+    AUTO_FREE char *taker = string_format(" %d ", object->pid);
+    return object->descriptor.wanted.is_flock && strstr(strstr(end->locks, "\nlock:"), taker);
+}
+
+/* The waiter counts as being in its own way only if no other process is. */
 static struct process *find_holder(const struct peers *peers, const struct scan *scan,
                                    const struct peer_watch *watch)
 {
@@ -156,13 +172,13 @@ static struct process *find_holder(const struct peers *peers, const struct scan 
         if (!is_in_the_way(object, end))
             continue;
         if (is_file_lock(object) && end->process->pid == object->pid)
-            waiter = end->process;
+            waiter = is_own_flock(object, end) ? end->process : waiter;
         else if (!holder || has_handed_over(tree, holder, end->process))
             holder = end->process;
         else if (!has_handed_over(tree, end->process, holder))
             return NULL;
     }
-    return holder ?: object->descriptor.wanted.is_flock ? waiter : NULL;
+    return holder ?: waiter;
 }
 
 static void record(struct peers *peers, const struct peer_watch *watch, struct extent extent,

@@ -1,6 +1,7 @@
 #include "profile/timeline/deadlocks.h"
 
 #include "base/clock.h"
+#include "profile/columns_and_labels.h"
 #include "profile/keys.h"
 #include "profile/wait_keys.h"
 
@@ -55,8 +56,9 @@ static bool is_stuck(const struct tracks *tracks, const struct deadlock *circle)
         listeners += is_in_call(tracks, *wait, "read") || is_in_call(tracks, *wait, "recv");
         going_on += tracks->threads.items[facts->thread].to_ns > circle->to_ns + SHORTEST_NS;
     }
+    /* The threads of a repeated command live again in its next run. */
     if (!listeners)
-        return going_on < circle->waits.count;
+        return going_on < circle->waits.count || profile_runs(tracks->profile) > 1;
     return listeners < circle->waits.count && !going_on &&
            circle->to_ns >= circle->from_ns + SHORTEST_WITH_INPUT_NS;
 }

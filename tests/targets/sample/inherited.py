@@ -8,9 +8,11 @@ import time
 
 
 def fork(work):
-    if not os.fork():
+    pid = os.fork()
+    if not pid:
         work()
         os._exit(0)
+    return pid
 
 
 def unread_results():
@@ -41,6 +43,16 @@ def upgraded_lock():
         fcntl.lockf(file, fcntl.LOCK_SH)
         fork(upgrade)
         time.sleep(0.5)
+
+
+def idle_helper():
+    """The parent holds the lock, and waits for the one child that does not have it."""
+    with open("locked", "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        fork(lambda: time.sleep(0.6))
+        fork(lambda: file.close() or fcntl.flock(open("locked"), fcntl.LOCK_EX))
+        os.waitpid(fork(lambda: file.close() or time.sleep(0.5)), 0)
+        fcntl.flock(file, fcntl.LOCK_UN)
 
 
 def lock_in_turns():
