@@ -3,7 +3,7 @@ cmocka = dependency('cmocka')
 foreach name : [
   'base', 'compare', 'false_sharing', 'frame_analysis', 'image', 'ledger', 'machine', 'options',
   'placement', 'pprof', 'probe_code', 'probe_times', 'proc_text', 'range_index', 'single_step',
-  'push', 'store', 'symbol_lists', 'timeline', 'unsampled', 'unwind',
+  'push', 'short_name', 'store', 'symbol_lists', 'timeline', 'unsampled', 'unwind',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core, cmocka]),
     workdir: meson.project_source_root(), timeout: 120)
