@@ -1,9 +1,12 @@
 /* A saved profile: whatever is accepted can be reported, merged, saved and read again. */
 #include "fuzz.h"
 #include "profile/merge.h"
+#include "profile/pprof/drop_frames.h"
 #include "profile/pprof/pprof.h"
 #include "profile/timeline/reshape.h"
+#include "profile/units.h"
 #include "report/report.h"
+#include "report/tables.h"
 
 static void report_all(const struct profile *profile)
 {
@@ -11,6 +14,9 @@ static void report_all(const struct profile *profile)
     nowhere = nowhere ?: fopen("/dev/null", "w");
     report_text(profile, nowhere);
     report_top(profile, profile->default_value, REPORT_USUAL_ROWS, nowhere);
+    const struct table_options table = {profile->default_value, REPORT_USUAL_ROWS, 20, true, 1};
+    report_tree(profile, &table, nowhere);
+    fuzz_succeeded(report_callers(profile, ".", &table, nowhere));
     report_folded(profile, profile->default_value, nowhere);
     report_json(profile, nowhere);
     report_waits(profile, REPORT_USUAL_ROWS, nowhere);
@@ -37,6 +43,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_PROFILE struct profile *profile = NULL;
     if (!fuzz_succeeded(pprof_decode(data, size, &profile)))
+        return 0;
+    profile_drop_frames(&profile);
+    if (!fuzz_succeeded(profile_convert_units(profile)))
         return 0;
     report_all(profile);
     check_round_trip(profile);

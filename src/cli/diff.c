@@ -1,18 +1,21 @@
 #include "report/diff.h"
-#include "base/number.h"
 #include "base/text.h"
+#include "cli/foreign.h"
 #include "cli/inputs.h"
 #include "cli/output_guard.h"
+#include "cli/table_settings.h"
 #include "profile/columns_and_labels.h"
+#include "profile/ending.h"
 #include "profile/epoch_keys.h"
+#include "profile/units.h"
 
 #include <fcntl.h>
 
 struct settings {
-    const char *metric, *fail_above, *html, *limit;
+    const char *metric, *fail_above, *html, *limit, *sort, *format;
     struct profile_filter filter;
     struct selection_settings within;
-    bool per_second, per_run;
+    bool per_second, per_run, allows_failed, full_names;
     size_t old_count; /* the operands before --vs, plus one; 0 without it */
 };
 
@@ -24,6 +27,11 @@ static const struct option options[] = {
      "what to compare: wall, cpu, calls, elapsed, an event..."},
     {"fail-above", 0, OPTION_TEXT, FIELD(fail_above), "PERCENT",
      "exit 3 on a larger growth, and 4 if it cannot be told"},
+    {"allow-failed", 0, OPTION_FLAG, FIELD(allows_failed), NULL,
+     "judge runs whose command failed or was cut short, too"},
+    {"sort", 0, OPTION_TEXT, FIELD(sort), "self|total",
+     "compare and gate functions without callees (default), or with"},
+    {"format", 0, OPTION_TEXT, FIELD(format), "FORMAT", "text (default) or json"},
     {"html", 0, OPTION_TEXT, FIELD(html), "FILE", "also write a differential flame graph"},
     {"per-second", 0, OPTION_FLAG, FIELD(per_second), NULL,
      "compare rates, for recordings of different lengths"},
@@ -32,6 +40,8 @@ static const struct option options[] = {
     SAMPLE_FILTER_OPTIONS(FIELD(filter)),
     SELECTION_OPTIONS(FIELD(within)),
     {"limit", 'n', OPTION_TEXT, FIELD(limit), "N", "rows to show (default 30; 0 for all)"},
+    {"full-names", 0, OPTION_FLAG, FIELD(full_names), NULL,
+     "do not shorten names to fit the terminal"},
     {0},
 };
 
@@ -65,18 +75,6 @@ static struct error *divide_sides(const struct settings *settings, struct job *j
     if (!job->old_count || job->old_count == job->paths.count)
         return error_usage("--vs needs a profile on each side");
     return NULL;
-}
-
-static struct error *parse_percent(const char *text, struct diff_report *report)
-{
-    if (!text)
-        return NULL;
-    AUTO_FREE char *number =
-        string_format("%.*s", (int)strlen(text) - text_ends_with(text, "%"), text);
-    report->has_limit = number_parse_fraction(number, &report->limit);
-    return report->has_limit
-               ? NULL
-               : error_usage("--fail-above takes a percentage of 0 or more, not '%s'", text);
 }
 
 /* Many runs would repeat a caveat, so it is shown once, and only the first few are. */
@@ -145,6 +143,8 @@ static struct error *add_input(struct job *job, struct settings *settings, struc
     struct profile_filter filter = settings->filter;
     struct compare_input input = {.side = job->inputs.count < job->old_count ? SIDE_OLD : SIDE_NEW};
     TRY(inputs_check_whole(*profile));
+    foreign_profile_finish(profile);
+    TRY(profile_convert_units(*profile));
     TRY(inputs_choose_metric(*profile, settings->metric, &filter, &input.column));
     note_caveats(job, *profile, path);
     TRY(profile_filter_cut(&filter, profile));
@@ -179,6 +179,26 @@ static struct error *compare(struct job *job, struct settings *settings)
     return NULL;
 }
 
+/* Why the runs cannot be set against each other, or NULL. A rate needs no whole run, and nor do
+ * runs that were all given a duration. The caller frees it. */
+static char *find_refusal(const struct job *job, bool per_second)
+{
+    bool has_whole_run = false;
+    vector_for_each (input, &job->inputs)
+        has_whole_run |= profile_ending(input->profile).kind == ENDING_IS_SUCCESS;
+    const enum ending_kind least_refused = per_second      ? ENDING_IS_FAILURE
+                                           : has_whole_run ? ENDING_IS_RUNNING
+                                                           : ENDING_IS_INTERRUPTION;
+    for (size_t i = 0; i < job->inputs.count; i++) {
+        const struct ending ending = profile_ending(job->inputs.items[i].profile);
+        AUTO_FREE char *words = ending_in_words(ending);
+        if (ending.kind >= least_refused)
+            return string_format("the command of %s %s, so that is no whole run",
+                                 job->paths.items[i], words);
+    }
+    return NULL;
+}
+
 static char *title_of(const char *const *paths, size_t count)
 {
     return count > 1 ? string_format("%s and %zu more", paths[0], count - 1)
@@ -195,7 +215,12 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
         return error_usage("choose --per-run or --per-second, not both");
     TRY(inputs_protect(&job.paths, settings->html));
     TRY(divide_sides(settings, &job));
-    TRY(parse_percent(settings->fail_above, &report));
+    report.has_limit = settings->fail_above != NULL;
+    TRY(table_parse_percent("--fail-above", settings->fail_above, &report.limit));
+    TRY(table_parse_sort(settings->sort, &job.comparison.judges_callees));
+    const bool is_json = settings->format && text_equal(settings->format, "json");
+    if (settings->format && !is_json && !text_equal(settings->format, "text"))
+        return error_usage("--format takes text or json, not '%s'", settings->format);
     TRY(inputs_parse_limit(settings->limit, &rows));
     TRY(profile_filter_check(&settings->filter));
     if (settings->html)
@@ -209,14 +234,20 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
         title_of(job.paths.items + job.old_count, job.paths.count - job.old_count);
     report.titles[SIDE_OLD] = old;
     report.titles[SIDE_NEW] = new;
-    if (report.has_limit)
-        *status = (int)comparison_judge(&job.comparison, report.limit);
+    AUTO_FREE char *refusal =
+        settings->allows_failed ? NULL : find_refusal(&job, settings->per_second);
+    report.refusal = refusal;
+    *status = (int)diff_verdict(&report);
     struct error *error = NULL;
     if (settings->html) {
         report_diff_html(&report, job.html.stream);
         error = output_file_commit(&job.html);
     }
-    report_diff(&report, rows, stdout);
+    report.name_width = is_json || settings->full_names ? 0 : table_name_width(stdout, 0);
+    if (is_json)
+        report_diff_json(&report, settings->limit ? rows : 0, stdout);
+    else
+        report_diff(&report, rows, stdout);
     return error;
 }
 
@@ -228,7 +259,7 @@ const struct command diff_command = {
         "Each operand is a saved profile, a database (a run for each epoch) or DATABASE/EPOCH.\n"
         "With --fail-above it exits 3 when the total, or a function above 1% of it, has grown by\n"
         "more than PERCENT of its own old value, beyond noise, and 4 when there are too few\n"
-        "samples to tell. Five runs a side show how much runs vary.",
+        "samples to tell or a command failed. Five runs a side show how much runs vary.",
     .examples = "# did the change help?\n"
                 "profkit diff before.pb.gz after.pb.gz --html diff.html\n"
                 "# a gate for continuous integration\n"

@@ -8,6 +8,7 @@
 #include "cli/outputs.h"
 #include "cli/source_option.h"
 #include "collect/dprof/data_addresses.h"
+#include "collect/provenance.h"
 #include "place/placement.h"
 #include "profile/memory_view.h"
 #include "report/books.h"
@@ -222,6 +223,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
         notice("process %d is to be sampled %s%s", pid, profile_property(profile, PROPERTY_TRIGGER),
                launch || settings->source.duration_ns ? "" : "; Ctrl-C ends it");
     TRY(data_addresses_collect(&options, pid, launch, profile));
+    provenance_record_ending(profile, launch);
     tell_results(profile, settings->verbose);
 
     struct error *const text_error = outputs_write(&plan->outputs, profile);

@@ -47,6 +47,7 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
     provenance_record_run(profile, tool->name);
     provenance_record_process(profile, options.pid, options.launch);
     struct error *error = tool->collect(tool_settings, options, profile);
+    provenance_record_ending(profile, options.launch);
     if (!error && !stand_in_was_killed())
         error = outputs_write(&outputs, profile);
     if (launch.is_released) {

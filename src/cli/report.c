@@ -1,14 +1,18 @@
 #include "report/report.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "cli/foreign.h"
 #include "cli/inputs.h"
 #include "cli/output_guard.h"
+#include "cli/table_settings.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
 #include "profile/pprof/pprof.h"
 #include "profile/timeline/reshape.h"
+#include "profile/units.h"
+#include "report/tables.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -16,6 +20,7 @@
 enum format {
     FORMAT_TEXT,
     FORMAT_TOP,
+    FORMAT_TREE,
     FORMAT_FOLDED,
     FORMAT_TRACE,
     FORMAT_JSON,
@@ -28,25 +33,27 @@ enum format {
 static const struct {
     const char *name, *ending;
     enum { TIMELINE_UNUSED, TIMELINE_USED, TIMELINE_NEEDED } timeline;
+    bool keeps_units; /* for programs, which get another profiler's values as it wrote them */
 } formats[] = {
     [FORMAT_TEXT] = {"text", ".txt"},
     [FORMAT_TOP] = {"top", ".top"},
-    [FORMAT_FOLDED] = {"folded", ".folded"},
+    [FORMAT_TREE] = {"tree", ".tree"},
+    [FORMAT_FOLDED] = {"folded", ".folded", .keeps_units = true},
     [FORMAT_TRACE] = {"trace", NULL, TIMELINE_NEEDED},
-    [FORMAT_JSON] = {"json", ".json", TIMELINE_USED},
+    [FORMAT_JSON] = {"json", ".json", TIMELINE_USED, true},
     [FORMAT_HTML] = {"html", ".html", TIMELINE_USED},
-    [FORMAT_PPROF] = {"pprof", ".pb.gz", TIMELINE_USED},
+    [FORMAT_PPROF] = {"pprof", ".pb.gz", TIMELINE_USED, true},
     [FORMAT_WAITS] = {"waits", NULL, TIMELINE_USED},
     [FORMAT_PROCESSES] = {"processes", NULL, TIMELINE_NEEDED},
 };
 
-#define FORMAT_NAMES "text, top, folded, json, html, pprof, waits, processes or trace"
+#define FORMAT_NAMES "text, top, tree, folded, json, html, pprof, waits, processes or trace"
 
 struct settings {
-    const char *format, *out, *metric, *limit;
+    const char *format, *out, *html, *metric, *limit, *sort, *callers, *min_share;
     struct profile_filter filter;
     struct selection_settings within;
-    bool merge_threads, no_source, no_args;
+    bool merge_threads, no_source, no_args, full_names;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -55,11 +62,22 @@ static const struct option options[] = {
     {"format", 0, OPTION_TEXT, FIELD(format), "FORMAT",
      FORMAT_NAMES " (default: by --out's ending, else text)"},
     {"out", 'o', OPTION_TEXT, FIELD(out), "FILE", "write here, not to standard output"},
+    {"html", 0, OPTION_TEXT, FIELD(html), "FILE",
+     "write the page here, beside any other format that is asked for"},
+    {"callers", 0, OPTION_TEXT, FIELD(callers), "RE",
+     "who calls the functions that match, and what they call"},
+    {"sort", 0, OPTION_TEXT, FIELD(sort), "self|total",
+     "order top without callees (default), or with"},
+    {"min-share", 0, OPTION_TEXT, FIELD(min_share), "PERCENT",
+     "cut the tree below this (default 1)"},
     SAMPLE_FILTER_OPTIONS(FIELD(filter)),
-    {"metric", 0, OPTION_TEXT, FIELD(metric), "NAME", "the value that top, folded and html show"},
-    {"limit", 'n', OPTION_TEXT, FIELD(limit), "N", "rows of top and waits (default 30; 0 for all)"},
+    {"metric", 0, OPTION_TEXT, FIELD(metric), "NAME",
+     "the value that top, tree, folded and html show"},
+    {"limit", 'n', OPTION_TEXT, FIELD(limit), "N",
+     "rows of top, waits and --callers (default 30; 0 for all)"},
     SELECTION_OPTIONS(FIELD(within)),
     {"merge-threads", 0, OPTION_FLAG, FIELD(merge_threads), NULL, "one tree for all threads"},
+    {"full-names", 0, OPTION_FLAG, FIELD(full_names), NULL, "do not shorten long names"},
     {"no-source", 0, OPTION_FLAG, FIELD(no_source), NULL, "leave source code out of html"},
     {"no-args", 0, OPTION_FLAG, FIELD(no_args), NULL, "leave command lines out"},
     {0},
@@ -67,7 +85,9 @@ static const struct option options[] = {
 
 static struct error *choose_format(const struct settings *settings, enum format *out)
 {
-    *out = FORMAT_TEXT;
+    *out = settings->min_share                   ? FORMAT_TREE
+           : settings->sort || settings->callers ? FORMAT_TOP
+                                                 : FORMAT_TEXT;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (settings->format ? text_equal(settings->format, formats[i].name)
                              : settings->out && formats[i].ending &&
@@ -79,6 +99,34 @@ static struct error *choose_format(const struct settings *settings, enum format 
     if (settings->format)
         return error_usage("--format takes " FORMAT_NAMES ", not '%s'", settings->format);
     return NULL;
+}
+
+static struct error *choose_table(const struct settings *settings, enum format format,
+                                  struct table_options *table)
+{
+    uint64_t rows = 0;
+    TRY(inputs_parse_limit(settings->limit, &rows));
+    *table = (struct table_options){.most_rows = rows, .min_share = 1};
+    TRY(table_parse_sort(settings->sort, &table->by_total));
+    TRY(table_parse_percent("--min-share", settings->min_share, &table->min_share));
+    if (table->min_share > 100)
+        return error_usage("--min-share takes at most 100, not '%s'", settings->min_share);
+    if (settings->callers && format != FORMAT_TEXT && format != FORMAT_TOP && format != FORMAT_TREE)
+        return error_remedy(
+            error_usage("--callers is a text report, and cannot be %s", formats[format].name),
+            "--focus keeps the stacks through those functions, in any format.");
+    return NULL;
+}
+
+/* A table keeps whole names for whatever reads it from a file; the other two are only for people.
+ */
+static size_t choose_name_width(const struct settings *settings, enum format format, FILE *stream)
+{
+    enum { USUAL_NAME_WIDTH = 80 };
+    if (settings->full_names)
+        return 0;
+    return table_name_width(stream,
+                            settings->callers || format == FORMAT_TREE ? USUAL_NAME_WIDTH : 0);
 }
 
 static bool has_same_columns(const struct profile *a, const struct profile *b)
@@ -115,24 +163,41 @@ static struct error *read_one(const struct settings *settings, enum format forma
                               struct profile **out)
 {
     TRY(inputs_read(path, &settings->within, out));
+    foreign_profile_finish(out);
     AUTO_FREE char *wish = string_format("--format %s", formats[format].name);
     struct error *error = profile_filter_cut(&settings->filter, out);
     if (!error && (settings->filter.holders || formats[format].timeline == TIMELINE_NEEDED))
         error = timeline_require(*out, settings->filter.holders ? "--holders" : wish);
-    if (formats[format].timeline == TIMELINE_UNUSED && !settings->filter.holders)
+    if (formats[format].timeline == TIMELINE_UNUSED && !settings->filter.holders && !settings->html)
         timeline_deinit(&(*out)->timeline);
     if (settings->no_args)
         timeline_forget_arguments(*out);
     return error_wrap(error, "cannot report %s", path);
 }
 
+static bool has_same_units(const struct profile *a, const struct profile *b)
+{
+    size_t column = 0;
+    vector_for_each (type, &a->value_types)
+        if (profile_find_value_type(b, type->name, &column) &&
+            !text_equal(b->value_types.items[column].unit, type->unit))
+            return false;
+    return true;
+}
+
 /* Its timeline follows those before it, as its duration adds to theirs. */
-static struct error *add_profile(struct profile *sum, struct profile_merger *merger,
+static struct error *add_profile(struct profile *sum, struct profile_merger **merger,
                                  struct profile *next)
 {
     TRY(check_alike(sum, next));
+    if (!has_same_units(sum, next)) {
+        TRY(profile_convert_units(sum));
+        TRY(profile_convert_units(next));
+        profile_merger_destroy(*merger); /* it has the old sums */
+        *merger = profile_merger_create(sum);
+    }
     timeline_line_up(sum, next);
-    TRY(profile_merger_add(merger, next, &(struct merge_options){.with_timeline = true}));
+    TRY(profile_merger_add(*merger, next, &(struct merge_options){.with_timeline = true}));
     profile_merge_header(sum, next);
     return NULL;
 }
@@ -152,14 +217,15 @@ static struct error *read_all(const struct settings *settings, enum format forma
     for (size_t i = 1; i < paths->count; i++) {
         AUTO_PROFILE struct profile *next = NULL;
         TRY(read_one(settings, format, paths->items[i], &next));
-        TRY(error_wrap(add_profile(*out, merger, next), "cannot add %s", paths->items[i]));
+        TRY(error_wrap(add_profile(*out, &merger, next), "cannot add %s", paths->items[i]));
     }
     timeline_fit(*out);
     return NULL;
 }
 
-static void write_report(const struct settings *settings, enum format format, size_t rows,
-                         const struct profile *profile, FILE *stream)
+static void write_report(const struct settings *settings, enum format format,
+                         const struct table_options *table, const struct profile *profile,
+                         FILE *stream)
 {
     size_t column = profile->default_value;
     switch (format) {
@@ -167,7 +233,10 @@ static void write_report(const struct settings *settings, enum format format, si
         report_text(profile, stream);
         break;
     case FORMAT_TOP:
-        report_top(profile, column, rows, stream);
+        report_top_table(profile, table, stream);
+        break;
+    case FORMAT_TREE:
+        report_tree(profile, table, stream);
         break;
     case FORMAT_FOLDED:
         if (!settings->metric)
@@ -184,7 +253,7 @@ static void write_report(const struct settings *settings, enum format format, si
         pprof_write(profile, stream);
         break;
     case FORMAT_WAITS:
-        report_waits(profile, rows, stream);
+        report_waits(profile, table->most_rows, stream);
         break;
     case FORMAT_PROCESSES:
         report_processes(profile, stream);
@@ -213,6 +282,33 @@ static struct error *prepare(struct settings *settings, struct profile **profile
     return NULL;
 }
 
+static struct error *write_output(const struct settings *settings, enum format format,
+                                  struct table_options table, struct profile *profile,
+                                  struct output_file *out)
+{
+    if (!formats[format].keeps_units)
+        TRY(error_wrap(profile_convert_units(profile), "cannot report the profile"));
+    if (format == FORMAT_TEXT && !*profile_tool(profile))
+        format = FORMAT_TOP;
+    table.column = profile->default_value;
+    table.name_width = choose_name_width(settings, format, out->stream);
+    if (settings->callers && format != FORMAT_HTML)
+        TRY(report_callers(profile, settings->callers, &table, out->stream));
+    else
+        write_report(settings, format, &table, profile, out->stream);
+    return output_file_commit(out);
+}
+
+static struct error *open_output(const struct text_list *paths, enum format format,
+                                 const char *path, struct output_file *out)
+{
+    if (format == FORMAT_PPROF && !path && isatty(STDOUT_FILENO))
+        return error_usage("pprof is binary: name a file with --out");
+    if (format != FORMAT_PPROF)
+        TRY(inputs_protect(paths, path));
+    return output_guard_open(path ?: "-", 0666, &(struct files_in_use){0}, out);
+}
+
 static struct error *run(void *untyped, const struct arguments *arguments, int *status)
 {
     (void)status;
@@ -221,24 +317,24 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     if (!paths.count)
         return error_usage("name a saved profile or a database");
     enum format format = FORMAT_TEXT;
-    uint64_t rows = 0;
+    struct table_options table;
     TRY(choose_format(settings, &format));
-    TRY(inputs_parse_limit(settings->limit, &rows));
+    TRY(choose_table(settings, format, &table));
     TRY(profile_filter_check(&settings->filter));
-    if (format == FORMAT_PPROF && !settings->out && isatty(STDOUT_FILENO))
-        return error_usage("pprof is binary: name a file with --out");
-    if (format != FORMAT_PPROF)
-        TRY(inputs_protect(&paths, settings->out));
-    CLEANUP(output_file_discard) struct output_file out = {0};
-    TRY(output_guard_open(settings->out ?: "-", 0666, &(struct files_in_use){0}, &out));
+    CLEANUP(output_file_discard) struct output_file out = {0}, page = {0};
+    if (!settings->html || settings->format || settings->out || format != FORMAT_TEXT)
+        TRY(open_output(&paths, format, settings->out, &out));
+    if (settings->html)
+        TRY(open_output(&paths, FORMAT_HTML, settings->html, &page));
+    TRY(output_guard_check_pair(&out, &page));
 
     AUTO_PROFILE struct profile *profile = NULL;
     TRY(read_all(settings, format, &paths, &profile));
     TRY(prepare(settings, &profile));
-    if (format == FORMAT_TEXT && !*profile_tool(profile))
-        format = FORMAT_TOP;
-    write_report(settings, format, rows, profile, out.stream);
-    TRY(output_file_commit(&out));
+    if (out.stream)
+        TRY(write_output(settings, format, table, profile, &out));
+    if (page.stream)
+        TRY(write_output(settings, FORMAT_HTML, table, profile, &page));
     return inputs_check_whole(profile);
 }
 
@@ -254,6 +350,8 @@ const struct command report_command = {
                 "profkit report run.pb.gz --out run.html\n"
                 "# the heaviest functions on the way through parse\n"
                 "profkit report run.pb.gz --format top --focus '^parse'\n"
+                "# who calls malloc\n"
+                "profkit report run.pb.gz --callers '^malloc$'\n"
                 "# who held the locks between the fourth and the fifth second\n"
                 "profkit report run.pb.gz --format waits --from 4s --to 5s\n"
                 "# one thread's stacks, for flame graph tools\n"

@@ -187,6 +187,7 @@ static struct error *sample_command_runs(struct session *session, struct setting
         if (run == 1)
             provenance_record_process(session->profile, session->launch.pid, &session->launch);
         TRY(sample_collector_run(session->collector, session->launch.pid, &session->launch));
+        provenance_record_ending(session->profile, &session->launch);
         if (run >= settings->repeat || signals_end_requested())
             return NULL;
         const int status = launch_wait(&session->launch);

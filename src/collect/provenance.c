@@ -2,10 +2,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/ending.h"
 #include "profile/keys.h"
+#include "target/signals.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 void provenance_record_run(struct profile *profile, const char *tool)
@@ -42,6 +45,33 @@ void provenance_record_process(struct profile *profile, pid_t pid, const struct 
     profile_set_property(profile, PROPERTY_PARENT, "%s", parent.name);
     profile_set_property(profile, PROPERTY_LAUNCH_TIME, "%" PRId64,
                          launch ? (int64_t)clock_read_ns(CLOCK_REALTIME) : proc_start_time(pid));
+}
+
+/* A command may answer Ctrl-C with any status, so only a crash tells more than the interruption. */
+static char *describe_ending(struct launch *launch)
+{
+    const bool has_ended = launch_poll(launch);
+    if (has_ended && WIFSIGNALED(launch->wait_status)) {
+        const int signal = WTERMSIG(launch->wait_status);
+        return sigabbrev_np(signal) ? string_format("SIG%s", sigabbrev_np(signal))
+                                    : string_format("signal %d", signal);
+    }
+    if (signals_end_requested())
+        return string_copy(ENDING_INTERRUPTED);
+    return has_ended ? string_format("exit %d", launch->exit_status) : string_copy(ENDING_RUNNING);
+}
+
+void provenance_record_ending(struct profile *profile, struct launch *launch)
+{
+    if (!launch || !launch->is_released)
+        return;
+    AUTO_FREE char *text = describe_ending(launch);
+    profile_add_ending(profile, text);
+    const struct ending ending = profile_ending(profile);
+    AUTO_FREE char *words = ending_in_words(ending);
+    if (ending.kind >= ENDING_IS_INTERRUPTION)
+        profile_warn(profile, "The command %s, so it may have done only a part of its work.",
+                     words);
 }
 
 static void add_to_property(struct profile *profile, const char *key, uint64_t amount)

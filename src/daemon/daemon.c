@@ -179,6 +179,7 @@ static struct error *run(struct daemon *daemon, struct daemon_result *out)
     TRY(writer_create(&options->writer, &daemon->writer));
     TRY(control_create(options->writer.database, &daemon->control));
     TRY(daemon->collector->sampler ? run_with_perf(daemon) : run_with_source(daemon));
+    provenance_record_ending(daemon->collector->profile, options->launch);
     daemon_flush(daemon, FLUSH_LAST, -1);
     out->has_run = true;
     out->samples = daemon_samples(daemon);

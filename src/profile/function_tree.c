@@ -206,3 +206,13 @@ uint32_t *function_tree_rank(const struct function_tree *tree, const struct func
     qsort_r(order, count, sizeof *order, compare_ranks, &ranking);
     return order;
 }
+
+uint32_t *function_tree_rank_by_total(const struct function_tree *tree,
+                                      const struct function_value *values)
+{
+    AUTO_FREE struct function_value *swapped =
+        memory_zeroed(tree->functions.count, sizeof *swapped);
+    for (size_t id = 1; id < tree->functions.count; id++)
+        swapped[id] = (struct function_value){values[id].total, values[id].self};
+    return function_tree_rank(tree, swapped);
+}

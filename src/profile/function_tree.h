@@ -65,5 +65,8 @@ NEVER_NULL struct function_value *function_tree_values(const struct function_tre
 /* The functions that have any value, heaviest first. The caller frees it; it ends with 0. */
 NEVER_NULL uint32_t *function_tree_rank(const struct function_tree *tree,
                                         const struct function_value *values);
+/* The same, by their values with callees. */
+NEVER_NULL uint32_t *function_tree_rank_by_total(const struct function_tree *tree,
+                                                 const struct function_value *values);
 /* Orders by name, then image. */
 int named_function_compare(const struct named_function *a, const struct named_function *b);

@@ -24,6 +24,8 @@ uint32_t profile_intern_labels(struct profile *profile, const struct profile_lab
         const char *const text = labels[i].text ? profile_string(profile, labels[i].text) : NULL;
         sorted[i] = (struct profile_label){profile_string(profile, labels[i].key), text,
                                            text ? 0 : labels[i].number};
+        if (!text && labels[i].unit && *labels[i].unit)
+            sorted[i].unit = profile_string(profile, labels[i].unit);
     }
     qsort(sorted, count, sizeof *sorted, compare_labels);
 

@@ -50,18 +50,6 @@ static bool is_same_location(const struct profile_location *a, const struct prof
            (!a->line_count || memcmp(a->lines, b->lines, a->line_count * sizeof *a->lines) == 0);
 }
 
-/* At most UINT64_MAX. */
-static uint64_t column_magnitude(const struct profile *profile, size_t column)
-{
-    uint64_t sum = 0;
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const int64_t value = profile_sample_values(profile, i)[column];
-        if (__builtin_add_overflow(sum, value < 0 ? -(uint64_t)value : (uint64_t)value, &sum))
-            return UINT64_MAX;
-    }
-    return sum;
-}
-
 struct profile_merger *profile_merger_create(struct profile *into)
 {
     struct profile_merger *const merger = memory_zeroed(1, sizeof *merger);
@@ -71,7 +59,7 @@ struct profile_merger *profile_merger_create(struct profile *into)
     for (uint32_t id = 1; id < into->locations.count; id++)
         id_table_add(&merger->location_index, hash_location(&into->locations.items[id]), id);
     for (size_t column = 0; column < into->value_types.count; column++)
-        vector_push(&merger->magnitudes, column_magnitude(into, column));
+        vector_push(&merger->magnitudes, profile_magnitude(into, column));
     return merger;
 }
 
@@ -229,7 +217,7 @@ static struct error *match_columns(struct profile_merger *merger, const struct p
             return error_new("'%s' is in %s in one profile and in %s in another", type->name, unit,
                              type->unit);
         uint64_t *const sum = &merger->magnitudes.items[columns[i]];
-        const uint64_t added = column_magnitude(from, i);
+        const uint64_t added = profile_magnitude(from, i);
         if (added > INT64_MAX || *sum > INT64_MAX - added)
             return error_new("the values of '%s' add up to more than 63 bits", type->name);
         *sum += added;

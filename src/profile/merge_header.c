@@ -1,6 +1,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/columns_and_labels.h"
+#include "profile/ending.h"
 #include "profile/epoch_keys.h"
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
@@ -53,6 +54,8 @@ static void merge_properties(struct profile *into, const struct profile *from)
         uint64_t old = 0, added = 0;
         if (text_equal(property->key, PROPERTY_WARNING)) {
             profile_warn(into, "%s", property->value);
+        } else if (text_equal(property->key, PROPERTY_ENDING)) {
+            profile_add_ending(into, property->value);
         } else if (!known || text_equal(property->key, PROPERTY_EPOCH_SPAN) ||
                    (text_equal(property->key, PROPERTY_FILTER) &&
                     !text_equal(property->value, into->properties.items[known->value - 1].value))) {

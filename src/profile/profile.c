@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "profile/keys.h"
 
 struct profile *profile_create(void)
 {
@@ -151,4 +152,28 @@ int64_t profile_total(const struct profile *profile, size_t column)
     for (size_t i = 0; i < profile->samples.count; i++)
         total += profile_sample_values(profile, i)[column];
     return total;
+}
+
+uint64_t profile_magnitude(const struct profile *profile, size_t column)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const int64_t value = profile_sample_values(profile, i)[column];
+        if (__builtin_add_overflow(sum, value < 0 ? -(uint64_t)value : (uint64_t)value, &sum))
+            return UINT64_MAX;
+    }
+    return sum;
+}
+
+uint32_t profile_main_mapping(const struct profile *profile)
+{
+    const char *const path = profile_property(profile, PROPERTY_PATH) ?: "";
+    uint32_t first = 0;
+    for (uint32_t id = 1; id < profile->mappings.count; id++) {
+        if (*path && text_equal(profile->mappings.items[id].path, path))
+            return id;
+        if (!first && profile->mappings.items[id].kind == MAPPING_EXECUTABLE)
+            first = id;
+    }
+    return first;
 }

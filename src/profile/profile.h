@@ -76,6 +76,7 @@ struct profile_label {
     const char *key;
     const char *text; /* NULL for a numeric label */
     int64_t number;
+    const char *unit; /* of the number; NULL if it has none */
 };
 
 struct profile_labels {
@@ -156,6 +157,11 @@ static inline int64_t *profile_sample_values(const struct profile *profile, size
 }
 
 int64_t profile_total(const struct profile *profile, size_t column);
+/* The sum without signs, at most UINT64_MAX. Shares are of this: a profile of changes may add up to
+ * nothing. */
+uint64_t profile_magnitude(const struct profile *profile, size_t column);
+/* The program that was profiled, else the first executable, else 0. */
+uint32_t profile_main_mapping(const struct profile *profile);
 
 /* NULL if the set has no such label. */
 const struct profile_label *profile_find_label(const struct profile *profile, uint32_t labels,
@@ -169,6 +175,10 @@ void profile_set_property(struct profile *profile, const char *key, const char *
     PRINTF_LIKE(3);
 void profile_add_property(struct profile *profile, const char *key, const char *format, ...)
     PRINTF_LIKE(3);
+/* Appends it unless the key has this value already. */
+void profile_add_property_once(struct profile *profile, const char *key, const char *format, ...)
+    PRINTF_LIKE(3);
+void profile_remove_property(struct profile *profile, const char *key);
 /* The first value of `key`; NULL or 0 if there is none. */
 const char *profile_property(const struct profile *profile, const char *key);
 uint64_t profile_property_number(const struct profile *profile, const char *key);

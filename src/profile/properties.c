@@ -41,6 +41,23 @@ void profile_add_property(struct profile *profile, const char *key, const char *
     va_end(arguments);
 }
 
+void profile_add_property_once(struct profile *profile, const char *key, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    store(profile, APPEND_IF_NEW, key, format, arguments);
+    va_end(arguments);
+}
+
+void profile_remove_property(struct profile *profile, const char *key)
+{
+    size_t kept = 0;
+    vector_for_each (property, &profile->properties)
+        if (!text_equal(property->key, key))
+            profile->properties.items[kept++] = *property;
+    profile->properties.count = kept;
+}
+
 void profile_warn(struct profile *profile, const char *format, ...)
 {
     va_list arguments;

@@ -156,7 +156,7 @@ static double record_whole(struct profile *profile)
         profile_count_column(profile, profile->default_value, &counts))
         profile_add_property(profile, PROPERTY_UNFILTERED, "%" PRId64,
                              profile_total(profile, counts));
-    return (double)profile_total(profile, profile->default_value);
+    return (double)profile_magnitude(profile, profile->default_value);
 }
 
 static void record_filter(const struct profile_filter *filter, double total, const char *remark,
@@ -172,7 +172,7 @@ static void record_filter(const struct profile_filter *filter, double total, con
             words = string_format("%s--%s '%s' ", before, fields[i][0], fields[i][1]);
         }
     }
-    const double kept = (double)profile_total(part, part->default_value);
+    const double kept = (double)profile_magnitude(part, part->default_value);
     profile_add_property(part, PROPERTY_FILTER, "%s%skept %.1f%%%s", words,
                          filter->holders ? "--holders " : "", total != 0 ? 100 * kept / total : 0,
                          remark);

@@ -77,6 +77,21 @@ static void add_property(struct facts *facts, double total, const struct profile
         add(facts, "Filter", true, string_copy(value));
 }
 
+static void add_signs(struct facts *facts, const struct profile *profile)
+{
+    const size_t column = profile->default_value;
+    const double magnitude = (double)profile_magnitude(profile, column);
+    const double fallen = (magnitude - (double)profile_total(profile, column)) / 2;
+    if (fallen <= 0)
+        return;
+    const char *const unit = profile->value_types.items[column].unit;
+    add(facts, "Negative", true,
+        string_format("some values are below zero: +%s and %s. Shares are of %s, the sum without "
+                      "signs",
+                      format_value(magnitude - fallen, unit).text, format_value(-fallen, unit).text,
+                      format_value(magnitude, unit).text));
+}
+
 static void add_method(struct facts *facts, const struct profile *profile)
 {
     const char *const source = profile_property(profile, PROPERTY_SOURCE);
@@ -107,7 +122,7 @@ void facts_collect(struct facts *facts, const struct profile *profile)
     add_method(facts, profile);
     books_add_totals(facts, profile);
     const double total =
-        profile->samples.count ? (double)profile_total(profile, count_column(profile)) : 0;
+        profile->samples.count ? (double)profile_magnitude(profile, count_column(profile)) : 0;
     const double unfiltered = (double)profile_property_number(profile, PROPERTY_UNFILTERED);
     vector_for_each (property, &profile->properties)
         add_property(facts, MAX(total, unfiltered), property);
@@ -115,6 +130,7 @@ void facts_collect(struct facts *facts, const struct profile *profile)
                                    MARKER_OTHER_CALLERS};
     for (size_t i = 0; profile->samples.count && i < COUNT_OF(markers); i++)
         add_marker_share(facts, profile, total, markers[i]);
+    add_signs(facts, profile);
     facts_add_warnings(facts, profile);
 }
 
@@ -157,9 +173,9 @@ const char *facts_subject(const struct profile *profile)
         profile_property(profile, PROPERTY_PROCESS) ?: profile_property(profile, PROPERTY_HOST);
     if (name)
         return name;
-    return profile->mappings.count > 1 && *profile->mappings.items[1].path
-               ? text_base_name(profile->mappings.items[1].path)
-               : "profile";
+    const size_t id = profile_main_mapping(profile) ?: profile->mappings.count > 1;
+    return *profile->mappings.items[id].path ? text_base_name(profile->mappings.items[id].path)
+                                             : "profile";
 }
 
 bool facts_have_waits(const struct profile *profile)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/keys.h"
+#include "report/short_name.h"
 
 #include <math.h>
 
@@ -31,11 +32,38 @@ struct formatted format_value(double value, const char *unit)
 void format_function(const struct named_function *function, FILE *stream)
 {
     text_write_escaped(stream, function->name, NULL);
+    format_image(function, stream);
+}
+
+void format_short_function(const struct named_function *function, size_t width, FILE *stream)
+{
+    format_short_name(function->name, width, stream);
+    format_image(function, stream);
+}
+
+void format_short_name(const char *name, size_t width, FILE *stream)
+{
+    AUTO_FREE char *escaped = text_escaped(name, NULL);
+    AUTO_FREE char *shown = short_name(escaped, width ?: SIZE_MAX);
+    fputs(shown, stream);
+}
+
+void format_image(const struct named_function *function, FILE *stream)
+{
     if (!*function->image && !text_equal(function->name, UNKNOWN_FUNCTION))
         return;
     fputs("  (in ", stream);
     text_write_escaped(stream, *function->image ? function->image : "<unknown binary>", NULL);
     fputc(')', stream);
+}
+
+char *format_metric(const struct profile_value_type *type)
+{
+    const char *const plain[] = {UNIT_NANOSECONDS, "bytes", "count", "", type->name};
+    for (size_t i = 0; i < COUNT_OF(plain); i++)
+        if (text_equal(type->unit, plain[i]))
+            return string_copy(type->name);
+    return string_format("%s (%s)", type->name, type->unit);
 }
 
 void format_field(FILE *stream, const char *label, const char *format, ...)

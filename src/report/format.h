@@ -21,5 +21,12 @@ static inline double format_percent(double part, double whole)
 
 /* "name  (in image)", escaped. */
 void format_function(const struct named_function *function, FILE *stream);
+/* The same, with the name shortened to `width`, unless that is 0. */
+void format_short_function(const struct named_function *function, size_t width, FILE *stream);
+/* The two halves of that. */
+void format_short_name(const char *name, size_t width, FILE *stream);
+void format_image(const struct named_function *function, FILE *stream);
+/* Its name, and its unit unless `format_value` shows that. The caller frees it. */
+NEVER_NULL char *format_metric(const struct profile_value_type *type);
 /* "Label:           text", escaped, as a line. */
 void format_field(FILE *stream, const char *label, const char *format, ...) PRINTF_LIKE(3);

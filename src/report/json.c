@@ -8,6 +8,17 @@
 
 enum { JSON_FORMAT_VERSION = 1 };
 
+static void write_label_units(struct json *json, const struct profile *profile)
+{
+    CLEANUP(map_deinit) struct map written = {0};
+    json_open(json, "label_units", '{');
+    vector_for_each (labels, &profile->label_sets)
+        vector_for_each (label, labels)
+            if (label->unit && !map_insert(&written, (uintptr_t)label->key)->value++)
+                json_text(json, label->key, label->unit);
+    json_close(json, '}');
+}
+
 static void write_header(struct json *json, const struct profile *profile)
 {
     json_integer(json, "version", JSON_FORMAT_VERSION);
@@ -17,6 +28,7 @@ static void write_header(struct json *json, const struct profile *profile)
     json_integer(json, "period", profile->period);
     json_value_types(json, "metrics", profile);
     json_text(json, "default_metric", profile->value_types.items[profile->default_value].name);
+    write_label_units(json, profile);
     json_properties(json, "properties", profile);
     CLEANUP(facts_deinit) struct facts facts = {0};
     facts_collect(&facts, profile);

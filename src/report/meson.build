@@ -1,6 +1,6 @@
 sources += files(
   'books.c', 'diff.c', 'dprof.c', 'facts.c', 'folded.c', 'format.c', 'json.c', 'profile_json.c', 'text.c',
-  'short_name.c', 'top.c',
+  'callers.c', 'diff_json.c', 'short_name.c', 'table_parts.c', 'top.c', 'tree.c',
   'calls/dappprof.c', 'calls/perfcnt.c', 'calls/probe_notes.c',
   'dcpi/dcpicat.c', 'dcpi/dcpilist.c', 'dcpi/dcpiprof.c', 'dcpi/dcpistats.c', 'dcpi/tally.c',
   'html/diff.c', 'html/frames.c', 'html/html.c', 'html/memory.c', 'html/page.c',

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "profile/ending.h"
 #include "profile/epoch_keys.h"
 #include "profile/events.h"
 #include "profile/pprof/pprof.h"
@@ -83,6 +84,8 @@ static void add_header(struct loader *loader, const struct profile *header)
         uint64_t amount = 0;
         if (text_equal(property->key, PROPERTY_WARNING))
             profile_warn(profile, "%s", property->value);
+        else if (text_equal(property->key, PROPERTY_ENDING))
+            profile_add_ending(profile, property->value);
         else if (is_figure(property->key) && number_parse(property->value, &amount))
             add_to_property(profile, property->key, amount);
         else if (text_equal(property->key, PROPERTY_EPOCH_SPAN) ||

@@ -1,6 +1,9 @@
 """`profkit diff`. Its error rates are in tests/unit/compare_test.c."""
 import json
+import math
+import random
 import re
+import statistics
 
 import pytest
 
@@ -104,6 +107,104 @@ def test_cpu_is_the_running_part_of_wall_time(kit):
     assert row(diff(kit, demo(), demo(), "--metric", "cpu"), "TOTAL").startswith("900 ms 900 ms")
 
 
+def handler(each, **properties):
+    """`handle` has no time of its own, and none of its callees has 1%."""
+    profile = flat({"rest": 100000}, **properties)
+    for i in range(50):
+        profile.add(["main", "handle", f"step{i}"], each, **MAIN_THREAD)
+    return profile
+
+
+def test_growth_with_callees_is_told_and_can_be_gated(kit):
+    old, new, gate = handler(100), handler(189), ["--fail-above", "10"]
+    told = diff(kit, old, new, *gate).stdout.split("With callees")[1].splitlines()[1:]
+    assert told[:2] == ["  handle went from 5.00 s to 9.45 s (+89.0%).", ""]
+    result = diff(kit, old, new, *gate, "--sort", "total", status=3)
+    assert re.fullmatch(r"5.00 s 9.45 s \+4.45 s \+89.0% \d+ ms FAIL", row(result, "handle"))
+    assert "Failed: handle went" in result.stdout and "run, with callees" in result.stdout
+    diff(kit, [handler(60), handler(140)], [handler(80), handler(160)], *gate, "--sort=total",
+         status=0)
+
+
+def test_json_has_the_table_and_the_verdict(kit):
+    old, new = flat({"a": 10000, "b": 10000}), flat({"a": 15000, "b": 10000, "c": 5})
+    result = json.loads(diff(kit, old, new, "--format=json", "--fail-above=10", status=3).stdout)
+    assert (result["verdict"], result["limit"], result["unit"]) == ("fail", 10, "nanoseconds")
+    assert (result["old"]["samples"], result["total"]["change"]) == (20000, 5005 * 10**6)
+    assert [(entry["name"], entry["new"], entry["percent"], entry["is_real"], entry["fails"])
+            for entry in result["functions"]] == [
+        ("a", 15 * 10**9, 50, True, True), ("c", 5 * 10**6, None, False, False),
+        ("b", 10**10, 0, False, False), ("main", 0, 0, False, False)]
+    assert result["functions"][3]["total"] == {"old": 20 * 10**9, "new": 25005 * 10**6}
+    result = json.loads(diff(kit, old, new, "--format=json", "--limit=1").stdout)
+    assert result["verdict"] == "none" and len(result["functions"]) == 1
+
+
+@pytest.mark.parametrize("old, new, options, verdict", [
+    ("exit 0", "exit 0", "", "pass"), ("exit 0", "SIGABRT", "", "refused"),
+    ("exit 1", "exit 0", "", "refused"), ("exit 1", "exit 1", "--allow-failed", "pass"),
+    ("running", "running", "", "pass"), ("exit 0", "running", "", "refused"),
+    ("interrupted", "SIGTERM", "", "refused"), ("interrupted", "SIGTERM", "--per-second", "pass"),
+    ("exit 0", "SIGSEGV", "--per-second", "refused")])
+def test_the_gate_judges_only_whole_runs(kit, old, new, options, verdict):
+    result = diff(kit, flat({"a": 10000}, ending=old), flat({"a": 6000}, ending=new),
+                  "--fail-above=10", "--format=json", *options.split(),
+                  status=4 if verdict == "refused" else 0)
+    assert json.loads(result.stdout)["verdict"] == verdict
+
+
+def test_a_failed_run_is_not_lost_in_a_sum(kit):
+    flat({"a": 9000}, ending="exit 0").save(kit.dir / "good")
+    flat({"a": 5000}, ending="exit 2").save(kit.dir / "bad")
+    kit.run("report", "good", "bad", "--out", "sum.pb.gz")
+    assert "sum.pb.gz exited with status 2" in kit.run(
+        "diff", "good", "sum.pb.gz", "--fail-above", 10, status=4).stdout
+    kit.run("diff", "good", "sum.pb.gz")
+
+
+HEAP_RATE = 512 << 10
+HEAP_BLOCKS = {"small": (64, 1 << 20), "rare": (256, 40000), "medium": (1 << 20, 100)}
+
+
+def sampled_heap(seed):
+    """Samples allocations as Go does, at exponential distances, and scales them up as it does."""
+    chance, values = random.Random(seed), {}
+    for name, (size, count) in HEAP_BLOCKS.items():
+        sampled = index = 0
+        while (index := index + math.ceil(chance.expovariate(size / HEAP_RATE))) <= count:
+            sampled += 1
+        objects = sampled / -math.expm1(-size / HEAP_RATE)
+        values[name] = int(objects), int(objects * size)
+    return values
+
+
+@pytest.mark.parametrize("column, metric", enumerate(["alloc_objects", "alloc_space"]))
+@pytest.mark.parametrize("has_sizes, sort", [(True, "self"), (False, "total")])
+def test_the_noise_of_a_sampled_heap_is_what_repeats_show(kit, column, metric, has_sizes, sort):
+    repeats = [sampled_heap(seed) for seed in range(300)]
+    profile = Profile(tool="", period=HEAP_RATE,
+                      types=[("alloc_objects", "count"), ("alloc_space", "bytes")])
+    profile.period_type = ("space", "bytes")
+    for name, (size, count) in HEAP_BLOCKS.items():
+        profile.add(["main", name], count, count * size, **({"bytes": size} if has_sizes else {}))
+    result = json.loads(diff(kit, profile, profile, "--format=json", "--metric", metric,
+                             "--sort", sort).stdout)
+    noise = {entry["name"]: entry["noise"] for entry in result["functions"]}
+    for name in HEAP_BLOCKS:
+        deviation = math.sqrt(2) * statistics.stdev(values[name][column] for values in repeats)
+        assert noise[name] / deviation == pytest.approx(2.8, rel=0.15)  # 1% over 3 to 5 tests
+
+
+def test_times_in_other_units_are_compared(kit):
+    def timed(unit, value):
+        profile = Profile(tool="", types=[("time", unit)])
+        profile.add(["_ZN4shop5totalEv" if unit == "ms" else "shop::total()"], value)
+        return profile
+
+    result = diff(kit, [timed("microseconds", 2000), timed("ms", 2)], timed("nanoseconds", 3000000))
+    assert row(result, "shop::total()").startswith("2.00 ms 3.00 ms +1.00 ms +50.0%")
+
+
 def test_awkward_names_stay_text(kit):
     text = diff(kit, awkward(), awkward()).stdout
     assert "\x1b" not in text and all(name in text for name in AS_SHOWN)
@@ -115,6 +216,7 @@ def test_awkward_names_stay_text(kit):
     ("a missing", 1, "No such file"), ("a heap", 1, "no metric 'wall'"),
     ("a slow --metric samples", 1, "another interval"),
     ("--html a slow --vs slow", 2, "would replace the profile a"),
+    ("a a --sort size", 2, "self or total"), ("a a --format xml", 2, "text or json"),
     ("a a --focus none", 1, "no sample passes")])
 def test_mistakes_are_named(kit, arguments, status, message):
     demo().save(kit.dir / "a")

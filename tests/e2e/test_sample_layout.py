@@ -156,11 +156,17 @@ def test_the_deepest_stack_fits_every_format(kit):
         report(kit, profile, "--format", form, "--out", "/dev/null")
 
 
-@pytest.mark.parametrize("form", ["text", "top", "folded"])
+@pytest.mark.parametrize("form", ["text", "top", "tree", "folded"])
 def test_awkward_names_stay_text(kit, form):
     text = report(kit, awkward(), "--format", form)
     assert all(c == "\n" or " " <= c <= "~" for c in text)
     assert all(name.replace(";", "\\x3b" if form == "folded" else ";") in text for name in AS_SHOWN)
+
+
+def test_a_semicolon_does_not_split_a_threads_name(kit):
+    profile = sample_profile()
+    profile.add(["f"], 5, pid=4242, tid=7, thread="io;pool")
+    assert section(report(kit, profile), "Call graph:")[0] == "    5 Thread_7: io\\x3bpool"
 
 
 def test_format_version_1_still_gives_its_report(kit):

@@ -59,6 +59,9 @@ class Profile:
                  **properties: object) -> None:
         self.properties = {"tool": tool, **properties} if tool else {}
         self.period, self.duration, self.types = period, duration, types
+        self.period_type = ("", "")
+        self.drop_frames = self.keep_frames = ""
+        self.label_units: dict[str, str] = {}
         self.strings = {"": 0}
         self.images: dict[Image, int] = {}
         self.functions: dict[tuple[str, str, Image, int], int] = {}
@@ -74,6 +77,8 @@ class Profile:
         sample = message(b"".join(reversed(ids)), b"".join(map(varint, values)))
         for key, value in labels.items():
             content = field(2, self._text(value)) if isinstance(value, str) else field(3, value)
+            if key in self.label_units:
+                content += field(4, self._text(self.label_units[key]))
             sample += field(3, field(1, self._text(key)) + content)
         self.records.append(field(2, sample))
 
@@ -112,6 +117,10 @@ class Profile:
         parts = [field(1, message(text(name), text(unit))) for name, unit in self.types]
         parts += [field(9, 1779211443120 * MILLISECOND), field(10, self.duration),
                   field(12, self.period), *self.records]
+        if self.period_type[0]:
+            parts.append(field(11, message(*map(text, self.period_type))))
+        if self.drop_frames:
+            parts += [field(7, text(self.drop_frames)), field(8, text(self.keep_frames))]
         parts += [field(3, message(number, image.start, image.start + image.size, 0,
                                    text(image.path), text(image.build_id), 1))
                   for image, number in self.images.items()]

@@ -68,8 +68,9 @@ static inline struct profile *random_profile(uint64_t seed, uint64_t slide)
         for (uint64_t depth = random_below(&seed, 40); depth > 0; depth--)
             stack = profile_intern_stack(
                 profile, stack, 1 + (uint32_t)random_below(&seed, profile->locations.count - 1));
-        const struct profile_label labels[] = {{"thread", random_name(&seed)},
-                                               {"tid", NULL, (int64_t)random_below(&seed, 4) - 1}};
+        const struct profile_label labels[] = {
+            {"thread", random_name(&seed)},
+            {"tid", NULL, (int64_t)random_below(&seed, 4) - 1, i % 2 ? "bytes" : NULL}};
         int64_t *const values = profile_intern_sample(
             profile, stack, profile_intern_labels(profile, labels, random_below(&seed, 3)));
         values[0] += (int64_t)random_below(&seed, 100);
@@ -110,7 +111,8 @@ static inline char *describe_profile(const struct profile *profile, int64_t fact
             fprintf(out, "%s %" PRId64, profile->value_types.items[column].name,
                     factor * profile_sample_values(profile, i)[column]);
         vector_for_each (label, &profile->label_sets.items[sample.labels])
-            fprintf(out, " %s=%s/%" PRId64, label->key, label->text ?: "(none)", label->number);
+            fprintf(out, " %s=%s/%" PRId64 "%s", label->key, label->text ?: "(none)", label->number,
+                    label->unit ?: "");
         for (uint32_t stack = sample.stack; stack; stack = profile->stacks.items[stack].caller)
             describe_frame(profile, profile->stacks.items[stack].location, out);
     }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/call_keys.h"
 #include "profile/columns_and_labels.h"
+#include "profile/diff/heap_sampling.h"
 #include "profile/diff/stable_names.h"
 #include "profile/diff/t_distribution.h"
 
@@ -14,12 +15,24 @@ static const double LEAST_JUDGED_SHARE = 0.01;
 /* With more degrees of freedom, t hardly changes. */
 enum { MOST_FREEDOM = 200 };
 
+/* Sums over the runs of a side. */
+struct moments {
+    double sum;
+    double squares;  /* value^2 / weight */
+    double variance; /* from the sampling of a heap, whose samples differ in size */
+};
+
+struct function_moments {
+    struct moments self, total;
+};
+
 struct builder {
     struct comparison *comparison;
-    /* For each function, and at 0 for the total: the sum over runs of value^2 / weight. */
-    VECTOR(double) squares[SIDE_COUNT];
-    double magnitude; /* of all values together, which must fit the sums */
-    double tail;      /* the chance of a false alarm that one test may have */
+    /* For each function, and at 0 for the total. */
+    VECTOR(struct function_moments) moments[SIDE_COUNT];
+    bool is_heap;
+    double magnitudes[SIDE_COUNT]; /* sums without signs, which together must fit 63 bits */
+    double tail;                   /* the chance of a false alarm that one test may have */
     double quantiles[MOST_FREEDOM + 1];
 };
 
@@ -45,6 +58,90 @@ static bool *find_other_events(const struct compare_input *input,
     return is_other;
 }
 
+static void add_value(struct moments *moments, int64_t value, double weight)
+{
+    moments->sum += (double)value;
+    moments->squares += pow((double)value, 2) / weight;
+}
+
+static void add_run(struct builder *builder, enum side side, const struct function_value *values,
+                    double weight)
+{
+    struct function_moments *const moments = builder->moments[side].items;
+    int64_t whole = 0;
+    for (size_t id = 1; id < builder->comparison->tree.functions.count; id++) {
+        add_value(&moments[id].self, values[id].self, weight);
+        add_value(&moments[id].total, values[id].total, weight);
+        whole += values[id].self;
+    }
+    add_value(&moments[0].self, whole, weight);
+}
+
+static void add_epochs(struct builder *builder, const struct compare_input *input,
+                       const struct profile_epochs *epochs, const double *weights)
+{
+    const struct function_tree *const tree = &builder->comparison->tree;
+    const struct profile *const profile = input->profile;
+    /* Each epoch's samples as a linked list, counted from 1. */
+    AUTO_FREE size_t *first = memory_zeroed(epochs->list.count, sizeof *first);
+    AUTO_FREE size_t *next = memory_zeroed(profile->samples.count + 1, sizeof *next);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const uint32_t run = epochs->of_labels[profile->samples.items[i].labels];
+        next[i + 1] = first[run];
+        first[run] = i + 1;
+    }
+    for (size_t run = 0; run < epochs->list.count; run++) {
+        if (weights[run] <= 0)
+            continue;
+        AUTO_FREE int64_t *own = memory_zeroed(tree->nodes.count, sizeof *own);
+        for (size_t link = first[run]; link; link = next[link])
+            own[tree->node_of_stack[profile->samples.items[link - 1].stack]] +=
+                profile_sample_values(profile, link - 1)[input->column];
+        AUTO_FREE struct function_value *values = function_tree_sum(tree, own);
+        add_run(builder, input->side, values, weights[run]);
+    }
+}
+
+static void add_heap_noise(struct builder *builder, enum side side,
+                           const struct heap_sampling *sampling)
+{
+    const struct function_tree *const tree = &builder->comparison->tree;
+    const struct profile *const profile = sampling->profile;
+    struct function_moments *const moments = builder->moments[side].items;
+    AUTO_FREE double *below = memory_zeroed(tree->nodes.count, sizeof *below);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct heap_estimate estimate = heap_sampling_estimate(sampling, i);
+        const uint32_t node = tree->node_of_stack[profile->samples.items[i].stack];
+        builder->comparison->sides[side].sample_count += estimate.sample_count;
+        moments[tree->nodes.items[node].function].self.variance += estimate.variance;
+        below[node] += estimate.variance;
+    }
+    for (size_t id = tree->nodes.count - 1; id > 0; id--) {
+        const struct function_node node = tree->nodes.items[id];
+        below[node.parent] += below[id];
+        if (!node.is_recursive)
+            moments[node.function].total.variance += below[id];
+    }
+    moments[0].self.variance += below[0];
+}
+
+static void count_samples(struct builder *builder, const struct compare_input *input)
+{
+    struct heap_sampling heap;
+    size_t counts = 0;
+    if (heap_sampling_init(&heap, input->profile, input->column)) {
+        builder->is_heap = true;
+        add_heap_noise(builder, input->side, &heap);
+    } else if (profile_count_column(input->profile, input->column, &counts)) {
+        builder->comparison->sides[input->side].sample_count +=
+            (double)profile_magnitude(input->profile, counts) *
+            MIN(profile_stacks_per_sample(input->profile),
+                profile_events_per_sample(input->profile));
+    } else {
+        builder->comparison->is_sampled = false;
+    }
+}
+
 static struct error *add_runs(struct builder *builder, const struct compare_input *input)
 {
     struct comparison *const comparison = builder->comparison;
@@ -65,7 +162,6 @@ static struct error *add_runs(struct builder *builder, const struct compare_inpu
         side->weight += fmax(weights[run], 0);
     }
 
-    CLEANUP(map_deinit) struct map sums = {0}; /* (run, function) -> value */
     vector_resize(&side->node_sums, tree->nodes.count);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample sample = profile->samples.items[i];
@@ -76,17 +172,19 @@ static struct error *add_runs(struct builder *builder, const struct compare_inpu
             continue;
         if (weights[run] <= 0)
             return error_new("a profile has no duration, so it cannot be compared per second");
-        if ((builder->magnitude += fabs((double)value)) > 0.99 * (double)INT64_MAX)
+        builder->magnitudes[input->side] += fabs((double)value);
+        if (builder->magnitudes[SIDE_OLD] + builder->magnitudes[SIDE_NEW] >
+            0.99 * (double)INT64_MAX)
             return error_new("the profiles' values add up to more than 63 bits");
         side->node_sums.items[node] += value;
-        map_insert(&sums, map_pair(run, tree->nodes.items[node].function))->value +=
-            (uint64_t)value;
-        map_insert(&sums, map_pair(run, 0))->value += (uint64_t)value;
     }
-    vector_resize(&builder->squares[input->side], tree->functions.count);
-    map_for_each (entry, &sums)
-        builder->squares[input->side].items[(uint32_t)entry->key] +=
-            pow((double)(int64_t)entry->value, 2) / weights[entry->key >> 32];
+    if (has_epochs) {
+        add_epochs(builder, input, &epochs, weights);
+    } else if (weights[0] > 0) {
+        AUTO_FREE struct function_value *values =
+            function_tree_values(tree, profile, input->column);
+        add_run(builder, input->side, values, weights[0]);
+    }
     return NULL;
 }
 
@@ -98,51 +196,59 @@ static struct error *add_inputs(struct builder *builder, const struct compare_in
     for (size_t i = count; i--;)
         stable_names_learn(&names, inputs[i].profile);
     for (const struct compare_input *input = inputs; input < inputs + count; input++) {
-        size_t counts = 0;
-        if (profile_count_column(input->profile, input->column, &counts))
-            comparison->sides[input->side].sample_count +=
-                (double)profile_total(input->profile, counts) *
-                MIN(profile_stacks_per_sample(input->profile),
-                    profile_events_per_sample(input->profile));
-        else
-            comparison->is_sampled = false;
         stable_names_add(&names, &comparison->tree, input->profile);
+        for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++)
+            vector_resize(&builder->moments[side], comparison->tree.functions.count);
+        count_samples(builder, input);
         TRY(add_runs(builder, input));
     }
     return NULL;
 }
 
-static void collect_side(struct builder *builder, enum side which)
+static void finish_side(struct builder *builder, enum side which)
 {
     struct comparison *const comparison = builder->comparison;
     struct compared_side *const side = &comparison->sides[which];
+    const struct moments whole = builder->moments[which].items[0].self;
     vector_resize(&side->node_sums, comparison->tree.nodes.count);
-    vector_resize(&builder->squares[which], comparison->tree.functions.count);
     if (side->weight <= 0)
         side->weight = 1;
-    AUTO_FREE struct function_value *sums =
-        function_tree_sum(&comparison->tree, side->node_sums.items);
-    double whole = 0;
-    for (uint32_t id = 1; id < comparison->tree.functions.count; id++) {
-        struct change *const change = &comparison->changes.items[id - 1];
-        change->function = id;
-        change->self[which] = (double)sums[id].self / side->weight;
-        change->total[which] = (double)sums[id].total / side->weight;
-        whole += (double)sums[id].self;
-    }
-    comparison->total.self[which] = comparison->total.total[which] = whole / side->weight;
+    comparison->total.self[which] = comparison->total.total[which] = whole.sum / side->weight;
     if (!comparison->is_sampled)
         side->sample_count = 0;
-    side->sample_size = side->sample_count > 0 ? fabs(whole) / side->sample_count : 0;
+    const double magnitude = builder->magnitudes[which];
+    if (side->sample_count > 0 && magnitude > 0)
+        side->sample_size =
+            builder->is_heap ? whole.variance / magnitude : magnitude / side->sample_count;
+}
+
+static const struct moments *moments_of(const struct builder *builder, const struct change *change,
+                                        enum side side)
+{
+    const struct function_moments *const moments = &builder->moments[side].items[change->function];
+    return change->with_callees ? &moments->total : &moments->self;
+}
+
+/* In a heap it depends on the function's blocks, and a side without any goes by the other's. */
+static double sample_size(const struct builder *builder, const struct change *change,
+                          enum side which)
+{
+    const struct compared_side *const sides = builder->comparison->sides;
+    if (!builder->is_heap)
+        return sides[which].sample_size > 0 ? sides[which].sample_size : sides[!which].sample_size;
+    const struct moments *moments = moments_of(builder, change, which);
+    if (moments->sum == 0)
+        moments = moments_of(builder, change, !which);
+    return moments->sum != 0 ? moments->variance / fabs(moments->sum) : 0;
 }
 
 /* The variance of a side's mean from counting alone. No sample is as uncertain as one. */
-static double counting_variance(const struct comparison *comparison, enum side which, double mean)
+static double counting_variance(const struct builder *builder, const struct change *change,
+                                enum side which)
 {
-    const struct compared_side *const side = &comparison->sides[which];
-    const double size =
-        side->sample_size > 0 ? side->sample_size : comparison->sides[!which].sample_size;
-    return size * fmax(fabs(mean) * side->weight, size) / pow(side->weight, 2);
+    const double weight = builder->comparison->sides[which].weight;
+    const double size = sample_size(builder, change, which);
+    return size * fmax(fabs(change_value(change, which)) * weight, size) / pow(weight, 2);
 }
 
 static double quantile(struct builder *builder, double freedom)
@@ -159,12 +265,12 @@ static double estimate_noise(struct builder *builder, const struct change *chang
     double variance = 0, doubt = 0;
     for (enum side which = SIDE_OLD; which < SIDE_COUNT; which++) {
         const struct compared_side *const side = &comparison->sides[which];
-        const double mean = change->self[which];
-        const double counting = counting_variance(comparison, which, mean);
+        const double mean = change_value(change, which);
+        const double counting = counting_variance(builder, change, which);
         double own = counting;
         if (side->runs > 1) {
             const double freedom = (double)side->runs - 1;
-            const double squares = builder->squares[which].items[change->function];
+            const double squares = moments_of(builder, change, which)->squares;
             own = fmax(counting, (squares / side->weight - mean * mean) / freedom);
             /* Few runs make a doubtful variance. The counting part is known, but runs that agree
              * may do so by chance, so only half of it is taken as certain. */
@@ -176,9 +282,9 @@ static double estimate_noise(struct builder *builder, const struct change *chang
            quantile(builder, doubt > 0 ? variance * variance / doubt : MOST_FREEDOM);
 }
 
-static bool is_judged(const struct comparison *comparison, const struct change *change)
+bool change_is_large(const struct comparison *comparison, const struct change *change)
 {
-    return change->self[SIDE_NEW] > LEAST_JUDGED_SHARE * comparison->total.self[SIDE_NEW];
+    return change_value(change, SIDE_NEW) > LEAST_JUDGED_SHARE * comparison->total.self[SIDE_NEW];
 }
 
 static int compare_changes(const void *left, const void *right, void *context)
@@ -190,27 +296,44 @@ static int compare_changes(const void *left, const void *right, void *context)
                ?: named_function_compare(&names[a->function], &names[b->function]);
 }
 
+/* Returns the noise of the total, which is one more of the same tests. */
+static double list_changes(struct builder *builder, bool with_callees, struct changes *changes)
+{
+    const struct comparison *const comparison = builder->comparison;
+    size_t tests = 1;
+    for (uint32_t id = 1; id < comparison->tree.functions.count; id++) {
+        struct change change = {id, .with_callees = with_callees};
+        bool has_value = false;
+        for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++) {
+            const struct function_moments *const moments = &builder->moments[side].items[id];
+            change.self[side] = moments->self.sum / comparison->sides[side].weight;
+            change.total[side] = moments->total.sum / comparison->sides[side].weight;
+            has_value |= change.self[side] != 0 || change.total[side] != 0;
+        }
+        tests += change_is_large(comparison, &change);
+        if (has_value)
+            vector_push(changes, change);
+    }
+    if (changes->count)
+        qsort_r(changes->items, changes->count, sizeof(struct change), compare_changes,
+                comparison->tree.functions.items);
+    if (comparison->is_exact)
+        return 0;
+    builder->tail = FALSE_ALARM_RATE / (double)tests;
+    memset(builder->quantiles, 0, sizeof builder->quantiles);
+    vector_for_each (change, changes)
+        change->noise = estimate_noise(builder, change);
+    return estimate_noise(builder, &comparison->total);
+}
+
 static void finish(struct builder *builder)
 {
     struct comparison *const comparison = builder->comparison;
-    vector_resize(&comparison->changes, comparison->tree.functions.count - 1);
-    collect_side(builder, SIDE_OLD);
-    collect_side(builder, SIDE_NEW);
-    size_t kept = 0, tests = 1;
-    vector_for_each (change, &comparison->changes) {
-        tests += is_judged(comparison, change);
-        if (change->total[SIDE_OLD] != 0 || change->total[SIDE_NEW] != 0)
-            comparison->changes.items[kept++] = *change;
-    }
-    comparison->changes.count = kept;
-    qsort_r(comparison->changes.items, kept, sizeof(struct change), compare_changes,
-            comparison->tree.functions.items);
-    if (comparison->is_exact)
-        return;
-    builder->tail = FALSE_ALARM_RATE / (double)tests;
-    comparison->total.noise = estimate_noise(builder, &comparison->total);
-    vector_for_each (change, &comparison->changes)
-        change->noise = estimate_noise(builder, change);
+    finish_side(builder, SIDE_OLD);
+    finish_side(builder, SIDE_NEW);
+    const double own = list_changes(builder, false, &comparison->changes);
+    const double with_callees = list_changes(builder, true, &comparison->changes_with_callees);
+    comparison->total.noise = comparison->judges_callees ? with_callees : own;
 }
 
 struct error *comparison_init(struct comparison *out, const struct compare_input *inputs,
@@ -224,8 +347,8 @@ struct error *comparison_init(struct comparison *out, const struct compare_input
     struct error *const error = add_inputs(&builder, inputs, count);
     if (!error)
         finish(&builder);
-    vector_deinit(&builder.squares[SIDE_OLD]);
-    vector_deinit(&builder.squares[SIDE_NEW]);
+    vector_deinit(&builder.moments[SIDE_OLD]);
+    vector_deinit(&builder.moments[SIDE_NEW]);
     return error;
 }
 
@@ -235,6 +358,7 @@ void comparison_deinit(struct comparison *comparison)
     vector_deinit(&comparison->sides[SIDE_OLD].node_sums);
     vector_deinit(&comparison->sides[SIDE_NEW].node_sums);
     vector_deinit(&comparison->changes);
+    vector_deinit(&comparison->changes_with_callees);
 }
 
 bool change_is_real(const struct change *change)
@@ -244,24 +368,29 @@ bool change_is_real(const struct change *change)
 
 static bool has_grown(const struct change *change, double percent)
 {
-    return 100 * change_difference(change) > percent * fabs(change->self[SIDE_OLD]);
+    return 100 * change_difference(change) > percent * fabs(change_value(change, SIDE_OLD));
 }
 
 bool change_fails(const struct comparison *comparison, const struct change *change, double percent)
 {
-    return is_judged(comparison, change) && has_grown(change, percent) && change_is_real(change);
+    const bool is_judged = !change->function || change->with_callees == comparison->judges_callees;
+    return is_judged && change_is_large(comparison, change) && has_grown(change, percent) &&
+           change_is_real(change);
 }
 
 /* Whether counting noise alone could hide twice the limit, or 5%, in the total. */
 static bool has_too_few_samples(const struct comparison *comparison, double percent)
 {
     const double least_percent = 5, deviations = 3;
-    const double old = comparison->sides[SIDE_OLD].sample_count;
-    const double new = comparison->sides[SIDE_NEW].sample_count;
-    if (!comparison->is_sampled)
-        return comparison->total.self[SIDE_OLD] == 0 || comparison->total.self[SIDE_NEW] == 0;
-    return old <= 0 || new <= 0 ||
-           100 * deviations *sqrt(1 / old + 1 / new) > fmax(2 * percent, least_percent);
+    double variance = 0; /* relative to the total */
+    for (enum side which = SIDE_OLD; which < SIDE_COUNT; which++) {
+        const struct compared_side *const side = &comparison->sides[which];
+        const double sum = fabs(comparison->total.self[which]) * side->weight;
+        if (sum == 0 || (comparison->is_sampled && side->sample_count <= 0))
+            return true;
+        variance += side->sample_size / sum;
+    }
+    return 100 * deviations * sqrt(variance) > fmax(2 * percent, least_percent);
 }
 
 enum verdict comparison_judge(const struct comparison *comparison, double percent)
@@ -270,7 +399,7 @@ enum verdict comparison_judge(const struct comparison *comparison, double percen
         return VERDICT_UNSURE;
     if (change_fails(comparison, &comparison->total, percent))
         return VERDICT_GROWN;
-    vector_for_each (change, &comparison->changes)
+    vector_for_each (change, comparison_judged(comparison))
         if (change_fails(comparison, change, percent))
             return VERDICT_GROWN;
     if (comparison->is_exact)

@@ -4,7 +4,9 @@
  * for a second. The variance of that mean is the larger of two: what counting samples gives
  * (Poisson), and what the runs show among themselves. A change is real when Welch's t test finds
  * it, at a level that is shared out over the total and all functions above 1% (Bonferroni), so
- * that unchanged programs raise an alarm at most once in a hundred comparisons. */
+ * that unchanged programs raise an alarm at most once in a hundred comparisons.
+ *
+ * Every function is compared twice, by its own value and with its callees. The gate judges one. */
 #pragma once
 
 #include "profile/function_tree.h"
@@ -21,14 +23,21 @@ struct change {
     uint32_t function;        /* of the tree; 0 for the total */
     double self[SIDE_COUNT];  /* means */
     double total[SIDE_COUNT]; /* with callees */
-    double noise;             /* a difference in `self` up to this is not to be believed */
+    bool with_callees;        /* which of the two is compared */
+    double noise;             /* a difference up to this is not to be believed */
+};
+
+/* The largest difference first. */
+struct changes {
+    struct change *items;
+    size_t count, capacity;
 };
 
 struct compared_side {
     size_t runs;
     double weight;       /* launches or seconds: divides sums into means */
     double sample_count; /* 0 if the values were not sampled */
-    double sample_size;  /* the mean value of a sample */
+    double sample_size;  /* the variance that counting adds for each unit of value */
     VECTOR(int64_t) node_sums;
 };
 
@@ -37,25 +46,38 @@ struct comparison {
     bool is_per_second;
     bool is_exact; /* counts of calls: no noise */
     bool is_sampled;
+    bool judges_callees; /* the gate judges `changes_with_callees` */
     struct function_tree tree;
     struct compared_side sides[SIDE_COUNT];
     struct change total;
-    VECTOR(struct change) changes; /* the largest difference first */
+    struct changes changes, changes_with_callees;
 };
 
-/* Each side needs an input. The first input's profile outlives `out`, which starts as zeroes and
- * needs `comparison_deinit` whatever the result. */
+/* Each side needs an input. The first input's profile outlives `out`, which starts as zeroes but
+ * for `judges_callees`, and needs `comparison_deinit` whatever the result. */
 MUST_USE struct error *comparison_init(struct comparison *out, const struct compare_input *inputs,
                                        size_t count, bool per_second);
 void comparison_deinit(struct comparison *comparison);
 
+static inline const struct changes *comparison_judged(const struct comparison *comparison)
+{
+    return comparison->judges_callees ? &comparison->changes_with_callees : &comparison->changes;
+}
+
+static inline double change_value(const struct change *change, enum side side)
+{
+    return change->with_callees ? change->total[side] : change->self[side];
+}
+
 static inline double change_difference(const struct change *change)
 {
-    return change->self[SIDE_NEW] - change->self[SIDE_OLD];
+    return change_value(change, SIDE_NEW) - change_value(change, SIDE_OLD);
 }
 
 bool change_is_real(const struct change *change);
-/* Whether it is the total or a function above 1%, and grew by over `percent`, beyond noise. */
+/* Whether it is the total or a function above 1% of it. */
+bool change_is_large(const struct comparison *comparison, const struct change *change);
+/* Whether it is judged and large, and grew by over `percent`, beyond noise. */
 bool change_fails(const struct comparison *comparison, const struct change *change, double percent);
 
 /* The values are exit statuses. */

@@ -4,6 +4,7 @@
 #include "base/gzip.h"
 #include "base/text.h"
 #include "profile/pprof/comments.h"
+#include "profile/pprof/drop_frames.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
 #include "profile/pprof/schema.h"
@@ -152,6 +153,13 @@ static struct error *read_comments(struct decoder *decoder)
         decoder->comments.items[i] = string_at(decoder, decoder->comment_indexes.items[i]);
     pprof_comments_read_properties(decoder->profile, &decoder->comments, decoder->is_ours);
     return NULL;
+}
+
+static void read_pattern(struct decoder *decoder, unsigned field, const char *key)
+{
+    const char *const pattern = string_at(decoder, decoder->header[field]);
+    if (*pattern)
+        profile_set_property(decoder->profile, key, "%s", pattern);
 }
 
 static struct error *read_type(struct decoder *decoder, struct cursor message,
@@ -320,13 +328,13 @@ static struct error *intern_stack(struct decoder *decoder, uint32_t *out)
 static struct error *read_label(struct decoder *decoder, struct cursor message,
                                 struct profile_label *out)
 {
-    uint64_t fields[LABEL_FIELD_NUMBER + 1] = {0};
+    uint64_t fields[LABEL_FIELD_UNIT + 1] = {0};
     if (!protobuf_read_numbers(message, fields, COUNT_OF(fields)))
         return corrupt("a label is malformed");
     *out = (struct profile_label){
         string_at(decoder, fields[LABEL_FIELD_KEY]),
         fields[LABEL_FIELD_TEXT] ? string_at(decoder, fields[LABEL_FIELD_TEXT]) : NULL,
-        (int64_t)fields[LABEL_FIELD_NUMBER]};
+        (int64_t)fields[LABEL_FIELD_NUMBER], string_at(decoder, fields[LABEL_FIELD_UNIT])};
     return NULL;
 }
 
@@ -390,6 +398,8 @@ static struct error *read_profile(struct decoder *decoder)
     TRY(read_outline(decoder));
     TRY(read_each(decoder, PROFILE_STRING, read_string));
     TRY(read_comments(decoder));
+    read_pattern(decoder, PROFILE_DROP_FRAMES, PROPERTY_DROP_FRAMES);
+    read_pattern(decoder, PROFILE_KEEP_FRAMES, PROPERTY_KEEP_FRAMES);
     TRY(read_each(decoder, PROFILE_SAMPLE_TYPE, read_sample_type));
     profile->time_ns = (int64_t)decoder->header[PROFILE_TIME];
     profile->duration_ns = (int64_t)decoder->header[PROFILE_DURATION];

@@ -21,11 +21,19 @@ struct encoder {
     struct map string_ids; /* an interned string -> its index */
     uint64_t second_empty; /* index 0 means "absent", so an empty label needs another "" */
     struct protobuf_numbers comments;
+    uint32_t main_mapping; /* 1 if there is none */
 };
 
 uint32_t pprof_checksum(uint32_t checksum, const char *name)
 {
     return (uint32_t)crc32_z(checksum, (const Bytef *)name, strlen(name) + 1);
+}
+
+/* pprof takes the first mapping for the program, so those two change places. This turns a
+ * profile's id into the file's, and back. */
+static uint32_t swap_mapping(const struct encoder *encoder, size_t id)
+{
+    return id == 1 ? encoder->main_mapping : id == encoder->main_mapping ? 1 : (uint32_t)id;
 }
 
 static bool is_utf8(const char *text)
@@ -92,8 +100,9 @@ static void put_label(struct encoder *encoder, const struct profile_label *label
     put_string(encoder, LABEL_FIELD_KEY, label->key);
     if (label->text && *label->text) {
         put_string(encoder, LABEL_FIELD_TEXT, label->text);
-    } else if (label->number) {
+    } else if (label->number || label->unit) {
         protobuf_number(&encoder->out, LABEL_FIELD_NUMBER, (uint64_t)label->number);
+        put_string(encoder, LABEL_FIELD_UNIT, label->unit ?: "");
     } else {
         if (!encoder->second_empty)
             encoder->second_empty = append_string(encoder, "");
@@ -127,7 +136,8 @@ static void put_sample(struct encoder *encoder, unsigned field, struct profile_s
 
 static void put_mapping(struct encoder *encoder, size_t id)
 {
-    const struct profile_mapping *const mapping = &encoder->profile->mappings.items[id];
+    const struct profile_mapping *const mapping =
+        &encoder->profile->mappings.items[swap_mapping(encoder, id)];
     struct protobuf_writer *const out = &encoder->out;
     const size_t begun = protobuf_begin(out, PROFILE_MAPPING);
     protobuf_number(out, MAPPING_ID, id);
@@ -152,7 +162,7 @@ static void put_location(struct encoder *encoder, size_t id)
     struct protobuf_writer *const out = &encoder->out;
     const size_t begun = protobuf_begin(out, PROFILE_LOCATION);
     protobuf_number(out, LOCATION_ID, id);
-    protobuf_number(out, LOCATION_MAPPING, location->mapping);
+    protobuf_number(out, LOCATION_MAPPING, swap_mapping(encoder, location->mapping));
     protobuf_number(out, LOCATION_ADDRESS, location->address);
     for (uint32_t i = 0; i < location->line_count; i++) {
         const size_t line = protobuf_begin(out, LOCATION_LINE);
@@ -181,13 +191,14 @@ static void put_record_details(struct encoder *encoder)
     const struct profile *const profile = encoder->profile;
     uint32_t checksum = 0;
     for (size_t id = 1; id < profile->mappings.count; id++)
-        checksum = pprof_checksum(checksum, profile->mappings.items[id].path);
+        checksum =
+            pprof_checksum(checksum, profile->mappings.items[swap_mapping(encoder, id)].path);
     AUTO_FREE char *list = memory_zeroed(profile->functions.count, LONGEST_ENTRY);
     for (size_t id = 1, used = 0; id < profile->functions.count; id++) {
         const struct profile_function *const function = &profile->functions.items[id];
         checksum = pprof_checksum(checksum, function->name);
-        used += (size_t)snprintf(list + used, LONGEST_ENTRY, "%x %" PRIx64 " ", function->mapping,
-                                 function->start);
+        used += (size_t)snprintf(list + used, LONGEST_ENTRY, "%x %" PRIx64 " ",
+                                 swap_mapping(encoder, function->mapping), function->start);
     }
     put_comment(encoder, COMMENT_RECORDS "%x", checksum);
     put_comment(encoder, COMMENT_FUNCTIONS "%s", list);
@@ -227,7 +238,8 @@ static void put_timeline_string(void *encoder, unsigned field, const char *inter
 
 void pprof_encode(const struct profile *profile, uint8_t **bytes, size_t *size)
 {
-    struct encoder encoder = {.profile = profile};
+    struct encoder encoder = {.profile = profile,
+                              .main_mapping = profile_main_mapping(profile) ?: 1};
     append_string(&encoder, "");
     put_header(&encoder);
     for (size_t i = 0; i < profile->samples.count; i++)

@@ -20,7 +20,7 @@ enum {
     PPROF_MOST_LABELS = 64,       /* on one sample */
 };
 
-/* Serialises `profile`, uncompressed. The caller frees `*bytes`. */
+/* Serialises `profile`, uncompressed, with its main mapping first. The caller frees `*bytes`. */
 void pprof_encode(const struct profile *profile, uint8_t **bytes, size_t *size);
 /* The same, compressed. The caller frees the result. */
 NEVER_NULL uint8_t *pprof_compress(const struct profile *profile, size_t *size);

@@ -66,8 +66,7 @@ static void write_changes(struct json *json, const struct diff_report *report)
         json_integer(json, "fn", change->function);
         json_real(json, "noise", change->noise);
         json_boolean(json, "isReal", change_is_real(change));
-        json_boolean(json, "fails",
-                     report->has_limit && change_fails(comparison, change, report->limit));
+        json_boolean(json, "fails", diff_fails(report, change));
         json_close(json, '}');
     }
     json_close(json, ']');

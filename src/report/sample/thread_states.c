@@ -23,7 +23,8 @@ void sample_write_thread(const struct profile *profile, const struct profile_thr
                          FILE *stream)
 {
     fprintf(stream, "Thread_%" PRId64 "%s", thread->tid, *thread->name ? ": " : "");
-    text_write_escaped(stream, thread->name, NULL);
+    /* The tools that read this layout join a thread and its frames with semicolons. */
+    text_write_escaped(stream, thread->name, ";");
     if (thread->pid && (uint64_t)thread->pid != profile_property_number(profile, PROPERTY_PID))
         fprintf(stream, " [%" PRId64 "]", thread->pid);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "profile/keys.h"
 #include "profile/wait_keys.h"
+#include "report/short_name.h"
 
 #include <inttypes.h>
 
@@ -59,20 +60,6 @@ char *wording_party(const struct tracks *tracks, const struct main_stack *stack)
                          activity);
 }
 
-/* C++ names lose their argument and template lists where they would fill a line. */
-static void write_name(const char *name, FILE *stream)
-{
-    const bool is_long = strlen(name) > LONGEST_NAME && !strstr(name, "operator");
-    for (int depth = 0; *name; name++) {
-        const bool opens = is_long && strchr("<(", *name), closes = is_long && strchr(">)", *name);
-        depth -= closes && depth;
-        if (!depth)
-            fputc(*name, stream);
-        if (opens && !depth++)
-            fputs("…", stream);
-    }
-}
-
 char *wording_stack(const struct function_tree *tree, uint32_t node, size_t most_frames)
 {
     if (!node)
@@ -91,7 +78,9 @@ char *wording_stack(const struct function_tree *tree, uint32_t node, size_t most
             fputs("…", stream);
             break;
         }
-        write_name(tree->functions.items[tree->nodes.items[node].function].name, stream);
+        AUTO_FREE char *name =
+            short_name(tree->functions.items[tree->nodes.items[node].function].name, LONGEST_NAME);
+        fputs(name, stream);
     }
     fclose(stream);
     return text;
