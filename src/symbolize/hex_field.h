@@ -9,7 +9,7 @@
 static inline bool hex_field_read(char **text, uint64_t *out)
 {
     char *at = *text;
-    if (at[0] == '0' && at[1] == 'x')
+    if (at[0] == '0' && (at[1] == 'x' || at[1] == 'X'))
         at += 2;
     const char *const digits = at;
     uint64_t value = 0;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "symbolize/hex_field.h"
 
 #include <errno.h>
@@ -13,8 +14,16 @@ enum {
     CLOCK_SLACK_SECONDS = 2, /* start times are coarse */
 };
 
-static void parse_line(struct jit_map *map, char *line)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static void parse_line(struct jit_map *map, char *line, char *end)
 {
+    while (end > line && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    *end = '\0';
+    if (text_starts_with(line, BYTE_ORDER_MARK))
+        line += strlen(BYTE_ORDER_MARK);
+    line += strspn(line, " \t");
     uint64_t start, size;
     if (hex_field_read(&line, &start) && hex_field_read(&line, &size) && *line)
         range_index_add(&map->index, start, start + size, (uint32_t)(line - map->text));
@@ -23,10 +32,10 @@ static void parse_line(struct jit_map *map, char *line)
 void jit_map_parse(struct jit_map *map, char *text, size_t size)
 {
     *map = (struct jit_map){.text = text};
-    for (char *line = text, *end; (end = memchr(line, '\n', size - (size_t)(line - text)));
-         line = end + 1) {
-        end[end > line && end[-1] == '\r' ? -1 : 0] = '\0';
-        parse_line(map, line);
+    /* A NUL ends a line too: a map that is written through a mapping is padded with them. */
+    for (char *line = text, *end; line < text + size; line = end + 1) {
+        end = line + strcspn(line, "\r\n");
+        parse_line(map, line, end);
     }
     range_index_seal(&map->index);
 }

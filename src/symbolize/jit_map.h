@@ -21,7 +21,7 @@ struct jit_map {
 };
 
 /* Takes `text`, which is from malloc and has a NUL after its `size` bytes. Lines that make no sense
- * are skipped, and so is a last line that is still being written. */
+ * are skipped. */
 void jit_map_parse(struct jit_map *map, char *text, size_t size);
 /* The process's own /tmp, as a descriptor that outlives the process; -1 on failure. */
 int jit_map_open_directory(const struct jit_process *process);

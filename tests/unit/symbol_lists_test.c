@@ -15,7 +15,7 @@ TEST(a_jit_map_skips_what_is_not_a_whole_line)
 {
     const char text[] = "0x100 0X 1 bad\n0x100 0x10 java style\r\n200\t10\ttabs\n300 10\n400 10 \n"
                         "-500 10 signed\n10000000000000600 10 long\nffffffffffffffff 10 wraps\n"
-                        "\n7A0 10 upper\n800 10 unfinished";
+                        "\n7A0 10 upper\n800 1";
     struct jit_map map;
     jit_map_parse(&map, string_copy(text), strlen(text));
     assert_int_equal(map.index.ranges.count, 3);
@@ -24,6 +24,34 @@ TEST(a_jit_map_skips_what_is_not_a_whole_line)
     assert_string_equal(jit_name(&map, 0x200), "tabs");
     assert_string_equal(jit_name(&map, 0x7a0), "upper");
     jit_map_deinit(&map);
+}
+
+TEST(a_jit_map_reads_the_same_however_it_was_saved)
+{
+    static const char *const indents[] = {"", " ", "\t", "    "}, *const bases[] = {"", "0x", "0X"};
+    static const char *const endings[] = {"\n", "\r\n", "\r", " \t\n", "\n\n", ""};
+    enum { LINES = 5 };
+    for (uint64_t round = 0, seed = 2; round < 500; round++) {
+        char *text;
+        size_t size;
+        FILE *const stream = open_memstream(&text, &size);
+        fputs(round % 2 ? "\xef\xbb\xbf" : "", stream);
+        for (unsigned line = 1; line <= LINES; line++) {
+            fputs(indents[random_below(&seed, COUNT_OF(indents))], stream);
+            const char *const base = bases[random_below(&seed, COUNT_OF(bases))];
+            fprintf(stream, "%s%x %s10 a name%s", base, 0xa0 * line, base,
+                    endings[random_below(&seed, COUNT_OF(endings) - (line < LINES))]);
+            if (!random_below(&seed, 4))
+                fwrite("\0\0", 1, 2, stream);
+        }
+        fclose(stream);
+        struct jit_map map;
+        jit_map_parse(&map, text, size);
+        assert_int_equal(map.index.ranges.count, LINES);
+        for (uint64_t line = 1; line <= LINES; line++)
+            assert_string_equal(jit_name(&map, 0xa0 * line + 15), "a name");
+        jit_map_deinit(&map);
+    }
 }
 
 TEST(the_latest_line_of_a_jit_map_wins)
@@ -97,6 +125,7 @@ TEST(hidden_kernel_addresses_name_nothing)
 }
 
 RUN_TESTS(cmocka_unit_test(a_jit_map_skips_what_is_not_a_whole_line),
+          cmocka_unit_test(a_jit_map_reads_the_same_however_it_was_saved),
           cmocka_unit_test(the_latest_line_of_a_jit_map_wins),
           cmocka_unit_test(kernel_symbols_end_with_their_code),
           cmocka_unit_test(hidden_kernel_addresses_name_nothing))
