@@ -113,7 +113,7 @@ def bench_long_steady(directory: Path) -> Iterator[Row]:
 def generate_week(directory: Path) -> Path:
     """Six distinct epochs, each linked into 28 hours."""
     generator = compile_program(directory, str(ROOT / "bench/dcpi_week.c"), f"-I{ROOT}/src",
-                                PROFKIT.parent / "src/libprofkit.a", "-ldeflate", "-lz")
+                                PROFKIT.parent / "src/libprofkit.a", "-ldeflate", "-lz", "-lm")
     run(directory, generator, "hours", 6)
     hours = sorted((directory / "hours").glob("2*"))
     for hour in range(168):
@@ -131,5 +131,8 @@ def bench_week(directory: Path) -> Iterator[Row]:
     yield Row("its peak memory", cost.peak_mb, "MB")
     yield Row("dcpitopcounts: one image of that week",
               run(directory, PROFKIT, "dcpitopcounts", *selection, "libweek7").wall, "s")
-    cost = run(directory, PROFKIT, "dcpistats", *selection[:2], "-set", "..84h", "-set", "83h")
-    yield Row("dcpistats: its two halves", cost.wall, "s")
+    middle = sorted(os.listdir(selection[1]))[83:85]
+    cost = run(directory, PROFKIT, "dcpistats", *selection[:2], "-set", f"..{middle[0]}", "-set",
+               f"{middle[1]}..")
+    assert re.findall(r"^set\d: (\d+) epochs", cost.stdout, re.M) == ["84", "84"]
+    yield Row("dcpistats: its two halves", cost.wall, "s", at_most=2)

@@ -132,18 +132,32 @@ uint32_t profile_intern_stack(struct profile *profile, uint32_t caller, uint32_t
     return id;
 }
 
+int64_t *profile_add_new_sample(struct profile *profile, uint32_t stack, uint32_t labels)
+{
+    vector_push(&profile->samples, {stack, labels});
+    vector_resize(&profile->values, profile->samples.count * profile->value_types.count);
+    return profile_sample_values(profile, profile->samples.count - 1);
+}
+
+static uint64_t hash_sample(struct profile_sample sample)
+{
+    return hash_word(map_pair(sample.stack, sample.labels));
+}
+
 int64_t *profile_intern_sample(struct profile *profile, uint32_t stack, uint32_t labels)
 {
-    const uint64_t hash = hash_word(map_pair(stack, labels));
-    id_table_for_each (id, &profile->sample_index, hash) {
+    struct id_table *const index = &profile->sample_index;
+    /* Samples enter the index only once one is looked for. */
+    while (index->count < profile->samples.count)
+        id_table_add(index, hash_sample(profile->samples.items[index->count]),
+                     (uint32_t)index->count + 1);
+    const uint64_t hash = hash_sample((struct profile_sample){stack, labels});
+    id_table_for_each (id, index, hash) {
         const struct profile_sample known = profile->samples.items[id - 1];
         if (known.stack == stack && known.labels == labels)
             return profile_sample_values(profile, id - 1);
     }
-    vector_push(&profile->samples, {stack, labels});
-    vector_resize(&profile->values, profile->samples.count * profile->value_types.count);
-    id_table_add(&profile->sample_index, hash, (uint32_t)profile->samples.count);
-    return profile_sample_values(profile, profile->samples.count - 1);
+    return profile_add_new_sample(profile, stack, labels);
 }
 
 int64_t profile_total(const struct profile *profile, size_t column)

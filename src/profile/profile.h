@@ -149,6 +149,8 @@ uint32_t profile_intern_labels(struct profile *profile, const struct profile_lab
 /* The values of the sample with this stack and these labels, zero at first, for the caller to add
  * to. The pointer is valid until the next call. */
 int64_t *profile_intern_sample(struct profile *profile, uint32_t stack, uint32_t labels);
+/* The same, and far quicker, where the caller knows that there is no such sample yet. */
+int64_t *profile_add_new_sample(struct profile *profile, uint32_t stack, uint32_t labels);
 
 /* One value for each value type. */
 static inline int64_t *profile_sample_values(const struct profile *profile, size_t sample)

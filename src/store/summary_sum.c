@@ -93,7 +93,12 @@ static int64_t *sums_of(struct profile *profile, struct summed_procedure *proced
                         uint32_t labels)
 {
     if (!procedure->sample || procedure->labels != labels) {
-        const int64_t *const sums = profile_intern_sample(profile, procedure->stack, labels);
+        /* Each epoch brings new labels, and with them millions of samples that need no search. */
+        const bool is_new = !procedure->sample || labels > procedure->greatest_labels;
+        const int64_t *const sums = is_new
+                                        ? profile_add_new_sample(profile, procedure->stack, labels)
+                                        : profile_intern_sample(profile, procedure->stack, labels);
+        procedure->greatest_labels = MAX(procedure->greatest_labels, labels);
         procedure->labels = labels;
         procedure->sample =
             (uint32_t)((size_t)(sums - profile->values.items) / profile->value_types.count) + 1;
