@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_blocks(data, size);
     AUTO_FREE char *text = fuzz_text(data, size);
     struct epoch_range range;
-    if (fuzz_succeeded(epoch_range_parse(text, &(struct epoch){0}, 1779211440, &range)))
+    if (fuzz_succeeded(epoch_range_parse(text, &(struct epoch_context){.now = 1779211440}, &range)))
         REQUIRE(epoch_range_holds(&range, &range.first));
     return 0;
 }

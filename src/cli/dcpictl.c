@@ -19,6 +19,8 @@ static struct error *run(void *settings, const struct arguments *arguments, int 
     static const char *const requests[] = {CONTROL_FLUSH, CONTROL_EPOCH, CONTROL_QUIT,
                                            CONTROL_STATUS};
     AUTO_FREE struct text_list words = selection_words(arguments);
+    if (words.count > 1)
+        TRY(selection_take_database(settings, &words));
     for (size_t i = 0; i < COUNT_OF(requests) && words.count == 1; i++)
         if (text_equal(words.items[0], requests[i]))
             return ask(settings, requests[i]);
@@ -28,8 +30,11 @@ static struct error *run(void *settings, const struct arguments *arguments, int 
 static struct error *run_short(void *settings, const struct arguments *arguments,
                                const char *request)
 {
-    if (arguments->operands.count || arguments->command)
-        return error_usage("there are no operands; the database follows -db");
+    AUTO_FREE struct text_list words = selection_words(arguments);
+    TRY(selection_take_database(settings, &words));
+    if (words.count)
+        return error_usage("the only operand is a database, in place of -db, and '%s' is none",
+                           words.items[0]);
     return ask(settings, request);
 }
 
@@ -39,7 +44,7 @@ const struct command dcpictl_command = {
     .name = "dcpictl",
     .is_tool = true,
     .summary = "Control a running dcpid",
-    .usage = "dcpictl [-db DIR] flush|epoch|quit|status",
+    .usage = "dcpictl [[-db] DATABASE] flush|epoch|quit|status",
     .description = "flush   writes the samples so far, and returns once they are on the disk\n"
                    "epoch   does the same, starts a new epoch and prints its name\n"
                    "quit    does the same and ends the daemon\n"
@@ -61,7 +66,7 @@ const struct command dcpictl_command = {
         .name = "dcpi" #word, \
         .is_tool = true, \
         .summary = (text), \
-        .usage = "dcpi" #word " [-db DIR]", \
+        .usage = "dcpi" #word " [[-db] DATABASE]", \
         .description = "The same as 'dcpictl " #word "'.", \
         .examples = "dcpi" #word " -db /var/lib/dcpid", \
         .options = options, \

@@ -3,13 +3,24 @@
 #include "target/launch.h"
 #include "target/signals.h"
 
-static struct error *run(void *settings, const struct arguments *arguments, int *status)
+/* With $DCPIDB a bare name is a label, even if a database here has that name. */
+static bool is_database(const struct selection_settings *settings, const char *word)
 {
-    char *const *command = arguments->command ? arguments->command + 1 : NULL;
+    return selection_is_database(settings, word) &&
+           (strchr(word, '/') || !*(getenv(DATABASE_VARIABLE) ?: ""));
+}
+
+static struct error *run(void *context, const struct arguments *arguments, int *status)
+{
+    struct selection_settings *const settings = context;
+    char *const *words = arguments->command;
+    if (words && *words && is_database(settings, *words))
+        settings->database = *words++;
+    char *const *command = words && *words ? words + 1 : NULL;
     command += command && *command && strcmp(*command, "--") == 0;
     if (!command || !*command)
         return error_usage("a label and a command are needed");
-    const char *const label = arguments->command[0];
+    const char *const label = words[0];
     if (!*label || strlen(label) > LONGEST_LABEL)
         return error_usage("a label has 1 to %d bytes", LONGEST_LABEL);
     if (**command == '-')
@@ -36,7 +47,7 @@ const struct command dcpilabel_command = {
     .name = "dcpilabel",
     .is_tool = true,
     .summary = "Run a command with its samples kept apart under a label",
-    .usage = "dcpilabel [-db DIR] LABEL COMMAND [ARG...]",
+    .usage = "dcpilabel [[-db] DATABASE] LABEL COMMAND [ARG...]",
     .description = "All that the command starts has the label too. The other tools select it with\n"
                    "-label. A dcpid that samples this process must be running on the database.",
     .examples = "dcpilabel nightly make -j8\n"

@@ -4,6 +4,8 @@
 static struct error *run(void *settings, const struct arguments *arguments, int *status)
 {
     AUTO_FREE struct text_list words = selection_words(arguments);
+    if (words.count > 2)
+        TRY(selection_take_database(settings, &words));
     if (words.count < 2)
         return error_usage("a procedure and an image are needed");
     for (size_t i = 2; i < words.count; i++)
@@ -23,10 +25,10 @@ const struct command dcpilist_command = {
     .name = "dcpilist",
     .is_tool = true,
     .summary = "List a procedure's source and instructions with their samples",
-    .usage = "dcpilist [options] PROCEDURE IMAGE [FILE...]",
+    .usage = "dcpilist [options] [DATABASE] PROCEDURE IMAGE [FILE...]",
     .description = SELECTION_DESCRIPTION
     "\nInstructions need the binary: if it has moved, give its present path as IMAGE.",
-    .examples = "dcpilist -db /var/lib/dcpid -epoch 1d deflate libz",
+    .examples = "dcpilist /var/lib/dcpid -epoch 1d deflate libz",
     .options = options,
     .settings_size = sizeof(struct selection_settings),
     .run = run,

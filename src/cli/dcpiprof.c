@@ -25,8 +25,7 @@ static struct error *run(void *context, const struct arguments *arguments, int *
                                       100, UINT64_MAX};
     if (settings->keep)
         TRY(parse_percent(settings->keep, &options.keep_percent));
-    if (settings->lists_epochs && !settings->selection.epochs.count)
-        vector_push(&settings->selection.epochs, "all");
+    settings->selection.defaults_to_all = settings->lists_epochs;
     AUTO_FREE struct text_list words = selection_words(arguments);
     AUTO_PROFILE struct profile *profile = NULL;
     TRY(selection_load(&settings->selection, &words, STORE_PROCEDURES,
@@ -55,10 +54,10 @@ const struct command dcpiprof_command = {
     .name = "dcpiprof",
     .is_tool = true,
     .summary = "List dcpid's samples by procedure or by image",
-    .usage = "dcpiprof [-i] [-s EVENT] [-keep PERCENT] [options] [IMAGE...] [FILE...]",
+    .usage = "dcpiprof [-i] [-s EVENT] [-keep PERCENT] [options] [DATABASE | FILE...] [IMAGE...]",
     .description = SELECTION_DESCRIPTION,
     .examples = "# What took this machine's time in the last three days?\n"
-                "dcpiprof -db /var/lib/dcpid -epoch 3d -i\n"
+                "dcpiprof /var/lib/dcpid -epoch 3d -i\n"
                 "# The procedures of libc, as nginx used them\n"
                 "dcpiprof --process nginx -keep 90 libc",
     .options = options,

@@ -1,12 +1,14 @@
 #include "cli/options.h"
 #include "cli/selection.h"
 #include "report/dcpi/dcpi.h"
+#include "store/database_path.h"
 
 enum { MOST_SETS = 16, DEFAULT_ROWS = 50 };
 
 struct settings {
     struct selection_settings selection;
     struct text_list sets[MOST_SETS];
+    const char *databases[MOST_SETS]; /* where a set names its own */
     size_t set_count;
     bool by_image;
     const char *event;
@@ -26,11 +28,24 @@ static struct error *start_set(const struct option *option, const char *value, v
     return NULL;
 }
 
+/* An epoch's directory stands for that epoch, and is not a set's database. */
+static bool is_whole_database(const struct settings *settings, const char *word)
+{
+    CLEANUP(database_path_deinit) struct database_path path = {0};
+    return selection_is_database(&settings->selection, word) &&
+           !(database_path_find(word, &path) && *path.epoch.name && !path.host);
+}
+
 /* Parsing stops at each operand, which belongs to the -set before it. */
 static struct error *parse_rest(struct settings *settings, char *const *rest)
 {
-    while (rest && settings->set_count) {
-        vector_push(&settings->sets[settings->set_count - 1], *rest);
+    while (rest) {
+        if (settings->set_count)
+            vector_push(&settings->sets[settings->set_count - 1], *rest);
+        else if (is_whole_database(settings, *rest))
+            settings->selection.database = *rest;
+        else
+            break;
         struct arguments arguments = {0};
         enum request request = REQUEST_RUN;
         TRY(options_parse(&dcpistats_command, rest + 1, settings, &arguments, &request));
@@ -42,9 +57,35 @@ static struct error *parse_rest(struct settings *settings, char *const *rest)
                                : error_usage("name the epochs to compare, each group after -set");
 }
 
-static struct error *load_set(const struct settings *settings, const struct text_list *set,
-                              struct profile **out, int *status)
+/* A set may name its own database. One that alone is named serves all the sets. */
+static struct error *take_databases(struct settings *settings)
 {
+    const char *named = NULL;
+    size_t named_count = 0;
+    for (size_t i = 0; i < settings->set_count; i++) {
+        struct text_list *const set = &settings->sets[i];
+        size_t kept = 0;
+        vector_for_each (word, set) {
+            if (!is_whole_database(settings, *word)) {
+                set->items[kept++] = *word;
+                continue;
+            }
+            if (settings->databases[i])
+                return error_usage("set %zu names two databases", i + 1);
+            named = settings->databases[i] = *word;
+            named_count++;
+        }
+        set->count = kept;
+    }
+    if (named_count == 1)
+        settings->selection.database = named;
+    return NULL;
+}
+
+static struct error *load_set(const struct settings *settings, size_t index, struct profile **out,
+                              int *status)
+{
+    const struct text_list *const set = &settings->sets[index];
     size_t files = 0;
     vector_for_each (word, set)
         files += selection_is_profile_file(*word);
@@ -53,6 +94,8 @@ static struct error *load_set(const struct settings *settings, const struct text
     const struct text_list none = {0};
     struct selection_settings selection = settings->selection;
     selection.epochs = files ? none : *set;
+    selection.database = settings->databases[index] ?: selection.database;
+    selection.defaults_to_all = true;
     return selection_load(&selection, files ? set : &none, STORE_PROCEDURES, STORE_EPOCH_LABEL, out,
                           status);
 }
@@ -61,10 +104,9 @@ static struct error *run(void *context, const struct arguments *arguments, int *
 {
     struct settings *const settings = context;
     struct profile *sets[MOST_SETS] = {0};
-    struct error *error = parse_rest(settings, arguments->command);
+    struct error *error = parse_rest(settings, arguments->command) ?: take_databases(settings);
     for (size_t i = 0; i < settings->set_count && !error; i++)
-        error =
-            error_wrap(load_set(settings, &settings->sets[i], &sets[i], status), "set %zu", i + 1);
+        error = error_wrap(load_set(settings, i, &sets[i], status), "set %zu", i + 1);
     const struct ranking_options options = {settings->by_image ? BY_IMAGE : BY_PROCEDURE,
                                             settings->event, 100, settings->rows ?: DEFAULT_ROWS};
     error = error
@@ -79,7 +121,7 @@ static struct error *run(void *context, const struct arguments *arguments, int *
 
 static const struct option options[] = {
     {"set", 0, OPTION_CUSTOM, 0, "EPOCH...",
-     "a set: names, ranges such as 3d..1d, or saved profiles", .parse = start_set},
+     "a set: names, ranges such as 3d..1d, a database, or saved profiles", .parse = start_set},
     {NULL, 'i', OPTION_FLAG, offsetof(struct settings, by_image), NULL, "by image"},
     {NULL, 's', OPTION_TEXT, offsetof(struct settings, event), "EVENT",
      "compare this event (default: the first)"},
@@ -94,10 +136,10 @@ const struct command dcpistats_command = {
     .name = "dcpistats",
     .is_tool = true,
     .summary = "Show what changed between sets of epochs, or varies within one",
-    .usage = "dcpistats [options] -set EPOCH... [-set EPOCH...]...",
+    .usage = "dcpistats [options] [DATABASE] -set EPOCH... [-set EPOCH...]...",
     .description = "Sets are compared per second. The change is from the first set to the last.",
     .examples = "# The last day, against the same day a week earlier\n"
-                "dcpistats -db /var/lib/dcpid -set 8d..7d -set 1d..now\n"
+                "dcpistats /var/lib/dcpid -set 8d..7d -set 1d..now\n"
                 "# What varies most from hour to hour?\n"
                 "dcpistats -set all",
     .options = options,

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "image/image.h"
 #include "profile/epoch_keys.h"
+#include "store/database_path.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -26,13 +27,46 @@ struct error *selection_database(const struct selection_settings *settings, cons
     if (*out && **out)
         return NULL;
     return error_remedy(error_usage("no database is named"),
-                        "Give -db DIR, or set " DATABASE_VARIABLE ".");
+                        "Name its directory, give -db DIR, or set " DATABASE_VARIABLE ".");
 }
 
 static bool is_file(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+static bool has_default_database(void)
+{
+    return *(getenv(DATABASE_VARIABLE) ?: "");
+}
+
+bool selection_is_database(const struct selection_settings *settings, const char *word)
+{
+    CLEANUP(database_path_deinit) struct database_path path = {0};
+    struct stat status;
+    if (settings->database || stat(word, &status) != 0 || !S_ISDIR(status.st_mode))
+        return false;
+    /* No image is a directory, so such a path is taken for a database even if it is empty. */
+    return database_path_find(word, &path) || strchr(word, '/');
+}
+
+struct error *selection_take_database(struct selection_settings *settings, struct text_list *words)
+{
+    const struct selection_settings given = *settings;
+    size_t kept = 0;
+    vector_for_each (word, words) {
+        const bool is_database = selection_is_database(&given, *word);
+        if (is_database && !settings->database)
+            settings->database = *word;
+        else if (is_database && !text_equal(*word, settings->database))
+            return error_usage("one database is read at a time, and both %s and %s are named",
+                               settings->database, *word);
+        else
+            words->items[kept++] = *word;
+    }
+    words->count = kept;
+    return NULL;
 }
 
 bool selection_is_profile_file(const char *word)
@@ -61,11 +95,34 @@ static char *pattern_of_build(const char *path)
     return pattern;
 }
 
+/* `directory` may also be one epoch of a database, or one host's part of that. */
+static struct error *load_directory(const char *directory, const char *usual_epochs,
+                                    struct store_selection selection, struct profile **out)
+{
+    CLEANUP(database_path_deinit) struct database_path path = {0};
+    database_path_find(directory, &path);
+    if (*path.epoch.name && selection.epoch_count)
+        return error_usage("-epoch selects from a database, and %s is one epoch", directory);
+    if (path.host && selection.host)
+        return error_usage("--host selects from a database, and %s is one host", directory);
+    const char *const epoch = *path.epoch.name ? path.epoch.name : usual_epochs;
+    if (!selection.epoch_count) {
+        selection.epochs = &epoch;
+        selection.epoch_count = 1;
+    }
+    selection.host = path.host ?: selection.host;
+    return store_load(path.database ?: directory, &selection, out);
+}
+
 static struct error *load(const struct selection_settings *settings, struct text_list *files,
                           struct store_selection selection, struct profile **out)
 {
     const char *database = NULL;
-    if (!files->count)
+    CLEANUP(database_path_deinit) struct database_path of_epoch = {0};
+    if (!files->count && !settings->database && !has_default_database() && selection.epoch_count &&
+        database_path_find(selection.epochs[0], &of_epoch) && *of_epoch.epoch.name)
+        database = of_epoch.database;
+    else if (!files->count)
         TRY(selection_database(settings, &database));
     if (database && is_file(database))
         vector_push(files, database);
@@ -73,12 +130,7 @@ static struct error *load(const struct selection_settings *settings, struct text
         return error_usage("-epoch and --host select from a database, not from saved profiles");
     if (files->count)
         return store_load_files(files->items, files->count, &selection, out);
-    if (!selection.epoch_count) {
-        static const char *const latest[] = {"latest"};
-        selection.epochs = latest;
-        selection.epoch_count = 1;
-    }
-    return store_load(database, &selection, out);
+    return load_directory(database, settings->defaults_to_all ? "all" : "latest", selection, out);
 }
 
 static void tell_of_damage(const struct profile *profile, int *status)
@@ -92,9 +144,9 @@ static void tell_of_damage(const struct profile *profile, int *status)
             notice("skipped %s", property->value + strlen(DAMAGE_WARNING_PREFIX));
 }
 
-struct error *selection_load(const struct selection_settings *settings,
-                             const struct text_list *words, enum store_detail detail,
-                             enum store_labels labels, struct profile **out, int *status)
+static struct error *load_images(const struct selection_settings *settings,
+                                 const struct text_list *words, enum store_detail detail,
+                                 enum store_labels labels, struct profile **out, int *status)
 {
     AUTO_FREE struct text_list files = {0};
     AUTO_FREE struct text_list images = {0};
@@ -125,6 +177,33 @@ struct error *selection_load(const struct selection_settings *settings,
                             files.count ? " FILE" : " -epoch all");
     *out = TAKE(profile);
     return NULL;
+}
+
+struct error *selection_load(const struct selection_settings *settings,
+                             const struct text_list *words, enum store_detail detail,
+                             enum store_labels labels, struct profile **out, int *status)
+{
+    struct selection_settings own = *settings;
+    AUTO_FREE struct text_list rest = {0};
+    vector_for_each (word, words)
+        vector_push(&rest, *word);
+    TRY(selection_take_database(&own, &rest));
+    if (rest.count == words->count)
+        return load_images(settings, words, detail, labels, out, status);
+    /* A bare name is first of all an image of $DCPIDB, which is often named after its program. */
+    if (has_default_database() && !strchr(own.database, '/')) {
+        const char *name = own.database;
+        AUTO_PROFILE struct profile *of_image = NULL;
+        error_destroy(load_images(settings, &(struct text_list){&name, 1}, STORE_PROCEDURES,
+                                  STORE_NO_LABELS, &of_image, &(int){0}));
+        if (of_image)
+            return load_images(settings, words, detail, labels, out, status);
+    }
+    vector_for_each (word, &rest)
+        if (selection_is_profile_file(*word))
+            return error_usage("name either a database or saved profiles, not both %s and %s",
+                               own.database, *word);
+    return load_images(&own, &rest, detail, labels, out, status);
 }
 
 struct text_list selection_words(const struct arguments *arguments)

@@ -10,6 +10,7 @@ struct selection_settings {
     const char *database;
     struct text_list epochs;
     const char *label, *process, *cgroup, *host;
+    bool defaults_to_all; /* of the epochs, in place of the latest */
 };
 
 #define SELECTION_OPTION(base, field, option_name, option_type, value, text) \
@@ -32,7 +33,7 @@ struct selection_settings {
         SELECTION_OPTION(base, host, "host", OPTION_TEXT, "NAME", "only this host")
 #define SELECTION_OPTIONS(base) \
     SELECTION_OPTION(base, epochs, "epoch", OPTION_TEXT_LIST, "WHICH", \
-                     "NAME, latest, all, or FROM..TO as in 3d..1d; may repeat"), \
+                     "NAME, latest, all, today, or FROM..TO as in 3d..1d; may repeat"), \
         FILTER_OPTIONS(base)
 
 /* The selection that the options ask for; it points into `settings`. */
@@ -40,11 +41,16 @@ struct store_selection selection_from(const struct selection_settings *settings)
 /* From the option, or else the environment. */
 MUST_USE struct error *selection_database(const struct selection_settings *settings,
                                           const char **out);
+/* Whether a plain argument names a database, or a part of one. After -db, none does. */
+bool selection_is_database(const struct selection_settings *settings, const char *word);
+/* Moves such an argument from `words` to `settings`. */
+MUST_USE struct error *selection_take_database(struct selection_settings *settings,
+                                               struct text_list *words);
 /* Whether `word` names a saved profile, and not an image or an epoch. */
 bool selection_is_profile_file(const char *word);
-/* Loads the saved profiles among `words`, or else the database, by default its latest epoch. The
- * other words are images. Damaged files are named on standard error, and set `*status`. Finding no
- * sample is an error. */
+/* Loads the saved profiles or the database among `words`, or else the usual one, by default its
+ * latest epoch. The other words are images. Damaged files are named on standard error, and set
+ * `*status`. Finding no sample is an error. */
 MUST_USE struct error *selection_load(const struct selection_settings *settings,
                                       const struct text_list *words, enum store_detail detail,
                                       enum store_labels labels, struct profile **out, int *status);
@@ -52,5 +58,5 @@ MUST_USE struct error *selection_load(const struct selection_settings *settings,
 struct text_list selection_words(const struct arguments *arguments);
 
 #define SELECTION_DESCRIPTION \
-    "Reads the latest epoch of the database, or else the saved profiles FILE, of any tool.\n" \
+    "Reads the latest epoch of DATABASE (or -db, or $DCPIDB), or saved profiles of any tool.\n" \
     "IMAGE is a path or a name, and covers all its builds; IMAGE@BUILDID picks one."

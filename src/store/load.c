@@ -279,10 +279,10 @@ static bool is_empty(const char *database, const struct epoch *epoch,
 }
 
 static struct error *mark_range(const char *text, const struct epoch_list *epochs,
-                                const struct epoch *latest, bool *is_selected)
+                                const struct epoch_context *context, bool *is_selected)
 {
     struct epoch_range range;
-    TRY(epoch_range_parse(text, latest, time(NULL), &range));
+    TRY(epoch_range_parse(text, context, &range));
     bool holds_any = false;
     for (size_t i = 0; i < epochs->count; i++)
         if (epoch_range_holds(&range, &epochs->items[i]))
@@ -304,8 +304,9 @@ static struct error *select_epochs(const char *database, const struct store_sele
         return error_remedy(error_new("%s holds no samples%s%s", database,
                                       selection->host ? " of host " : "", selection->host ?: ""),
                             "dcpid writes to it once a minute, or when 'dcpiflush' asks.");
+    const struct epoch_context context = {database, epochs->items[latest - 1], time(NULL)};
     for (size_t i = 0; i < selection->epoch_count; i++)
-        TRY(mark_range(selection->epochs[i], epochs, &epochs->items[latest - 1], is_selected));
+        TRY(mark_range(selection->epochs[i], epochs, &context, is_selected));
     if (!selection->epoch_count)
         memset(is_selected, true, epochs->count);
     return NULL;

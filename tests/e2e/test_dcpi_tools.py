@@ -168,6 +168,50 @@ def test_epochs_are_selected_by_name_time_and_age(kit):
 
 
 @pytest.mark.sanitize
+def test_a_database_is_named_in_any_of_the_usual_ways(kit):
+    database = shutil.copytree(FIXTURE, kit.dir / "db")
+    first, last = epochs_of(database)
+    [host] = os.listdir(database / first)
+
+    def output(line, default=""):
+        return kit.run(*line.split(), env={"DCPIDB": default}).stdout
+
+    spellings = {
+        "dcpiprof -db db": ["dcpiprof db", "dcpiprof db/ -epoch LATEST", f"dcpiprof db/{last}/"],
+        "dcpiprof -db db -epochs": ["dcpiprof -epochs db"],
+        f"dcpiprof -db db -epoch {first} faults": [
+            f"dcpiprof faults db -epoch {first}/", f"dcpiprof db faults -epoch db/{first}/",
+            f"dcpiprof faults -epoch ../{kit.dir.name}/db/{first}/",
+            f"dcpiprof db/{first}/{host}/ faults", f"dcpiprof -db db/{first} faults"],
+        "dcpiprof -db db -epoch all": [f"dcpiprof db -epoch db/{first}/..db/{last}/"],
+        "dcpitopcounts -db db -n 3": ["dcpitopcounts db -n 3"],
+        "dcpilist -db db touch faults": ["dcpilist db touch faults", "dcpilist touch faults db"],
+        f"dcpistats -db db -set {first} -set {last}": [
+            f"dcpistats db -set {first}/ -set Latest", f"dcpistats -set {first} -set {last} db",
+            f"dcpistats -set db/{first}/ -set db/{last}/",
+            f"dcpistats -set db {first} -set {FIXTURE} latest"],
+        "dcpistats -db db -set all": ["dcpistats -set db"],
+        "dcpicat " + " ".join(map(str, profile_files(database))): [
+            "dcpicat db", f"dcpicat db/{first}/{host} db/{last}/"],
+    }
+    for released, others in spellings.items():
+        assert {line: output(line) for line in others} == dict.fromkeys(others, output(released))
+    assert output("dcpiprof db", default="elsewhere") == output("dcpiprof -db db")
+    for line, message in ((f"dcpiprof db {FIXTURE}", "one database is read at a time"),
+                          (f"dcpiprof db -epoch {FIXTURE}/{first}", "of another database"),
+                          (f"dcpiprof db/{first} -epoch all", "is one epoch"),
+                          ("dcpiprof db run.pb.gz", "either a database or saved profiles")):
+        assert message in kit.run(*line.split(), status=2).stderr
+    for line in "dcpiflush db", "dcpictl db flush", "dcpictl flush db", "dcpilabel db night true":
+        assert "no dcpid is running" in kit.run(*line.split(), status=1, env={"DCPIDB": ""}).stderr
+
+    of_image = output("dcpiprof -db db faults")
+    database.rename(kit.dir / "faults")
+    assert of_image == output("dcpiprof faults", default="faults") == output(
+        "dcpiprof faults faults") == output("dcpiprof -db faults faults")
+
+
+@pytest.mark.sanitize
 def test_dcpistats_compares_per_second(kit):
     counts = [4000, 4000, 100]
     for count in counts:

@@ -223,7 +223,8 @@ static int holds(const char *text, const char *name)
     struct epoch epoch;
     struct epoch_range range;
     assert_true(epoch_parse(name, &epoch));
-    struct error *const error = epoch_range_parse(text, &epoch, MAY_19, &range);
+    struct error *const error =
+        epoch_range_parse(text, &(struct epoch_context){NULL, epoch, MAY_19}, &range);
     const int result = error ? -1 : epoch_range_holds(&range, &epoch);
     error_destroy(error);
     return result;
@@ -249,6 +250,27 @@ TEST(ranges_of_epochs)
         {"2026-05-19T25:00", "202605191724", -1},
         {"202613191724", "202605191724", -1},
         {"26-05-19", "202605191724", -1},
+        {"202605191724/", "202605191724", 1},
+        {" 202605191724//\r\n", "202605191724", 1},
+        {"202605191700/..202605191724/", "202605191724", 1},
+        {"202605191700/..202605191724/", "202605191725", 0},
+        {"202605191700/..", "202605191725", 1},
+        {"LATEST", "202605191724", 1},
+        {"All", "202605191724", 1},
+        {"1D .. Now", "202605191700", 1},
+        {"today", "202605182200", 1},
+        {"Today", "202605182159", 0},
+        {"yesterday", "202605182159", 1},
+        {"yesterday", "202605182200", 0},
+        {"yesterday", "202605172159", 0},
+        {"yesterday..today", "202605192159", 1},
+        {"90min", "202605191554", 1},
+        {"2 days ago", "202605171724", 1},
+        {"2days", "202605171723", 0},
+        {"3M", "202605191724", -1},
+        {"3ms", "202605191724", -1},
+        {"/", "202605191724", -1},
+        {" ", "202605191724", -1},
         {"3", "202605191724", -1},
         {"", "202605191724", -1},
     };
