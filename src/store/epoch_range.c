@@ -24,11 +24,11 @@ static bool is_word(const char *text, const char *word)
 }
 
 /* A lone "M" is refused, since it may mean months. */
-static double seconds_in(const char *unit)
+static unsigned seconds_in(const char *unit)
 {
     static const struct {
         const char *letter, *short_name, *name;
-        double seconds;
+        unsigned seconds;
     } units[] = {{"s", "sec", "second", 1},
                  {"m", "min", "minute", 60},
                  {"h", "hr", "hour", 3600},
