@@ -1,6 +1,7 @@
 #include "profile/memory_view.h"
 
 #include "base/text.h"
+#include "profile/own_line.h"
 
 #include <inttypes.h>
 
@@ -38,8 +39,10 @@ static uint64_t offset_in_object(const struct entry *entry, uint64_t address)
 static uint64_t source_key(const struct profile *profile, uint32_t location)
 {
     const struct profile_location *const record = &profile->locations.items[location];
-    return record->line_count ? map_pair(record->lines[0].function, record->lines[0].line)
-                              : location;
+    if (!record->line_count)
+        return location;
+    const struct profile_line line = record->lines[own_line_index(profile, record)];
+    return map_pair(line.function, line.line);
 }
 
 static int by_row(const void *left, const void *right)
@@ -268,7 +271,7 @@ static void add_totals(struct memory_view *view, struct indexes *indexes,
 static struct entry read_entry(const struct profile *profile, const struct profile_sample *sample)
 {
     const uint32_t labels = sample->labels;
-    const uint32_t location = profile->stacks.items[sample->stack].location;
+    const uint32_t location = own_line_location(profile, sample->stack);
     return (struct entry){
         .address = (uint64_t)profile_label_number(profile, labels, LABEL_ADDRESS),
         .object_start = (uint64_t)profile_label_number(profile, labels, LABEL_OBJECT_START),
@@ -345,7 +348,7 @@ char *memory_source_name(const struct profile *profile, uint32_t location)
     const struct profile_location *const record = &profile->locations.items[location];
     if (!record->line_count)
         return string_format(UNKNOWN_FUNCTION " [0x%" PRIx64 "]", record->address);
-    const struct profile_line line = record->lines[0];
+    const struct profile_line line = record->lines[own_line_index(profile, record)];
     const struct profile_function *const function = &profile->functions.items[line.function];
     if (!line.line || !*function->file)
         return string_copy(function->name);

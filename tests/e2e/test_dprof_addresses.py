@@ -75,6 +75,21 @@ def test_only_false_sharing_is_reported(kit, source, bucket):
         assert re.search(rf"field {innocent}\.right", result.text)
 
 
+@pytest.mark.alone
+@pytest.mark.parametrize("cc, level, source", [
+    ("g++", "-O2", "perf"), ("g++", "-O0", "ptrace"),
+    pytest.param("clang++", "-O0", "perf", marks=pytest.mark.sanitize)])
+def test_false_sharing_in_library_code_is_placed_at_the_users_line(kit, cc, level, source):
+    require(cc)
+    result = profile(kit, *source_option(source), kit.build("memory/atomics.cc", level, cc=cc))
+    places = {field: place for line in result.false_sharing for field, place in re.findall(
+        r"((?:counters|locks)\.(?:left|right))\S* \(bytes \S+\) at (\S+)", line)}
+    assert places == {
+        f"{name}.{side}": "atomics.cc:%d" % line_of("memory/atomics.cc", marker)
+        for side in ("left", "right")
+        for name, marker in (("counters", f"counters.{side}"), ("locks", "locks"))}, result.text
+
+
 def objects_of(kit, program, *options):
     """The Histogram of objects.c, and the row of each word that it printed."""
     result = profile(kit, "-int", *options, program, "file")

@@ -17,6 +17,7 @@ enum {
     MOST_DELAY_NS = 8 * NS_PER_MS, /* the target's memory moves on meanwhile */
     SHARING_WINDOW_NS = 20 * NS_PER_MS,
     SHARING_WINDOW_INTERVALS = 3,
+    MOST_CALLERS = 5, /* enough to leave std::lock_guard, where nothing is inlined */
     /* Ticks go to the thread's latest finding. Late ones would be a guess with any snapshot. */
     FINDING_TOKEN = 1,
     GUEST_TOKEN,
@@ -212,6 +213,34 @@ static void keep_finding(struct collector *collector, struct thread *thread,
     state->samples[state->sample_count++] = sample;
 }
 
+/* Outer frames would only split one use into many. */
+static uint32_t nearest_callers(struct profile *profile, uint32_t stack)
+{
+    uint32_t locations[MOST_CALLERS];
+    size_t count = 0;
+    for (; stack && count < MOST_CALLERS; stack = profile->stacks.items[stack].caller)
+        locations[count++] = profile->stacks.items[stack].location;
+    uint32_t nearest = 0;
+    while (count)
+        nearest = profile_intern_stack(profile, nearest, locations[--count]);
+    return nearest;
+}
+
+/* A lock, or an atomic that is not inlined, is used at its caller's line. Unwinding reads tables
+ * and adds names, so only samples that may be reported as false sharing pay for it. */
+static void add_callers(struct collector *collector, const struct snapshot *snapshot,
+                        struct thread_data *state)
+{
+    for (struct data_sample *sample = state->samples; sample < state->samples + state->sample_count;
+         sample++) {
+        if (!sample->access.direction || !sharing_watch_is_contended(&collector->sharing, sample))
+            continue;
+        const uint32_t stack = (uint32_t)stack_walker_capture(collector->walker, snapshot).token;
+        sample->callers =
+            nearest_callers(collector->profile, collector->profile->stacks.items[stack].caller);
+    }
+}
+
 static struct capture capture(void *context, const struct snapshot *snapshot)
 {
     struct collector *const collector = context;
@@ -228,6 +257,7 @@ static struct capture capture(void *context, const struct snapshot *snapshot)
     const struct finding finding = find_access(collector, snapshot, &scope);
     state->sample_count = 0;
     keep_finding(collector, thread, &scope, &finding);
+    add_callers(collector, snapshot, state);
     return (struct capture){FINDING_TOKEN, false};
 }
 

@@ -51,12 +51,12 @@ static void add_object(struct data_tally *tally, const struct data_sample *sampl
 }
 
 static int64_t *values_of(struct profile *profile, const struct data_sample *sample,
-                          struct label_list *labels)
+                          uint32_t callers, struct label_list *labels)
 {
     add_number(labels, LABEL_PID, (uint64_t)sample->pid);
     add_number(labels, LABEL_THREAD_NUMBER, sample->thread);
     add_text(labels, LABEL_THREAD, sample->thread_name);
-    return profile_intern_sample(profile, profile_intern_stack(profile, 0, sample->location),
+    return profile_intern_sample(profile, profile_intern_stack(profile, callers, sample->location),
                                  profile_intern_labels(profile, labels->items, labels->count));
 }
 
@@ -69,7 +69,7 @@ static void record(struct data_tally *tally, const struct data_sample *sample)
         add_number(&labels, LABEL_ADDRESS, access.address - access.address % tally->bucket_size);
         add_object(tally, sample, tally->bucket_size, &labels);
     }
-    int64_t *const values = values_of(tally->profile, sample, &labels);
+    int64_t *const values = values_of(tally->profile, sample, 0, &labels);
     values[COLUMN_SAMPLES] += sample->samples;
     values[COLUMN_READS] += access.direction & ACCESS_READ ? sample->count : 0;
     values[COLUMN_WRITES] += access.direction & ACCESS_WRITE ? sample->count : 0;
@@ -117,7 +117,7 @@ void data_tally_add_shared(struct data_tally *tally, const struct data_sample *u
              : access.direction == ACCESS_WRITE ? ACCESS_NAME_WRITE
                                                 : ACCESS_NAME_MODIFY);
     add_object(tally, use, 1, &labels);
-    values_of(tally->profile, use, &labels)[COLUMN_SHARED] += use->count;
+    values_of(tally->profile, use, use->callers, &labels)[COLUMN_SHARED] += use->count;
 }
 
 /* Unpacking a library's DWARF would delay the report, so a trace of samples goes without fields. */

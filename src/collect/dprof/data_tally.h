@@ -9,6 +9,7 @@
 struct data_sample {
     pid_t pid;
     uint32_t thread, location;
+    uint32_t callers;          /* a stack; 0 unless the cache line is contended */
     const char *thread_name;   /* interned in the profile */
     const char *found;         /* one of FOUND_* */
     struct data_access access; /* without a direction if the sample has no address */

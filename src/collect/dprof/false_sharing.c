@@ -60,11 +60,21 @@ static void make_room(struct sharing_watch *watch)
     }
 }
 
+static uint64_t key_of(const struct data_sample *sample)
+{
+    const uint64_t line = sample->access.address / CACHE_LINE_SIZE;
+    return hash_combine(hash_word((uint64_t)sample->pid), line) >> 1;
+}
+
+bool sharing_watch_is_contended(const struct sharing_watch *watch, const struct data_sample *sample)
+{
+    const struct watched_line *const line = map_pointer(&watch->lines, key_of(sample));
+    return line && line->interleavings;
+}
+
 static struct watched_line *line_of(struct sharing_watch *watch, const struct data_sample *sample)
 {
-    const uint64_t key =
-        hash_combine(hash_word((uint64_t)sample->pid), sample->access.address / CACHE_LINE_SIZE) >>
-        1;
+    const uint64_t key = key_of(sample);
     struct watched_line *line = map_pointer(&watch->lines, key);
     if (line)
         return line;
@@ -88,18 +98,29 @@ static struct visitor *visitor_of(struct watched_line *line, uint32_t thread)
     return &vector_last(&line->visitors);
 }
 
+/* The first samples of a use come before its line is known to be contended, and so lack callers. */
+static bool callers_agree(const struct data_sample *a, const struct data_sample *b)
+{
+    return a->callers == b->callers || !a->callers || !b->callers;
+}
+
 static void add_use(struct watched_line *line, const struct data_sample *sample)
 {
-    vector_for_each (use, &line->uses) {
+    /* Callers must not crowd out the uses of other threads and bytes. */
+    const bool tells_callers_apart = line->uses.count < MOST_USES / 2;
+    struct data_sample *same = NULL;
+    vector_for_each (use, &line->uses)
         if (use->thread == sample->thread && use->location == sample->location &&
             use->access.address == sample->access.address &&
-            use->access.direction == sample->access.direction) {
-            use->count += sample->count;
-            return;
-        }
-    }
-    if (line->uses.count < MOST_USES)
+            use->access.direction == sample->access.direction &&
+            (callers_agree(use, sample) || (!same && !tells_callers_apart)))
+            same = use;
+    if (same) {
+        same->callers = same->callers ?: sample->callers;
+        same->count += sample->count;
+    } else if (line->uses.count < MOST_USES) {
         vector_push(&line->uses, *sample);
+    }
 }
 
 /* The visitors that were at other bytes since this one's last sample. */

@@ -21,6 +21,10 @@ struct sharing_watch {
 void sharing_watch_add(struct sharing_watch *watch, const struct data_sample *sample,
                        uint64_t time_ns);
 
+/* Whether threads have been seen to interleave at the sample's line. */
+bool sharing_watch_is_contended(const struct sharing_watch *watch,
+                                const struct data_sample *sample);
+
 typedef void shared_use_handler(void *context, const struct data_sample *use,
                                 int64_t interleavings);
 /* Hands over every use of every suspect, with its samples in `count`, and frees the watch. */

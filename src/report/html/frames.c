@@ -1,3 +1,4 @@
+#include "profile/own_line.h"
 #include "report/html/page.h"
 
 struct builder {
@@ -66,7 +67,8 @@ void html_frames_init(struct html_frames *frames, const struct profile *profile)
         for (uint32_t index = MAX(location->line_count, 1); index--;)
             frame = intern_frame(&builder, frame, intern_site(&builder, location, index));
         frames->frame_of_stack[id] = frame;
-        frames->site_of_location[stack.location] = frames->frames.items[frame].location;
+        frames->site_of_location[stack.location] =
+            intern_site(&builder, location, own_line_index(profile, location));
     }
     vector_push(&frames->sites,
                 {frames->names.nodes.items[frames->names.node_of_stack[0]].function});

@@ -32,7 +32,7 @@ struct html_frames {
     VECTOR(struct html_file) files;      /* 0 is "unknown" */
     VECTOR(struct html_site) sites;      /* 0 is blank */
     VECTOR(struct profile_stack) frames; /* with a site in place of the location; 0 is the root */
-    uint32_t *site_of_location;          /* the innermost */
+    uint32_t *site_of_location;          /* the innermost in the user's code */
     uint32_t *frame_of_stack;
 };
 
