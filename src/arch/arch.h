@@ -7,7 +7,7 @@
  *     For                  It implements                     Which tell
  *     every tool           system_calls.h, stopped_call.h    the call that a stopped thread is in
  *     stacks and names     plt_stub.h, and its own frame.h   frames and PLT entries, from the code
- *     dcpilist, dcpiprof   disassembly.h                     an instruction as text
+ *     dcpilist, dcpiprof   disassembly.h, timing.h           an instruction as text, and its cost
  *     dprof                access_finder.h, thread_layout.h  the data that a sample was using
  *     the probes           instruction.h, stub_writer.h,     how to move code, and how to make a
  *                          stopped_thread.h, jump_tracer.h   thread run some of profkit's;
@@ -27,3 +27,4 @@
 #include "arch/interface/stub_writer.h"
 #include "arch/interface/system_calls.h"
 #include "arch/interface/thread_layout.h"
+#include "arch/interface/timing.h"

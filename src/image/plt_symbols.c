@@ -69,6 +69,29 @@ static void read_section(const struct plt_reader *reader, const struct elf_secti
     }
 }
 
+static void read_slots(const struct elf_file *file, const char *section, struct arena *names,
+                       struct symbol_list *out)
+{
+    struct cursor table = elf_section_cursor(elf_file_section(file, section));
+    while (table.left >= sizeof(Elf64_Rela)) {
+        Elf64_Rela relocation;
+        memcpy(&relocation, cursor_bytes(&table, sizeof relocation), sizeof relocation);
+        const uint64_t symbol = ELF64_R_SYM(relocation.r_info);
+        const char *const target = symbol ? symbols_dynamic_name(file, symbol) : "";
+        if (!*target)
+            continue;
+        AUTO_FREE char *name = string_format("%s@got", target);
+        vector_push(out, {relocation.r_offset, sizeof(uint64_t),
+                          arena_string(names, name, strlen(name)), .is_local = true});
+    }
+}
+
+void symbols_read_slots(const struct elf_file *file, struct arena *names, struct symbol_list *out)
+{
+    read_slots(file, ".rela.dyn", names, out);
+    read_slots(file, ".rela.plt", names, out);
+}
+
 void symbols_read_plt(const struct elf_file *file, const struct symbol_list *functions,
                       struct arena *names, struct symbol_list *out)
 {

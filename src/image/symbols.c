@@ -9,7 +9,16 @@
 
 #include <inttypes.h>
 
-enum table_name { FUNCTIONS, LABELS, VARIABLES, THREAD_VARIABLES, UNWIND_RANGES, PLT, TABLE_COUNT };
+enum table_name {
+    FUNCTIONS,
+    LABELS,
+    VARIABLES,
+    THREAD_VARIABLES,
+    UNWIND_RANGES,
+    PLT,
+    SLOTS,
+    TABLE_COUNT
+};
 
 struct symbol_table {
     bool is_loaded, is_indexed;
@@ -114,6 +123,8 @@ static struct symbol_table *load(struct image *image, enum table_name name)
     else if (name == PLT && image->info.is_native && image_is_intact(image))
         symbols_read_plt(image->file, &load(image, FUNCTIONS)->list, &image->symbols->names,
                          &table->list);
+    else if (name == SLOTS && image->info.is_native && image_is_intact(image))
+        symbols_read_slots(image->file, &image->symbols->names, &table->list);
     vector_sort_by_address(&table->list);
     return table;
 }
@@ -210,6 +221,11 @@ bool image_function_at(struct image *image, uint64_t address, struct image_symbo
 bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out)
 {
     return find(image, VARIABLES, address, out);
+}
+
+bool image_slot_at(struct image *image, uint64_t address, struct image_symbol *out)
+{
+    return find(image, SLOTS, address, out);
 }
 
 void image_load_functions(struct image *image)

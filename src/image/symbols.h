@@ -21,6 +21,8 @@ struct image_symbols image_unwind_ranges(struct image *image);
 /* The function or PLT entry (`puts@plt`) that holds `address`: never just the nearest one. */
 bool image_function_at(struct image *image, uint64_t address, struct image_symbol *out);
 bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out);
+/* A word that the loader fills in for a symbol (`puts@got`). */
+bool image_slot_at(struct image *image, uint64_t address, struct image_symbol *out);
 /* Reads now all that image_function_at may need, so that the file can no longer affect it. */
 void image_load_functions(struct image *image);
 

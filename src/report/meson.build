@@ -3,6 +3,8 @@ sources += files(
   'callers.c', 'diff_json.c', 'short_name.c', 'table_parts.c', 'top.c', 'tree.c',
   'calls/dappprof.c', 'calls/perfcnt.c', 'calls/probe_notes.c',
   'dcpi/dcpicat.c', 'dcpi/dcpilist.c', 'dcpi/dcpiprof.c', 'dcpi/dcpistats.c', 'dcpi/tally.c',
+  'dcpi/block_graph.c', 'dcpi/block_marks.c', 'dcpi/instruction_text.c', 'dcpi/loops.c',
+  'dcpi/time_taken.c',
   'html/diff.c', 'html/frames.c', 'html/html.c', 'html/memory.c', 'html/page.c',
   'html/source_text.c', 'html/timeline.c',
   'timeline/findings.c', 'timeline/process_list.c', 'timeline/processes.c', 'timeline/timeline_json.c',

@@ -11,3 +11,5 @@ endforeach
 
 # For tests/e2e/test_survey_against_runs.py
 executable('list-windows', '../support/list_windows.c', dependencies: core)
+# For tests/e2e/test_dcpi_listing.py
+executable('disassemble', '../support/disassemble.c', dependencies: core)

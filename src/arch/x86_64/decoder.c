@@ -1,7 +1,5 @@
 #include "arch/x86_64/decoder.h"
 
-#include "arch/interface/disassembly.h"
-
 static ZydisDecoder decoder;
 
 __attribute__((constructor)) static void decoder_init(void)
@@ -24,29 +22,12 @@ ZydisRegister decoder_whole_register(ZydisRegister part)
     return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
 }
 
-static void formatter_init(ZydisFormatter *formatter)
+const char *decoder_mnemonic_name(ZydisMnemonic mnemonic)
 {
-    static const ZydisFormatterProperty unpadded[] = {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
-                                                      ZYDIS_FORMATTER_PROP_DISP_PADDING,
-                                                      ZYDIS_FORMATTER_PROP_IMM_PADDING};
-    ZydisFormatterInit(formatter, ZYDIS_FORMATTER_STYLE_ATT);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE);
-    for (size_t i = 0; i < sizeof unpadded / sizeof unpadded[0]; i++)
-        ZydisFormatterSetProperty(formatter, unpadded[i], (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+    return ZydisMnemonicGetString(mnemonic);
 }
 
-size_t decoder_format(const uint8_t *bytes, size_t size, uint64_t address,
-                      char text[INSTRUCTION_TEXT_SIZE])
+const char *decoder_register_name(ZydisRegister name)
 {
-    struct decoded decoded;
-    ZydisFormatter formatter;
-    text[0] = '\0';
-    if (!decoder_decode(bytes, size, &decoded))
-        return 0;
-    formatter_init(&formatter);
-    const ZyanStatus status = ZydisFormatterFormatInstruction(
-        &formatter, &decoded.info, decoded.operands, decoded.info.operand_count_visible, text,
-        INSTRUCTION_TEXT_SIZE, address, NULL);
-    return ZYAN_SUCCESS(status) ? decoded.info.length : 0;
+    return ZydisRegisterGetString(name);
 }

@@ -22,3 +22,6 @@ bool decoder_decode_head(const uint8_t *bytes, size_t size, ZydisDecodedInstruct
 
 /* The 64-bit register (or widest vector) of which `part` is a part. */
 ZydisRegister decoder_whole_register(ZydisRegister part);
+/* In lower case, as Intel names them. */
+const char *decoder_mnemonic_name(ZydisMnemonic mnemonic);
+const char *decoder_register_name(ZydisRegister name);

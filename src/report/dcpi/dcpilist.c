@@ -4,12 +4,17 @@
 #include "base/text.h"
 #include "image/source_lines.h"
 #include "image/symbols.h"
+#include "profile/epoch_keys.h"
+#include "report/dcpi/block_marks.h"
+#include "report/dcpi/instruction_text.h"
 #include "report/dcpi/tally.h"
+#include "report/dcpi/time_taken.h"
+#include "report/format.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 
-enum { LARGEST_SOURCE_FILE = 16 << 20, MOST_SUGGESTIONS = 5 };
+enum { LARGEST_SOURCE_FILE = 16 << 20, MOST_SUGGESTIONS = 5, INSTRUCTION_WIDTH = 44 };
 
 struct source_file {
     char *text;
@@ -87,21 +92,58 @@ static void write_line(struct listing *listing, uint64_t address, uint64_t limit
     fprintf(listing->stream, " 0x%012" PRIx64 "%s%s\n", address, *text ? "  " : "", text);
 }
 
+/* A clock or a count of cycles interrupts late. A fault is exact, and of others nothing is known.
+ */
+static bool lands_late(const struct listing *listing)
+{
+    const struct profile_event *const event = listing->events->items;
+    return text_equal(event->unit, UNIT_NANOSECONDS) ||
+           (text_ends_with(event->name, "cycles") &&
+            text_equal(profile_property(listing->profile, PROPERTY_TOOL) ?: "", TOOL_DCPID));
+}
+
+static void add_amounts(const struct listing *listing, struct block_graph *graph)
+{
+    for (const struct tally_row *row = listing->rows; row < listing->end; row++) {
+        struct code_step *const step = block_graph_step_at(graph, row->address);
+        if (step)
+            step->sampled += row->weight;
+    }
+    if (lands_late(listing))
+        time_taken_find(graph);
+    else
+        vector_for_each (step, &graph->steps)
+            step->taken = step->sampled;
+}
+
+/* What the instruction took is a remark at the end, so that the columns stay where scripts look. */
+static void write_step(struct listing *listing, struct image *image, const struct code_step *step)
+{
+    const struct source_frame *frames = NULL;
+    if (image_source_frames(image, step->address, &frames))
+        write_source(listing, frames[0].file ?: "", frames[0].line, true);
+    AUTO_FREE char *text = instruction_text(image, step->address) ?: string_copy("(bad)");
+    AUTO_FREE char *marked =
+        step->taken && lands_late(listing)
+            ? string_format("%-*s  # took %.2f%%", INSTRUCTION_WIDTH, text,
+                            format_percent((double)step->taken, (double)listing->amount))
+            : NULL;
+    write_line(listing, step->address, step->end, marked ?: text);
+}
+
 static void write_instructions(struct listing *listing, struct image *image,
                                const struct image_symbol *function)
 {
-    for (uint64_t address = function->address; address - function->address < function->size;) {
-        size_t size = 0;
-        const uint8_t *const bytes = image_bytes_at(image, address, &size);
-        if (!bytes)
-            return;
-        char text[INSTRUCTION_TEXT_SIZE];
-        const size_t length = decoder_format(bytes, size, address, text);
-        const struct source_frame *frames = NULL;
-        if (image_source_frames(image, address, &frames))
-            write_source(listing, frames[0].file, frames[0].line, true);
-        write_line(listing, address, address + (length ?: 1), length ? text : "(bad)");
-        address += length ?: 1;
+    CLEANUP(block_graph_deinit) struct block_graph graph;
+    block_graph_init(&graph, image, function);
+    add_amounts(listing, &graph);
+    CLEANUP(block_marks_deinit) struct block_marks marks;
+    block_marks_init(&marks, &graph, listing->amount);
+    block_marks_write_heaviest(&marks, image, listing->stream);
+    vector_for_each (step, &graph.steps) {
+        if (block_marks_write_before(&marks, step, listing->stream))
+            listing->file = NULL;
+        write_step(listing, image, step);
     }
 }
 

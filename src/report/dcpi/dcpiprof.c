@@ -1,8 +1,8 @@
 /* The tables of images, procedures and instructions, heaviest first, and the list of epochs. */
-#include "arch/arch.h"
 #include "base/text.h"
 #include "profile/epoch_keys.h"
 #include "report/books.h"
+#include "report/dcpi/instruction_text.h"
 #include "report/dcpi/tally.h"
 #include "report/format.h"
 #include "report/report.h"
@@ -84,15 +84,11 @@ static void write_instruction(struct table *table, const struct tally_row *row, 
     if (!map_find(&table->images, mapping))
         map_insert(&table->images, mapping)->pointer =
             dcpi_open_image(&table->profile->mappings.items[mapping], NULL);
-    const struct image *const image = map_pointer(&table->images, mapping);
-    size_t size = 0;
-    const uint8_t *const bytes =
-        image && image_info(image)->is_native ? image_bytes_at(image, row->address, &size) : NULL;
-    char text[INSTRUCTION_TEXT_SIZE];
-    const bool is_known = bytes && decoder_format(bytes, size, row->address, text);
+    struct image *const image = map_pointer(&table->images, mapping);
+    AUTO_FREE char *text = image ? instruction_text(image, row->address) : NULL;
     char address[24];
     snprintf(address, sizeof address, "0x%012" PRIx64, row->address);
-    fprintf(stream, " %-18s  %-*s ", address, INSTRUCTION_WIDTH, is_known ? text : "-");
+    fprintf(stream, " %-18s  %-*s ", address, INSTRUCTION_WIDTH, text ?: "-");
 }
 
 static void write_source_line(const struct profile *profile,

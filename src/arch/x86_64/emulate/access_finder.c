@@ -13,11 +13,10 @@
  * an address that the same instruction uses at about that time, if not the very one. */
 #include "arch/interface/access_finder.h"
 
+#include "arch/interface/timing.h"
 #include "arch/x86_64/emulate/history.h"
 
 enum {
-    /* Processors retire about this many instructions at once. */
-    FURTHEST_ACCESS = 8,
     MOST_GUESSES = 8,   /* at jumps that depend on what is not emulated, such as floating point */
     LONGEST_RUN = 4000, /* instructions emulated in search of the next execution */
 };
@@ -56,7 +55,7 @@ static bool walk_back_to_access(struct history *history)
 {
     if (is_under_way(&history->steps[0]))
         return true;
-    while (history->count <= FURTHEST_ACCESS && history_extend(history)) {
+    while (history->count <= RETIRED_AT_ONCE && history_extend(history)) {
         const struct operation *const operation =
             history->steps[history->count - 1].place.operation;
         if (operation_touches_memory(operation))
