@@ -145,6 +145,11 @@ def test_a_strided_load_is_blamed_on_its_own_line(kit):
     assert re.fullmatch(r"mov \(%\w+,%\w+,8\),%\w+", text)
 
 
+def test_a_long_target_keeps_its_end(kit):
+    listing = listing_of(kit, kit.build("dcpi/flows.S", *BARE), "call_template", {0: 1}, "count")
+    assert re.search(r" jmp \w+ <shop::Cart<…>::total\(\)>$", listing, re.M)
+
+
 @pytest.mark.sanitize
 @pytest.mark.parametrize("flags, names", [
     ((), {"walk", "total", "table", "puts@plt"}),

@@ -3,8 +3,11 @@
 #include "arch/arch.h"
 #include "base/text.h"
 #include "image/symbols.h"
+#include "report/short_name.h"
 
 #include <inttypes.h>
+
+enum { WIDEST_NAME = 72 };
 
 /* Unlike objdump, this never names an address after a symbol that only lies before it. */
 static bool find_target(struct image *image, const struct disassembly *code,
@@ -24,11 +27,12 @@ static char *target_name(struct image *image, const struct disassembly *code)
     struct image_symbol symbol;
     if (!find_target(image, code, &symbol))
         return string_copy("");
-    AUTO_FREE char *name = image_symbol_display_name(image, &symbol);
-    AUTO_FREE char *escaped = text_escaped(name, NULL);
+    AUTO_FREE char *whole = image_symbol_display_name(image, &symbol);
+    AUTO_FREE char *escaped = text_escaped(whole, NULL);
+    AUTO_FREE char *name = short_name(escaped, WIDEST_NAME);
     if (code->target == symbol.address)
-        return string_format(" <%s>", escaped);
-    return string_format(" <%s+0x%" PRIx64 ">", escaped, code->target - symbol.address);
+        return string_format(" <%s>", name);
+    return string_format(" <%s+0x%" PRIx64 ">", name, code->target - symbol.address);
 }
 
 char *instruction_text(struct image *image, uint64_t address)

@@ -57,6 +57,14 @@ case_end:       jmp fetch
                 ret
 END(interpret)
 
+#define TOTAL _ZN4shop4CartI64AnItemWhoseNameAloneIsLongEnoughToFillAllTheRoomOfAListingsLinesE5totalEv
+FUNCTION(call_template)
+                jmp TOTAL
+END(call_template)
+FUNCTION(TOTAL)
+                ret
+END(TOTAL)
+
 /* Seeded bytes, as where data lies among the code, with many jumps to anywhere near. */
 FUNCTION(noise)
     .set seed, 1
