@@ -28,6 +28,11 @@ PRESS = """
     const start = performance.now();
     [...document.querySelectorAll('button')].find(button => button.textContent === '%s').click();
 """
+SEARCH = """
+    const box = document.querySelector('[type=search]'), start = performance.now();
+    box.value = '.*rehash';
+    box.dispatchEvent(new Event('input'));
+"""
 
 
 def large_profile(path: Path) -> Path:
@@ -49,6 +54,17 @@ def large_profile(path: Path) -> Path:
     for stack in stacks:
         profile.add(stack, int(chance.paretovariate(1.5)), pid=1, tid=1 + len(stack) % 4,
                     thread="worker", state="running")
+    return profile.save(path)
+
+
+def long_names_profile(path: Path) -> Path:
+    """20,000 functions with names of about 700 letters, of which one in a hundred rehashes."""
+    text = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+    profile = Profile(pid=1, process="names")
+    for i in range(20_000):
+        method = "_M_find" if i % 100 else "_M_rehash"
+        name = f"std::_Hashtable<Key{i}, {', '.join([text] * 8)} >::{method}(long)"
+        profile.add(["main", name], 1)
     return profile.save(path)
 
 
@@ -74,6 +90,10 @@ def bench_large(directory: Path) -> Iterator[Row]:
         yield Row("HTML page: inverting", timed(PRESS % "Inverted"), "ms")
         zooms = [timed(ZOOM % row) for row in range(1, 6)]
         yield Row("HTML page: slowest of 5 inverted zooms", max(zooms), "ms", at_most=100)
+        run(directory, PROFKIT, "report", long_names_profile(directory / "names.pb.gz"), "--out",
+            page)
+        browser.get(page.as_uri())
+        yield Row("HTML page: a pattern over 20,000 long names", timed(SEARCH), "ms", at_most=500)
 
 
 def bench_diff(directory: Path) -> Iterator[Row]:

@@ -18,10 +18,12 @@ embed = find_program('../../scripts/embed')
 assets = {
   'html_style': files('html/page/style.css'),
   'html_script': files(
-    'html/page/dom.js', 'html/page/format.js', 'html/page/model.js', 'html/page/colours.js',
+    'html/page/dom.js', 'html/page/format.js', 'html/page/names.js', 'html/page/model.js',
+    'html/page/pattern.js', 'html/page/search.js', 'html/page/address.js', 'html/page/colours.js',
     'html/page/table.js', 'html/page/flame_tree.js', 'html/page/flame_paint.js',
     'html/page/flame.js', 'html/page/functions.js', 'html/page/source.js', 'html/page/details.js',
-    'html/page/libraries.js', 'html/page/memory.js', 'html/page/sharing.js', 'html/page/epochs.js',
+    'html/page/libraries.js', 'html/page/heat_map.js', 'html/page/memory.js',
+    'html/page/sharing.js', 'html/page/epochs.js',
     'html/page/range.js', 'html/page/blame.js', 'html/page/waits.js', 'html/page/processes.js',
     'html/page/timeline_paint.js', 'html/page/timeline.js',
     'html/page/answer.js', 'html/page/toolbar.js', 'html/page/main.js'),

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from browser import start_browser
-from harness import Kit, require
-from page import Page
+from browsers import browser_named, quit_browsers
+from harness import Kit, long_test
+from page import PHONE, WIDE, Page
 from programs import PROFKIT
 
 
@@ -18,7 +18,26 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+def pytest_generate_tests(metafunc):
+    """A test of the page runs in each browser at each width; most only do so in a long run."""
+    if "page" not in metafunc.fixturenames:
+        return
+    is_chosen = metafunc.definition.get_closest_marker("every_screen")
+    # One worker starts Firefox, not both.
+    firefox = [pytest.mark.xdist_group("firefox"), *([] if is_chosen else [long_test])]
+    metafunc.parametrize("screen", [
+        pytest.param((name, size), id=f"{name}-{size[0]}", marks=marks) for name, size, marks in [
+            ("chromium", WIDE, []), ("chromium", PHONE, [long_test]),
+            ("firefox", WIDE, firefox), ("firefox", PHONE, firefox)]])
+
+
+def pytest_sessionfinish():
+    quit_browsers()
+
+
 def pytest_runtest_setup(item):
+    if not item.path.name.startswith("test_html"):
+        quit_browsers()  # even an idle one takes CPU time from the targets
     if item.get_closest_marker("alone") and hasattr(item.config, "workerinput"):
         pytest.fail("this test must run alone: use scripts/end-to-end instead of -n", pytrace=False)
 
@@ -43,15 +62,9 @@ def kit(cache):
     shutil.rmtree(directory)
 
 
-@pytest.fixture(scope="module")
-def driver(tmp_path_factory):
-    require("chromium", "chromedriver")
-    with start_browser(tmp_path_factory.mktemp("browser")) as browser:
-        yield browser
-
-
 @pytest.fixture
-def page(kit, driver):
-    result = Page(kit, driver)
+def page(kit, tmp_path_factory, screen):
+    name, size = screen
+    result = Page(kit, browser_named(name, tmp_path_factory.mktemp), size)
     yield result
     result.assert_quiet()

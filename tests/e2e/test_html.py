@@ -1,4 +1,4 @@
-"""The HTML report, driven in Chromium. Its numbers are checked against the text reports."""
+"""The HTML report, driven in a browser. Its numbers are checked against the text reports."""
 import json
 import os
 import re
@@ -77,10 +77,11 @@ def test_the_table_sorts_and_leads_to_callers_and_callees(page):
         page.click("Function", "thead")
         assert [row["Function"] for row in page.table()] == order
     page.click("a", ".panel")
-    assert sorted(page.texts("[aria-label=Callers] .entry")) == ["b 5", "main 5", "z 2"]
-    assert page.texts("[aria-label=Callees] .entry") == ["b 5"]
-    page.click("z", "aside")
-    assert page.texts("[aria-label=Callees] .entry") == ["a 2"]
+    with page.details():
+        assert sorted(page.texts("[aria-label=Callers] .entry")) == ["b 5", "main 5", "z 2"]
+        assert page.texts("[aria-label=Callees] .entry") == ["b 5"]
+        page.click("z", "aside")
+        assert page.texts("[aria-label=Callees] .entry") == ["a 2"]
 
 
 def test_a_real_run_agrees_with_its_text_and_shows_its_source(kit, page):
@@ -104,7 +105,7 @@ def test_source_is_only_near_counted_lines_and_can_be_left_out(kit, page):
     os.symlink("id_rsa", kit.dir / "link.c")
     os.mkfifo(kit.dir / "pipe.c")
     page.show(demo(str(kit.dir / "demo.c")))
-    page.find(".card[title=parse]").click()
+    page.tap(".card[title=parse]")
     assert [(row["Self"], row["Total"], row[""]) for row in page.table(".source") if row["Total"]] \
         == [("300 ms", "300 ms", "line_9;"), ("", "600 ms", "line_12;")]
     assert "line_70" not in (kit.dir / "page.html").read_text()
@@ -166,7 +167,8 @@ def test_calls_agree_with_dappprof(kit, page):
     shown = float(check[0]) * {"ms": 1e6, "s": 1e9}[check[1]]
     assert shown == pytest.approx(int(times["check"]), rel=0.01)
     page.click("check", ".panel")
-    assert page.text("[aria-label=Callers] .entry").startswith("main 40 calls")
+    with page.details():
+        assert page.text("[aria-label=Callers] .entry").startswith("main led to 40 calls")
 
 
 def test_calls_without_their_callers_keep_their_totals(page):
@@ -194,25 +196,20 @@ def test_the_library_matrix_agrees_with_perfcnt(kit, page):
     [cell] = [row[library] for row in page.table() if row["Caller"] == "sqlite3"]
     calls = f"{sum(map(int, counts.values())):,} calls"
     assert cell.endswith(calls)
-    page.find(".matrix").find_element(By.XPATH, f'.//button[span="{calls}"]').click()
+    page.tap(page.find(".matrix").find_element(By.XPATH, f'.//button[span="{calls}"]'))
     assert {row["Function"]: number(row["Calls"]) for row in page.table() if row["Calls"] != "0"} \
         == {name: int(count) for name, count in counts.items()}
-
-
-def labels(page, selector):
-    return page.driver.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map(e => e.ariaLabel)", selector)
 
 
 def test_the_heat_map_agrees_with_dprof_and_zooms(kit, page):
     text = kit.run("dprof", "-int", "--html", "memory.html", kit.build("report/table.c")).stdout
     rows = re.findall(r"^ *(0x\w+) +(\d+) +(\d+) +(\d+) +table", text, re.M)
     page.open("memory.html")
-    page.press("/", "table")
+    page.press("/", "^table$")
 
     def shown():
         cells = [re.search(r"\((\d+)\), ([\d,]+) reads?, ([\d,]+) write", label).groups()
-                 for label in labels(page, ".heat button")]
+                 for label in page.labels(".heat button")]
         return [sum(number(cell[i]) for cell in cells) for i in (1, 2)], {cell[0] for cell in cells}
 
     def listed(chosen):
@@ -222,8 +219,8 @@ def test_the_heat_map_agrees_with_dprof_and_zooms(kit, page):
     page.choose("Thread", "table (1)")
     own = [row for row in rows if row[1] == "1"]
     assert shown() == listed(own)
-    first, last = re.findall(r"(?<!\+)0x\w+", labels(page, ".heat button")[0])
-    page.find(".heat button").click()
+    first, last = re.findall(r"(?<!\+)0x\w+", page.labels(".heat button")[0])
+    page.tap(".heat button")
     within = range(int(first, 0), int(last, 0) + 1)
     assert shown() == listed([row for row in own if int(row[0], 0) in within])
 
@@ -242,7 +239,7 @@ def test_false_sharing_is_drawn_byte_by_byte(kit, page):
     page.show(profile, "--metric", "samples")
     assert "# false sharing: pair" in kit.run("report", "in").stdout
     page.click("Show")
-    assert labels(page, "button.byte") == \
+    assert page.labels("button.byte") == \
         [f"Byte {i}: pair.left, t (0) writes, 50 samples" for i in range(8)] + \
         [f"Byte {i}: pair.right, t (1) reads, 51 samples" for i in range(12, 16)]
     page.click("Samples", ".panel")
@@ -263,6 +260,6 @@ def test_epochs_agree_with_dcpiprof(kit, page):
     texts = [kit.run("dcpiprof", "-db", "db", "-epoch", epoch).stdout for epoch in epochs]
     counts = [int(re.search(r"^ *(\d+) .* parse ", text, re.M)[1]) for text in texts]
     assert [number(parse[title]) for title in titles] == counts and len(counts) == 2
-    page.find(".chart button").click()
+    page.tap(".chart button")
     page.click("Functions")
     assert [number(row["Self"]) for row in page.table() if row["Function"] == "parse"] == counts[:1]

@@ -1,4 +1,4 @@
-"""The page's Timeline, Waits and Processes, driven in Chromium and checked against the text."""
+"""The page's Timeline, Waits and Processes, driven in a browser and checked against the text."""
 import re
 
 import pytest
@@ -21,7 +21,7 @@ def sample(page, source, *arguments):
 
 def pointer_at(page, across, y, pane="tracks", actions=None):
     """`across` is a share of the time axis."""
-    box = page.find(f"canvas.{pane}").rect
+    box = page.reach(f"canvas.{pane}")
     actions = actions or ActionChains(page.driver, duration=0)
     actions.w3c_actions.pointer_action.move_to_location(
         round(box["x"] + box["width"] * (LABELS_PART + across * (1 - LABELS_PART))),
@@ -91,7 +91,7 @@ def test_dragging_selects_and_the_mouse_zooms_down_to_a_flame_chart(page):
     drag(page, 0.75, 0.25)
     ActionChains(page.driver).key_up(Keys.SHIFT).perform()
     assert shown(page)[0] == pytest.approx((start + end) / 2, abs=0.003)
-    page.find(".range").click()
+    page.tap(".range")
     assert "% of all" not in page.text(".total")
 
 
@@ -128,7 +128,7 @@ def test_a_wait_leads_to_its_holder_and_on(page, by):
     report = as_json(page.kit, run.saved)
     if by == "mouse":
         page.click("Waits")
-        page.find('.wait[title="mutex outer"]').click()
+        page.tap('.wait[title="mutex outer"]')
     else:
         page.press("4")
         focus_by_tab(page, lambda element: "wait" == element.get_attribute("class"))
@@ -145,7 +145,7 @@ def test_a_wait_leads_to_its_holder_and_on(page, by):
     assert page.text(".parties h2").startswith("mutex inner")
     assert re.fullmatch(r"mutex outer → middle \(\d+\) →", page.text(".trail"))
     assert_holders_agree(page, wait_named(report, "mutex inner"))
-    page.find('[aria-label="Holders"] .who .more').click()
+    page.tap('[aria-label="Holders"] .who .more')
     assert page.text(".status b").startswith("blockers")
 
 
@@ -155,10 +155,11 @@ def test_a_wait_leads_to_its_holder_and_on(page, by):
 def test_holders_within_a_range_agree_with_the_text(page, source, arguments, title):
     run = sample(page, source, *arguments)
     page.click("Timeline")
-    page.find('input[aria-label="From"]').send_keys(Keys.CONTROL, "a", Keys.NULL, "0.3")
-    page.press(Keys.TAB, "0.65", Keys.ENTER)
+    page.find('input[aria-label="From"]').send_keys(Keys.CONTROL, "a")
+    page.press("0.3", Keys.TAB, "0.65", Keys.ENTER)
+    assert selected(page) == [0.3, 0.65]
     page.click("Waits")
-    page.find(f'.wait[title="{title}"]').click()
+    page.tap(f'.wait[title="{title}"]')
     report = as_json(page.kit, run.saved, "--from", "0.3", "--to", "0.65")
     assert_holders_agree(page, wait_named(report, re.escape(title)))
 

@@ -1,4 +1,5 @@
 """Headless Chromium, kept off the network."""
+import json
 import os
 import shutil
 from pathlib import Path
@@ -12,7 +13,23 @@ FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1400,1000")
 
 
-def start_browser(directory: Path) -> WebDriver:
+class Chromium(WebDriver):
+    def set_viewport(self, width: int, height: int) -> None:
+        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+
+    def complaints(self, url: str) -> list[str]:
+        """The console's messages since the last call, and all that the page at `url` fetched."""
+        messages, entries = (self.execute("getLog", {"type": log})["value"]
+                             for log in ("browser", "performance"))
+        events = [json.loads(entry["message"])["message"] for entry in entries]
+        requests = {event["params"]["request"]["url"] for event in events
+                    if event["method"] == "Network.requestWillBeSent"
+                    and event["params"]["documentURL"].startswith(url)}
+        return [*map(str, messages), *(requests ^ {url}) - {"data:,"}]
+
+
+def start_browser(directory: Path) -> Chromium:
     options = Options()
     for flag in (*FLAGS, f"--user-data-dir={directory / 'chromium'}"):
         options.add_argument(flag)
@@ -20,5 +37,5 @@ def start_browser(directory: Path) -> WebDriver:
         options.add_argument("--no-sandbox")
     options.binary_location = shutil.which("chromium") or "chromium"
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    return WebDriver(service=Service(shutil.which("chromedriver") or "chromedriver"),
-                     options=options)
+    return Chromium(service=Service(shutil.which("chromedriver") or "chromedriver"),
+                    options=options)

@@ -106,7 +106,9 @@ class Profile:
         checksum = zlib.crc32(b"".join(encode(name) + b"\0" for name in names))
         starts = "".join("0 0 " if name.startswith("[") else f"{self.images[image]:x} {start:x} "
                          for name, _, image, start in self.functions)
-        return ["profkit.format=1", *(f"{key}={value}" for key, value in self.properties.items()),
+        return ["profkit.format=1",
+                *(f"{key}={value}" for key, values in self.properties.items()
+                  for value in (values if isinstance(values, list) else [values])),
                 *(f"#profkit.mapping={number:x} {int('.so' not in image.path)} "
                   f"{image.start:x} 0 0 0 "
                   for image, number in self.images.items()),

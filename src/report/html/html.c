@@ -111,6 +111,7 @@ static void write_epoch_facet(struct json *json, const struct profile *profile)
         json_text(json, NULL, name);
     }
     json_close(json, ']');
+    json_integers(json, "starts", 0, epochs.list.count, epochs.list.items[i].start_ns);
     json_integers(json, "durations", 0, epochs.list.count, epochs.list.items[i].duration_ns);
     json_close(json, '}');
 }

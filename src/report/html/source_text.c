@@ -27,9 +27,18 @@ static bool is_named_like_source(const char *path)
     return text_starts_with(path, "/usr/include/"); /* C++'s headers have no ending */
 }
 
+/* A relative path starts at the directory of the build, which the profile does not name. From ours
+ * it may lead to an unrelated file. Bazel writes its relative paths below /proc/self/cwd. */
+static bool depends_on_our_directory(const char *path)
+{
+    return *path != '/' || text_starts_with(path, "/proc/");
+}
+
 /* NULL if it is not at hand. */
 static char *read_source(const char *path, struct stat *status)
 {
+    if (depends_on_our_directory(path))
+        return NULL;
     AUTO_FREE char *real = realpath(path, NULL);
     if (!real || !is_named_like_source(real) || stat(real, status) != 0 ||
         !S_ISREG(status->st_mode))

@@ -14,7 +14,7 @@ function card(fn, headline, note, share) {
   return h('button.card', {title: name, 'aria-pressed': fn === state.selected,
     'data-key': `card:${fn}:${note}`, onclick: () => change({selected: fn})},
   h('span.headline', {}, h('b', {}, headline), h('span.dim', {}, note)),
-  h('span.name', {}, shortName(fn)), h('span.dim', {}, image || '\u00a0'),
+  h('span.name', {}, fittedName(shortName(fn))), h('span.dim', {}, image || '\u00a0'),
   bar(share, imageColour(image)));
 }
 
@@ -94,6 +94,14 @@ function firstSelection() {
   return heaviest(running, 1)[0] || heaviest(waiting, 1)[0] || 0;
 }
 
+/**
+ * Whether any sample of a function passes the filters.
+ * @param {number} fn
+ */
+function passesFilters(fn) {
+  return sums(state.metric).total[fn] !== 0 || shownMetrics.some(metric => sums(metric).total[fn]);
+}
+
 /** @returns {{label: string, text: string, isMinor: boolean}[]} */
 function caveats() {
   const outcomes = data.memory ? data.memory.outcomes : [];
@@ -114,7 +122,7 @@ function caveats() {
  */
 function findingLines(time) {
   return timeline.findings.map(({label, text, wait, stall}) =>
-    h('p.finding', {}, h('b', {}, label), ` ${text} `, h('button.more', {
+    h('p.finding', {}, h('b', {}, label), ` ${shortenNamesIn(text)} `, h('button.more', {
       onclick: () => wait ? time.waits.choose(wait) : time.timeline.showStall(stall),
     }, 'Show')));
 }
@@ -131,9 +139,10 @@ function notices(time) {
   const line = ({label, text}) => h('p.note', {}, h('b', {}, label), ' ', text);
   const shared = data.memory ? data.memory.sharedLines : [];
   return h('div.notices', {},
-    data.diff && h('p.finding', {}, data.diff.conclusion),
+    data.diff && h('p.finding', {}, shortenNamesIn(data.diff.conclusion)),
     shared.length > 0 && h('p.finding', {}, h('b', {}, 'False sharing'),
-      ` on ${plural(shared.length, 'cache line')}, the worst in ${sharedObjects(shared[0])}. `,
+      ` on ${plural(shared.length, 'cache line')}, the worst in `,
+      `${shortenNamesIn(sharedObjects(shared[0]))}. `,
       h('button.plain', {onclick: () => change({tab: 'False sharing'})}, 'Show')),
     time && findingLines(time),
     shown.map(line),
@@ -174,10 +183,12 @@ function aboutView() {
     list('Totals', data.metrics.map(({name, total, unit}) => [name, formatValue(total, unit)])),
     list('How addresses were found',
       outcomes.map(one => [plural(one.samples, 'sample'), one.found])),
-    list('Keys', [['/', 'search, by text or regular expression'], ['1 to 9', 'choose a view'],
+    list('Keys', [['/', 'search, by text or regular expression'],
+      ['Enter in the search', 'go to the next match in the flame graph'],
+      ['1 to 9', 'choose a view'],
       ['i', 'invert the flame graph'], ['t', 'light or dark'],
       ['Arrows', 'move in the flame graph, tables and maps'], ['Enter', 'zoom in, or select'],
-      ['Escape', 'zoom out, or clear the search']]),
+      ['Escape', 'zoom out, and then clear the search']]),
     list('Keys of the timeline', timeline ? [['Left, right', 'pan'], ['+ and -', 'zoom'],
       ['Up, down', 'choose a thread'], ['Enter', 'narrow every view to the time that shows'],
       ['n', 'go to the next stall'], ['Escape', 'drop the range, then zoom out']] : []),

@@ -7,16 +7,6 @@ function isDark() {
   return document.documentElement.dataset.theme === 'dark';
 }
 
-/**
- * From 0 to 1.
- * @param {string} text
- */
-function hashOf(text) {
-  let hash = 0;
-  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
-  return (hash >>> 8) / (1 << 24);
-}
-
 const imageHues = (() => {
   const palettes = {executable: [26, 44, 6, 342], kernel: [272], jit: [88],
     library: [205, 160, 228, 125, 185, 318, 70, 248]};
@@ -58,7 +48,7 @@ function imageColour(image) {
  */
 function functionColour(fn) {
   const [name, image] = data.functions[fn];
-  const hue = imageHues.get(image), shade = hashOf(name);
+  const hue = imageHues.get(image), shade = hashOf(name) / 2 ** 32;
   if (hue === undefined) return isDark() ? 'hsl(220 8% 30%)' : 'hsl(220 10% 84%)';
   return isDark() ? `hsl(${hue - 7 + 14 * shade} 52% ${29 + 8 * shade}%)`
     : `hsl(${hue - 7 + 14 * shade} ${isGreenish(hue) ? 55 : 82}% ${71 + 9 * shade}%)`;

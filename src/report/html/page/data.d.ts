@@ -64,6 +64,8 @@ interface Facet {
   of: number[];
   names: string[];
   ids?: number[];
+  /** Of epochs, in nanoseconds. A start is 0 if it is not known. */
+  starts?: number[];
   durations?: number[];
 }
 
@@ -71,24 +73,6 @@ interface MemoryCounts {
   samples: number;
   reads: number;
   writes: number;
-}
-
-interface MemoryRow extends MemoryCounts {
-  address: string;
-  thread: number;
-  object: string;
-  offset: number;
-}
-
-interface MemoryPart extends MemoryCounts {
-  field: string;
-  site: number;
-}
-
-interface MemoryObject extends MemoryCounts {
-  name: string;
-  fields: MemoryPart[];
-  sources: MemoryPart[];
 }
 
 interface LineUse {
@@ -115,8 +99,13 @@ interface MemoryData {
   bucketSize: number;
   lineSize: number;
   outcomes: {found: string, hasAddress: boolean, isLost: boolean, samples: number}[];
-  rows: MemoryRow[];
-  objects: MemoryObject[];
+  /** Of objects and fields. */
+  names: string[];
+  /** The samples that have an address. `objectStart` is "0x0" if it is not known. */
+  accesses: {
+    sample: number[], address: string[], objectStart: string[], object: number[], field: number[],
+    thread: number[], site: number[],
+  };
   sharedLines: SharedLine[];
 }
 
@@ -138,6 +127,8 @@ interface DiffData {
 interface View {
   element: HTMLElement;
   update(): void;
+  /** Undoes a zoom, for Escape. False if there was none. */
+  retreat?(): boolean;
 }
 
 type Child = Node | string | false | undefined;

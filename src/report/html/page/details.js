@@ -2,6 +2,7 @@
 // The panel about the selected function: its values, callers, callees and source.
 
 const NEIGHBOURS_AT_ONCE = 6;
+const TITLE_LETTERS = 100;
 
 const recurses = new Uint8Array(data.functions.length);
 for (let node = 1; node < tree.count; node++) recurses[tree.fn[node]] |= tree.isRecursive[node];
@@ -82,9 +83,22 @@ class DetailsView {
     this.expanded = '';
   }
 
+  /** On a phone it is a strip at the foot of the screen, and this opens it over the view. */
+  widen() {
+    this.element.classList.toggle('wide');
+    relayOut();
+  }
+
+  retreat() {
+    const covers = narrowScreen.matches && this.element.classList.contains('wide');
+    if (covers) this.widen();
+    return covers;
+  }
+
   update() {
     const fn = state.selected;
-    const wanted = [fn, state.generation, state.metric, isDark(), this.expanded].join();
+    const wanted = [fn, state.generation, state.metric, isDark(), this.expanded, layoutCount]
+      .join();
     if (this.shown === wanted) return;
     this.shown = wanted;
     const [name, image] = data.functions[fn];
@@ -92,15 +106,18 @@ class DetailsView {
     const values = neighbours(fn, state.metric);
     const second = data.diff ? 1 - state.metric : state.metric === callsMetric ? -1 : callsMetric;
     const others = second >= 0 ? neighbours(fn, second) : undefined;
-    const hadFocus = this.element.contains(document.activeElement);
-    const title = h('h2', {tabindex: -1}, name);
-    const widen = () => this.element.classList.toggle('wide');
-    fill(this.element, h('button.plain', {title: 'Widen or narrow', onclick: widen}, '⇔'), title,
+    const isWide = this.element.classList.contains('wide'), source = sourceListings(fn);
+    const isStrip = narrowScreen.matches && !isWide, title = fitName(name, TITLE_LETTERS);
+    fill(this.element,
+      h('button.plain', {title: 'Widen or narrow', 'data-key': 'widen', 'aria-expanded': isWide,
+        onclick: () => this.widen()}, !narrowScreen.matches ? '⇔' : isWide ? 'Close' : 'Details'),
+      h(isStrip ? 'h2.name' : 'h2', {tabindex: -1}, isStrip ? fittedName(name) : title),
+      title !== name && h('details', {}, h('summary.dim', {}, 'Full name'), h('p.mono', {}, name)),
       image && h('p.dim', {}, swatch(imageColour(image)), image),
-      h('div.figures', {}, figures(fn)),
+      h('div.figures', {}, figures(fn)), source.hottest,
       this.list('Callers', values.callers, others && others.callers),
-      this.list('Callees', values.callees, others && others.callees), sourceListings(fn));
-    if (hadFocus && !this.element.contains(document.activeElement)) title.focus();
+      this.list('Callees', values.callees, others && others.callees), source.listings);
+    this.element.querySelectorAll('.source').forEach(centreHottestLine);
   }
 
   /**
@@ -111,17 +128,20 @@ class DetailsView {
   list(title, values, others) {
     const key = title + state.selected;
     const order = heaviest(others ? values.map((value, fn) => value || others[fn] / 1e18) : values);
+    // The probes count a function's calls of itself with the call that began them.
+    const lead = title === 'Callers' ? 'led to ' : '';
     const limit = this.expanded === key ? Infinity : NEIGHBOURS_AT_ONCE;
     /**
      * @param {number} value
      * @param {number} other
      */
-    const note = (value, other) => !data.diff ? plural(other, 'call') :
+    const note = (value, other) => !data.diff ? lead + plural(other, 'call') :
       state.metric ? formatGrowth(other, value) : formatGrowth(value, other);
-    return order.length > 0 && h('section', {'aria-label': title}, h('h3', {}, title),
+    return order.length > 0 && h('section', {'aria-label': title}, h('h3', {}, title,
+      callsMetric >= 0 && h('span.dim', {}, ' (counts include a function’s calls of itself)')),
       order.slice(0, limit).map(fn => h('div.entry', {}, functionLink(fn, title),
         others && h('span.dim', {}, note(values[fn], others[fn])),
-        h('span.value', {}, formatMetric(values[fn])),
+        h('span.value', {}, state.metric === callsMetric && lead, formatMetric(values[fn])),
         bar(values[fn] / values[order[0]], imageColour(data.functions[fn][1])))),
       order.length > limit && h('button.more', {onclick: () => {
         this.expanded = key;

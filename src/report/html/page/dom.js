@@ -1,6 +1,9 @@
 'use strict';
 // Builds elements. Strings only ever become text nodes or attribute values.
 
+/** The same width as in style.css. */
+const narrowScreen = matchMedia('(max-width: 900px)');
+
 /**
  * @param {string} spec a tag and its classes: "div.card.wide"
  * @param {{[name: string]: string | number | boolean | undefined | ((event: any) => void)}} props
@@ -21,16 +24,21 @@ function h(spec, props = {}, ...children) {
 
 /**
  * Replaces an element's children. The keyboard's focus stays on the child with the same data-key.
+ * If that is gone, it goes to the element's main part, or else to the chosen tab.
  * @param {HTMLElement} element
  * @param {...(Child | Child[])} children
  */
 function fill(element, ...children) {
-  const focused = document.activeElement;
-  const key = focused && element.contains(focused) ? focused.getAttribute('data-key') : null;
+  const focused = document.activeElement, hadFocus = element.contains(focused);
   element.replaceChildren();
   for (const child of children.flat()) if (child) element.append(child);
-  const again = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (again instanceof HTMLElement) again.focus({preventScroll: true});
+  if (element.querySelector('.fits')) queueMicrotask(fitNewNames);
+  if (!focused || !hadFocus || focused === element) return;
+  const key = focused.getAttribute('data-key');
+  const heir = (key && element.querySelector(`[data-key="${CSS.escape(key)}"]`)) ||
+    element.querySelector('h2[tabindex], [tabindex="0"]') ||
+    document.querySelector('[aria-selected=true]');
+  if (heir instanceof HTMLElement) heir.focus({preventScroll: true});
 }
 
 /**
@@ -91,10 +99,11 @@ function rove(container, rows) {
     event.preventDefault();
     const next = rows[row + step[0]] || [];
     const to = next[Math.min(rows[row].indexOf(from) + step[1], next.length - 1)];
-    if (!to) return;
-    from.tabIndex = -1;
-    to.tabIndex = 0;
-    to.focus();
+    if (to) to.focus();
+  });
+  container.addEventListener('focusin', ({target}) => {
+    if (cells.some(cell => cell === target))
+      for (const cell of cells) cell.tabIndex = cell === target ? 0 : -1;
   });
 }
 
@@ -107,12 +116,14 @@ const tooltip = h('div.tooltip', {role: 'tooltip', hidden: ''});
  */
 function showTooltip(x, y, lines) {
   const gap = 14;
-  fill(tooltip, h('b', {}, lines[0]), lines.slice(1).map(line => line && h('div', {}, line)));
+  fill(tooltip, h('b', {}, fitName(lines[0], LONG_NAME)),
+    lines.slice(1).map(line => line && h('div', {}, shortenNamesIn(line))));
   tooltip.hidden = false;
   tooltip.style.left = '0';
   const {width, height} = tooltip.getBoundingClientRect();
   tooltip.style.left = `${Math.max(0, Math.min(x + gap, innerWidth - width - gap))}px`;
-  tooltip.style.top = `${y + gap + height > innerHeight ? y - gap - height : y + gap}px`;
+  const top = y + gap + height > innerHeight ? y - gap - height : y + gap;
+  tooltip.style.top = `${Math.max(0, top)}px`;
 }
 
 function hideTooltip() {

@@ -3,6 +3,10 @@
 
 const SERIES_HUES = [26, 205, 160, 318, 48, 248, 110, 350];
 const EPOCH_COLUMNS = 6;
+/** A gap between epochs is marked if it is longer than this, and than that part of an epoch. */
+const LEAST_GAP_NS = 1e9, LEAST_GAP_PART = 0.1;
+/** In pixels: what the chart's scale and margins take, and a letter of a label. */
+const CHART_MARGINS = 120, LABEL_LETTER = 7;
 
 /** @typedef {{name: string, fn: number, values: Float64Array, sum: number}} Series */
 
@@ -25,26 +29,75 @@ function procedureOf(sample) {
   return data.sites.fn[site[frame]];
 }
 
+/** The chart's columns: each epoch, and each time between two in which nothing was recorded. */
+function chartSlots() {
+  const {names, starts = [], durations = []} = facets.epoch;
+  let end = 0;
+  return names.flatMap((_, epoch) => {
+    const gap = end && starts[epoch] - end;
+    const least = Math.max(LEAST_GAP_NS, LEAST_GAP_PART * durations[epoch - 1]);
+    end = Math.max(end, starts[epoch] && starts[epoch] + durations[epoch]);
+    return [...gap > least ? [{epoch: -1, gap}] : [], {epoch, gap: 0}];
+  });
+}
+
+/**
+ * The labels of as many epochs as have room.
+ * @param {ReturnType<typeof chartSlots>} slots
+ * @param {number} width of the chart
+ */
+function epochAxis(slots, width) {
+  let free = 0;
+  return h('div.epoch-axis', {}, slots.map(({epoch}, i) => {
+    if (epoch < 0) return undefined;
+    const size = (epochLabel(epoch).length + 2) * LABEL_LETTER / width;
+    const left = Math.max(0, Math.min((i + 0.5) / slots.length - size / 2, 1 - size));
+    if (left < free) return undefined;
+    free = left + size;
+    return h('span.when', {style: `left:${100 * left}%;width:${100 * size}%`}, epochLabel(epoch));
+  }));
+}
+
+/**
+ * The table's epochs. Its change is from the `first` that has samples to the chosen one, or else to
+ * the `last` that has; those two always show.
+ */
+function tableEpochs() {
+  const {of, names} = facets.epoch, values = data.samples.values[state.metric];
+  const hasSamples = new Uint8Array(names.length);
+  forEachSample(i => hasSamples[of[i]] |= Number(values[i] !== 0), 'epoch');
+  const first = Math.max(hasSamples.indexOf(1), 0), [chosen] = state.filters.epoch || [-1];
+  const last = chosen > first ? chosen : Math.max(hasSamples.lastIndexOf(1), 0);
+  const centre = chosen < 0 ? last : chosen;
+  const nearest = [...names.keys()].sort((a, b) => Math.abs(a - centre) - Math.abs(b - centre));
+  const epochs = [...new Set([first, last, ...nearest])].slice(0, EPOCH_COLUMNS);
+  return {epochs: epochs.sort((a, b) => a - b), first, last};
+}
+
 class EpochsView {
   constructor() {
     this.element = h('div.scrolls');
     this.byImage = true;
     this.perSecond = true;
     /** @type {SortableTable<Series>} */
-    this.table = new SortableTable('Epochs');
+    this.table = new SortableTable('Epochs').remembered();
+    remember('by', () => this.byImage ? '' : 'procedure', text => this.byImage = !text);
+    remember('scale', () => this.perSecond ? '' : 'sum', text => this.perSecond = !text);
   }
 
   /** Heaviest first. */
   series() {
     const {of, names} = facets.epoch, values = data.samples.values[state.metric];
     const matches = searchMatches();
+    const foundImages = new Set([...imageHues.keys()].filter(image => searchFinds(image)));
     /** @type {Map<string | number, Series>} */
     const found = new Map();
     forEachSample(i => {
-      const fn = procedureOf(i), [name, image] = data.functions[fn];
-      if (!values[i] || (state.search && !matches[fn])) return;
+      const fn = procedureOf(i), image = data.functions[fn][1];
+      const isFound = !state.search || matches[fn] || (this.byImage && foundImages.has(image));
+      if (!values[i] || !isFound) return;
       const key = this.byImage ? image : fn;
-      const series = found.get(key) || {name: this.byImage ? image || 'unknown' : name,
+      const series = found.get(key) || {name: this.byImage ? image || 'unknown' : shortName(fn),
         fn: this.byImage ? 0 : fn, values: new Float64Array(names.length), sum: 0};
       found.set(key, series);
       series.values[of[i]] += values[i];
@@ -75,13 +128,14 @@ class EpochsView {
     fill(this.element, h('div.controls', {},
       segments('Group', [[true, 'By image'], [false, 'By procedure']], this.byImage, byImage => {
         this.byImage = byImage;
-        this.update();
+        change({});
       }),
       segments('Scale', [[true, 'Per second'], [false, 'Sum']], this.perSecond, perSecond => {
         this.perSecond = perSecond;
-        this.update();
+        change({});
       }),
-      h('span.dim', {}, 'Select a bar to narrow the other views to its epoch. Times are UTC.')),
+      h('span.dim', {}, 'Select a bar to narrow the other views to its epoch. Times are UTC.',
+        chartSlots().some(slot => slot.gap) && ' Hatching marks a time without data.')),
     this.chart(series, colours), this.table.element);
   }
 
@@ -93,7 +147,6 @@ class EpochsView {
     const totals = facets.epoch.names.map((_, epoch) =>
       this.rate(series.reduce((sum, one) => sum + one.values[epoch], 0), epoch));
     const most = totals.reduce((top, total) => Math.max(top, total), 0) || 1;
-    const labelStep = Math.ceil(totals.length / 8);
     const bars = totals.map((total, epoch) => {
       const isChosen = (state.filters.epoch || []).includes(epoch);
       const parts = [...colours].map(([one, colour]) =>
@@ -101,13 +154,16 @@ class EpochsView {
       return withTooltip(h('button', {'aria-pressed': isChosen, 'data-key': `epoch:${epoch}`,
         onclick: () => changeFilters({epoch: isChosen ? undefined : [epoch]})},
       h('span.stack', {style: `height:${100 * total / most}%`}, parts.map(({colour, value}) =>
-        h('span', {style: `height:${100 * value / (total || 1)}%;background:${colour}`}))),
-      epoch % labelStep === 0 && h('span.when', {}, epochLabel(epoch))),
+        h('span', {style: `height:${100 * value / (total || 1)}%;background:${colour}`})))),
       [`${facets.epoch.names[epoch]}: ${this.format(total)}`,
         ...parts.map(({name, value}) => value ? `${name}: ${this.format(value)}` : '')]);
     });
+    const slots = chartSlots();
     const chart = h(state.filters.epoch ? 'div.chart.narrowed' : 'div.chart', {},
-      h('div.scale', {}, [1, 0.5, 0].map(share => h('span', {}, this.format(most * share)))), bars);
+      h('div.scale', {}, [1, 0.5, 0].map(share => h('span', {}, this.format(most * share)))),
+      h('div.bars', {}, slots.map(({epoch, gap}) => bars[epoch] ||
+        withTooltip(h('span.hole', {role: 'img'}), [`No data for ${formatDuration(gap)}`]))),
+      epochAxis(slots, Math.max(this.element.clientWidth - CHART_MARGINS, 1)));
     rove(chart, [bars]);
     return chart;
   }
@@ -117,10 +173,7 @@ class EpochsView {
    * @param {Map<Series, string>} colours
    */
   showTable(series, colours) {
-    const count = facets.epoch.names.length, [chosen] = state.filters.epoch || [count - 1];
-    const first = Math.max(0, Math.min(chosen - EPOCH_COLUMNS / 2, count - EPOCH_COLUMNS));
-    const epochs = facets.epoch.names.map((_, i) => i).slice(first, first + EPOCH_COLUMNS);
-    const last = epochs[epochs.length - 1];
+    const {epochs, first, last} = tableEpochs();
     /**
      * @param {Series} one
      * @param {number} epoch
@@ -131,7 +184,8 @@ class EpochsView {
     const columns = [
       {title: this.byImage ? 'Image' : 'Procedure', isText: true, value: one => one.name,
         cell: one => h('button.name', {'data-key': `series:${one.name}`, title: one.name,
-          onclick: () => this.open(one)}, swatch(colours.get(one) || 'var(--other)'), one.name)},
+          'aria-label': one.name, onclick: () => this.open(one)},
+        swatch(colours.get(one) || 'var(--other)'), fittedName(one.name))},
       {title: 'All epochs', value: one => one.sum, cell: one => formatMetric(one.sum)},
       ...epochs.map(epoch => /** @type {Column<Series>} */ ({
         title: epochLabel(epoch), value: one => at(one, epoch),
@@ -139,10 +193,10 @@ class EpochsView {
         background: one => heatColour(Math.min(at(one, epoch) / most, 1) / 4),
       })),
     ];
-    if (epochs.length > 1) {
-      columns.push({title: 'Change', hint: 'From the first epoch shown to the last',
-        value: one => at(one, last) - at(one, first),
-        cell: one => this.growth(one, first, last)});
+    if (first !== last) {
+      columns.splice(1, 0, {title: 'Change',
+        hint: `From ${epochLabel(first)} to ${epochLabel(last)}`,
+        value: one => at(one, last) - at(one, first), cell: one => this.growth(one, first, last)});
     }
     this.table.show(columns, series, 'All epochs', one => one.fn > 0 && one.fn === state.selected);
   }

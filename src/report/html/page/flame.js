@@ -8,6 +8,10 @@ class FlameView {
   constructor() {
     this.isInverted = false;
     this.builtFor = '';
+    /** @type {number[]} the functions down to the zoomed box, whatever the filters leave of it */
+    this.path = [];
+    /** @type {(ReturnType<typeof findMatches> & {of: string, index: number}) | null} */
+    this.found = null;
     this.zoomed = new Box(null, 0);
     /** @type {Box | null} */
     this.cursor = null;
@@ -25,25 +29,72 @@ class FlameView {
     this.status = h('div.status', {'aria-live': 'polite'});
     this.element = h('div.flame', {}, this.controls, this.window, this.status);
     new ResizeObserver(() => this.draw()).observe(this.window);
+    remember('inverted', () => this.isInverted ? '1' : '', text => this.isInverted = text === '1');
+    remember('zoom', () => this.path.map(functionKey).join('.'), text => {
+      const path = text.split('.').map(functionOfKey);
+      this.path = path.includes(0) ? path.slice(0, path.indexOf(0)) : path;
+    });
   }
 
   update() {
     const wanted = `${state.generation} ${state.metric} ${this.isInverted}`;
     if (this.builtFor !== wanted) {
       this.builtFor = wanted;
-      this.zoomed = Box.root(this.isInverted).follow(this.zoomed);
+      this.zoomed = Box.root(this.isInverted);
       this.cursor = null;
     }
-    const matched = state.search ? matchedValue() : 0;
+    const before = this.zoomed;
+    this.zoomed = before.path()[0].follow(this.path);
+    const of = `${state.generation} ${state.metric} ${state.search}`;
+    if (!state.search) this.found = null;
+    else if (!this.found || this.found.of !== of) this.found = {...findMatches(), of, index: -1};
     fill(this.controls,
       segments('Direction', [[false, 'Top down'], [true, 'Inverted']], this.isInverted,
         isInverted => this.invert(isInverted)),
-      this.zoomed.depth > 0 &&
-        h('button.plain', {onclick: () => this.zoom(this.zoomed.path()[0])}, 'Reset zoom'),
-      state.search && h('span.matched', {},
-        `Matches: ${formatMetric(matched)} (${formatShare(matched, sums(state.metric).whole)})`),
-      this.legend());
+      this.path.length > 0 && h('button.plain', {onclick: () => this.retreat()}, 'Reset zoom'),
+      this.path.length > 0 && !this.zoomed.value &&
+        h('span.note', {}, 'No chosen sample is in the zoomed function.'),
+      this.matchControls(), this.legend());
     this.draw();
+    if (this.zoomed !== before) this.reveal(this.zoomed);
+  }
+
+  /** @returns {Child[]} */
+  matchControls() {
+    if (!this.found) return [];
+    const {value, nodes, index} = this.found, {whole} = sums(state.metric);
+    const {remark} = currentSearch();
+    return [h('span.matched', {}, `Matches: ${formatMetric(value)} (${formatShare(value, whole)})`),
+      remark && h('span.dim.remark', {}, remark),
+      nodes.length > 0 && h('button.plain', {'data-key': 'next', title: 'Enter, in the search',
+        onclick: () => this.stepMatch(false)}, 'Next match'),
+      nodes.length > 0 && h('span.dim.places', {}, index < 0 ? '' : `${index + 1} of `,
+        plural(nodes.length, 'place'))];
+  }
+
+  /**
+   * Zooms to each place of a match in turn, heaviest first.
+   * @param {boolean} isBackward
+   */
+  stepMatch(isBackward) {
+    const {found} = this, {nodeTotal} = sums(state.metric);
+    if (!found || !found.nodes.length) return;
+    const count = found.nodes.length;
+    if (found.index < 0) found.nodes.sort((a, b) => nodeTotal[b] - nodeTotal[a]);
+    found.index = (isBackward ? Math.max(found.index, 0) + count - 1 : found.index + 1) % count;
+    const path = [];
+    for (let node = found.nodes[found.index]; node; node = tree.parent[node])
+      path.push(tree.fn[node]);
+    this.isInverted = false;
+    this.zoomTo(path.reverse());
+  }
+
+  retreat() {
+    if (!this.path.length) return false;
+    const hadFocus = this.controls.contains(document.activeElement);
+    this.zoomTo([]);
+    if (hadFocus) this.canvas.focus({preventScroll: true});
+    return true;
   }
 
   legend() {
@@ -58,9 +109,8 @@ class FlameView {
   /** @param {boolean} isInverted */
   invert(isInverted) {
     this.isInverted = isInverted;
-    this.zoomed = new Box(null, 0);
-    this.window.scrollTop = 0;
-    this.update();
+    this.path = [];
+    change({});
   }
 
   draw() {
@@ -74,8 +124,11 @@ class FlameView {
     if (this.canvas.width !== pixels[0] || this.canvas.height !== pixels[1])
       [this.canvas.width, this.canvas.height] = pixels;
     paintFlame(this.canvas, this.rows, this.window.scrollTop, this.zoomed, this.cursor);
+    if (this.found)
+      paintHiddenMatches(this.canvas, this.rows, scrollTop, this.zoomed, this.found.leadsTo);
     const [name, ...facts] = describeBox(this.cursor || this.zoomed);
-    fill(this.status, h('b', {}, name), facts.map(fact => fact && h('span', {}, fact)));
+    fill(this.status, h('b.name', {}, fittedName(name)),
+      facts.map(fact => fact && h('span', {}, fact)));
   }
 
   /** @param {MouseEvent} event */
@@ -95,11 +148,14 @@ class FlameView {
 
   /** @param {Box | undefined} box */
   zoom(box) {
-    if (!box) return;
-    this.zoomed = box;
+    if (box) this.zoomTo(box.path().slice(1).map(step => step.fn));
+  }
+
+  /** @param {number[]} path */
+  zoomTo(path) {
+    this.path = path;
     this.cursor = null;
-    change({selected: box.fn || state.selected});
-    this.reveal(box);
+    change({selected: path[path.length - 1] || state.selected});
   }
 
   /** @param {Box} box */
@@ -119,8 +175,6 @@ class FlameView {
       ArrowLeft: row[row.indexOf(from) - 1], ArrowRight: row[row.indexOf(from) + 1]};
     if (event.key === 'Enter' || event.key === ' ') {
       this.zoom(from);
-    } else if (event.key === 'Escape') {
-      this.zoom(from.path()[0]);
     } else if (event.key in moves) {
       this.cursor = moves[event.key] || from;
       this.reveal(this.cursor);

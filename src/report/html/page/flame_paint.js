@@ -37,7 +37,7 @@ function describeBox(box) {
   const counts = data.countMetrics ? data.countMetrics[state.metric] : -1;
   if (counts >= 0 && counts !== state.metric) lines.push(plural(box.valueIn(counts), 'sample'));
   if (callsMetric >= 0 && !box.leaves && box.parent)
-    lines.push(plural(sums(callsMetric).nodeSelf[box.cursors[0]], 'call'));
+    lines.push(`${plural(sums(callsMetric).nodeSelf[box.cursors[0]], 'call')}, with any of itself`);
   return lines;
 }
 
@@ -52,13 +52,41 @@ function paintLabel(context, {box, x, width}, y, letterWidth) {
   const room = Math.floor((width - 2 * padding) / letterWidth);
   if (room < 3) return;
   const name = box.parent ? shortName(box.fn) : boxName(box);
+  if (room < Math.min(name.length, FEWEST_LETTERS)) return;
   const baseline = y + ROW_HEIGHT / 2 + 0.5;
-  context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, x + padding, baseline,
-    width - 2 * padding);
+  const label = fitName(name, room);
+  context.fillText(label, x + padding, baseline, width - 2 * padding);
   const note = data.diff ? formatGrowth(box.valueIn(0), box.valueIn(1)) : formatMetric(box.value);
-  if (name.length + note.length + 3 > room) return;
+  if (label.length + note.length + 3 > room) return;
   context.globalAlpha *= 0.68;
   context.fillText(note, x + width - padding - note.length * letterWidth, baseline);
+}
+
+/**
+ * Marks, below each box, where matches lie that are too narrow to be drawn.
+ * @param {HTMLCanvasElement} canvas
+ * @param {Placed[][]} rows
+ * @param {number} scroll
+ * @param {Box} zoomed
+ * @param {Uint8Array} leadsTo for each node, whether it is a match or calls one
+ */
+function paintHiddenMatches(canvas, rows, scroll, zoomed, leadsTo) {
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  const markWidth = 3, scale = canvas.clientWidth / zoomed.value, matches = searchMatches();
+  context.globalAlpha = 1;
+  context.fillStyle = getComputedStyle(canvas).getPropertyValue('--accent');
+  const first = Math.max(zoomed.depth, Math.floor(scroll / ROW_HEIGHT) - 1);
+  for (const {box, x} of rows.slice(first, first + canvas.clientHeight / ROW_HEIGHT + 2).flat()) {
+    let left = x;
+    for (const child of box.children()) {
+      const isMatch = child.leaves ? matches[child.fn] : leadsTo[child.cursors[0]];
+      if (isMatch && child.value * scale < markWidth) {
+        context.fillRect(Math.min(left, canvas.clientWidth - markWidth),
+          child.depth * ROW_HEIGHT - scroll, markWidth, ROW_HEIGHT - 1);
+      }
+      left += child.value * scale;
+    }
+  }
 }
 
 /**

@@ -46,12 +46,12 @@ class Box {
     return sum;
   }
 
-  /** Heaviest first. */
+  /** Heaviest first; the last may be empty. */
   children() {
     if (!this.found) {
       const boxes = this.leaves ? this.callers(this.leaves) : this.callees();
       for (const box of boxes) box.value = box.valueIn(state.metric);
-      this.found = boxes.filter(box => box.value > 0).sort((a, b) => b.value - a.value);
+      this.found = boxes.sort((a, b) => b.value - a.value);
     }
     return this.found;
   }
@@ -96,17 +96,12 @@ class Box {
   }
 
   /**
-   * The deepest box below this one along the functions of another tree's box.
-   * @param {Box} like
+   * The box below this one along these functions. If no stack goes that way, it is an empty one.
+   * @param {number[]} functions
    */
-  follow(like) {
-    let box = /** @type {Box} */ (this);
-    for (const step of like.path().slice(1)) {
-      const child = box.children().find(candidate => candidate.fn === step.fn);
-      if (!child) break;
-      box = child;
-    }
-    return box;
+  follow(functions) {
+    return functions.reduce((box, fn) => box.children().find(child => child.fn === fn) ||
+      Object.assign(new Box(box, fn), {leaves: []}), /** @type {Box} */ (this));
   }
 }
 
@@ -140,14 +135,17 @@ function layOut(zoomed, width, lastRow) {
   return rows;
 }
 
-/** The value of the stacks that hold a function that the search finds. */
-function matchedValue() {
-  const matches = searchMatches(), {nodeSelf} = sums(state.metric);
-  const isUnder = new Uint8Array(tree.count);
+/** Where in the tree the search's functions are. */
+function findMatches() {
+  const matches = searchMatches(), {nodeSelf, nodeTotal} = sums(state.metric);
+  const isUnder = new Uint8Array(tree.count), leadsTo = new Uint8Array(tree.count), nodes = [];
   let value = 0;
   for (let node = 1; node < tree.count; node++) {
     isUnder[node] = matches[tree.fn[node]] | isUnder[tree.parent[node]];
     if (isUnder[node]) value += nodeSelf[node];
+    if (matches[tree.fn[node]] && nodeTotal[node] > 0 && !tree.isRecursive[node]) nodes.push(node);
   }
-  return value;
+  for (const node of nodes)
+    for (let at = node; at && !leadsTo[at]; at = tree.parent[at]) leadsTo[at] = 1;
+  return {value, nodes, leadsTo};
 }

@@ -60,6 +60,28 @@ function plural(count, noun) {
   return `${formatValue(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+/**
+ * A time that may be days long.
+ * @param {number} nanoseconds
+ */
+function formatDuration(nanoseconds) {
+  /** @type {[string, number][]} */
+  const units = [['days', 86400e9], ['h', 3600e9], ['min', 60e9]];
+  const unit = units.find(([, size]) => nanoseconds >= 2 * size);
+  return unit ? `${(nanoseconds / unit[1]).toFixed(1)} ${unit[0]}` :
+    formatValue(nanoseconds, 'nanoseconds');
+}
+
+/**
+ * 32 bits.
+ * @param {string} text
+ */
+function hashOf(text) {
+  let hash = 0;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x9e3779b1);
+  return hash >>> 0;
+}
+
 /** @param {string} path */
 function baseName(path) {
   return path.slice(path.lastIndexOf('/') + 1);

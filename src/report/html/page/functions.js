@@ -99,7 +99,7 @@ function diffColumns() {
 /** @returns {View} */
 function functionsView() {
   /** @type {SortableTable<number>} */
-  const table = new SortableTable('Functions');
+  const table = new SortableTable('Functions').remembered();
   const update = () => {
     const matches = searchMatches();
     const shown = (data.diff || isCalls ? shownMetrics : [state.metric]).map(sums);
@@ -108,7 +108,7 @@ function functionsView() {
     table.show([
       {title: 'Function', isText: true, value: fn => data.functions[fn][0],
         cell: fn => functionLink(fn)},
-      {title: 'Image', isText: true, value: fn => data.functions[fn][1],
+      {title: 'Image', isText: true, isMinor: true, value: fn => data.functions[fn][1],
         cell: fn => h('span.dim', {}, data.functions[fn][1])},
       ...data.diff ? diffColumns() : isCalls ? callColumns() : sampledColumns(),
     ], rows, data.diff ? 'Change' : 'Self %', fn => fn === state.selected);

@@ -8,7 +8,10 @@ function matrixRows() {
   /** @type {MatrixRow[]} */
   const rows = from.names.map((_, group) => ({from: group, sum: 0,
     values: new Float64Array(to.names.length), calls: new Float64Array(to.names.length)}));
+  const matches = searchMatches();
+  const [findsFrom, findsTo] = [from, to].map(({names}) => names.map(name => searchFinds(name)));
   forEachSample(i => {
+    if (!findsFrom[from.of[i]] && !findsTo[to.of[i]] && !matches[leafFunction(i)]) return;
     const row = rows[from.of[i]];
     row.values[to.of[i]] += values[i];
     row.sum += values[i];
@@ -25,6 +28,8 @@ function matrixCell(row, to) {
   return (row.values[to] !== 0 || row.calls[to] !== 0) && h('button.cell', {
     title: 'Show these functions', onclick: () => {
       state.tab = 'Functions';
+      // A search for either object has done its work, and would hide the functions.
+      if (searchFinds(facets.from.names[row.from], facets.to.names[to])) state.search = '';
       changeFilters({from: [row.from], to: [to]});
     },
   }, h('b', {}, formatMetric(row.values[to])),
@@ -34,7 +39,7 @@ function matrixCell(row, to) {
 /** @returns {View} */
 function librariesView() {
   /** @type {SortableTable<MatrixRow>} */
-  const table = new SortableTable('Calls between objects');
+  const table = new SortableTable('Calls between objects').remembered();
   const update = () => {
     const rows = matrixRows(), {from, to} = facets;
     const most = Math.max(...rows.map(row => Math.max(...row.values)));

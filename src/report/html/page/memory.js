@@ -1,115 +1,117 @@
 'use strict';
-// dprof's heat map: for each object, its sampled buckets across and the threads down.
+// dprof's view: each object with its share, its heat map, and its heaviest fields and lines.
 
-const HEAT_COLUMNS = 64;
-const HEAT_THREADS = 48;
 const OBJECTS_AT_ONCE = 12;
-const READ_HUE = 208, WRITE_HUE = 18, MIXED_HUE = 280;
+const PARTS_SHOWN = 4;
 
-/** @type {Map<number, string>} */
-const threadsByNumber = new Map(data.memory ?
-  (facets.thread.ids || []).map((id, group) => [id, threadName(group)]) : []);
+/**
+ * One sample with an address. `at` is its bucket, in bytes from its object's `origin`.
+ * @typedef {MemoryCounts & {sample: number, at: number, thread: number, field: string,
+ *     site: number}} Access
+ */
+/**
+ * It reaches from its start, where that is known, to the end of its last sampled bucket.
+ * @typedef {{name: string, origin: bigint, start: bigint, size: number, accesses: Access[]}}
+ *     MemoryObject
+ */
 
-/** @param {number} number */
-function numberedThread(number) {
-  return threadsByNumber.get(number) || `thread ${number}`;
-}
-
-/** @param {number} number */
-function passesThreadFilter(number) {
-  const groups = state.filters.thread;
-  return !groups || groups.some(group => (facets.thread.ids || [])[group] === number);
-}
-
-/** @param {MemoryCounts} counts */
-function memoryValue(counts) {
-  const {name} = data.metrics[state.metric];
-  return name === 'reads' || name === 'writes' ? counts[name] : counts.samples;
+/**
+ * @param {MemoryData} memory
+ * @returns {MemoryObject[]}
+ */
+function memoryObjects({accesses, names, bucketSize}) {
+  const [samples, reads, writes] = ['samples', 'reads', 'writes']
+    .map(name => data.samples.values[metricNamed(name)]);
+  const addresses = accesses.address.map(BigInt), bucket = BigInt(Math.max(bucketSize, 1));
+  return [...groupBy([...addresses.keys()], i => accesses.object[i])].map(([object, members]) => {
+    members.sort((a, b) => Number(addresses[a] - addresses[b]));
+    const [first] = members, start = BigInt(accesses.objectStart[first]);
+    const origin = start && start < addresses[first] ? start - start % bucket : addresses[first];
+    return {name: names[object], origin, start,
+      size: Number(addresses[members[members.length - 1]] - origin + bucket),
+      accesses: members.map(i => {
+        const sample = accesses.sample[i];
+        return {sample, at: Number(addresses[i] - origin), thread: accesses.thread[i],
+          field: names[accesses.field[i]], site: accesses.site[i],
+          samples: samples[sample], reads: reads[sample], writes: writes[sample]};
+      })};
+  });
 }
 
 /**
- * @param {MemoryCounts[]} rows
- * @returns {MemoryCounts}
+ * The heaviest fields and source lines. Those that the search finds come first.
+ * @param {Access[]} accesses
+ * @param {number} whole
  */
-function addCounts(rows) {
-  const sum = {samples: 0, reads: 0, writes: 0};
-  for (const row of rows) {
-    sum.samples += row.samples;
-    sum.reads += row.reads;
-    sum.writes += row.writes;
-  }
-  return sum;
+function objectParts(accesses, whole) {
+  /** @type {(groups: Map<unknown, Access[]>, finds: (one: Access) => boolean,
+   *     label: (one: Access) => HTMLElement) => HTMLElement[]} */
+  const chips = (groups, finds, label) => [...groups.values()]
+    .map(own => ({one: own[0], isFound: finds(own[0]), value: memoryValue(addCounts(own))}))
+    .filter(({value}) => value > 0)
+    .sort((a, b) => Number(b.isFound) - Number(a.isFound) || b.value - a.value)
+    .slice(0, PARTS_SHOWN).map(({one, value}) =>
+      h('span.chip', {}, label(one), h('b', {}, formatShare(value, whole))));
+  return h('div.parts', {},
+    chips(groupBy(accesses.filter(one => one.field), one => one.field),
+      one => searchFinds(one.field), one => h('span.name', {title: one.field},
+        fittedName(one.field, NAME_AMONG_OTHERS))),
+    chips(groupBy(accesses, one => one.site), one => searchFindsSite(one.site),
+      one => siteLink(one.site, NAME_AMONG_OTHERS)));
 }
 
 /**
- * @template T, K
- * @param {T[]} items
- * @param {(item: T) => K} keyOf
+ * Whether the search finds an object by anything that the view shows of it.
+ * @param {MemoryObject} object
+ * @param {Access[]} accesses
  */
-function groupBy(items, keyOf) {
-  /** @type {Map<K, T[]>} */
-  const groups = new Map();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
-}
-
-/** @param {{reads: number | boolean, writes: number | boolean}} counts */
-function accessHue({reads, writes}) {
-  const written = Number(writes) / (Number(reads) + Number(writes));
-  return written > 0.8 ? WRITE_HUE : written >= 0.2 ? MIXED_HUE : READ_HUE;
-}
-
-function accessLegend() {
-  return h('span.legend', {}, [READ_HUE, MIXED_HUE, WRITE_HUE].map((hue, i) =>
-    h('span', {}, swatch(heatColour(1, hue)), ['read', 'read and written', 'written'][i])));
-}
-
-/** @param {MemoryCounts} counts */
-function describeAccesses(counts) {
-  return `${plural(counts.reads, 'read')}, ${plural(counts.writes, 'write')}`;
-}
-
-/** @param {MemoryRow} row */
-function bucketName(row) {
-  return row.offset ? `${row.address} (+0x${row.offset.toString(16)})` : row.address;
+function searchFindsObject(object, accesses) {
+  /** @type {<T>(of: (one: Access) => T) => T[]} */
+  const distinct = of => [...new Set(accesses.map(of))];
+  return searchFinds(object.name || 'unknown') ||
+    distinct(one => one.site).some(searchFindsSite) ||
+    distinct(one => one.field).some(field => searchFinds(field)) ||
+    distinct(one => one.thread).some(thread => searchFinds(numberedThread(thread))) ||
+    (state.search.startsWith('0x') &&
+      distinct(one => one.at).some(at => searchFinds(addressName(object, at))));
 }
 
 class MemoryView {
   /** @param {MemoryData} memory */
   constructor(memory) {
-    this.memory = memory;
+    this.bucketSize = Math.max(memory.bucketSize, 1);
+    this.objects = memoryObjects(memory);
     this.element = h('div.scrolls');
     this.limit = OBJECTS_AT_ONCE;
-    this.objects = new Map(memory.objects.map(object => [object.name, object]));
-    /** @type {Map<string, Set<string>>} the buckets that an object is zoomed to */
-    this.zooms = new Map();
+    /** @type {{name: string, span: [number, number]}[]} each zoom that is in force, oldest first */
+    this.zooms = [];
+    remember('addresses',
+      () => this.zooms.map(({name, span}) => `${span.join('-')} ${name}`).join('\n'),
+      text => this.zooms = text.split('\n').flatMap(line => {
+        const [range] = line.split(' '), span = parseSpan(range);
+        return span && span.every(Number.isInteger) ?
+          [{name: line.slice(range.length + 1), span}] : [];
+      }));
   }
 
   update() {
-    const text = state.search.toLowerCase();
-    const rows = this.memory.rows.filter(row => passesThreadFilter(row.thread));
-    const whole = memoryValue(addCounts(rows));
-    const objects = [...groupBy(rows, row => row.object)]
-      .map(([name, own]) => ({name, own, counts: addCounts(own)}))
-      .filter(({name, counts}) => memoryValue(counts) && name.toLowerCase().includes(text))
-      .sort((a, b) => memoryValue(b.counts) - memoryValue(a.counts));
+    const passes = passingSamples(0), {name} = data.metrics[state.metric];
+    // As in the text, samples without an address count in the whole.
+    const metric = metricNamed(name === 'reads' || name === 'writes' ? name : 'samples');
+    const objects = this.objects.map(object => {
+      const accesses = object.accesses.filter(one => passes[one.sample]);
+      return {object, accesses, value: memoryValue(addCounts(accesses))};
+    }).filter(({object, accesses, value}) => value && searchFindsObject(object, accesses))
+      .sort((a, b) => b.value - a.value);
     fill(this.element,
       h('div.controls', {},
-        h('span.dim', {}, `The sampled buckets of ${formatValue(this.memory.bucketSize, 'bytes')},`,
-          ' in order. Stronger is hotter, within an object.'),
+        h('span.dim', {}, 'Each object to scale, up to its last sampled bucket of ',
+          `${formatValue(this.bucketSize, 'bytes')}. Stronger is hotter, within an object.`),
         accessLegend()),
-      objects.slice(0, this.limit).map(({name, own, counts}) => h('section.object', {},
-        h('div.controls', {}, h('h3.mono', {}, name || 'unknown'),
-          h('b', {}, formatShare(memoryValue(counts), whole)),
-          h('span.dim', {}, describeAccesses(counts)),
-          this.zooms.has(name) &&
-            h('button.plain', {onclick: () => this.zoom(name)}, 'Reset zoom')),
-        this.heatMap(name, own), this.parts(name))),
-      !objects.length && h('p.empty', {}, 'No sample has an address here.'),
+      objects.slice(0, this.limit).map(({object, accesses}) =>
+        this.section(object, accesses, sums(metric).whole)),
+      !objects.length &&
+        h('p.empty', {}, state.search ? 'Nothing matches.' : 'No sample has an address here.'),
       objects.length > this.limit && h('button.more', {'data-key': 'more', onclick: () => {
         this.limit *= 4;
         this.update();
@@ -117,62 +119,40 @@ class MemoryView {
   }
 
   /**
-   * @param {string} name
-   * @param {MemoryRow[]} [rows]
+   * @param {MemoryObject} object
+   * @param {Access[]} accesses
+   * @param {number} whole
    */
-  zoom(name, rows) {
-    if (rows) this.zooms.set(name, new Set(rows.map(row => row.address)));
-    else this.zooms.delete(name);
-    hideTooltip();
-    this.update();
+  section(object, accesses, whole) {
+    const {name} = object, zoom = this.zooms.filter(one => one.name === name).pop();
+    const [from, to] = zoom ? zoom.span : [0, object.size];
+    const shown = accesses.filter(({at}) => at >= from && at < to), counts = addCounts(shown);
+    return h('section.object', {'data-object': name},
+      h('div.controls', {}, h('h3.name', {title: name}, fittedName(name || 'unknown')),
+        h('b', {}, formatShare(memoryValue(counts), whole)),
+        h('span.dim', {}, describeAccesses(counts),
+          zoom && ` in these ${formatValue(to - from, 'bytes')}`),
+        zoom && h('button.plain', {onclick: () =>
+          this.rezoom(name, this.zooms.filter(one => one.name !== name))}, 'Reset zoom')),
+      heatMap(object, shown, [from, to], this.bucketSize,
+        span => this.rezoom(name, [...this.zooms, {name, span}])),
+      objectParts(shown, whole));
   }
 
   /**
-   * @param {string} name
-   * @param {MemoryRow[]} all
+   * @param {string} name of the object whose zoom changes, and whose map then has the focus
+   * @param {MemoryView['zooms']} zooms
    */
-  heatMap(name, all) {
-    const zoom = this.zooms.get(name);
-    const zoomed = zoom ? all.filter(row => zoom.has(row.address)) : [];
-    const rows = zoomed.length ? zoomed : all;
-    const buckets = [...groupBy(rows, row => row.address).values()];
-    const step = Math.ceil(buckets.length / HEAT_COLUMNS);
-    const columns = Array.from({length: Math.ceil(buckets.length / step)},
-      (_, i) => buckets.slice(i * step, (i + 1) * step).flat());
-    const byThread = columns.map(column => groupBy(column, row => row.thread));
-    const busiest = [...groupBy(rows, row => row.thread)]
-      .sort((a, b) => addCounts(b[1]).samples - addCounts(a[1]).samples).map(([thread]) => thread);
-    const threads = busiest.slice(0, HEAT_THREADS).sort((a, b) => a - b);
-    const counts = threads.map(thread => byThread.map(cells => addCounts(cells.get(thread) || [])));
-    const most = Math.max(...counts.flat().map(memoryValue));
-    const cells = threads.map((thread, y) => columns.map((column, x) => {
-      const last = column[column.length - 1];
-      const colour = heatColour(memoryValue(counts[y][x]) / most, accessHue(counts[y][x]));
-      return withTooltip(h('button', {
-        style: `background:${colour}`,
-        'data-key': `${name}:${thread}:0`, onclick: () => step > 1 && this.zoom(name, column),
-      }), [bucketName(column[0]) + (step > 1 ? ` to ${bucketName(last)}` : ''),
-        numberedThread(thread), describeAccesses(counts[y][x]), step > 1 ? 'Click to zoom' : '']);
-    }));
-    const grid = h('div.heat', {style: `--columns:${columns.length}`},
-      threads.flatMap((thread, y) => [h('span.label', {}, numberedThread(thread)), ...cells[y]]),
-      h('div.axis', {}, h('span', {}, bucketName(rows[0])),
-        busiest.length > threads.length &&
-          `the busiest ${threads.length} of ${busiest.length} threads`,
-        buckets.length > 1 && h('span', {}, bucketName(rows[rows.length - 1]))));
-    rove(grid, cells);
-    return grid;
+  rezoom(name, zooms) {
+    this.zooms = zooms;
+    change({});
+    const cell = this.element.querySelector(`[data-object="${CSS.escape(name)}"] .heat button`);
+    if (cell instanceof HTMLElement) cell.focus();
   }
 
-  /**
-   * The heaviest fields and source lines, which are known only for all threads together.
-   * @param {string} name
-   */
-  parts(name) {
-    const object = this.objects.get(name);
-    if (!object || state.filters.thread) return undefined;
-    return h('div.parts', {}, [...object.fields, ...object.sources].map(part => h('span.chip', {},
-      part.field ? h('span.mono', {}, part.field) : siteLink(part.site),
-      h('b', {}, formatShare(memoryValue(part), memoryValue(object))))));
+  retreat() {
+    const last = this.zooms[this.zooms.length - 1];
+    if (last) this.rezoom(last.name, this.zooms.slice(0, -1));
+    return Boolean(last);
   }
 }

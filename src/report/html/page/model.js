@@ -169,6 +169,11 @@ function shortName(fn) {
   return name.startsWith(`${image}+0x`) ? name.replace(/\.so[.\d]*\+/, '+') : name;
 }
 
+/** @param {string} name */
+function metricNamed(name) {
+  return data.metrics.findIndex(metric => metric.name === name);
+}
+
 /** @param {number} value */
 function formatMetric(value, metric = state.metric) {
   return formatValue(value, data.metrics[metric].unit);
@@ -194,26 +199,6 @@ function heaviest(values, count = Infinity) {
 function isBeyondCounting(old, now, oldSize, newSize) {
   const deviations = 3;
   return Math.abs(now - old) > deviations * Math.sqrt(Math.abs(old * oldSize + now * newSize));
-}
-
-let lastSearch = {text: '', matches: new Uint8Array(data.functions.length)};
-
-/** Marks the functions whose name or image holds the search text, or matches it as a pattern. */
-function searchMatches() {
-  if (lastSearch.text !== state.search) {
-    const text = state.search.toLowerCase();
-    let pattern = /$^/;
-    try {
-      pattern = new RegExp(state.search, 'i');
-    } catch (error) {
-      // Half-typed, or a name such as "operator[": it still matches as plain text.
-    }
-    const matches = Uint8Array.from(data.functions, ([name, image]) => Number(text !== '' &&
-      name !== '' &&
-      (name.toLowerCase().includes(text) || pattern.test(name) || image.toLowerCase() === text)));
-    lastSearch = {text: state.search, matches};
-  }
-  return lastSearch.matches;
 }
 
 /** @param {string[]} names */

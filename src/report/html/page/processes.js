@@ -42,7 +42,7 @@ function processCards(showTrack) {
       onclick: () => showTrack(firstTrackOf(process))},
     h('span.headline', {}, h('b', {}, formatShare(cpu[process], whole)),
       h('span.dim', {}, `${formatLength(cpu[process])}, pid ${pid}`)),
-    h('span.name', {}, caption), bar(cpu[process] / whole));
+    h('span.name.command', {}, caption), bar(cpu[process] / whole));
   });
 }
 
@@ -52,13 +52,13 @@ function processCards(showTrack) {
  */
 function processesView(showTrack) {
   /** @type {SortableTable<number>} */
-  const table = new SortableTable('Processes');
+  const table = new SortableTable('Processes').remembered();
   const list = timeline.processes;
   const update = () => {
-    const {cpu, waiting} = processTimes(0), search = state.search.toLowerCase();
+    const {cpu, waiting} = processTimes(0);
     table.show([
       {title: 'Command', isText: true, value: i => i, hint: 'Sorts as a tree',
-        cell: i => h('button.name', {title: list[i].line, 'data-key': `command:${i}`,
+        cell: i => h('button.name.command', {title: list[i].line, 'data-key': `command:${i}`,
           onclick: () => showTrack(firstTrackOf(i))}, list[i].caption)},
       {title: 'PID', value: i => list[i].pid, cell: i => String(list[i].pid)},
       {title: 'Parent', value: i => list[i].parent, cell: i => String(list[i].parent)},
@@ -70,8 +70,8 @@ function processesView(showTrack) {
       {title: 'CPU', value: i => cpu[i], cell: i => formatLength(cpu[i])},
       {title: 'Waiting', value: i => waiting[i],
         cell: i => timeline.hasWaits ? formatLength(waiting[i]) : '-'},
-    ], [...list.keys()].filter(i =>
-      livesInRange(list[i]) && list[i].line.toLowerCase().includes(search)), 'CPU');
+    ], [...list.keys()].filter(i => livesInRange(list[i]) &&
+      searchFinds(list[i].line, list[i].caption, String(list[i].pid))), 'CPU');
   };
   return {element: h('div.scrolls', {}, table.element), update};
 }

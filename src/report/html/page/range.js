@@ -75,11 +75,16 @@ function valuesInRange() {
 }
 
 /** @param {[number, number] | null} range */
-function changeRange(range) {
+function setRange(range) {
   state.range = range && [Math.round(Math.max(range[0], timeline.from)),
     Math.round(Math.min(range[1], timeline.to))];
   if (state.range && !(state.range[1] > state.range[0])) state.range = null;
   data.samples.values = state.range ? valuesInRange() : timeline.wholeValues;
+}
+
+/** @param {[number, number] | null} range */
+function changeRange(range) {
+  setRange(range);
   changeFilters({});
 }
 
@@ -96,11 +101,9 @@ function formatLength(length) {
 /** @returns {View} */
 function rangeChip() {
   const element = h('div');
+  remember('range', () => (state.range || []).join('-'), text => setRange(parseSpan(text)));
   return {element, update: () => fill(element, state.range ? h('button.plain.range', {
-    title: 'Show the whole run again', onclick: () => {
-      changeRange(null);
-      /** @type {HTMLElement} */ (document.querySelector('[aria-selected=true]')).focus();
-    },
+    title: 'Show the whole run again', onclick: () => changeRange(null),
   }, `${formatMoment(state.range[0])} to ${formatMoment(state.range[1])} ×`) : undefined)};
 }
 

@@ -1,6 +1,8 @@
 'use strict';
 // Each cache line that is suspected of false sharing, byte by byte.
 
+const FIELD_LETTERS = 24;
+
 /** @param {LineUse} use */
 function accessName(use) {
   return use.reads && use.writes ? 'reads and writes' : use.writes ? 'writes' : 'reads';
@@ -48,9 +50,9 @@ function byteMap(uses, lineSize) {
     Array.from({length: lineSize / word}, (_, i) =>
       h('span.tick', over(i * word, word), String(i * word))),
     threads.flatMap(([thread], y) => [h('span.label', {}, numberedThread(thread)), ...cells[y]]),
-    fields.map((use, i) => h('span.tick.mono', {title: use.field || use.place,
+    fields.map((use, i) => h('span.tick.name', {title: use.field || use.place,
       ...over(use.offset, (i + 1 < fields.length ? fields[i + 1].offset : lineSize) - use.offset)},
-    use.field || use.place)));
+    fittedName(use.field || use.place))));
   rove(grid, cells.map(row => row.filter(cell => cell.tagName === 'BUTTON')));
   return grid;
 }
@@ -65,7 +67,8 @@ function usesTable(uses) {
       cell: use => numberedThread(use.thread)},
     {title: 'Bytes', isText: true, value: use => use.offset, cell: byteRange},
     {title: 'Field', isText: true, value: use => use.field || use.place,
-      cell: use => h('span.mono', {}, use.field || use.place)},
+      cell: use => h('span.name', {title: use.field || use.place},
+        fittedName(use.field || use.place, FIELD_LETTERS))},
     {title: 'Access', isText: true, value: accessName, cell: accessName},
     {title: 'Samples', value: use => use.samples, cell: use => formatValue(use.samples)},
   ], uses, 'Bytes');
@@ -75,6 +78,12 @@ function usesTable(uses) {
 /** @param {SharedLine} line */
 function sharedObjects(line) {
   return [...new Set(line.uses.map(use => use.object))].join(', ');
+}
+
+/** @param {SharedLine} line */
+function searchFindsLine(line) {
+  return searchFinds(line.address, sharedObjects(line)) || line.uses.some(use =>
+    searchFinds(use.field || use.place, numberedThread(use.thread)) || searchFindsSite(use.site));
 }
 
 /**
@@ -89,18 +98,18 @@ function sharingView(memory) {
     if (shown === wanted) return;
     shown = wanted;
     const lines = memory.sharedLines.filter(line =>
-      line.uses.some(use => passesThreadFilter(use.thread)) &&
-      sharedObjects(line).toLowerCase().includes(state.search.toLowerCase()));
+      line.uses.some(use => passesThreadFilter(use.thread)) && searchFindsLine(line));
     fill(element,
       h('div.controls', {}, h('span.dim', {}, 'Threads use different bytes of these lines ',
         'at the same time. Give each its own line.'), accessLegend()),
       lines.slice(0, limit).map(line => h('section.object', {},
-        h('div.controls', {}, h('h3.mono', {}, sharedObjects(line)),
+        h('div.controls', {},
+          h('h3.name', {title: sharedObjects(line)}, fittedName(sharedObjects(line))),
           h('span.dim', {}, `line ${line.address}, ${plural(line.samples, 'sample')}, ` +
             plural(line.interleavings, 'interleaving'))),
         byteMap(line.uses, memory.lineSize), usesTable(line.uses))),
       !lines.length && h('p.empty', {}, 'Nothing matches.'),
-      lines.length > limit && h('button.more', {onclick: () => {
+      lines.length > limit && h('button.more', {'data-key': 'more', onclick: () => {
         limit *= 4;
         update();
       }}, `Show more of ${lines.length} lines`));

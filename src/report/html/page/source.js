@@ -46,6 +46,23 @@ function countedLines(fn) {
 }
 
 /**
+ * The line with the most value, its callees included.
+ * @param {LineValues} counted
+ */
+function hottestLine(counted) {
+  return [...counted].map(([line, values]) => ({line, ...values})).sort(hotterFirst)[0];
+}
+
+/** @type {(a: {self: number, total: number}, b: {self: number, total: number}) => number} */
+const hotterFirst = (a, b) => b.total - a.total || b.self - a.self;
+
+/** @param {Element} box a listing's */
+function centreHottestLine(box) {
+  const row = /** @type {HTMLElement} */ (box.querySelector('.hottest'));
+  box.scrollTop = row.offsetTop - (box.clientHeight - row.offsetHeight) / 2;
+}
+
+/**
  * @param {NonNullable<PageData['files']>[0]} file
  * @param {LineValues} counted
  */
@@ -57,20 +74,22 @@ function listing(file, counted) {
       if (near in text) shown.add(near);
   }
   const numbers = [...shown].sort((a, b) => a - b);
-  const most = [...counted.values()].reduce((top, {total}) => Math.max(top, total), 0);
+  const hottest = hottestLine(counted);
   const indent = numbers.reduce((least, line) =>
     (text[line] || '').trim() ? Math.min(least, text[line].search(/\S/)) : least, Infinity);
   const rows = numbers.map((line, i) => {
     const {self, total} = counted.get(line) || {self: 0, total: 0};
     const follows = !i || !file.lines || numbers[i - 1] === line - 1;
-    return h(follows ? 'tr' : 'tr.gap', {style: `background:${heatColour(total / most / 3)}`},
+    return h(`tr.${follows ? '' : 'gap'}.${line === hottest.line ? 'hottest' : ''}`,
+      {style: `background:${heatColour(total / hottest.total / 3)}`},
       h('td', {}, self ? formatMetric(self) : ''), h('td', {}, total ? formatMetric(total) : ''),
       h('td.dim', {}, String(line)), h('td.code', {}, (text[line] || '').slice(indent)));
   });
   return [
     h('h3', {title: file.path}, 'Source ', h('span.dim', {}, baseName(file.path))),
     file.isNewer && h('p.note', {}, 'This file is newer than the program: lines may have moved.'),
-    !file.lines && h('p.dim', {}, 'Its text is not in this report.'),
+    !file.lines && h('p.dim', {}, 'Its text is not in this report.',
+      !file.path.startsWith('/') && ' Its path is relative, to a directory that is not known.'),
     h('div.source', {tabindex: 0}, h('table', {'aria-label': 'Source'},
       h('thead', {}, h('tr', {}, ['Self', 'Total', 'Line', ''].map(title => h('th', {}, title)))),
       h('tbody', {}, rows))),
@@ -78,10 +97,24 @@ function listing(file, counted) {
 }
 
 /**
+ * A listing for each file, hottest first, and the hottest line alone, which leads to its listing.
  * @param {number} fn
- * @returns {Child[]}
+ * @returns {{hottest: Child, listings: Child[]}}
  */
 function sourceListings(fn) {
-  const {files} = data;
-  return files ? [...countedLines(fn)].flatMap(([file, lines]) => listing(files[file], lines)) : [];
+  const files = [...countedLines(fn)]
+    .map(([file, counted]) => ({file: (data.files || [])[file], counted, ...hottestLine(counted)}))
+    .sort(hotterFirst);
+  if (!files.length) return {hottest: undefined, listings: []};
+  const listings = files.flatMap(({file, counted}) => listing(file, counted));
+  const [{file, line, total}] = files;
+  const show = () => {
+    const box = /** @type {HTMLElement} */ (document.querySelector('aside .source'));
+    centreHottestLine(box);
+    box.scrollIntoView({block: 'nearest'});
+    box.focus();
+  };
+  return {listings, hottest: h('button.hot-line', {title: 'Show it in the source', onclick: show},
+    h('span.dim', {}, `Hottest line: ${baseName(file.path)}:${line}, ${formatMetric(total)}`),
+    h('span.code', {}, ((file.lines || {})[line] || '').trim()))};
 }

@@ -7,11 +7,14 @@
  * @property {(row: R) => number | string} value sorts the rows: numbers falling, text rising
  * @property {(row: R) => Child | Child[]} cell
  * @property {boolean} [isText]
+ * @property {boolean} [isMinor] a phone does without it
  * @property {string} [hint]
  * @property {(row: R) => string} [background]
  */
 
 const ROWS_AT_ONCE = 100;
+/** The letters of a name that shares its line with other names. */
+const NAME_AMONG_OTHERS = 48;
 
 /**
  * A table that sorts by any column, and shows its first rows.
@@ -27,6 +30,16 @@ class SortableTable {
     this.limit = ROWS_AT_ONCE;
   }
 
+  /** Keeps its order in the page's address. */
+  remembered() {
+    remember(`sort-${this.label.split(' ')[0].toLowerCase()}`,
+      () => (this.isReversed ? '-' : '') + this.sortTitle, text => {
+        this.isReversed = text.startsWith('-');
+        this.sortTitle = text.replace(/^-/, '');
+      });
+    return this;
+  }
+
   /**
    * @param {Column<R>[]} columns
    * @param {R[]} rows
@@ -40,16 +53,19 @@ class SortableTable {
     const sign = Boolean(key.isText) !== this.isReversed ? 1 : -1;
     const sorted = rows.map(row => ({row, value: key.value(row)}))
       .sort((a, b) => a.value < b.value ? -sign : a.value > b.value ? sign : 0);
-    const head = columns.map(column => h(column.isText ? 'th.text' : 'th',
+    /** @param {Column<R>} column */
+    const classes = column => (column.isText ? '.text' : '') + (column.isMinor ? '.minor' : '');
+    const head = columns.map(column => h(`th${classes(column)}`,
       {scope: 'col', 'aria-sort': column !== key ? 'none' : sign > 0 ? 'ascending' : 'descending'},
       h('button', {title: column.hint, 'data-key': `sort:${column.title}`, onclick: () => {
         this.isReversed = column === key && !this.isReversed;
         this.sortTitle = column.title;
         again();
+        saveAddress();
       }}, column.title)));
     const body = sorted.slice(0, this.limit).map(({row}) =>
       h(isSelected(row) ? 'tr.selected' : 'tr', {}, columns.map(column =>
-        h(column.isText ? 'td.text' : 'td',
+        h(`td${classes(column)}`,
           {style: column.background && `background:${column.background(row)}`},
           column.cell(row)))));
     const table = h('table', {'aria-label': this.label},
@@ -67,20 +83,28 @@ class SortableTable {
  * A function's name, which selects it.
  * @param {number} fn
  */
-function functionLink(fn, place = '') {
+function functionLink(fn, place = '', most = LONG_NAME) {
   const [name, image] = data.functions[fn];
   return h('button.name', {title: image ? `${name} (in ${image})` : name,
-    'data-key': `${place}:${fn}`, onclick: () => change({selected: fn})},
-  swatch(imageColour(image)), shortName(fn));
+    'aria-label': shortName(fn), 'data-key': `${place}:${fn}`,
+    onclick: () => change({selected: fn})},
+  swatch(imageColour(image)), fittedName(shortName(fn), most));
 }
 
 /**
- * "file.c:12 function", which selects the function.
+ * "file.c:12", or nothing.
  * @param {number} site
  */
-function siteLink(site) {
-  const {fn, file, line} = data.sites;
-  const place = data.files && line[site] ?
-    `${baseName(data.files[file[site]].path)}:${line[site]}` : '';
-  return h('span.site', {}, functionLink(fn[site], `site${site}`), h('span.dim', {}, place));
+function sitePlace(site) {
+  const {file, line} = data.sites;
+  return data.files && line[site] ? `${baseName(data.files[file[site]].path)}:${line[site]}` : '';
+}
+
+/**
+ * "function file.c:12", which selects the function.
+ * @param {number} site
+ */
+function siteLink(site, most = LONG_NAME) {
+  return h('span.site', {}, functionLink(data.sites.fn[site], `site${site}`, most),
+    h('span.dim', {}, sitePlace(site)));
 }

@@ -57,6 +57,20 @@ class TimelineView {
     this.status = h('div.status', {'aria-live': 'polite'});
     this.element = h('div.timeline', {}, this.controls, this.tracks.window, this.status,
       this.chart.window);
+    const isWhole = () => this.from === timeline.from && this.to === timeline.to;
+    remember('window', () => isWhole() ? '' : `${Math.round(this.from)}-${Math.round(this.to)}`,
+      text => this.view(...parseSpan(text) || [timeline.from, timeline.to]), true);
+    remember('track',
+      () => state.tab === 'Timeline' && this.track > 0 ? trackName(this.track) : '',
+      text => this.track = Math.max(0, timeline.tracks.findIndex((_, i) => trackName(i) === text)),
+      true);
+  }
+
+  retreat() {
+    const isZoomed = this.to - this.from < timeline.to - timeline.from, hadRange = state.range;
+    if (hadRange) changeRange(null);
+    else this.view(timeline.from, timeline.to);
+    return Boolean(hadRange) || isZoomed;
   }
 
   /**
@@ -94,6 +108,7 @@ class TimelineView {
     this.from = Math.max(timeline.from, Math.min((from + to - length) / 2, timeline.to - length));
     this.to = this.from + length;
     this.draw();
+    saveAddress();
   }
 
   /** @param {number} factor */
@@ -309,7 +324,6 @@ class TimelineView {
       ArrowUp: () => this.stepTrack(-1), ArrowDown: () => this.stepTrack(1),
       '+': () => this.zoom(0.5), '=': () => this.zoom(0.5), '-': () => this.zoom(2),
       Enter: () => changeRange([this.from, this.to]), n: () => this.nextStall(),
-      Escape: () => state.range ? changeRange(null) : this.view(timeline.from, timeline.to),
     };
     const action = actions[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;

@@ -177,7 +177,10 @@ function paintTracks(context, axis, rows, top, chosen) {
       context.fillStyle = ink;
     }
     const room = (row.track ? axis.left : axis.left + axis.width) - x - 4;
-    paintText(context, row.label, x, y + TRACK_HEIGHT / 2, Math.floor(room / letterWidth));
+    // Threads differ in their ids, at the end; a process has its id at the start.
+    const letters = Math.floor(room / letterWidth), isThread = row.label === trackName(row.track);
+    paintText(context, isThread ? fitName(row.label, letters) : row.label, x, y + TRACK_HEIGHT / 2,
+      letters);
     if (row.track) paintLevels(image, i * TRACK_HEIGHT, stateLevels(row.track, axis, shows));
   });
   [scratchCanvas.width, scratchCanvas.height] = [image.width, image.height];
@@ -253,8 +256,9 @@ function paintChart(context, axis, rows, top) {
       context.fillRect(axis.left + left, y, width > 3 ? width - 1 : width, CHART_ROW - 1);
       if (width < 3 * letterWidth) continue;
       context.fillStyle = ink;
-      paintText(context, shortName(fn), axis.left + left + 3, y + CHART_ROW / 2,
-        Math.floor((width - 6) / letterWidth));
+      const room = Math.floor((width - 6) / letterWidth);
+      if (room >= Math.min(shortName(fn).length, FEWEST_LETTERS))
+        context.fillText(fitName(shortName(fn), room), axis.left + left + 3, y + CHART_ROW / 2);
     }
   });
   context.globalAlpha = 1;

@@ -35,7 +35,12 @@ function facetChoices(key) {
  * @returns {View}
  */
 function facetMenu(key, label, all) {
-  const select = /** @type {HTMLSelectElement} */ (menu(label, [[-1, all], ...facetChoices(key)],
+  const choices = facetChoices(key), nameOf = new Map(choices);
+  remember(key, () => nameOf.get((state.filters[key] || [-1])[0]) || '', text => {
+    const choice = choices.find(([, name]) => name === text);
+    state.filters[key] = choice && [choice[0]];
+  });
+  const select = /** @type {HTMLSelectElement} */ (menu(label, [[-1, all], ...choices],
     -1, group => changeFilters({[key]: group < 0 ? undefined : [group]})));
   return {element: select, update: () => select.value = String((state.filters[key] || [-1])[0])};
 }
@@ -43,9 +48,12 @@ function facetMenu(key, label, all) {
 /** @returns {View} */
 function stateSwitch() {
   const element = h('div');
-  return {element, update: () => fill(element, segments('State',
-    [[undefined, 'All'], [runningGroups, 'Running'], [waitingGroups, 'Waiting']],
-    state.filters.state, groups => changeFilters({state: groups})))};
+  /** @type {[number[] | undefined, string][]} */
+  const choices = [[undefined, 'All'], [runningGroups, 'Running'], [waitingGroups, 'Waiting']];
+  remember('state', () => state.filters.state && new Map(choices).get(state.filters.state) || '',
+    text => state.filters.state = (choices.find(([, name]) => name === text) || choices[0])[0]);
+  return {element, update: () => fill(element,
+    segments('State', choices, state.filters.state, groups => changeFilters({state: groups})))};
 }
 
 /** @returns {View} */
@@ -55,6 +63,9 @@ function metricSwitch() {
   const choices = shownMetrics.map(i => [i, (data.diff ? 'Width: ' : '') + data.metrics[i].name]);
   /** @param {number} metric */
   const choose = metric => change({metric});
+  remember('metric', () => state.metric === data.metric ? '' : data.metrics[state.metric].name,
+    text => state.metric =
+      shownMetrics.includes(metricNamed(text)) ? metricNamed(text) : data.metric);
   const control = choices.length > 2 ? menu : segments;
   return {element, update: () => fill(element, control('Metric', choices, state.metric, choose))};
 }
@@ -65,6 +76,7 @@ function searchBox() {
     type: 'search', placeholder: 'Search   /', 'aria-label': 'Search', spellcheck: false,
     oninput: () => change({search: element.value}),
   }));
+  remember('search', () => state.search, text => state.search = text, true);
   return {element, update: () => element.value === state.search || (element.value = state.search)};
 }
 
@@ -93,6 +105,8 @@ function tabList(titles) {
     h('button', {role: 'tab', onclick: () => change({tab: title})}, title));
   const element = h('div.tabs', {role: 'tablist'}, tabs);
   rove(element, [tabs]);
+  remember('view', () => state.tab === titles[0] ? '' : state.tab,
+    text => state.tab = titles.includes(text) ? text : titles[0]);
   return {element, update: () => tabs.forEach((tab, i) => {
     tab.setAttribute('aria-selected', String(titles[i] === state.tab));
     tab.tabIndex = titles[i] === state.tab ? 0 : -1;

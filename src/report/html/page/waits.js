@@ -71,7 +71,8 @@ function stackLinks(node, place) {
   const isStart = at => isSystemNode(at) || data.functions[tree.fn[at]][0] === '_start';
   while (nodes.length > 1 && isStart(nodes[nodes.length - 1])) nodes.pop();
   return h('div.frames', {}, nodes.slice(0, FRAMES_SHOWN).flatMap((at, depth) =>
-    [depth > 0 && h('span.dim', {}, '<'), functionLink(tree.fn[at], `${place}${node}.${depth}`)]),
+    [depth > 0 && h('span.dim', {}, '<'),
+      functionLink(tree.fn[at], `${place}${node}.${depth}`, NAME_AMONG_OTHERS)]),
   nodes.length > FRAMES_SHOWN && h('span.dim', {}, '< …'), !node && 'other stacks');
 }
 
@@ -86,6 +87,13 @@ class WaitsView {
     this.parties = h('div.parties');
     this.element = h('div.waits', {}, this.list, this.parties);
     this.list.addEventListener('keydown', event => this.press(event));
+    // Only while it shows, since the view chooses a wait by itself.
+    remember('wait', () => state.tab === 'Waits' ? [this.title, ...this.trail].join('\n') : '',
+      text => {
+        const [title, ...trail] = text.split('\n');
+        this.title = title;
+        this.trail = trail.map(Number).filter(context => timeline.contexts.awaited[context] > 0);
+      }, true);
   }
 
   /** @param {string} title */
@@ -98,7 +106,7 @@ class WaitsView {
   /** @param {number[]} trail */
   follow(trail) {
     this.trail = trail;
-    this.update();
+    change({});
     /** @type {HTMLElement} */ (this.parties.querySelector('h2')).focus();
   }
 
@@ -114,7 +122,7 @@ class WaitsView {
   }
 
   update() {
-    const search = state.search.toLowerCase(), matches = searchMatches();
+    const matches = searchMatches();
     const all = waitGroups(0), whole = all.reduce((sum, {time}) => sum + time, 0);
     /** @param {number} sample */
     const hasMatch = sample => {
@@ -122,15 +130,14 @@ class WaitsView {
       while (node && !matches[tree.fn[node]]) node = tree.parent[node];
       return node > 0;
     };
-    const groups = all.filter(({title, samples}) =>
-      title.toLowerCase().includes(search) || samples.some(hasMatch));
+    const groups = all.filter(({title, samples}) => searchFinds(title) || samples.some(hasMatch));
     const chosen = groups.find(group => group.title === this.title) || groups[0];
     if (!chosen || chosen.title !== this.title) this.trail = [];
     this.title = chosen ? chosen.title : '';
     fill(this.list, groups.slice(0, WAITS_AT_ONCE).map(group => h('button.wait', {
       'aria-pressed': group === chosen, tabindex: group === chosen ? 0 : -1, title: group.title,
       'data-key': `wait:${group.title}`, onclick: () => this.choose(group.title),
-    }, h('span.name', {}, group.title), h('b', {}, formatLength(group.time)),
+    }, h('span.name', {}, fittedName(group.title)), h('b', {}, formatLength(group.time)),
     bar(group.time / whole))),
     groups.length > WAITS_AT_ONCE &&
       h('p.dim', {}, `${groups.length - WAITS_AT_ONCE} more; the search finds them.`));
@@ -144,7 +151,8 @@ class WaitsView {
     const {contexts} = timeline;
     const {time, waiters, holders} = this.trail.reduce(partiesOnward, partiesOf(group));
     const unknown = time - holders.reduce((sum, holder) => sum + holder.time, 0);
-    const titles = [group.title, ...this.trail.map(context => contexts.wait[context])];
+    const titles = [group.title, ...this.trail.map(context => contexts.wait[context])]
+      .map(shortenNamesIn);
     const hasOwner = waiters.some(({context}) => contexts.hasOwner[context]);
     fill(this.parties,
       h('div.trail', {}, titles.slice(0, -1).flatMap((title, i) => [
@@ -170,6 +178,7 @@ class WaitsView {
   party(stack, whole, isHolder) {
     const {contexts} = timeline, {context, tracks} = stack, track = contexts.track[context];
     const mayFollow = isHolder && contexts.awaited[context] > 0 && contexts.hasOwner[context] > 0;
+    const activity = shortenNamesIn(describeActivity(context));
     const isCircle = this.trail.includes(context);
     const part = (stack.contexts.get(context) || 0) * tracks.size / stack.time;
     return h('div.party', {}, h('b', {}, formatShare(stack.time, whole)),
@@ -180,7 +189,7 @@ class WaitsView {
           track ? h('button.more', {title: 'Show it in the timeline',
             onclick: () => this.showTrack(track)}, contexts.who[context]) : contexts.who[context],
           isHolder && track > 0 && h('span', {},
-            `${part < 0.5 ? 'partly ' : part < 0.9 ? 'mostly ' : ''}${describeActivity(context)}`),
+            `${part < 0.5 ? 'partly ' : part < 0.9 ? 'mostly ' : ''}${activity}`),
           mayFollow && (isCircle ? h('b', {}, 'This closes a circle.') :
             h('button.plain', {onclick: () => this.follow([...this.trail, context])}, 'Follow')))));
   }

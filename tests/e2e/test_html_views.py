@@ -1,0 +1,190 @@
+"""What the page's views draw, for profiles whose every number is known."""
+import os
+import re
+import time
+
+import pytest
+from selenium.webdriver import Keys
+
+from examples import MAIN_THREAD, demo, sample_profile
+from harness import long_test
+from page_examples import LONG_NAMES, dprof_profile, memory_profile, shared_line
+from synthetic import Frame, Profile
+
+SECOND = 10**9
+
+
+def extent(page, selector):
+    """Where the elements start and end, as shares of the first heat map's width."""
+    track, boxes = page.boxes(".track")[0], page.boxes(selector)
+    return pytest.approx([(edge - track["left"]) / track["width"]
+                          for edge in (boxes[0]["left"], boxes[-1]["right"])], abs=0.005)
+
+
+def assert_apart(boxes):
+    for i, a in enumerate(boxes):
+        for b in boxes[i + 1:]:
+            assert a["right"] <= b["left"] + 0.5 or a["bottom"] <= b["top"] + 0.5
+
+
+@pytest.mark.every_screen
+def test_memory_is_to_scale_in_colour_and_its_counts_follow_the_zoom(kit, page):
+    page.show(memory_profile(), "--metric", "samples")
+    first = '[data-object="array"]'
+    assert extent(page, f"{first} .track:nth-of-type(1) button") == [0, 1 / 8]
+    assert extent(page, f"{first} .hole") == [1 / 8, 63 / 64]
+    assert page.text(".hole").startswith("27.5 MiB")
+    cells = page.run("""return [...document.querySelectorAll('.track button')].map(cell =>
+        [cell.offsetWidth, getComputedStyle(cell).boxShadow])""")
+    assert all(width >= 8 and shadow == "none" for width, shadow in cells)
+
+    text = kit.run("report", "in").stdout
+    shares = re.findall(r"^# +\d+ +([\d.]+%) +\d+ +\d+  (\w+)$", text, re.M)
+    assert list(zip(page.texts(".object .controls b"), page.texts(".object h3"))) == shares == [
+        ("72.0%", "array"), ("3.0%", "flag")]
+    assert page.texts(f"{first} .chip") == ["array[*].key 72.0%", "sweep a.c:7 64.0%",
+                                            "poke a.c:9 8.0%"]
+
+    page.tap(f"{first} .track:nth-of-type(2) button")
+    size = "1.00 MiB" if page.is_phone else "512 KiB"
+    assert page.text(".object .controls") == \
+        f"array 8.0% 0 reads, 80 writes in these {size} Reset zoom"
+    assert page.texts(f"{first} .chip") == ["array[*].key 8.0%", "poke a.c:9 8.0%"]
+
+
+def test_an_object_is_drawn_from_its_start_and_far_addresses_stay_exact(page):
+    start = 0xffff_ffff_8000_0000
+    profile = dprof_profile(64)
+    profile.add(["f"], 5, 5, 0, 0, address=start + 63 * 64, object="far", object_start=start)
+    page.show(profile, "--metric", "samples")
+    assert extent(page, ".hole") == [0, 63 / 64]
+    assert page.texts(".axis span") == ["0xffffffff80000000", "0xffffffff80001000 (+0x1000)"]
+
+
+def test_the_keyboard_keeps_its_place_in_memory(page):
+    page.show(memory_profile(), "--metric", "samples")
+    whole = page.text(".object .controls")
+    page.press("/", "array")
+    page.find(".track button").send_keys(Keys.ENTER)
+    assert page.text(".object .controls") != whole and page.has_focus(".track button")
+    page.press(Keys.ESCAPE)
+    assert page.texts(".object .controls") == [whole] and page.has_focus(".track button")
+    page.press(Keys.ENTER)
+    page.driver.refresh()
+    page.find(".object .plain").send_keys(Keys.ENTER)
+    assert page.texts(".object .controls") == [whole] and page.has_focus(".track button")
+    page.press(Keys.ESCAPE)
+    assert page.texts(".object h3") == ["array", "flag"]
+
+
+def test_long_names_leave_the_line_numbers_of_false_sharing_clear(page):
+    page.show(shared_line(), "--metric", "samples")
+    page.click("Show")
+    assert page.texts(".panel .site .dim") == ["hashtable.h:1234", "hashtable.h:1235"]
+    assert_apart(page.boxes(".panel .site .fits, .panel .site .dim"))
+    cell = page.boxes(".panel td")[0]
+    assert all(box["right"] <= cell["right"] for box in page.boxes(".panel .site > *"))
+    assert page.cut_names() == [] and page.boxes("button.byte")[0]["width"] >= 4
+    assert page.is_in_sight("button.byte")
+
+
+def test_a_count_of_calls_says_that_it_holds_the_recursion(page):
+    """As the probes record fib(20): its calls of itself stay in the context of the first."""
+    profile = Profile("dappprof", types=[("calls", "count"), ("elapsed", "nanoseconds")])
+    profile.add(["main"], 1, 100)
+    profile.add(["main", "fib"], 21891, 900)
+    page.show(profile)
+    for metric, entry in ("elapsed", "main led to 21,891 calls 900 ns"), \
+                         ("calls", "main led to 21,891"):
+        page.click(metric)
+        with page.details():
+            assert page.text("[aria-label=Callers]") == \
+                f"Callers (counts include a function’s calls of itself) {entry}"
+
+
+def epochs(count, pause_after):
+    """Ten minutes each, with a pause of three hours. `grower` goes from 900 to 3,500 samples, but
+    falls a little over the last few."""
+    profile = Profile("dcpid", duration=count * 600 * SECOND, types=[
+        ("cpu_clock_samples", "count"), ("cpu_clock", "nanoseconds")])
+    spans = []
+    for i in range(count):
+        start = 1779210000 + 600 * i + (3 * 3600 if i > pause_after else 0)
+        name = time.strftime("%Y%m%d%H%M", time.gmtime(start))
+        spans.append(f"{name} {start * SECOND} {600 * SECOND}")
+        profile.add(["grower"], 900 if i < count // 2 else 3500 + 10 * (count - 1 - i), epoch=name)
+        profile.add(["steady"], 1000, epoch=name)
+    profile.properties["epoch_span"] = spans
+    return profile
+
+
+def test_epochs_show_the_whole_change_their_gaps_and_the_chosen_duration(page):
+    page.show(epochs(40, pause_after=9))
+    page.click("By procedure")
+    assert {row["Procedure"]: row["Change"] for row in page.table()} == {
+        "grower": "+288.9%", "steady": "~ +0.0%"}
+    assert "05-19 17:00" in page.table()[0]
+    labels = page.run("""return [...document.querySelectorAll('.when')].map(label => {
+        const text = new Range(); text.selectNodeContents(label);
+        return text.getBoundingClientRect().toJSON(); })""")
+    assert len(labels) >= 2 and labels[-1]["right"] <= page.boxes(".panel")[0]["right"]
+    assert_apart(labels)
+    assert page.labels(".bars > :nth-child(11)") == page.labels(".hole") == ["No data for 3.0 h"]
+
+    page.choose("Epoch", "05-19 17:10")
+    assert page.texts(".facts > *") == ["over 10.0 min", "epoch 05-19 17:10 UTC"]
+    assert {row["Change"] for row in page.table()} == {"~ +0.0%"}
+
+
+@pytest.mark.parametrize("path", ["main.c", "./main.c", "sub/../main.c", "/proc/self/cwd/main.c"])
+def test_a_relative_source_path_is_not_looked_for_in_the_current_directory(kit, path):
+    os.mkdir(kit.dir / "sub")
+    (kit.dir / "main.c").write_text("unrelated();\n" * 40)
+    for source, is_embedded in (path, False), (str(kit.dir / "main.c"), True):
+        demo(source).save(kit.dir / "in")
+        assert ("unrelated();" in kit.run("report", "in", "--format", "html").stdout) == is_embedded
+
+
+def test_the_hottest_line_of_a_long_function_is_in_sight(kit, page):
+    source = kit.dir / "long.c"
+    source.write_text("".join(f"step_{line}();\n" for line in range(1, 400)))
+    profile = sample_profile()
+    for line in range(1, 400, 3):
+        profile.add(["main", Frame("long", 0x100, line, line, str(source))],
+                    500 if line == 301 else 1, **MAIN_THREAD)
+    page.show(profile)
+    with page.details():
+        assert page.text(".hot-line") == "Hottest line: long.c:301, 500 ms step_301();"
+        assert page.is_in_sight(".hot-line") and page.is_in_sight(".hottest .dim")
+        assert page.text(".hottest .dim") == "301"
+
+
+@pytest.mark.every_screen
+def test_names_keep_their_end_and_a_tap_changes_what_is_in_sight(page):
+    profile = sample_profile()
+    for i, name in enumerate(LONG_NAMES):
+        profile.add(["main", name], 100 - i, **MAIN_THREAD)
+    page.show(profile)
+    page.click("Functions")
+    assert page.cut_names() == []
+    for shown, end in zip(page.texts(".panel td .fits"), LONG_NAMES.values()):
+        assert re.search(re.escape(end) + r" ?(<…>)?(\(…?\))?( const)?$", shown)
+    for target, end in (".card:nth-child(2)", "_M_realloc_insert"), \
+                       (".panel tr:nth-child(3) .name", "operator<<"):
+        page.tap(target)
+        assert end in page.text("aside h2") and page.is_in_sight("aside h2")
+    assert page.run("return document.documentElement.scrollWidth <= innerWidth")
+
+
+@long_test
+def test_no_view_of_a_real_cpp_program_cuts_a_name_or_outgrows_the_screen(kit, page):
+    program = kit.build("report/inventory.cc", "-O1")
+    for tool, rounds in (["sample"], 200000), (["dprof"], 400000), (["dappprof", "-ce"], 5000), \
+                        (["perfcnt"], 5000):
+        kit.run(*tool, "--html", "page.html", "--", program, rounds)
+        page.open("page.html")
+        for view in page.texts(".tabs button"):
+            page.click(view, ".tabs")
+            assert page.texts(".fits") and page.cut_names() == []
+            assert page.run("return document.documentElement.scrollWidth <= innerWidth")
+        assert "char_traits<char>, std::allocator" not in page.text(".notices")
