@@ -79,12 +79,21 @@ def perf_records() -> dict[str, bytes]:
     return {"ring": struct.pack("<Q", 0x3020) + b"".join(records)}
 
 
+def recordings() -> dict[str, bytes]:
+    sys.path.append(str(Path(__file__).resolve().parent.parent / "tests/support"))
+    from perf_data import busy_recording
+    recording = busy_recording()
+    return {"file": recording.as_file(), "pipe": recording.as_pipe(),
+            "compressed": recording.compressed().as_file()}
+
+
 def main(profkit: Path, directory: Path) -> None:
     scratch = directory / "scratch"
     scratch.mkdir(parents=True, exist_ok=True)
     binaries = images(scratch)
     seeds = {"image": binaries, "unwind": binaries, "patch_plan": binaries,
-             "profile": profiles(profkit, scratch), "perf_record": perf_records()}
+             "profile": profiles(profkit, scratch), "perf_record": perf_records(),
+             "perf_data": recordings()}
     for fuzzer, inputs in seeds.items():
         (directory / fuzzer).mkdir(exist_ok=True)
         for name, data in inputs.items():

@@ -256,7 +256,8 @@ const struct command diff_command = {
     .summary = "Compare profiles by function, telling change from noise",
     .usage = "diff [options] OLD NEW\ndiff [options] OLD... --vs NEW...",
     .description =
-        "Each operand is a saved profile, a database (a run for each epoch) or DATABASE/EPOCH.\n"
+        "Each operand is a saved profile, perf.data, folded stacks, a database (a run for each\n"
+        "epoch) or DATABASE/EPOCH.\n"
         "With --fail-above it exits 3 when the total, or a function above 1% of it, has grown by\n"
         "more than PERCENT of its own old value, beyond noise, and 4 when there are too few\n"
         "samples to tell or a command failed. Five runs a side show how much runs vary.",

@@ -3,12 +3,14 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/input_file.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
-#include "profile/pprof/pprof.h"
+#include "profile/import/perf_columns.h"
 #include "report/report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -53,15 +55,23 @@ struct error *inputs_read(const char *path, const struct selection_settings *wit
                           struct profile **out)
 {
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+    const bool is_directory = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    if (is_directory && !input_file_is_perf_directory(path))
         return read_directory(path, within, out);
     if (within->epochs.count || within->label || within->process || within->cgroup || within->host)
         return error_usage("--epoch, --label, --process, --cgroup and --host select from a "
                            "database, and %s is not one",
                            path);
     if (text_equal(path, "-"))
-        return error_wrap(pprof_read_fd(STDIN_FILENO, out), "cannot read standard input");
-    return store_read_file(path, out);
+        return error_wrap(input_file_read(STDIN_FILENO, out), "cannot read standard input");
+    if (is_directory)
+        return error_wrap(input_file_read_perf_directory(path, out), "cannot read %s", path);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return error_errno(errno, "cannot read %s", path);
+    TRY(error_wrap(input_file_read(fd, out), "cannot read %s", path));
+    store_update_file(path, *out);
+    return NULL;
 }
 
 struct error *inputs_protect(const struct text_list *paths, const char *output)
@@ -69,7 +79,7 @@ struct error *inputs_protect(const struct text_list *paths, const char *output)
     struct stat old, input;
     if (!output || stat(output, &old) != 0 || !S_ISREG(old.st_mode) || !old.st_size)
         return NULL;
-    bool is_profile = selection_is_profile_file(output);
+    bool is_profile = selection_is_profile_file(output) || input_file_is_perf(output);
     vector_for_each (path, paths)
         is_profile |=
             stat(*path, &input) == 0 && input.st_dev == old.st_dev && input.st_ino == old.st_ino;
@@ -81,6 +91,8 @@ struct error *inputs_protect(const struct text_list *paths, const char *output)
 
 struct error *inputs_check_whole(const struct profile *profile)
 {
+    if (profile_property_number(profile, PROPERTY_CUT_SHORT))
+        return error_new("the recording is cut short or damaged, so its end is missing");
     const uint64_t damaged = profile_property_number(profile, PROPERTY_DAMAGED);
     if (!damaged)
         return NULL;
@@ -93,6 +105,9 @@ struct error *inputs_choose_metric(const struct profile *profile, const char *me
 {
     *column = profile->default_value;
     if (!metric || profile_find_value_type(profile, metric, column))
+        return NULL;
+    const char *const event = perf_columns_of_event(profile, metric);
+    if (event && profile_find_value_type(profile, event, column))
         return NULL;
     if (text_equal(metric, VALUE_CPU) && text_equal(profile_tool(profile), "sample") &&
         profile_find_value_type(profile, VALUE_WALL, column)) {

@@ -25,13 +25,13 @@
         .help = "show the threads that the chosen ones waited for" \
     }
 
-/* `path` is a pprof file, "-" for standard input, or DATABASE[/EPOCH[/HOST]]. `within` selects
- * within a database, by default all of it. The caller destroys `*out`. */
+/* `path` is a file (see input_file.h), "-" for standard input, or DATABASE[/EPOCH[/HOST]]. `within`
+ * selects within a database, by default all of it. The caller destroys `*out`. */
 MUST_USE struct error *inputs_read(const char *path, const struct selection_settings *within,
                                    struct profile **out);
 /* Refuses to write `output` (which may be NULL) over one of `paths`, or over another profile. */
 MUST_USE struct error *inputs_protect(const struct text_list *paths, const char *output);
-/* The failure to end with, once the rest is reported, if a database had damaged files. */
+/* The failure to end with, once the rest is reported, if a part of the input was damaged. */
 MUST_USE struct error *inputs_check_whole(const struct profile *profile);
 /* Finds the column `metric`, or the default one if that is NULL. "cpu" in a wall-clock profile is
  * its running samples, so this may add to the filter. */

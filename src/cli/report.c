@@ -343,8 +343,9 @@ const struct command report_command = {
     .summary = "Show saved profiles as text, stacks, JSON or an HTML page",
     .usage = "report [options] FILE...\nreport [options] DATABASE",
     .description =
-        "FILE is a profile from --save, a pprof file from any other profiler, or - for standard\n"
-        "input. Several are added up. The text format is the report of the tool that wrote it.\n"
+        "FILE is a profile from --save, a pprof file from any other profiler, perf.data, folded\n"
+        "stacks, or - for standard input. Several are added up. The text format is the report of\n"
+        "the tool that wrote it.\n"
         "All epochs of a DATABASE are read, unless --epoch selects some.",
     .examples = "# a page to explore in a browser\n"
                 "profkit report run.pb.gz --out run.html\n"

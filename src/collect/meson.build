@@ -4,6 +4,8 @@ sources += files(
   'dcpi/epochs.c',
   'dprof/address_bounds.c', 'dprof/data_addresses.c', 'dprof/data_objects.c', 'dprof/data_tally.c',
   'dprof/false_sharing.c', 'dprof/pause_switch.c',
+  'import/perf_import.c', 'import/recorded_files.c', 'import/recorded_kernel.c',
+  'import/recorded_stacks.c', 'import/recorded_tasks.c',
   'sample/futex_kinds.c', 'sample/identities.c', 'sample/peers.c', 'sample/process_log.c',
   'sample/recorder.c', 'sample/sample.c', 'sample/tally.c', 'sample/wait_names.c',
   'sample/wait_objects.c',

@@ -34,6 +34,7 @@ struct stack_walker {
     struct process_tree *tree;
     struct profile *profile;
     struct symbolizer *symbolizer;
+    bool is_replay;
     uint32_t generation;
     struct map jit_codes; /* a process's instance -> the symbolizer's id */
     uint64_t no_reload_until_ns;
@@ -59,6 +60,13 @@ struct stack_walker *stack_walker_create(struct process_tree *tree)
     walker->frames = memory_resize(NULL, UNWIND_MOST_FRAMES, sizeof *walker->frames);
     walker->still = still_reader_create();
     tree->files.release_data = release_file_state;
+    return walker;
+}
+
+struct stack_walker *stack_walker_create_for_replay(struct process_tree *tree)
+{
+    struct stack_walker *const walker = stack_walker_create(tree);
+    walker->is_replay = true;
     return walker;
 }
 
@@ -89,14 +97,21 @@ static struct file_state *state_of(struct mapped_file *file)
     return file->data;
 }
 
+static struct jit_process describe_jit(const struct stack_walker *walker, pid_t pid)
+{
+    /* A recorded process's map is sought in profkit's own /tmp. */
+    if (walker->is_replay)
+        return (struct jit_process){getpid(), pid, geteuid()};
+    struct proc_status status = {.inner_pid = pid, .effective_uid = geteuid()};
+    proc_read_status(pid, &status);
+    return (struct jit_process){pid, status.inner_pid, status.effective_uid, proc_start_time(pid)};
+}
+
 static uint32_t jit_code(struct stack_walker *walker, const struct process *process)
 {
     struct map_entry *const known = map_insert(&walker->jit_codes, process->instance);
     if (!known->value) {
-        struct proc_status status = {.inner_pid = process->pid, .effective_uid = geteuid()};
-        proc_read_status(process->pid, &status);
-        const struct jit_process jit = {process->pid, status.inner_pid, status.effective_uid,
-                                        proc_start_time(process->pid)};
+        const struct jit_process jit = describe_jit(walker, process->pid);
         known->value = symbolizer_jit(walker->symbolizer, &jit, process->instance);
     }
     return (uint32_t)known->value;
@@ -161,7 +176,8 @@ static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *
     const struct unwind_target target = {
         snapshot->is_still ? still_reader_open(walker->still, snapshot->thread, copy.address)
                            : &copy,
-        find_module, snapshot->thread, thread_code_read, &walker->generated};
+        find_module, snapshot->thread, walker->is_replay ? NULL : thread_code_read,
+        &walker->generated};
     const enum unwind_end end = unwind(&target, &snapshot->registers, walker->frames, count);
     walker->stack_bytes = bytes_needed(target.memory, copy.address);
     return end;

@@ -9,6 +9,8 @@ struct stack_walker;
 /* It caches unwind rules in the `data` of the tree's files, so there is one walker for a tree, and
  * the tree outlives it. */
 struct stack_walker *stack_walker_create(struct process_tree *tree);
+/* The same for the processes of a recording: their ids are not looked up, nor their memory read. */
+struct stack_walker *stack_walker_create_for_replay(struct process_tree *tree);
 void stack_walker_destroy(struct stack_walker *walker);
 /* Sets, or changes, the profile that receives locations and stacks. */
 void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,

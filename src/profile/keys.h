@@ -45,6 +45,10 @@
 /* The stacks that were taken of running threads. A budget can make them fewer than the samples. */
 #define PROPERTY_RUNNING_STACKS "running_stacks"
 
+/* Properties of a profile that was made from perf.data. */
+#define PROPERTY_EVENT_PREFIX "event." /* + a column = perf's name for its event */
+#define PROPERTY_CUT_SHORT "cut_short" /* 1: the file ends before the recording did */
+
 /* Value types of `sample`: ticks, and ticks times the period in nanoseconds. */
 #define VALUE_SAMPLES "samples"
 #define VALUE_WALL "wall"

@@ -366,10 +366,8 @@ struct loose_epoch {
     struct profile *header;
 };
 
-struct error *store_read_file(const char *path, struct profile **out)
+void store_update_file(const char *path, struct profile *file)
 {
-    TRY(pprof_read(path, out));
-    struct profile *const file = *out;
     AUTO_FREE char *beside =
         string_format("%.*s" DATABASE_HEADER, (int)(text_base_name(path) - path), path);
     AUTO_PROFILE struct profile *header = NULL;
@@ -380,14 +378,14 @@ struct error *store_read_file(const char *path, struct profile **out)
         file->properties.count = 0;
         profile_copy_header(file, header);
     }
-    return NULL;
 }
 
 static struct error *add_loose_file(struct loader *loader, const char *path, size_t index,
                                     struct loose_epoch *epochs)
 {
     AUTO_PROFILE struct profile *file = NULL;
-    TRY(store_read_file(path, &file));
+    TRY(pprof_read(path, &file));
+    store_update_file(path, file);
     const char *const tool = profile_property(file, PROPERTY_TOOL) ?: "";
     if (epochs->header && !text_equal(tool, profile_property(epochs->header, PROPERTY_TOOL) ?: ""))
         return error_new("another tool wrote it than the first file, so they do not add up");

@@ -13,9 +13,9 @@ MUST_USE struct error *store_load(const char *database, const struct store_selec
                                   struct profile **out);
 /* The whole of one run of dcpid on this host, from memory as far as the log holds it. */
 NEVER_NULL struct profile *store_load_run(const char *database, const struct run_log *log);
-/* Reads any profile. One that lies in a database gets the length and losses that its epoch has by
- * now, since a flush rewrites only the files with new samples. */
-MUST_USE struct error *store_read_file(const char *path, struct profile **out);
+/* Takes any profile that was read from `path`. One that lies in a database gets the length and
+ * losses that its epoch has by now, since a flush rewrites only the files with new samples. */
+void store_update_file(const char *path, struct profile *file);
 /* As `store_load`, for saved profiles of any tool, in full detail. A file that belongs to no epoch
  * counts as one of its own. */
 MUST_USE struct error *store_load_files(const char *const *paths, size_t count,

@@ -79,8 +79,8 @@ static void insert(struct address_space *space, struct module module)
     space->modules.count = old_count - (after - first) + count;
 }
 
-static void insert_mapping(struct address_space *space, const struct proc_mapping *mapping,
-                           struct mapped_file *file)
+void address_space_insert(struct address_space *space, const struct proc_mapping *mapping,
+                          struct mapped_file *file)
 {
     struct module module = {mapping->start, mapping->end, 0, file};
     if (file &&
@@ -124,7 +124,7 @@ void address_space_map(struct address_space *space, struct file_cache *files, pi
     struct mapped_file *const file = file_cache_open(files, pid, mapping);
     struct module copy;
     const bool is_copy = !has_image(file) && find_copy_of_covered(space, pid, mapping, &copy);
-    insert_mapping(space, mapping, file);
+    address_space_insert(space, mapping, file);
     if (is_copy)
         insert(space, copy);
 }
@@ -182,7 +182,7 @@ bool address_space_load(struct address_space *space, struct file_cache *files, p
         struct mapped_file *file = NULL;
         if (mapping.is_executable) {
             file = unchanged_file(space, id, &mapping) ?: file_cache_open(files, id, &mapping);
-            insert_mapping(&loaded, &mapping, file);
+            address_space_insert(&loaded, &mapping, file);
         }
         if (mapping.is_executable && !has_image(file)) {
             vector_push(&nameless, mapping);

@@ -26,6 +26,9 @@ const struct module *address_space_find(const struct address_space *space, uint6
  * A copy of a file's code that has taken the place of the original still counts as that file. */
 void address_space_map(struct address_space *space, struct file_cache *files, pid_t pid,
                        const struct proc_mapping *mapping);
+/* The same for a file that the caller has found, or NULL. It asks nothing of any process. */
+void address_space_insert(struct address_space *space, const struct proc_mapping *mapping,
+                          struct mapped_file *file);
 /* Replaces the contents by those of /proc/ID/maps. If that is gone or empty, nothing changes. */
 bool address_space_load(struct address_space *space, struct file_cache *files, pid_t id);
 void address_space_copy(struct address_space *to, const struct address_space *from);

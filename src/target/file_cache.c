@@ -189,14 +189,13 @@ static struct mapped_file *open_vdso(struct file_cache *files)
     return files->vdso;
 }
 
-/* Shared memory, in which a JIT may keep its code, has a path too. */
-static bool is_shared_memory(const char *path)
+bool file_cache_is_shared_memory(const char *path)
 {
     return text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/zero") ||
            text_starts_with(path, "/SYSV") || text_starts_with(path, "/anon_hugepage");
 }
 
-static void destroy_file(struct file_cache *files, struct mapped_file *file)
+void mapped_file_destroy(const struct file_cache *files, struct mapped_file *file)
 {
     if (file->data && files->release_data)
         files->release_data(files->context, file->data);
@@ -304,7 +303,7 @@ struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
         file->content_stamp = content_stamp(&candidate.status);
         file->inode_changed_ns = nanoseconds(candidate.status.st_ctim);
     }
-    return !file->image && is_shared_memory(path) ? NULL : file;
+    return !file->image && file_cache_is_shared_memory(path) ? NULL : file;
 }
 
 bool mapped_file_was_rewritten(const struct mapped_file *file, pid_t tid, uint64_t start,
@@ -338,7 +337,7 @@ static void close_files(struct file_cache *files, bool even_if_used)
                 link = &file->next_of_inode;
             } else {
                 *link = file->next_of_inode;
-                destroy_file(files, file);
+                mapped_file_destroy(files, file);
             }
         }
         if (chain->pointer)
@@ -359,6 +358,6 @@ void file_cache_deinit(struct file_cache *files)
 {
     close_files(files, true);
     if (files->vdso)
-        destroy_file(files, files->vdso);
+        mapped_file_destroy(files, files->vdso);
     *files = (struct file_cache){0};
 }

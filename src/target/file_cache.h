@@ -47,7 +47,11 @@ struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
 /* Closes the files that no module maps; for long runs. */
 void file_cache_sweep(struct file_cache *files);
 void file_cache_deinit(struct file_cache *files);
+/* Shared memory, in which a JIT may keep its code, has a path too. */
+bool file_cache_is_shared_memory(const char *path);
 
+/* For a file that was made outside the cache, whose hook frees its `data`. */
+void mapped_file_destroy(const struct file_cache *files, struct mapped_file *file);
 /* Whether marks cannot tell this file from a rebuilt one, and thread `tid` now finds another file
  * under its path and inode number, or from that path in its mapping from `start` to `end`. */
 bool mapped_file_was_rewritten(const struct mapped_file *file, pid_t tid, uint64_t start,
