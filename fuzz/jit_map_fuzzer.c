@@ -5,7 +5,7 @@
 
 enum { MOST_CHECKED = 64 };
 
-/* The last line that covers an address names it. */
+/* The last whole line that covers an address names it. */
 static void check_jit_address(const struct jit_map *map, uint64_t address)
 {
     uint32_t latest = 0;
@@ -13,7 +13,8 @@ static void check_jit_address(const struct jit_map *map, uint64_t address)
         if (address >= range->start && address < range->end)
             latest = MAX(latest, range->value);
     struct image_symbol symbol;
-    REQUIRE(jit_map_find(map, address, &symbol) == (latest != 0));
+    const bool is_in_unended = address - map->unended.address < map->unended.size;
+    REQUIRE(jit_map_find(map, address, &symbol) == (latest || is_in_unended));
     if (latest) {
         REQUIRE(symbol.name == map->text + latest && *symbol.name && !strchr(symbol.name, '\n'));
         free(demangle(symbol.name));

@@ -16,7 +16,7 @@ enum {
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static void parse_line(struct jit_map *map, char *line, char *end)
+static bool parse_line(char *line, char *end, struct image_symbol *out)
 {
     while (end > line && (end[-1] == ' ' || end[-1] == '\t'))
         end--;
@@ -24,18 +24,27 @@ static void parse_line(struct jit_map *map, char *line, char *end)
     if (text_starts_with(line, BYTE_ORDER_MARK))
         line += strlen(BYTE_ORDER_MARK);
     line += strspn(line, " \t");
-    uint64_t start, size;
-    if (hex_field_read(&line, &start) && hex_field_read(&line, &size) && *line)
-        range_index_add(&map->index, start, start + size, (uint32_t)(line - map->text));
+    if (!hex_field_read(&line, &out->address) || !hex_field_read(&line, &out->size))
+        return false;
+    out->name = line;
+    return *line && out->address + out->size > out->address;
 }
 
 void jit_map_parse(struct jit_map *map, char *text, size_t size)
 {
     *map = (struct jit_map){.text = text};
-    /* A NUL ends a line too: a map that is written through a mapping is padded with them. */
+    /* A map that is written through a mapping is padded with NULs. */
     for (char *line = text, *end; line < text + size; line = end + 1) {
         end = line + strcspn(line, "\r\n");
-        parse_line(map, line, end);
+        const bool is_ended = *end;
+        struct image_symbol symbol = {0};
+        if (!parse_line(line, end, &symbol))
+            continue;
+        if (is_ended)
+            range_index_add(&map->index, symbol.address, symbol.address + symbol.size,
+                            (uint32_t)(symbol.name - text));
+        else
+            map->unended = symbol;
     }
     range_index_seal(&map->index);
 }
@@ -90,7 +99,11 @@ bool jit_map_find(const struct jit_map *map, uint64_t address, struct image_symb
     if (range)
         *out = (struct image_symbol){range->start, range->end - range->start,
                                      map->text + range->value};
-    return range;
+    else if (address - map->unended.address < map->unended.size)
+        *out = map->unended;
+    else
+        return false;
+    return true;
 }
 
 void jit_map_deinit(struct jit_map *map)

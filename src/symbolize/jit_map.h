@@ -18,6 +18,8 @@ struct jit_process {
 struct jit_map {
     char *text;
     struct range_index index; /* valued by the offset of the name in `text` */
+    /* A last line without a newline may have been cut short, so it replaces nothing. */
+    struct image_symbol unended;
 };
 
 /* Takes `text`, which is from malloc and has a NUL after its `size` bytes. Lines that make no sense

@@ -15,14 +15,15 @@ TEST(a_jit_map_skips_what_is_not_a_whole_line)
 {
     const char text[] = "0x100 0X 1 bad\n0x100 0x10 java style\r\n200\t10\ttabs\n300 10\n400 10 \n"
                         "-500 10 signed\n10000000000000600 10 long\nffffffffffffffff 10 wraps\n"
-                        "\n7A0 10 upper\n800 1";
+                        "\n7A0 10 upper\n7A8 10 unended";
     struct jit_map map;
     jit_map_parse(&map, string_copy(text), strlen(text));
     assert_int_equal(map.index.ranges.count, 3);
     assert_string_equal(jit_name(&map, 0x10f), "java style");
     assert_string_equal(jit_name(&map, 0x110), "");
     assert_string_equal(jit_name(&map, 0x200), "tabs");
-    assert_string_equal(jit_name(&map, 0x7a0), "upper");
+    assert_string_equal(jit_name(&map, 0x7a8), "upper");
+    assert_string_equal(jit_name(&map, 0x7b0), "unended");
     jit_map_deinit(&map);
 }
 
@@ -47,7 +48,7 @@ TEST(a_jit_map_reads_the_same_however_it_was_saved)
         fclose(stream);
         struct jit_map map;
         jit_map_parse(&map, text, size);
-        assert_int_equal(map.index.ranges.count, LINES);
+        assert_int_equal(map.index.ranges.count + (map.unended.size != 0), LINES);
         for (uint64_t line = 1; line <= LINES; line++)
             assert_string_equal(jit_name(&map, 0xa0 * line + 15), "a name");
         jit_map_deinit(&map);
