@@ -82,8 +82,9 @@ def test_only_false_sharing_is_reported(kit, source, bucket):
 def test_false_sharing_in_library_code_is_placed_at_the_users_line(kit, cc, level, source):
     require(cc)
     result = profile(kit, *source_option(source), kit.build("memory/atomics.cc", level, cc=cc))
-    places = {field: place for line in result.false_sharing for field, place in re.findall(
-        r"((?:counters|locks)\.(?:left|right))\S* \(bytes \S+\) at (\S+)", line)}
+    uses = re.findall(r"((?:counters|locks)\.(?:left|right))\S* \(bytes \S+\) at (\S+)",
+                      "\n".join(result.false_sharing))
+    places = dict(reversed(uses))  # of a field's uses, the heaviest is first
     assert places == {
         f"{name}.{side}": "atomics.cc:%d" % line_of("memory/atomics.cc", marker)
         for side in ("left", "right")

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <thread>
 
-enum { ROUND = 5000, STAGE_MS = 150 };
+enum { ROUND = 5000, ROUNDS = 100, ROUND_MS = 2 };
 
 struct alignas(64) {
     std::atomic<long> left, right;
@@ -26,10 +26,13 @@ KERNEL void bump_right()
         counters.right.fetch_add(2, std::memory_order_relaxed); /* line: counters.right */
 }
 
+// So that even without optimisation the time is in the call, and not in the loop.
+#define FOUR_TIMES(call) call, call, call, call
+
 KERNEL void lock(pthread_spinlock_t *word)
 {
     for (int i = 0; i < ROUND; i++)
-        pthread_spin_lock(word), pthread_spin_unlock(word); /* line: locks */
+        FOUR_TIMES(pthread_spin_trylock(word)); /* line: locks */
 }
 
 static pthread_barrier_t barrier;
@@ -37,12 +40,11 @@ static pthread_barrier_t barrier;
 static void work(void (*bump)(), pthread_spinlock_t *word)
 {
     pthread_spin_init(word, PTHREAD_PROCESS_PRIVATE);
-    pthread_barrier_wait(&barrier);
-    FOR_CPU_MS(STAGE_MS)
-    bump();
-    pthread_barrier_wait(&barrier);
-    FOR_CPU_MS(STAGE_MS)
-    lock(word);
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        pthread_barrier_wait(&barrier); // neither gets far ahead, however they are scheduled
+        FOR_CPU_MS(ROUND_MS)
+        (round < ROUNDS ? bump() : lock(word));
+    }
 }
 
 int main()
