@@ -21,7 +21,7 @@ def test_it_opens_on_the_warnings_and_the_heaviest_functions(page):
     assert page.texts(".notices > *") == ["Lost 18 samples: many", "Warning Mind the gap.",
                                           "1 note on less than 1% of the samples"]
     assert page.texts(".card") == ["66.7% 600 ms scan demo", "33.3% 300 ms parse demo",
-                                   "100.0% 900 ms libx+0x5940 libx.so.1"]
+                                   "100.0% 890 ms libx+0x5940 libx.so.1"]
     assert page.text("aside h2") == "scan"
 
 

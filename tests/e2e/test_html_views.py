@@ -102,6 +102,52 @@ def test_a_count_of_calls_says_that_it_holds_the_recursion(page):
                 f"Callers (counts include a function’s calls of itself) {entry}"
 
 
+def test_blocked_and_waiting_for_a_cpu_are_apart(page):
+    profile = sample_profile()
+    for name, count, state in ("work", 100, "running"), ("work", 70, "runnable"), \
+                              ("fetch", 30, "blocked"):
+        profile.add(["main", name], count, state=state, **MAIN_THREAD)
+    page.show(profile)
+    assert page.texts(".answer section") == [
+        "Heaviest while running 100.0% 100 ms work demo",
+        "Blocked, by caller 100.0% 30.0 ms fetch demo",
+        "Waiting for a CPU 100.0% 70.0 ms work demo"]
+    for label, total in ("Waiting", "100 ms"), ("Blocked", "30.0 ms"), ("For a CPU", "70.0 ms"):
+        page.click(label)
+        assert page.text(".total b") == total
+
+
+def test_values_below_zero_are_drawn_and_have_shares_of_the_sum_without_signs(page):
+    profile = Profile(tool="", types=[("objects", "count")])
+    for name, value in ("freed", -60), ("made", 30), ("kept", 10):
+        profile.add(["main", name], value)
+    page.show(profile)
+    assert page.text(".total b") == "-20" and page.text(".card") == "-60.0% -60 freed demo"
+    assert page.box_at(0.58, 2).startswith("freed in demo -60 (-60.0%)")
+    assert page.box_at(0.62, 2).startswith("made in demo 30 (30.0%)")
+    fallen, grown = page.pixel(0.3, 2), page.pixel(0.7, 2)
+    assert fallen[2] > fallen[0] + 50 and grown[0] > grown[2] + 50
+    page.click("Functions")
+    assert [row["Self %"] for row in page.table()] == ["-60.0%", "30.0%", "10.0%", "0.0%"]
+
+
+def test_a_difference_shows_what_grew_with_its_callees(kit, page):
+    for side, count in ("old", 1000), ("new", 1890):
+        profile = sample_profile()
+        profile.add(["main", "load", "read"], count, **MAIN_THREAD)
+        profile.add(["main", "load", "parse"], count, **MAIN_THREAD)
+        profile.add(["main", "idle"], 4000, **MAIN_THREAD)
+        profile.save(kit.dir / side)
+    kit.run("diff", "old", "new", "--html", "own.html")
+    page.open("own.html")
+    assert page.texts('[aria-label="With callees"] .card') == ["+89.0% +1.78 s load demo"]
+    kit.run("diff", "old", "new", "--sort", "total", "--html", "total.html")
+    page.open("total.html", "#view=Functions")
+    [load] = [row for row in page.table() if row["Function"] == "load"]
+    assert [load[title] for title in ("Old", "New", "Percent", "Itself")] == [
+        "2.00 s", "3.78 s", "+89.0%", "0"]
+
+
 def epochs(count, pause_after):
     """Ten minutes each, with a pause of three hours. `grower` goes from 900 to 3,500 samples, but
     falls a little over the last few."""

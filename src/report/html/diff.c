@@ -50,7 +50,22 @@ static void write_metrics(struct json *json, const struct comparison *comparison
     json_integer(json, "metric", SIDE_NEW);
 }
 
-static void write_changes(struct json *json, const struct diff_report *report)
+static void write_changes(struct json *json, const char *key, const struct diff_report *report,
+                          const struct changes *changes)
+{
+    json_open(json, key, '[');
+    vector_for_each (change, changes) {
+        json_open(json, NULL, '{');
+        json_integer(json, "fn", change->function);
+        json_real(json, "noise", change->noise);
+        json_boolean(json, "isReal", change_is_real(change));
+        json_boolean(json, "fails", diff_fails(report, change));
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_comparison(struct json *json, const struct diff_report *report)
 {
     const struct comparison *const comparison = report->comparison;
     AUTO_FREE char *conclusion = diff_conclusion(report);
@@ -60,16 +75,9 @@ static void write_changes(struct json *json, const struct diff_report *report)
     for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++)
         json_real(json, NULL, comparison->sides[side].sample_size / comparison->sides[side].weight);
     json_close(json, ']');
-    json_open(json, "changes", '[');
-    vector_for_each (change, &comparison->changes) {
-        json_open(json, NULL, '{');
-        json_integer(json, "fn", change->function);
-        json_real(json, "noise", change->noise);
-        json_boolean(json, "isReal", change_is_real(change));
-        json_boolean(json, "fails", diff_fails(report, change));
-        json_close(json, '}');
-    }
-    json_close(json, ']');
+    json_text(json, "judged", comparison->judges_callees ? "total" : "self");
+    write_changes(json, "self", report, &comparison->changes);
+    write_changes(json, "total", report, &comparison->changes_with_callees);
     json_close(json, '}');
 }
 
@@ -84,6 +92,6 @@ void report_diff_html(const struct diff_report *report, FILE *stream)
     write_metrics(&json, report->comparison);
     write_tree(&json, &report->comparison->tree);
     write_samples(&json, report->comparison);
-    write_changes(&json, report);
+    write_comparison(&json, report);
     html_end(&json);
 }

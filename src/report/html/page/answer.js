@@ -2,6 +2,8 @@
 // What the page opens on: the warnings, and the heaviest functions as cards.
 
 const CARDS = 5;
+/** Waiting for a CPU gets a card from this part of the running time. */
+const LEAST_STARVING = 0.1;
 
 /**
  * @param {number} fn
@@ -46,52 +48,87 @@ function waiterAt(leaf) {
   return tree.fn[outer && imageOf(outer) ? outer : inner];
 }
 
-/** Each function's own value while running, and that of the waits that it began. */
+/** Each function's own value while running or waiting for a CPU, and that of its blocked calls. */
 const valuesByState = cached(metric => {
-  const running = new Float64Array(data.functions.length), waiting = running.slice();
+  const running = new Float64Array(data.functions.length);
+  const blocked = running.slice(), runnable = running.slice();
   forEachSample(i => {
-    const value = data.samples.values[metric][i];
-    if (facets.state && waitingGroups.includes(facets.state.of[i]))
-      waiting[waiterAt(tree.nodeOfFrame[data.samples.frame[i]])] += value;
-    else running[leafFunction(i)] += value;
+    const value = data.samples.values[metric][i], group = facets.state ? facets.state.of[i] : -1;
+    if (!waitingGroups.includes(group)) running[leafFunction(i)] += value;
+    else (blockedGroups.includes(group) ? blocked : runnable)[
+      waiterAt(tree.nodeOfFrame[data.samples.frame[i]])] += value;
   });
-  return {running, waiting};
+  return {running, blocked, runnable};
 });
+
+/** @param {Float64Array} values */
+function sumOfSizes(values) {
+  return values.reduce((sum, value) => sum + Math.abs(value), 0);
+}
 
 /**
  * @param {Float64Array} values
  * @param {number} count
  */
 function shareCards(values, count) {
-  const whole = values.reduce((sum, value) => sum + value, 0);
+  const whole = waitingGroups.length ? sumOfSizes(values) : sums(state.metric).whole;
   return heaviest(values, count).map(fn =>
     card(fn, formatShare(values[fn], whole), formatMetric(values[fn]), values[fn] / whole));
 }
 
+/**
+ * @param {DiffChange[]} changes
+ * @param {'self' | 'total'} kind
+ */
+function changeCards(changes, kind) {
+  const differences = changes.map(({fn}) => sums(1)[kind][fn] - sums(0)[kind][fn]);
+  return changes.map(({fn}, i) => card(fn, growthBadge(fn, kind),
+    formatSigned(differences[i], data.metrics[0].unit), differences[i] / differences[0]));
+}
+
 /** @param {DiffData} diff */
 function realChanges(diff) {
-  return diff.changes.filter(entry => entry.isReal).map(entry => entry.fn);
+  return diff[judged].filter(entry => entry.isReal);
+}
+
+/**
+ * As the text lists them: a real change that lies mostly in the callees. A function such as `main`
+ * only repeats the total.
+ * @param {DiffChange} change
+ */
+function isFromCallees({fn, isReal}) {
+  const nearlyAll = 0.99, old = sums(0), now = sums(1);
+  return isReal && [old, now].some(side => side.total[fn] < nearlyAll * side.whole) &&
+    2 * Math.abs(now.self[fn] - old.self[fn]) <= Math.abs(now.total[fn] - old.total[fn]);
+}
+
+/** @param {DiffData} diff */
+function changeGroups(diff) {
+  const callers = judged === 'self' ? diff.total.filter(isFromCallees).slice(0, 2) : [];
+  return [cardGroup('Largest changes beyond the noise',
+    changeCards(realChanges(diff).slice(0, callers.length ? CARDS - 1 : CARDS), judged)),
+  cardGroup('With callees', changeCards(callers, 'total'))];
 }
 
 function answerGroups() {
-  if (data.diff) {
-    const order = realChanges(data.diff).slice(0, CARDS), old = sums(0).self, now = sums(1).self;
-    return [cardGroup('Largest changes beyond the noise', order.map(fn =>
-      card(fn, growthBadge(fn), formatSigned(now[fn] - old[fn], data.metrics[0].unit),
-        (now[fn] - old[fn]) / (now[order[0]] - old[order[0]]))))];
-  }
-  const {running, waiting} = valuesByState(state.metric);
+  if (data.diff) return changeGroups(data.diff);
+  const {running, blocked, runnable} = valuesByState(state.metric);
   if (!facets.state) return [cardGroup('Heaviest functions', shareCards(running, CARDS))];
-  const waits = shareCards(waiting, running.some(Boolean) ? 2 : CARDS);
-  const runs = shareCards(running, waits.length ? CARDS - 1 : CARDS);
-  return [cardGroup('Heaviest while running', runs), cardGroup('Waiting, by caller', waits)];
+  const runs = running.some(Boolean);
+  const isStarved = sumOfSizes(runnable) >= LEAST_STARVING * sumOfSizes(running);
+  const queued = shareCards(runnable, !isStarved ? 0 : runs || blocked.some(Boolean) ? 1 : CARDS);
+  const waits = shareCards(blocked, runs ? 2 : CARDS - queued.length);
+  const left = Math.min(CARDS, CARDS + 1 - waits.length - queued.length);
+  return [cardGroup('Heaviest while running', shareCards(running, left)),
+    cardGroup('Blocked, by caller', waits), cardGroup('Waiting for a CPU', queued)];
 }
 
 /** The function to open on. */
 function firstSelection() {
-  if (data.diff) return realChanges(data.diff)[0] || heaviest(sums(state.metric).self, 1)[0] || 0;
-  const {running, waiting} = valuesByState(state.metric);
-  return heaviest(running, 1)[0] || heaviest(waiting, 1)[0] || 0;
+  const [changed] = data.diff ? realChanges(data.diff) : [];
+  const {running, blocked, runnable} = valuesByState(state.metric);
+  return changed ? changed.fn :
+    [running, blocked, runnable].flatMap(values => heaviest(values, 1))[0] || 0;
 }
 
 /**

@@ -120,7 +120,11 @@ interface DiffData {
   conclusion: string;
   /** What one sample adds to the old and to the new side's mean. */
   sampleSizes: number[];
-  changes: DiffChange[];
+  /** Which of the next two the table and the gate go by. */
+  judged: 'self' | 'total';
+  /** The changes without and with callees, largest first. */
+  self: DiffChange[];
+  total: DiffChange[];
 }
 
 /** A part of the page. `update` brings it in line with the state, and is called only if it shows. */

@@ -67,8 +67,10 @@ function figure(label, value, note) {
 function figures(fn) {
   const {self, total, whole} = sums(state.metric);
   if (data.diff) {
-    return [figure('Old, self', formatMetric(sums(0).self[fn])),
-      figure('New, self', formatMetric(sums(1).self[fn])), figure('Change', growthBadge(fn))];
+    /** @type {(title: string, kind: 'self' | 'total') => HTMLElement} */
+    const growth = (title, kind) => figure(title, growthBadge(fn, kind),
+      `${formatMetric(sums(0)[kind][fn])} → ${formatMetric(sums(1)[kind][fn])}`);
+    return [growth('Self', 'self'), growth('With callees', 'total')];
   }
   const calls = callsMetric >= 0 && figure('Calls', formatValue(sums(callsMetric).self[fn]));
   if (state.metric === callsMetric) return [calls];
@@ -114,7 +116,7 @@ class DetailsView {
       h(isStrip ? 'h2.name' : 'h2', {tabindex: -1}, isStrip ? fittedName(name) : title),
       title !== name && h('details', {}, h('summary.dim', {}, 'Full name'), h('p.mono', {}, name)),
       image && h('p.dim', {}, swatch(imageColour(image)), image),
-      h('div.figures', {}, figures(fn)), source.hottest,
+      h(data.diff ? 'div.figures.changes' : 'div.figures', {}, figures(fn)), source.hottest,
       this.list('Callers', values.callers, others && others.callers),
       this.list('Callees', values.callees, others && others.callees), source.listings);
     this.element.querySelectorAll('.source').forEach(centreHottestLine);

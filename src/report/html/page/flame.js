@@ -52,7 +52,7 @@ class FlameView {
       segments('Direction', [[false, 'Top down'], [true, 'Inverted']], this.isInverted,
         isInverted => this.invert(isInverted)),
       this.path.length > 0 && h('button.plain', {onclick: () => this.retreat()}, 'Reset zoom'),
-      this.path.length > 0 && !this.zoomed.value &&
+      this.path.length > 0 && !this.zoomed.size &&
         h('span.note', {}, 'No chosen sample is in the zoomed function.'),
       this.matchControls(), this.legend());
     this.draw();
@@ -77,10 +77,10 @@ class FlameView {
    * @param {boolean} isBackward
    */
   stepMatch(isBackward) {
-    const {found} = this, {nodeTotal} = sums(state.metric);
+    const {found} = this, {totalSize} = sums(state.metric);
     if (!found || !found.nodes.length) return;
     const count = found.nodes.length;
-    if (found.index < 0) found.nodes.sort((a, b) => nodeTotal[b] - nodeTotal[a]);
+    if (found.index < 0) found.nodes.sort((a, b) => totalSize[b] - totalSize[a]);
     found.index = (isBackward ? Math.max(found.index, 0) + count - 1 : found.index + 1) % count;
     const path = [];
     for (let node = found.nodes[found.index]; node; node = tree.parent[node])
@@ -101,6 +101,10 @@ class FlameView {
     if (data.diff) {
       return h('span.legend', {}, [[-0.8, 'less'], [0, 'within noise'], [0.8, 'more']].map(
         ([strength, text]) => h('span', {}, swatch(changeColour(Number(strength))), String(text))));
+    }
+    if (sums(state.metric).isSigned) {
+      return h('span.legend', {}, h('span', {}, swatch(changeColour(-1)), 'below zero'),
+        h('span', {}, swatch(changeColour(1)), 'above zero'));
     }
     return h('span.legend', {}, [...imageHues.keys()].slice(0, 5).map(image =>
       h('span', {}, swatch(imageColour(image)), image)));

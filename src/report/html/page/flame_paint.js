@@ -15,6 +15,12 @@ function changeStrength(box) {
 }
 
 /** @param {Box} box */
+function boxColour(box) {
+  if (data.diff) return changeColour(changeStrength(box));
+  return sums(state.metric).isSigned ? changeColour(box.value / box.size) : functionColour(box.fn);
+}
+
+/** @param {Box} box */
 function boxName(box) {
   return box.parent ? data.functions[box.fn][0] : 'all';
 }
@@ -72,7 +78,7 @@ function paintLabel(context, {box, x, width}, y, letterWidth) {
  */
 function paintHiddenMatches(canvas, rows, scroll, zoomed, leadsTo) {
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
-  const markWidth = 3, scale = canvas.clientWidth / zoomed.value, matches = searchMatches();
+  const markWidth = 3, scale = canvas.clientWidth / zoomed.size, matches = searchMatches();
   context.globalAlpha = 1;
   context.fillStyle = getComputedStyle(canvas).getPropertyValue('--accent');
   const first = Math.max(zoomed.depth, Math.floor(scroll / ROW_HEIGHT) - 1);
@@ -80,11 +86,11 @@ function paintHiddenMatches(canvas, rows, scroll, zoomed, leadsTo) {
     let left = x;
     for (const child of box.children()) {
       const isMatch = child.leaves ? matches[child.fn] : leadsTo[child.cursors[0]];
-      if (isMatch && child.value * scale < markWidth) {
+      if (isMatch && child.size * scale < markWidth) {
         context.fillRect(Math.min(left, canvas.clientWidth - markWidth),
           child.depth * ROW_HEIGHT - scroll, markWidth, ROW_HEIGHT - 1);
       }
-      left += child.value * scale;
+      left += child.size * scale;
     }
   }
 }
@@ -115,7 +121,7 @@ function paintFlame(canvas, rows, scroll, zoomed, cursor) {
       const isFaded = state.search ? !matches[box.fn] : depth < zoomed.depth;
       const painted = width > 3 ? width - 1 : width * 0.75;
       context.globalAlpha = isFaded ? 0.28 : 1;
-      context.fillStyle = data.diff ? changeColour(changeStrength(box)) : functionColour(box.fn);
+      context.fillStyle = boxColour(box);
       context.fillRect(x, y, painted, ROW_HEIGHT - 1);
       context.globalAlpha = isFaded ? 0.6 : 1;
       context.fillStyle = ink;

@@ -14,6 +14,8 @@ class Box {
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
     this.value = 0;
+    /** Its value without signs, which gives its width. */
+    this.size = 0;
     /** @type {number[]} */
     this.cursors = [];
     /** @type {number[] | null} */
@@ -27,31 +29,44 @@ class Box {
     const root = new Box(null, 0);
     root.cursors = [0];
     if (isInverted) {
-      const {nodeSelf} = sums(state.metric);
-      const other = data.diff ? sums(1 - state.metric).nodeSelf : nodeSelf;
+      const {selfSize} = sums(state.metric);
+      const other = data.diff ? sums(1 - state.metric).selfSize : selfSize;
       root.leaves = [];
       for (let node = 1; node < tree.count; node++)
-        if (nodeSelf[node] || other[node]) root.leaves.push(node);
+        if (selfSize[node] || other[node]) root.leaves.push(node);
     }
-    root.value = sums(state.metric).whole;
+    root.weigh();
     return root;
+  }
+
+  /**
+   * @param {Float64Array} own each node's
+   * @param {Float64Array} inclusive
+   */
+  sumOf(own, inclusive) {
+    if (!this.leaves) return inclusive[this.cursors[0]];
+    let sum = 0;
+    for (const leaf of this.leaves) sum += own[leaf];
+    return sum;
   }
 
   /** @param {number} metric */
   valueIn(metric) {
-    const {nodeSelf, nodeTotal} = sums(metric);
-    if (!this.leaves) return nodeTotal[this.cursors[0]];
-    let sum = 0;
-    for (const leaf of this.leaves) sum += nodeSelf[leaf];
-    return sum;
+    return this.sumOf(sums(metric).nodeSelf, sums(metric).nodeTotal);
+  }
+
+  weigh() {
+    const {isSigned, selfSize, totalSize} = sums(state.metric);
+    this.value = this.valueIn(state.metric);
+    this.size = isSigned ? this.sumOf(selfSize, totalSize) : this.value;
   }
 
   /** Heaviest first; the last may be empty. */
   children() {
     if (!this.found) {
       const boxes = this.leaves ? this.callers(this.leaves) : this.callees();
-      for (const box of boxes) box.value = box.valueIn(state.metric);
-      this.found = boxes.sort((a, b) => b.value - a.value);
+      for (const box of boxes) box.weigh();
+      this.found = boxes.sort((a, b) => b.size - a.size);
     }
     return this.found;
   }
@@ -123,7 +138,7 @@ function layOut(zoomed, width, lastRow) {
     for (const parent of rows[rows.length - 1]) {
       let x = parent.x;
       for (const box of parent.box.children()) {
-        const wide = Math.min(box.value / zoomed.value * width, parent.x + parent.width - x);
+        const wide = Math.min(box.size / zoomed.size * width, parent.x + parent.width - x);
         if (!(wide >= NARROWEST_BOX)) break;
         row.push({box, x, width: wide});
         x += wide;
@@ -137,13 +152,13 @@ function layOut(zoomed, width, lastRow) {
 
 /** Where in the tree the search's functions are. */
 function findMatches() {
-  const matches = searchMatches(), {nodeSelf, nodeTotal} = sums(state.metric);
+  const matches = searchMatches(), {nodeSelf, totalSize} = sums(state.metric);
   const isUnder = new Uint8Array(tree.count), leadsTo = new Uint8Array(tree.count), nodes = [];
   let value = 0;
   for (let node = 1; node < tree.count; node++) {
     isUnder[node] = matches[tree.fn[node]] | isUnder[tree.parent[node]];
     if (isUnder[node]) value += nodeSelf[node];
-    if (matches[tree.fn[node]] && nodeTotal[node] > 0 && !tree.isRecursive[node]) nodes.push(node);
+    if (matches[tree.fn[node]] && totalSize[node] > 0 && !tree.isRecursive[node]) nodes.push(node);
   }
   for (const node of nodes)
     for (let at = node; at && !leadsTo[at]; at = tree.parent[at]) leadsTo[at] = 1;

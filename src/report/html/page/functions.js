@@ -17,7 +17,7 @@ function valueColumn(title, values, metric = state.metric, hint = '') {
  */
 function shareColumn(title, values) {
   const {whole} = sums(state.metric);
-  return {title, value: fn => values[fn], cell: fn =>
+  return {title, value: fn => Math.abs(values[fn]), cell: fn =>
     [formatShare(values[fn], whole), bar(values[fn] / whole, imageColour(data.functions[fn][1]))]};
 }
 
@@ -68,31 +68,46 @@ function callColumns() {
   return [...columns, shareColumn('Self %', sums(state.metric).self)];
 }
 
-/** @type {Map<number, DiffChange>} */
-const diffChanges = new Map(data.diff ? data.diff.changes.map(entry => [entry.fn, entry]) : []);
+/** Whether a comparison goes by functions' own values, or by those with callees. */
+const judged = data.diff ? data.diff.judged : 'self';
+
+/** @param {'self' | 'total'} kind */
+function changesByFunction(kind) {
+  return new Map((data.diff ? data.diff[kind] : []).map(entry => [entry.fn, entry]));
+}
+
+const diffChanges = {self: changesByFunction('self'), total: changesByFunction('total')};
 
 /**
- * A change of a function's own value, coloured if it is real.
+ * A function's change in percent, coloured if it is real.
  * @param {number} fn
  */
-function growthBadge(fn) {
-  const {isReal, fails} = diffChanges.get(fn) || {isReal: false, fails: false};
-  return badge(sums(0).self[fn], sums(1).self[fn], isReal, fails ? ' FAIL' : '');
+function growthBadge(fn, kind = judged) {
+  const {isReal, fails} = diffChanges[kind].get(fn) || {isReal: false, fails: false};
+  return badge(sums(0)[kind][fn], sums(1)[kind][fn], isReal, fails ? ' FAIL' : '');
+}
+
+/**
+ * @param {string} title
+ * @param {'self' | 'total'} kind
+ * @returns {Column<number>}
+ */
+function changeColumn(title, kind) {
+  const old = sums(0)[kind], now = sums(1)[kind];
+  return {title, value: fn => Math.abs(now[fn] - old[fn]),
+    cell: fn => formatSigned(now[fn] - old[fn], data.metrics[0].unit)};
 }
 
 /** @returns {Column<number>[]} */
 function diffColumns() {
-  const old = sums(0), now = sums(1), {unit} = data.metrics[0];
+  const old = sums(0)[judged], now = sums(1)[judged];
   const noise = new Float64Array(data.functions.length);
-  diffChanges.forEach(entry => noise[entry.fn] = entry.noise);
+  diffChanges[judged].forEach(entry => noise[entry.fn] = entry.noise);
   return [
-    valueColumn('Old', old.self), valueColumn('New', now.self),
-    {title: 'Change', value: fn => Math.abs(now.self[fn] - old.self[fn]),
-      cell: fn => formatSigned(now.self[fn] - old.self[fn], unit)},
-    {title: 'Percent', value: fn => now.self[fn] / old.self[fn] || 0, cell: growthBadge},
+    valueColumn('Old', old), valueColumn('New', now), changeColumn('Change', judged),
+    {title: 'Percent', value: fn => now[fn] / old[fn] || 0, cell: fn => growthBadge(fn)},
     valueColumn('Noise', noise, 0, 'A change up to this size is not to be believed'),
-    {title: 'With callees', value: fn => Math.abs(now.total[fn] - old.total[fn]),
-      cell: fn => formatSigned(now.total[fn] - old.total[fn], unit)},
+    judged === 'self' ? changeColumn('With callees', 'total') : changeColumn('Itself', 'self'),
   ];
 }
 

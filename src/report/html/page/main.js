@@ -59,10 +59,10 @@ function headerView() {
     h('h1', {}, data.subject), total, facts,
     h('button.plain', {onclick: () => setTheme(!isDark())}, 'Light / dark'));
   return {element, update() {
-    const metric = data.metrics[state.metric], {whole} = sums(state.metric);
+    const metric = data.metrics[state.metric], {nodeTotal, whole, isSigned} = sums(state.metric);
     const isFiltered = Object.values(state.filters).some(Boolean) || state.range !== null;
-    fill(total, h('b', {}, formatMetric(whole)), ` ${metric.name}`,
-      isFiltered && ` (${formatShare(whole, metric.total)} of all)`);
+    fill(total, h('b', {}, formatMetric(nodeTotal[0])), ` ${metric.name}`,
+      isFiltered && !isSigned && ` (${formatShare(whole, metric.total)} of all)`);
     fill(facts, headerFacts());
   }};
 }

@@ -140,7 +140,22 @@ function leafFunction(sample) {
   return data.sites.fn[data.frames.site[data.samples.frame[sample]]];
 }
 
-/** For a metric: own and inclusive values of each node and of each function. */
+/**
+ * The nodes' values without their signs, which only a profile of differences has.
+ * @param {number[]} values
+ */
+function nodeSizes(values) {
+  const selfSize = new Float64Array(tree.count);
+  forEachSample(i => selfSize[tree.nodeOfFrame[data.samples.frame[i]]] += Math.abs(values[i]));
+  const totalSize = selfSize.slice();
+  for (let node = tree.count - 1; node > 0; node--) totalSize[tree.parent[node]] += totalSize[node];
+  return {selfSize, totalSize};
+}
+
+/**
+ * For a metric: own and inclusive values of each node and of each function. Shares are of `whole`,
+ * the sum without signs.
+ */
 const sums = cached(metric => {
   const values = data.samples.values[metric];
   const nodeSelf = new Float64Array(tree.count);
@@ -157,7 +172,9 @@ const sums = cached(metric => {
     forEachSample(i => given[leafFunction(i)] += data.samples.values[inclusiveMetrics[metric]][i]);
     given.forEach((value, fn) => total[fn] = value || total[fn]);
   }
-  return {nodeSelf, nodeTotal, self, total, whole: nodeTotal[0]};
+  const isSigned = values.some(value => value < 0);
+  const sizes = isSigned ? nodeSizes(values) : {selfSize: nodeSelf, totalSize: nodeTotal};
+  return {nodeSelf, nodeTotal, self, total, ...sizes, isSigned, whole: sizes.totalSize[0]};
 });
 
 /**
@@ -180,13 +197,13 @@ function formatMetric(value, metric = state.metric) {
 }
 
 /**
- * The indexes of the largest of `values` above 0.
+ * The indexes of the `values` that are furthest from 0.
  * @param {ArrayLike<number>} values
  */
 function heaviest(values, count = Infinity) {
   const indexes = [];
-  for (let i = 0; i < values.length; i++) if (values[i] > 0) indexes.push(i);
-  return indexes.sort((a, b) => values[b] - values[a]).slice(0, count);
+  for (let i = 0; i < values.length; i++) if (values[i]) indexes.push(i);
+  return indexes.sort((a, b) => Math.abs(values[b]) - Math.abs(values[a])).slice(0, count);
 }
 
 /**
@@ -207,6 +224,7 @@ function stateGroups(...names) {
   return names.map(name => known.indexOf(name)).filter(group => group >= 0);
 }
 
+const blockedGroups = stateGroups('blocked'), runnableGroups = stateGroups('runnable');
 const waitingGroups = stateGroups('blocked', 'runnable');
 const runningGroups = stateGroups('running', 'kernel');
 

@@ -54,7 +54,7 @@ function hottestLine(counted) {
 }
 
 /** @type {(a: {self: number, total: number}, b: {self: number, total: number}) => number} */
-const hotterFirst = (a, b) => b.total - a.total || b.self - a.self;
+const hotterFirst = (a, b) => Math.abs(b.total) - Math.abs(a.total) || b.self - a.self;
 
 /** @param {Element} box a listing's */
 function centreHottestLine(box) {

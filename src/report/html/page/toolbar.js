@@ -49,11 +49,15 @@ function facetMenu(key, label, all) {
 function stateSwitch() {
   const element = h('div');
   /** @type {[number[] | undefined, string][]} */
-  const choices = [[undefined, 'All'], [runningGroups, 'Running'], [waitingGroups, 'Waiting']];
+  const choices = [[undefined, 'All'], [runningGroups, 'Running'], [waitingGroups, 'Waiting'],
+    [blockedGroups, 'Blocked'], [runnableGroups, 'For a CPU']];
+  // The two kinds of waiting unfold when it is chosen.
+  const shown = () => waitingGroups.length > 1 && state.filters.state &&
+    state.filters.state !== runningGroups ? choices : choices.slice(0, 3);
   remember('state', () => state.filters.state && new Map(choices).get(state.filters.state) || '',
     text => state.filters.state = (choices.find(([, name]) => name === text) || choices[0])[0]);
   return {element, update: () => fill(element,
-    segments('State', choices, state.filters.state, groups => changeFilters({state: groups})))};
+    segments('State', shown(), state.filters.state, groups => changeFilters({state: groups})))};
 }
 
 /** @returns {View} */
