@@ -1,6 +1,9 @@
 """perf.data that is built by hand: other machines, rare orders of records, and damage."""
 import json
+import os
+import shutil
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -84,6 +87,38 @@ def test_forks_execs_and_ids_that_are_used_again(kit):
     recording.sample(8, 0x1000)
     assert places(kit, recording) == {
         ("parent", "parent"): 1, ("child", "child"): 1, ("renamed", "parent"): 1}
+
+
+def test_a_file_without_a_recorded_build_is_known_by_its_inode_and_age(kit):
+    program = Path(shutil.copy(kit.build("report/family.c", "-fno-omit-frame-pointer"), kit.dir))
+    symbols = [line.split() for line in kit.execute("nm", program).stdout.splitlines()]
+    address = next(int(symbol[0], 16) for symbol in symbols if symbol[-1] == "in_child")
+
+    def stack(**identity):
+        recording = Recording()
+        recording.map(7, 0x11000, 0x1000, str(program), 0x1000, **identity)
+        recording.sample(7, 0x10000 + address)
+        return stacks(kit, recording)
+
+    inode = program.stat().st_ino
+    assert stack(inode=inode) == [":7;in_child 1"]
+    assert stack(inode=inode, generation=1) == [":7;in_child 1"], "as from perf inject --jit"
+    assert stack(inode=inode + 1) == [":7;??? 1"]
+    os.utime(program, (2**32, 2**32))
+    assert stack(inode=inode) == [":7;??? 1"]
+
+
+def test_generated_code_is_named_by_its_perf_map(kit):
+    recording, pid = Recording(), os.getpid()
+    recording.name(pid, "node")
+    recording.map(pid, 0x1000, 0x1000, "//anon")
+    recording.sample(pid, 0x1008, (IN_USER, 0x1008, 0x1020))
+    names = Path(f"/tmp/perf-{pid}.map")
+    names.write_text("1000 10 inner\n1010 10 outer\n")
+    try:
+        assert stacks(kit, recording) == ["node;outer;inner 1"]
+    finally:
+        names.unlink()
 
 
 def kernel_recording(start):

@@ -62,8 +62,8 @@ class Recording:
         self.add(4, struct.pack("<4iQ", pid, 0, pid, 0, 0))
 
     def map(self, pid: int, start: int, size: int, path: str, offset: int = 0, mode: int = USER,
-            time: int = 0) -> None:
-        place = struct.pack("<2i3Q24x2I", pid, pid, start, size, offset, 5, 2)
+            time: int = 0, inode: int = 0, generation: int = 0) -> None:
+        place = struct.pack("<2i3Q8x2Q2I", pid, pid, start, size, offset, inode, generation, 5, 2)
         self.add(10, place + padded(path), mode, time)
 
     def map_kernel(self, start: int) -> None:

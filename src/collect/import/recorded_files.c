@@ -14,6 +14,9 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+/* What `perf inject --jit` gives to the files that it writes. */
+enum { MADE_UP_GENERATION = 1 };
+
 char *recorded_files_cached_path(const char *build_id, const char *name)
 {
     const char *const chosen = getenv("PERF_BUILDID_DIR"), *const home = getenv("HOME");
@@ -82,7 +85,8 @@ static bool is_other_inode(const struct mapped_file *file, int fd, const struct 
 {
     long generation = 0;
     return (file->inode && (uint32_t)status->st_ino != (uint32_t)file->inode) ||
-           (file->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 && generation &&
+           (file->generation > MADE_UP_GENERATION &&
+            ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 && generation &&
             (uint32_t)generation != file->generation);
 }
 
