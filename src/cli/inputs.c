@@ -14,37 +14,11 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-static bool is_epoch_name(const char *name)
-{
-    return strspn(name, "0123456789") >= strlen("YYYYMMDDhhmm");
-}
-
 static struct error *read_directory(const char *path, const struct selection_settings *within,
                                     struct profile **out)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
-    if (!real)
-        return error_errno(errno, "cannot read %s", path);
-    struct store_selection selection = selection_from(within);
-    char *const last = strrchr(real, '/');
-    char *const before = memrchr(real, '/', (size_t)(last - real));
-    const char *epoch = NULL;
-    if (is_epoch_name(last + 1)) {
-        *last = '\0';
-        epoch = last + 1;
-    } else if (before && is_epoch_name(before + 1)) {
-        *before = *last = '\0';
-        epoch = before + 1;
-        selection.host = last + 1;
-    }
-    if (epoch && selection.epoch_count)
-        return error_usage("--epoch selects from a database, and %s is one epoch", path);
-    if (epoch) {
-        selection.epochs = &epoch;
-        selection.epoch_count = 1;
-    }
     AUTO_PROFILE struct profile *profile = NULL;
-    TRY(store_load(epoch ? real : path, &selection, &profile));
+    TRY(selection_load_directory(path, "all", selection_from(within), &profile));
     if (!profile->samples.count && (within->label || within->process || within->cgroup))
         return error_new("no samples of %s match the selection", path);
     *out = TAKE(profile);

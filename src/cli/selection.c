@@ -95,16 +95,15 @@ static char *pattern_of_build(const char *path)
     return pattern;
 }
 
-/* `directory` may also be one epoch of a database, or one host's part of that. */
-static struct error *load_directory(const char *directory, const char *usual_epochs,
-                                    struct store_selection selection, struct profile **out)
+struct error *selection_load_directory(const char *directory, const char *usual_epochs,
+                                       struct store_selection selection, struct profile **out)
 {
     CLEANUP(database_path_deinit) struct database_path path = {0};
     database_path_find(directory, &path);
     if (*path.epoch.name && selection.epoch_count)
-        return error_usage("-epoch selects from a database, and %s is one epoch", directory);
-    if (path.host && selection.host)
-        return error_usage("--host selects from a database, and %s is one host", directory);
+        return error_usage("--epoch selects from a database, and %s is one epoch", directory);
+    if (path.host && selection.host && !text_equal(path.host, selection.host))
+        return error_usage("%s holds only the host %s", directory, path.host);
     const char *const epoch = *path.epoch.name ? path.epoch.name : usual_epochs;
     if (!selection.epoch_count) {
         selection.epochs = &epoch;
@@ -130,7 +129,8 @@ static struct error *load(const struct selection_settings *settings, struct text
         return error_usage("-epoch and --host select from a database, not from saved profiles");
     if (files->count)
         return store_load_files(files->items, files->count, &selection, out);
-    return load_directory(database, settings->defaults_to_all ? "all" : "latest", selection, out);
+    return selection_load_directory(database, settings->defaults_to_all ? "all" : "latest",
+                                    selection, out);
 }
 
 static void tell_of_damage(const struct profile *profile, int *status)

@@ -48,6 +48,11 @@ MUST_USE struct error *selection_take_database(struct selection_settings *settin
                                                struct text_list *words);
 /* Whether `word` names a saved profile, and not an image or an epoch. */
 bool selection_is_profile_file(const char *word);
+/* `directory` may also be one epoch of a database, or one host's part of that. `usual_epochs`
+ * stands for the selection's if it has none. */
+MUST_USE struct error *selection_load_directory(const char *directory, const char *usual_epochs,
+                                                struct store_selection selection,
+                                                struct profile **out);
 /* Loads the saved profiles or the database among `words`, or else the usual one, by default its
  * latest epoch. The other words are images. Damaged files are named on standard error, and set
  * `*status`. Finding no sample is an error. */
