@@ -88,6 +88,25 @@ def test_long_names_leave_the_line_numbers_of_false_sharing_clear(page):
     assert page.is_in_sight("button.byte")
 
 
+def test_false_sharing_shows_the_users_line_in_text_and_page(kit, page):
+    header = "/usr/include/c++/12/bits/atomic_base.h"
+    inlined = Frame("left", 0x100, line=7, file="shop.cc", inlined=(("fetch_add", 618),),
+                    inlined_file=header)
+    called = [Frame("right", 0x200, line=9, file="shop.cc"),
+              Frame("operator++", 0x300, line=385, file=header)]
+    profile = dprof_profile(64)
+    for thread, stack in enumerate([[inlined], called]):
+        common = dict(thread_number=thread, thread="t", object="pair", object_start=0x4000)
+        profile.add(stack[-1:], 50, 0, 50, 0, address=0x4000, found="from the registers", **common)
+        profile.add(stack, 0, 0, 0, 50, cache_line=0x4000, interleavings=30, offset=8 * thread,
+                    size=8, access="write", **common)
+    page.show(profile, "--metric", "samples")
+    page.click("Show")
+    [text] = re.findall("# false sharing: .*", kit.run("report", "in").stdout)
+    assert page.texts(".panel .site .dim") == re.findall(r" at (\S+)", text) == [
+        "shop.cc:7", "shop.cc:9"]
+
+
 def test_a_count_of_calls_says_that_it_holds_the_recursion(page):
     """As the probes record fib(20): its calls of itself stay in the context of the first."""
     profile = Profile("dappprof", types=[("calls", "count"), ("elapsed", "nanoseconds")])

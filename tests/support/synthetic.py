@@ -29,6 +29,7 @@ class Frame:
     file: str = ""
     image: Image = DEMO
     inlined: tuple[tuple[str, int], ...] = ()  # names and lines, the outermost first
+    inlined_file: str = ""  # of those, if it is another
 
 
 def varint(value: int) -> bytes:
@@ -94,7 +95,8 @@ class Profile:
         record = message(number) if is_marker else message(number, image, address)
         lines = [(frame.name, frame.line, frame.start)] if frame.name else []
         for name, line, start in reversed(lines + [(*call, 0) for call in frame.inlined]):
-            function = self.functions.setdefault((name, frame.file, frame.image, start),
+            file = frame.file if start else frame.inlined_file or frame.file
+            function = self.functions.setdefault((name, file, frame.image, start),
                                                  len(self.functions) + 1)
             record += field(4, message(function, line))
         self.records.append(field(4, record))
