@@ -15,7 +15,6 @@ WIDE, PHONE = (1280, 860), (390, 844)
 class Page:
     def __init__(self, kit, driver, size):
         self.kit, self.driver, self.url, self.is_phone = kit, driver, "", size == PHONE
-        driver.get("about:blank")
         driver.set_viewport(*size)
         wait_until(lambda: self.run("return [innerWidth, innerHeight]") == list(size), "the size")
 
@@ -32,8 +31,10 @@ class Page:
             return script.title""", script, json.dumps(arguments)))
 
     def open(self, name, address=""):
-        self.url = (self.kit.dir / name).as_uri()
-        self.driver.get("about:blank")  # or a change after the # would load nothing
+        url = (self.kit.dir / name).as_uri()
+        if address and url == self.url:
+            self.driver.get("about:blank")  # or the browser would only move within the page
+        self.url = url
         self.driver.get(self.url + address)
 
     def show(self, profile, *options):

@@ -8,7 +8,10 @@
 /** An operator's signs, and Go's `pkg.(*Type).Method`, only look like lists. */
 const NAME_TOKEN = new RegExp([
   /\boperator ?(?:\(\)|<=>|<<=?|>>=?|[<>]=?|->\*?)(?: (?=<))?/, /\(anonymous namespace\)/,
-  /\.\(\*?\w+\)/, /\bdecltype /, /->/, /\w+/, /[^]/].map(token => token.source).join('|'), 'g');
+  /\.\(\*?\w+\)/, /\bdecltype /, /->/, /\w+(?:::(?!operator)\w+)*/, /[^]/,
+].map(token => token.source).join('|'), 'g');
+/** What the token before a list holds. */
+const BEFORE_LIST = {'(': /[^ ]/, '<': /[\w:\])=+*/%^&|~!-]/};
 const DEEPEST_LIST = 64;
 
 /**
@@ -26,18 +29,17 @@ function parseName(name) {
   };
   let previous = '';
   for (const token of name.match(NAME_TOKEN) || []) {
-    const mayOpen = open.length < DEEPEST_LIST && (open.length > 1 || /[\w:]/.test(previous) ||
-      (token === '(' ? /[^ ]/ : /[\])=+*/%^&|~!-]/).test(previous));
-    previous = token;
     while (token === ')' && innermost().close === '>') giveUp();
     if (token === innermost().close) {
       const list = /** @type {NameList} */ (open.pop());
       innermost().parts.push(list);
-    } else if ((token === '<' || token === '(') && mayOpen) {
+    } else if ((token === '<' || token === '(') && open.length < DEEPEST_LIST &&
+        (open.length > 1 || BEFORE_LIST[token].test(previous))) {
       open.push({open: token, close: token === '<' ? '>' : ')', parts: []});
     } else {
       innermost().parts.push(token);
     }
+    previous = token;
   }
   while (open.length > 1) giveUp();
   return open[0].parts;
@@ -66,6 +68,16 @@ function withoutTypes(name) {
     .replace(/\)( const| volatile| &&?)+/g, ')').replace(/\[abi:\w+\]/g, '');
 }
 
+/**
+ * The two forms that are more than the name with parts replaced by `…`: without its types, and
+ * then without its lists.
+ * @param {NamePart[]} parts
+ */
+function plainForms(parts) {
+  const plain = withoutTypes(elideLists(parts, 0));
+  return [plain, plain.replace(/(operator\(\))|(?!^) ?(?:<…?>|\(…?\))/g, '$1')];
+}
+
 /** @type {Map<string, string[]>} */
 const knownForms = new Map();
 
@@ -76,8 +88,7 @@ const knownForms = new Map();
 function nameForms(name) {
   let forms = knownForms.get(name);
   if (!forms) {
-    const parts = parseName(name), plain = withoutTypes(elideLists(parts, 0));
-    const bare = plain.replace(/(operator\(\))|(?!^) ?(?:<…?>|\(…?\))/g, '$1');
+    const parts = parseName(name), [plain, bare] = plainForms(parts);
     const scopes = bare.split('::');
     forms = [name, ...[2, 1, 0].map(depth => elideLists(parts, depth)), plain, bare,
       ...scopes.slice(1).map((_, i) => `…${scopes.slice(i + 1).join('::')}`)];

@@ -28,7 +28,7 @@ function textFinder(search) {
   return name => {
     const lower = name.toLowerCase();
     return holdsInOrder(lower, pieces) || (words.length > 1 && holdsInOrder(lower, words) &&
-      nameForms(name).some(form => holdsInOrder(form.toLowerCase(), pieces)));
+      plainForms(parseName(name)).some(form => holdsInOrder(form.toLowerCase(), pieces)));
   };
 }
 
