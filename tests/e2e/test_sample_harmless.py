@@ -12,7 +12,7 @@ import pytest
 
 import fake_machine
 from harness import require, require_root, wait_until
-from sampling import Sampled, in_every_mode, needs, owner
+from sampling import Sampled, in_every_mode, needs, owner, saved_books
 
 WAITS = ["epoll_wait", "poll", "nanosleep", "recv", "sigtimedwait"]
 UNDISTURBED_WAITS = "".join(f"{name} 0 0\n" for name in WAITS)
@@ -186,6 +186,19 @@ def test_threads_come_and_go_by_the_thousand(kit, mode):
     assert target.poll() is None
     assert run.count("main") == pytest.approx(500, rel=0.1)
     assert run.count() < 1100
+
+
+@pytest.mark.parametrize("mode", ["root", "user"])
+def test_threads_that_end_during_a_slow_attach_are_not_counted(kit, mode):
+    """strace holds profkit up between the events of one CPU and those of the next."""
+    require("strace")
+    target = start_ready(kit, "threads", "churn", 60, mode=mode)
+    for nth in range(2, 6):
+        kit.execute("strace", "-o", "/dev/null", f"--inject=ioctl:delay_enter=10ms:when={nth}+4",
+                    kit.profkit, "sample", target.pid, 0.1, "-file", "/dev/null", "--save",
+                    "slow.pb.gz", **needs(mode))
+        # The main thread and one other live at a time.
+        assert saved_books(kit, "slow.pb.gz")["lifetimes"] < 250
 
 
 @pytest.mark.alone  # reading them all takes a good part of the run

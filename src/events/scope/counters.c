@@ -66,9 +66,10 @@ static struct perf_event_attr attributes_of(const struct scope_counters *counter
 {
     struct perf_event_attr attributes = idle_attributes();
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    attributes.disabled = 1;
     attributes.inherit = follows_threads(counters);
-    attributes.enable_on_exec = counters->options->scope.kind == SCOPE_COMMAND;
+    /* A thread made while an event is being turned on may inherit it as off. */
+    attributes.disabled = attributes.enable_on_exec =
+        counters->options->scope.kind == SCOPE_COMMAND;
     if (index == REFERENCE)
         return attributes;
     const struct sampled_event *const event = &counters->options->events[index];
@@ -177,9 +178,8 @@ static struct error *open_event(struct scope_counters *counters, size_t event, i
                 counters->opened.count;
         vector_push(&counters->opened,
                     {fd, event, attributes.sample_period, .is_stand_in = is_stand_in});
-        if ((event != REFERENCE &&
-             ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counters->owners.items[ring]) != 0) ||
-            (kind != SCOPE_COMMAND && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0))
+        if (event != REFERENCE &&
+            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, counters->owners.items[ring]) != 0)
             return error_errno(errno, "cannot start a perf event");
     }
     return NULL;

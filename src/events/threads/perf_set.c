@@ -65,8 +65,10 @@ static void describe_events(struct perf_set *set, const struct source_options *o
 
     set->stream_count = sees_kernel && !options->cpu_only ? STREAM_COUNT : STREAM_SWITCH_SAMPLES;
     for (size_t i = 0; i < set->stream_count; i++) {
-        set->attributes[i].disabled = set->attributes[i].inherit = 1;
-        set->attributes[i].enable_on_exec = at_exec;
+        set->attributes[i].inherit = 1;
+        /* A thread made while an event is being turned on may inherit it as off. The kernel swaps
+         * the events of related threads, so that can spread to all later ones. */
+        set->attributes[i].disabled = set->attributes[i].enable_on_exec = at_exec;
         set->attributes[i].exclude_kernel = !sees_kernel;
     }
 }
@@ -83,9 +85,9 @@ static void close_rings(struct perf_set *set, size_t first_stream)
 static void drop_streams(struct perf_set *set, size_t first_stream)
 {
     for (size_t i = first_stream; i < set->stream_count; i++) {
-        vector_for_each (fd, &set->event_fds[i])
-            close(*fd);
-        vector_deinit(&set->event_fds[i]);
+        vector_for_each (event, &set->events[i])
+            close(event->fd);
+        vector_deinit(&set->events[i]);
     }
     close_rings(set, first_stream);
     set->stream_count = MIN(set->stream_count, first_stream);
@@ -193,10 +195,17 @@ struct error *perf_set_add_thread(struct perf_set *set, pid_t tid)
         const int fd = open_most_precise(&set->attributes[stream], tid, cpu);
         if (fd < 0)
             return errno == ESRCH ? NULL : perf_explain_refusal(errno);
-        vector_push(&set->event_fds[stream], fd);
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->ring_fds[i]) != 0)
-            return perf_explain_refusal(errno);
+        vector_push(&set->events[stream], {fd, set->ring_fds[i]});
     }
+    return NULL;
+}
+
+struct error *perf_set_connect(const struct perf_set *set)
+{
+    for (size_t stream = set->stream_count; stream-- > 0;)
+        vector_for_each (event, &set->events[stream])
+            if (ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, event->ring_fd) != 0)
+                return perf_explain_refusal(errno);
     return NULL;
 }
 
@@ -263,7 +272,6 @@ struct error *perf_set_add_tree(struct perf_set *set, pid_t pid, size_t most_des
 
 void perf_set_enable(struct perf_set *set, enum perf_stream stream, bool is_enabled)
 {
-    set->attributes[stream].disabled = !is_enabled;
-    vector_for_each (fd, &set->event_fds[stream])
-        ioctl(*fd, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    vector_for_each (event, &set->events[stream])
+        ioctl(event->fd, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }

@@ -15,6 +15,10 @@ enum perf_stream {
     STREAM_COUNT,
 };
 
+struct opened_event {
+    int fd, ring_fd;
+};
+
 struct perf_set {
     struct perf_event_attr attributes[STREAM_COUNT];
     size_t stream_count;
@@ -24,10 +28,10 @@ struct perf_set {
     /* By stream, then by CPU. */
     struct perf_ring *rings;
     int *ring_fds;
-    VECTOR(int) event_fds[STREAM_COUNT];
+    VECTOR(struct opened_event) events[STREAM_COUNT];
 };
 
-/* With `at_exec` the events start at the thread's next exec, and otherwise when enabled. */
+/* With `at_exec` the events start at the thread's next exec, and otherwise at once. */
 MUST_USE struct error *perf_set_init(struct perf_set *set, const struct source_options *options,
                                      bool at_exec);
 void perf_set_deinit(struct perf_set *set);
@@ -36,6 +40,8 @@ MUST_USE struct error *perf_set_add_thread(struct perf_set *set, pid_t tid);
 /* Every thread of a running process and of its descendants. Where that takes many events it drops
  * STREAM_SWITCH_SAMPLES, so `stream_count` may fall. */
 MUST_USE struct error *perf_set_add_tree(struct perf_set *set, pid_t pid, size_t most_descriptors);
+/* Until then the events write no records. */
+MUST_USE struct error *perf_set_connect(const struct perf_set *set);
 /* The most threads that a tree may have, on so many CPUs. */
 size_t perf_set_most_threads(size_t cpu_count, size_t most_descriptors);
 void perf_set_enable(struct perf_set *set, enum perf_stream stream, bool is_enabled);

@@ -29,6 +29,8 @@ struct perf_source {
     bool is_adopting; /* threads are coming from /proc, not from records */
     struct pid_list swept;
     bool tracking_was_lost;
+    uint64_t complete_ns; /* since when every CPU's events have had a ring */
+    uint64_t roll_call_ns;
     uint64_t due_ns; /* when the rings should next be read */
     struct throttle throttle;
     uint64_t switches;
@@ -108,6 +110,9 @@ static void on_record(void *context, size_t ring, const struct perf_event_header
     struct perf_source *const source = source_of(sampler);
     const struct perf_origin origin = perf_record_origin(record);
     const size_t cpu_count = source->set.cpu_count;
+    /* A thread that one CPU reported as new may have ended on another, unreported. */
+    if (origin.time_ns < source->complete_ns && record->type != PERF_RECORD_EXIT)
+        return;
     sampler->time_ns = MAX(origin.time_ns, sampler->start_ns);
     if (record->type == PERF_RECORD_SAMPLE)
         on_sample(sampler, ring, record);
@@ -198,6 +203,31 @@ static void list_active(struct sampler *sampler,
             vector_push(&source->swept, (*watch)->thread->tid);
 }
 
+static bool is_unreported(const struct listener *listener, const struct watch *watch)
+{
+    (void)listener;
+    return !watch->switched.cpus && watch->switched.phase != PHASE_ASLEEP;
+}
+
+/* /proc still lists a thread for a moment after perf has let go of it. No record tells of its end.
+ */
+static void call_roll(struct sampler *sampler, uint64_t now_ns)
+{
+    struct perf_source *const source = source_of(sampler);
+    source->roll_call_ns = now_ns + time_between(sampler->start_ns, now_ns);
+    list_active(sampler, is_unreported);
+    vector_for_each (tid, &source->swept) {
+        struct watch *watch = sampler_watch(sampler, *tid);
+        if (!watch || inspect_state(sampler, watch, &(struct proc_syscall){0}) != FOUND_GONE)
+            continue;
+        catch_up(sampler, clock_now_ns());
+        if ((watch = sampler_watch(sampler, *tid)) && is_unreported(&source->listener, watch)) {
+            sampler->time_ns = watch->born_ns;
+            process_tree_remove_thread(sampler->tree, watch->thread);
+        }
+    }
+}
+
 static void sweep(struct sampler *sampler, uint64_t gap_ns)
 {
     struct perf_source *const source = source_of(sampler);
@@ -232,6 +262,8 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     const uint64_t longest_sleep_ns = sampler->options->most_delay_ns ?: LONGEST_SLEEP_NS;
     if (sampler->options->event)
         return now_ns + longest_sleep_ns;
+    if (!sampler->launch && now_ns >= source->roll_call_ns)
+        call_roll(sampler, now_ns);
     const uint64_t gap_ns =
         sampler_take_sweep(sampler, now_ns,
                            listener->needs_stops                ? sampler_budget_for_stops(sampler)
@@ -323,8 +355,8 @@ static struct error *attach(struct sampler *sampler)
 {
     struct perf_source *const source = source_of(sampler);
     TRY(perf_set_add_tree(&source->set, sampler->pid, sampler->most_open_files * 3));
-    for (size_t stream = source->set.stream_count; stream-- > 0;)
-        perf_set_enable(&source->set, (enum perf_stream)stream, true);
+    TRY(perf_set_connect(&source->set));
+    source->complete_ns = clock_now_ns();
     sampler_adopt_all(sampler);
     return sampler_begin(sampler);
 }
@@ -337,6 +369,7 @@ static struct error *open_and_begin(struct sampler *sampler)
     if (!sampler->launch)
         return attach(sampler);
     TRY(perf_set_add_thread(&source->set, sampler->pid));
+    TRY(perf_set_connect(&source->set));
     return sampler_begin(sampler);
 }
 

@@ -40,7 +40,7 @@ static void ration_timer(struct throttle *throttle, struct perf_set *set, uint64
     throttle->timer_is_off = !throttle->timer_is_off;
     perf_set_enable(set, STREAM_SAMPLES, !throttle->timer_is_off);
     const uint64_t timed_ns =
-        MAX(SHORTEST_TIMED_NS, set->event_fds[STREAM_SAMPLES].count * TIMED_NS_PER_EVENT);
+        MAX(SHORTEST_TIMED_NS, set->events[STREAM_SAMPLES].count * TIMED_NS_PER_EVENT);
     const uint64_t last_ns = MIN(now_ns - throttle->timer_changed_ns, 3 * timed_ns);
     throttle->timer_change_ns =
         now_ns +
