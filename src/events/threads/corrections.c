@@ -105,8 +105,12 @@ bool corrections_apply(struct listener *listener, struct watch *watch, uint64_t 
 void corrections_close(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
     const struct switched_state *const state = &watch->switched;
-    /* A thread that has gone has taken its counts with it, and its id may show another's. */
-    if ((may_change_hands(watch) && time_ns < listener->sampler->end_ns) ||
+    /* A thread that has gone has taken its counts with it, and its id may show another's. Only a
+     * main thread or a traced one stays until it is collected. */
+    const bool may_stay = watch->thread->tid == watch->thread->process->pid
+                              ? !may_change_hands(watch)
+                              : watch->stop.asked_ns != 0;
+    if ((!may_stay && time_ns < listener->sampler->end_ns) ||
         !corrections_apply(listener, watch, time_ns))
         correct(listener, watch, state->mean_excess_ns * (int64_t)state->wakes,
                 state->mean_delay_ns * (int64_t)state->wakes);

@@ -5,9 +5,10 @@
 
 #include <errno.h>
 
-enum { LINE_SIZE = 4096, MOST_WAIT_ADDRESSES = 1 << 14 };
+enum { LINE_SIZE = 4096, MOST_WAIT_ADDRESSES = 1 << 14, READ_ONCE = -2 };
 
-/* The descriptor is kept for the next time, while there are descriptors to spare. */
+/* From the second reading on the descriptor is kept, while there are descriptors to spare. An idle
+ * thread is read only once, and closing a dead thread's file is dear. */
 static bool read_line(struct sampler *sampler, pid_t tid, const char *name, int *kept,
                       char line[LINE_SIZE])
 {
@@ -16,11 +17,12 @@ static bool read_line(struct sampler *sampler, pid_t tid, const char *name, int 
         return false;
     const ssize_t size = pread(fd, line, LINE_SIZE - 1, 0);
     const int errnum = errno;
-    if (*kept < 0 && sampler->open_files < sampler->most_open_files) {
+    if (*kept == READ_ONCE && sampler->open_files < sampler->most_open_files) {
         *kept = fd;
         sampler->open_files++;
     } else if (*kept < 0) {
         close(fd);
+        *kept = READ_ONCE;
     }
     line[MAX(size, 0)] = '\0';
     errno = errnum;
