@@ -1,5 +1,6 @@
 """Pushing, against a stand-in server on loopback."""
 import base64
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -234,7 +235,8 @@ def test_a_machine_with_counters_has_a_cpu_view(kit, server, events):
     assert sum(push.cpu_ns for push in server.accepted) == pytest.approx(0.5e9, rel=0.2)
     for source in (("-db", "db"), ("run",)):
         report = kit.run("dcpiprof", *source).stdout
-        assert ("task_clock" if events else "cycles") in report and "cpu_clock" not in report
+        assert re.findall(r"Total samples for event (\w+)", report) == [
+            "task_clock" if events else "cycles"]
         assert all(row.samples for row in parse_dcpiprof(report))
 
 

@@ -292,7 +292,7 @@ def test_holders_work_with_every_format_and_keep_the_total(kit):
     kit.run("report", run.saved, "--out", "holders.pb.gz", *chosen)
     assert folded(kit, "holders.pb.gz") == folded(kit, run.saved, *chosen)
     compared = kit.run("diff", run.saved, run.saved, *chosen).stdout
-    assert "count_to" in compared and "futex" not in compared
+    assert "count_to" in compared and not re.search("futex_wait|lll_lock_wait", compared)
     # Each reading of the holder stands for two samples or more, and is what noise goes by.
     assert int(re.search(r"1 run, (\d+) samples", compared)[1]) <= 0.55 * waited_ms
     # A filter keeps what the holders did, and so does the sum of two files.
