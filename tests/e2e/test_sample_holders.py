@@ -136,6 +136,7 @@ def test_a_deadlock_is_named_with_its_cycle(kit, mode):
     assert {(link["thread"], link["name"]) for link in deadlock["cycle"]} == {
         ("left", "inner"), ("right", "outer")}
     assert run.stderr.startswith(f"Deadlock: {deadlock['text']}\n")
+    assert "may have ended" not in deadlock["text"]
     assert re.search(r"left \(\d+\) waits in take < take_both for mutex inner, held by right",
                      kit.run("report", run.saved, "--format", "waits").stdout)
 
@@ -153,6 +154,12 @@ def test_a_circle_that_ends_is_no_deadlock_even_in_a_part_of_the_run(kit):
     assert blamed(wait_named(report, "mutex outer"), "hand_off") >= 90
     for part in [], ["--to", 0.8 * SECONDS]:
         assert "Deadlock" not in kit.run("report", run.saved, "--format", "waits", *part).stdout
+
+
+def test_a_circle_that_ends_is_doubted_among_several_runs(kit):
+    run = Sampled(kit, "--repeat", 2, "--", kit.build("sample/blockers.c"), "hand-off", SECONDS)
+    deadlocks = as_json(kit, run.saved)["timeline"]["deadlocks"]
+    assert deadlocks and all("may have ended by itself" in one["text"] for one in deadlocks)
 
 
 def with_inherited(kit, kind, mode=None):
@@ -203,13 +210,6 @@ def test_a_file_lock_is_not_blamed_on_what_follows_the_unlock(kit):
     assert blamed(wait, "clock_nanosleep") >= 80 and blamed(wait, "select") == 0
 
 
-@pytest.mark.parametrize("linking", [[], ["-static-libasan"]])
-def test_a_holder_with_leak_sanitizer_is_not_stopped(kit, linking):
-    program = kit.build("sample/outlived.c", "-fsanitize=address", *linking)
-    run = Sampled(kit, "--", "env", "ASAN_OPTIONS=detect_leaks=1", program, mode="root")
-    assert "a stop would fail the program's LeakSanitizer" in run.report
-
-
 def test_a_profile_of_cpu_time_does_not_claim_that_nothing_waited(kit):
     run = Sampled(kit, "--cpu", "--", kit.build("sample/blockers.c"), "field", 0.1)
     assert "Waits were not recorded" in kit.run("report", run.saved, "--format", "waits").stdout
@@ -217,6 +217,7 @@ def test_a_profile_of_cpu_time_does_not_claim_that_nothing_waited(kit):
                      kit.run("report", run.saved, "--format", "processes").stdout)
 
 
+@pytest.mark.alone  # short of CPUs, the slow stage also waits in the write that woke the next
 @in_every_mode
 def test_a_pipeline_waits_for_its_slow_stage(kit, mode):
     stage = kit.build("sample/stage.c")

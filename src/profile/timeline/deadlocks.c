@@ -45,7 +45,7 @@ static bool is_in_call(const struct tracks *tracks, const struct timed_event *wa
 /* A deadlock ends only when a thread in it is killed. A thread that awaits input may only be idle:
  * its call may have a time-out, and anybody may write to a named pipe. So it must have a writer or
  * a lock in its circle, and nobody there may go on. */
-static bool is_stuck(const struct tracks *tracks, const struct deadlock *circle)
+static bool is_stuck(const struct tracks *tracks, struct deadlock *circle)
 {
     size_t listeners = 0, going_on = 0;
     vector_for_each (wait, &circle->waits) {
@@ -57,8 +57,9 @@ static bool is_stuck(const struct tracks *tracks, const struct deadlock *circle)
         going_on += tracks->threads.items[facts->thread].to_ns > circle->to_ns + SHORTEST_NS;
     }
     /* The threads of a repeated command live again in its next run. */
+    circle->may_have_ended = going_on == circle->waits.count;
     if (!listeners)
-        return going_on < circle->waits.count || profile_runs(tracks->profile) > 1;
+        return !circle->may_have_ended || profile_runs(tracks->profile) > 1;
     return listeners < circle->waits.count && !going_on &&
            circle->to_ns >= circle->from_ns + SHORTEST_WITH_INPUT_NS;
 }

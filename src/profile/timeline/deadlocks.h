@@ -7,6 +7,7 @@ struct deadlock {
     /* Each waits for the thread of the next, and the last for that of the first. */
     struct event_list waits;
     uint64_t from_ns, to_ns; /* while all of them waited */
+    bool may_have_ended;     /* its threads are seen later, in the same run or in another */
 };
 
 struct deadlock_list {

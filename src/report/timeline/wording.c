@@ -142,5 +142,9 @@ char *wording_deadlock(const struct tracks *tracks, const struct function_tree *
         AUTO_FREE char *before = text;
         text = string_format("%s The circle has %zu threads.", before, deadlock->waits.count);
     }
+    if (deadlock->may_have_ended) {
+        AUTO_FREE char *before = text;
+        text = string_format("%s It may have ended by itself: only a single run can tell.", before);
+    }
     return text;
 }
