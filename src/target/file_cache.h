@@ -27,7 +27,8 @@ struct mapped_file {
     /* Its build id, or else its headers and its first code. None for what never goes away. */
     struct file_mark marks[MOST_MARKS];
     size_t mark_count;
-    unsigned users; /* modules that map it */
+    unsigned users;                     /* modules that map it */
+    bool is_checked_for_lsan, has_lsan; /* see leak_check.h */
     struct mapped_file *next_of_inode;
     void *data; /* the collector's */
 };

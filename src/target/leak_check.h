@@ -2,7 +2,7 @@
  * already, reports what they own as leaked, and fails the program. */
 #pragma once
 
-#include "target/address_space.h"
+#include "target/process_tree.h"
 
-/* This reads every module's dynamic symbols, so the caller should keep the answer. */
-bool leak_check_is_loaded(const struct address_space *space);
+/* Whether the process has it, and its environment does not turn it off. */
+bool leak_check_is_on(struct process *process);

@@ -172,6 +172,12 @@ bool proc_read_status(pid_t id, struct proc_status *out)
     return true;
 }
 
+bool proc_has_ended(pid_t tid)
+{
+    struct proc_status status;
+    return !proc_read_status(tid, &status) || status.state == 'Z' || status.state == 'X';
+}
+
 uint64_t proc_auxiliary_value(pid_t id, uint64_t type)
 {
     AUTO_CLOSE int fd = proc_open(id, "auxv", O_RDONLY);

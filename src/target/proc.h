@@ -55,6 +55,8 @@ struct proc_status {
 
 bool proc_parse_status(const char *text, struct proc_status *out);
 bool proc_read_status(pid_t id, struct proc_status *out);
+/* Whether the thread is gone, or a zombie. */
+bool proc_has_ended(pid_t tid);
 
 /* The `stat` of a thread or a process. Its times come in steps of `proc_stat_step_ns`. */
 struct proc_stat {

@@ -11,7 +11,7 @@ struct process {
     VECTOR(struct thread *) threads;
     uint32_t newest_ordinal; /* of the threads that it has had */
     uint64_t pid_namespace;  /* 0 until it is needed */
-    enum { LEAK_CHECK_UNKNOWN, LEAK_CHECK_ABSENT, LEAK_CHECK_LOADED } leak_check;
+    enum { LEAK_CHECK_NOT_SEEN, LEAK_CHECK_OFF, LEAK_CHECK_ON } leak_check;
     void *source_data; /* the sample source's */
     void *data;        /* the collector's */
 };

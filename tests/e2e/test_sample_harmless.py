@@ -198,7 +198,28 @@ def test_threads_that_end_during_a_slow_attach_are_not_counted(kit, mode):
                     kit.profkit, "sample", target.pid, 0.1, "-file", "/dev/null", "--save",
                     "slow.pb.gz", **needs(mode))
         # The main thread and one other live at a time.
-        assert saved_books(kit, "slow.pb.gz")["lifetimes"] < 250
+        assert 99 < saved_books(kit, "slow.pb.gz")["lifetimes"] < 250
+
+
+def test_an_exec_by_another_thread_during_the_attach_does_not_end_the_run(kit):
+    """strace holds profkit up after its last event has a ring, until the exec is over."""
+    require("strace")
+    target = kit.spawn(kit.build("sample/threads.c", BIND_NOW), "handover", 0.3, 0,
+                       shutil.which("sleep"), 60)
+    wait_until(lambda: status_of(target.pid, "Threads") == "2"
+               or status_of(target.pid, "Name") == "sleep", "the second thread")
+    events = 3 * os.sysconf("SC_NPROCESSORS_ONLN") * 2
+    kit.execute("strace", "-o", "/dev/null", f"--inject=ioctl:delay_exit=500ms:when={events}",
+                kit.profkit, "sample", target.pid, 0.1, "-file", "/dev/null", "--save",
+                "slow.pb.gz", **needs("root"))
+    assert saved_books(kit, "slow.pb.gz")["lifetimes"] > 99
+
+
+def test_a_kernel_thread_of_the_process_that_sleeps_at_the_attach_is_kept(kit):
+    target = kit.spawn(kit.build("sample/ring_poller.c"))
+    if target.stdout.readline() != "ready\n":
+        pytest.skip("needs io_uring")
+    assert "iou-sqp" in Sampled(kit, target.pid, 0.1, mode="root").report
 
 
 @pytest.mark.alone  # reading them all takes a good part of the run
@@ -230,11 +251,26 @@ def test_no_locked_memory_to_spare(kit):
 
 
 def test_ptrace_denied(kit):
-    run = Sampled(kit, "--", kit.build("sample/phases.c"), 0.5, mode="user", deny=["ptrace"])
+    run = Sampled(kit, "--", kit.build("sample/phases.c"), 1, mode="user", deny=["ptrace"])
     assert "seccomp filter denies ptrace" in run.report
     assert (
         min(run.whole("in_user"), run.whole("in_sleep"), run.count("[kernel, caller unknown]")) > 30
     )
+
+
+@in_every_mode
+@pytest.mark.parametrize("flags", ["address", "address -static-libasan -DWITH_HOOK", "leak"])
+def test_a_program_with_leak_sanitizer_is_not_stopped(kit, mode, flags):
+    """A false leak would end it with another status."""
+    run = Sampled(kit, "--", "env", "ASAN_OPTIONS=detect_leaks=0:detect_leaks=1",
+                  kit.build("sample/outlived.c", *f"-fsanitize={flags}".split()), mode=mode)
+    assert "a stop would fail the program's LeakSanitizer" in run.report
+
+
+def test_a_program_whose_leak_sanitizer_is_off_has_its_stacks(kit):
+    run = Sampled(kit, "--", "env", "ASAN_OPTIONS=color=never:detect_leaks=0",
+                  kit.build("sample/outlived.c", "-fsanitize=address"), mode="no_perf")
+    assert run.count("work", "spin_for", "count_to") > 0 and "LeakSanitizer" not in run.report
 
 
 def test_reading_memory_directly_is_denied(kit):

@@ -5,7 +5,6 @@
 #include "events/threads/lock_reading.h"
 #include "events/threads/stops.h"
 #include "events/threads/waits.h"
-#include "target/leak_check.h"
 
 enum {
     MOST_LOCKS = 4, /* in one sweep; they stand for the others */
@@ -145,18 +144,6 @@ static uint64_t take_turn(const struct holders *holders, struct holding_state *s
     return state->awake_streak % readings ? 0 : readings;
 }
 
-/* A stop leaves the process's threads traced. */
-static bool may_stop_holder(struct sampler *sampler, struct process *process)
-{
-    if (process->leak_check == LEAK_CHECK_UNKNOWN)
-        process->leak_check =
-            leak_check_is_loaded(&process->space) ? LEAK_CHECK_LOADED : LEAK_CHECK_ABSENT;
-    if (process->leak_check == LEAK_CHECK_LOADED)
-        sampler_note_limit(sampler, "Running holders of locks have no stacks",
-                           error_new("a stop would fail the program's LeakSanitizer"));
-    return process->leak_check == LEAK_CHECK_ABSENT;
-}
-
 static void ask_awake_holder(struct sampler *sampler, struct watch *holder,
                              const struct lock_reading *reading)
 {
@@ -178,7 +165,7 @@ static void ask_awake_holder(struct sampler *sampler, struct watch *holder,
     }
     free(TAKE(holder->holding.awaiting));
     holder->holding.awaiting = memory_copy(reading, sizeof *reading);
-    if (may_stop_holder(sampler, holder->thread->process) && stops_ask_holder(sampler, holder)) {
+    if (stops_ask_holder(sampler, holder)) {
         stops_collect(sampler);
     } else {
         free(TAKE(holder->holding.awaiting));

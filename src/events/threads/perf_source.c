@@ -111,7 +111,7 @@ static void on_record(void *context, size_t ring, const struct perf_event_header
     const struct perf_origin origin = perf_record_origin(record);
     const size_t cpu_count = source->set.cpu_count;
     /* A thread that one CPU reported as new may have ended on another, unreported. */
-    if (origin.time_ns < source->complete_ns && record->type != PERF_RECORD_EXIT)
+    if (origin.time_ns < source->complete_ns)
         return;
     sampler->time_ns = MAX(origin.time_ns, sampler->start_ns);
     if (record->type == PERF_RECORD_SAMPLE)
@@ -217,11 +217,11 @@ static void call_roll(struct sampler *sampler, uint64_t now_ns)
     source->roll_call_ns = now_ns + time_between(sampler->start_ns, now_ns);
     list_active(sampler, is_unreported);
     vector_for_each (tid, &source->swept) {
-        struct watch *watch = sampler_watch(sampler, *tid);
-        if (!watch || inspect_state(sampler, watch, &(struct proc_syscall){0}) != FOUND_GONE)
+        if (!proc_has_ended(*tid))
             continue;
         catch_up(sampler, clock_now_ns());
-        if ((watch = sampler_watch(sampler, *tid)) && is_unreported(&source->listener, watch)) {
+        const struct watch *const watch = sampler_watch(sampler, *tid);
+        if (watch && is_unreported(&source->listener, watch)) {
             sampler->time_ns = watch->born_ns;
             process_tree_remove_thread(sampler->tree, watch->thread);
         }

@@ -5,6 +5,7 @@
 #include "events/threads/inspect.h"
 #include "events/threads/lock_reading.h"
 #include "target/find.h"
+#include "target/leak_check.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -52,16 +53,22 @@ static bool is_known_to_run(enum stop_reason reason)
     return reason == STOP_DISPLACED || reason == STOP_ON_CPU;
 }
 
-static bool is_exiting(pid_t tid)
+static bool would_harm(struct sampler *sampler, struct watch *watch)
 {
-    struct proc_status status;
-    return !proc_read_status(tid, &status) || status.state == 'Z' || status.state == 'X';
+    if (sampler->options->kind == SOURCE_PTRACE || !leak_check_is_on(watch->thread->process))
+        return false;
+    watch->stop.is_refused = true;
+    sampler_note_limit(sampler, "Stacks that only a stop can give are missing",
+                       error_remedy(error_new("a stop would fail the program's LeakSanitizer"),
+                                    "Give it ASAN_OPTIONS=detect_leaks=0, or use --source ptrace "
+                                    "if it will not exit during the run."));
+    return true;
 }
 
 static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason reason,
                 uint64_t gap_ns)
 {
-    if (!stops_are_allowed(sampler, watch))
+    if (!stops_are_allowed(sampler, watch) || would_harm(sampler, watch))
         return false;
     struct stop_state *const stop = &watch->stop;
     const pid_t tid = watch->thread->tid;
@@ -78,7 +85,7 @@ static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason r
         sampler->by_turns_until_ns = sampler->last_stopped ? stop->asked_ns + BY_TURNS_NS : 0;
         sampler->last_stopped = tid;
     }
-    stop->is_refused = errnum && errnum != ESRCH && !is_exiting(tid);
+    stop->is_refused = errnum && errnum != ESRCH && !proc_has_ended(tid);
     if (stop->is_refused)
         sampler_note_limit(sampler, "Stacks that only a stop can give are missing",
                            explain_ptrace_refusal(tid, errnum));

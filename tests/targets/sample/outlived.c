@@ -6,6 +6,14 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+#ifdef WITH_HOOK
+int is_turned_off(void) __asm__("__lsan_is_turned_off");
+int is_turned_off(void)
+{
+    return 0;
+}
+#endif
+
 static void *work(void *unused)
 {
     for (char *volatile owned = malloc(99); owned;) {
