@@ -10,7 +10,7 @@ sources += files(
   'timeline/findings.c', 'timeline/process_list.c', 'timeline/processes.c', 'timeline/timeline_json.c',
   'timeline/trace.c', 'timeline/waits.c', 'timeline/wording.c',
   'sample/call_graph.c', 'sample/header.c', 'sample/layout.c', 'sample/summary.c',
-  'sample/thread_states.c',
+  'sample/heavy_path.c', 'sample/idle_threads.c', 'sample/thread_states.c',
 )
 
 # The HTML report's assets, built in. The scripts share one scope and run in this order.

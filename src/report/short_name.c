@@ -155,6 +155,10 @@ char *short_name(const char *name, size_t width)
     if (count_characters(name) <= width)
         return string_copy(name);
     AUTO_FREE char *shorter = elide_spans(name, width);
+    /* A compiler's note on a copy of the function would crowd out its name. */
+    char *const note = strstr(shorter, " [clone ");
+    if (note && count_characters(shorter) > width)
+        *note = '\0';
     if (count_characters(shorter) <= width)
         return TAKE(shorter);
     return string_format(ELLIPSIS "%s", fitting_end(shorter, width - 1));

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "image/debug_file.h"
+#include "profile/columns_and_labels.h"
 #include "profile/keys.h"
 #include "symbolize/code.h"
 #include "symbolize/debug_server.h"
@@ -13,8 +14,8 @@ static const double least_own_share = 0.01, least_stack_share = 0.05;
 
 struct shortfall {
     const struct code *code;
-    double own;       /* the share of the samples that are in its nameless code */
-    double in_stacks; /* the share that has such a frame anywhere */
+    double own;       /* the share of the running time that is in its nameless code */
+    double in_stacks; /* the share of all samples that has such a frame anywhere */
     size_t last_sample;
 };
 
@@ -48,16 +49,21 @@ static uint32_t mapping_of(const struct profile *profile, uint32_t stack)
     return profile->locations.items[profile->stacks.items[stack].location].mapping;
 }
 
-/* `shortfalls` has an entry for each mapping. */
-static void measure(const struct profile *profile, struct shortfall *shortfalls)
+/* `shortfalls` has an entry for each mapping. Returns what the `own` shares are of. */
+static const char *measure(const struct profile *profile, struct shortfall *shortfalls)
 {
     const double total = (double)profile_total(profile, profile->default_value);
+    double running = 0;
+    bool has_waits = false;
     AUTO_FREE uint32_t *nearest = find_nameless_frames(profile);
     for (size_t i = 0; i < profile->samples.count && total > 0; i++) {
         const double share =
             (double)profile_sample_values(profile, i)[profile->default_value] / total;
         const uint32_t top = profile->samples.items[i].stack;
-        if (top && nearest[top] == top)
+        const bool is_waiting = profile_is_waiting(profile, profile->samples.items[i].labels);
+        has_waits |= is_waiting;
+        running += is_waiting ? 0 : share;
+        if (top && nearest[top] == top && !is_waiting)
             shortfalls[mapping_of(profile, top)].own += share;
         for (uint32_t at = nearest[top]; at; at = nearest[profile->stacks.items[at].caller]) {
             struct shortfall *const shortfall = &shortfalls[mapping_of(profile, at)];
@@ -66,6 +72,9 @@ static void measure(const struct profile *profile, struct shortfall *shortfalls)
             shortfall->last_sample = i + 1;
         }
     }
+    for (size_t i = 0; i < profile->mappings.count && running > 0; i++)
+        shortfalls[i].own /= running;
+    return has_waits ? "running time" : "samples";
 }
 
 static char *advice_for_stripped(struct image *image, struct package_finder *packages)
@@ -139,14 +148,14 @@ static int compare_shortfalls(const void *left, const void *right)
     return COMPARE(b->own, a->own) ?: COMPARE(b->in_stacks, a->in_stacks) ?: COMPARE(a->code, b->code);
 }
 
-static void warn_of(struct profile *profile, const struct shortfall *shortfall,
+static void warn_of(struct profile *profile, const struct shortfall *shortfall, const char *whole,
                     struct package_finder *packages)
 {
     AUTO_FREE char *advice = advice_for(shortfall->code, packages);
     profile_warn(profile,
-                 NAMES_WARNING_PREFIX "%s for %.1f%% of the samples (in the stacks of %.1f%%): %s.",
+                 NAMES_WARNING_PREFIX "%s for %.1f%% of the %s (in %.1f%% of all stacks): %s.",
                  text_base_name(profile->mappings.items[shortfall->code->mapping].path),
-                 100 * shortfall->own, 100 * shortfall->in_stacks, advice);
+                 100 * shortfall->own, whole, 100 * shortfall->in_stacks, advice);
 }
 
 void warn_of_missing_names(struct profile *profile, const struct code *codes, size_t count)
@@ -157,7 +166,7 @@ void warn_of_missing_names(struct profile *profile, const struct code *codes, si
         memory_zeroed(profile->mappings.count, sizeof *shortfalls);
     for (size_t i = 0; i < count; i++)
         shortfalls[codes[i].mapping].code = &codes[i];
-    measure(profile, shortfalls);
+    const char *const whole = measure(profile, shortfalls);
     qsort(shortfalls, profile->mappings.count, sizeof *shortfalls, compare_shortfalls);
     CLEANUP(package_finder_deinit) struct package_finder packages = {0};
     size_t shown = 0, others = 0;
@@ -165,13 +174,13 @@ void warn_of_missing_names(struct profile *profile, const struct code *codes, si
     for (size_t i = 0; i < profile->mappings.count; i++) {
         if (shown < MOST_WARNINGS && matters(profile, &shortfalls[i])) {
             shown++;
-            warn_of(profile, &shortfalls[i], &packages);
+            warn_of(profile, &shortfalls[i], whole, &packages);
         } else if (shortfalls[i].code && shortfalls[i].code->mapping && shortfalls[i].own > 0) {
             others++;
             others_share += shortfalls[i].own;
         }
     }
     if (others_share >= least_own_share)
-        profile_warn(profile, NAMES_WARNING_PREFIX "%zu %simage%s for %.1f%% of the samples.",
-                     others, shown ? "more " : "", text_plural(others), 100 * others_share);
+        profile_warn(profile, NAMES_WARNING_PREFIX "%zu %simage%s for %.1f%% of the %s.", others,
+                     shown ? "more " : "", text_plural(others), 100 * others_share, whole);
 }

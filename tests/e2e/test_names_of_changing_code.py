@@ -273,7 +273,7 @@ def test_odd_bytes_in_paths_symbols_and_thread_names_stay_text(kit, deny):
                 program)
     report = sample(kit, program, odd, options=["--save", "saved"], deny=deny)
     assert ["_start", "main", SHOWN + "</script>", "rest"] in report.names(SHOWN)
-    assert report.threads == [SHOWN]
+    assert report.threads == [SHOWN.replace(";", r"\x3b")]
     folded = kit.run("report", "saved", "--format", "folded").stdout
     assert ";main;" + SHOWN.replace(";", r"\x3b") + "</script>;rest;" in folded
     assert kit.run("report", "saved").stdout == report.text

@@ -74,7 +74,7 @@ def test_the_warning_gives_the_share_and_the_package(kit):
     require("dpkg", "sqlite3")
     query = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < 500000) "
              "select sum(i) from n")
-    report = sample(kit, "sqlite3", ":memory:", query)
+    report = sample(kit, "sqlite3", ":memory:", query, options=["--cpu"])
     image = next(frame.image for stack in report.stacks for frame in stack
                  if frame.name.startswith("sqlite3VdbeExec"))
     warning = warning_about(report, image)

@@ -178,6 +178,6 @@ def test_a_saved_profile_gives_the_report_of_its_run(kit):
     summary = kit.run("sample", "-file", "run.txt", "--save", "run.pb.gz", "--",
                       kit.build("report/pipeline.c")).stderr
     assert kit.run("report", "run.pb.gz").stdout == (kit.dir / "run.txt").read_text()
-    running, waiting = summary.split("Waiting")
-    assert "parse  (in pipeline)" in running and "wait_for_lock  (in pipeline)" in waiting
-    assert len(re.findall(r"\d% ", summary)) <= 10
+    running, waiting = re.split("^(?:Blocked|Idle)", summary, maxsplit=1, flags=re.M)
+    assert "parse  (in pipeline)" in running and "mostly from wait_for_lock" in waiting
+    assert len(re.findall(r"^ +[\d.]+% +\d+  ", summary, re.M)) <= 10

@@ -128,8 +128,9 @@ def _under_load(server: Server, home: Path, *command: object) -> Iterator[Server
 
 
 @contextmanager
-def postgresql(directory: Path) -> Iterator[Server]:
-    """A process for each client, reading single rows that are all in memory."""
+def postgresql(directory: Path, is_contended: bool = False) -> Iterator[Server]:
+    """A process for each client, reading single rows that are all in memory. If contended, each
+    transaction updates the same row."""
     port = _free_port()
     address = ["-h", HOST, "-p", port, "-U", "postgres"]
     with _home(directory, "postgresql") as home:
@@ -139,7 +140,8 @@ def postgresql(directory: Path) -> Iterator[Server]:
                       "-F", "-c", "autovacuum=off", stop=signal.SIGQUIT) as pid:
             _wait_until(lambda: _succeeds(home, POSTGRESQL / "pg_isready", *address), home)
             assert _succeeds(home, POSTGRESQL / "pgbench", *address, "-i", "postgres")
-            with _under_load(Server(pid, port), home, POSTGRESQL / "pgbench", *address, "-S", "-n",
+            with _under_load(Server(pid, port), home, POSTGRESQL / "pgbench", *address, "-n",
+                             "-b", "tpcb-like" if is_contended else "select-only",
                              "-c", CLIENTS, "-T", LONGEST_LOAD_SECONDS, "postgres") as server:
                 yield server
 

@@ -28,6 +28,7 @@ TEST(only_as_much_goes_as_must)
         {"(anonymous namespace)::run(int, int)", 30, "(anonymous namespace)::run(…)"},
         {"f(int)::{lambda(long, long)#1}::g()", 26, "f(int)::{lambda(…)#1}::g()"},
         {"parse(char const*) [clone .cold]", 25, "parse(…) [clone .cold]"},
+        {"shop::parse(char const*) [clone .constprop.0]", 25, "shop::parse(…)"},
         {DROP, 25, "<Vec<…> as Drop>::drop"},
         {"core::ptr::drop_in_place<fn(u8) -> app::Tree>", 30, "core::ptr::drop_in_place<…>"},
         {"github.com/shop/cart.(*Cart).Total", 22, "…/cart.(*Cart).Total"},

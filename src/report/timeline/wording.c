@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "profile/keys.h"
+#include "profile/own_code.h"
 #include "profile/wait_keys.h"
 #include "report/short_name.h"
 
@@ -60,6 +61,16 @@ char *wording_party(const struct tracks *tracks, const struct main_stack *stack)
                          activity);
 }
 
+/* The wrappers of a standard library would fill the few places, unless there is nothing else. */
+static uint32_t telling_caller(const struct function_tree *tree, uint32_t node)
+{
+    const struct function_node *const nodes = tree->nodes.items;
+    uint32_t caller = nodes[node].parent;
+    while (caller && !own_code_has(&tree->functions.items[nodes[caller].function]))
+        caller = nodes[caller].parent;
+    return caller ?: nodes[node].parent;
+}
+
 char *wording_stack(const struct function_tree *tree, uint32_t node, size_t most_frames)
 {
     if (!node)
@@ -70,7 +81,7 @@ char *wording_stack(const struct function_tree *tree, uint32_t node, size_t most
     if (!stream)
         memory_exhausted();
     /* What starts a thread tells nothing. */
-    for (size_t frames = 0; node; node = tree->nodes.items[node].parent, frames++) {
+    for (size_t frames = 0; node; node = telling_caller(tree, node), frames++) {
         if (frames && main_stacks_is_start(tree, node))
             break;
         fputs(frames ? " < " : "", stream);

@@ -1,0 +1,68 @@
+#include "profile/own_code.h"
+
+#include "base/text.h"
+#include "profile/keys.h"
+
+static const char *const SYSTEM_IMAGES[] = {
+    "libc.so", "libc-2.",  "libpthread", "libm.so", "libm-2.",   "librt.so", "libdl.so",
+    "libc++",  "libgcc_s", "libstdc++",  "ld-",     "libatomic", "[vdso]",   NULL};
+static const char *const SYSTEM_NAMES[] = {
+    "__",      "_start",   "_IO_",     "pthread_", "std::",    "<std::",    "core::", "<core::",
+    "alloc::", "<alloc::", "runtime.", "sync.",    "syscall.", "internal/", NULL};
+static const char *const SYSTEM_DIRECTORIES[] = {"/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm",
+                                                 "/rustc/", NULL};
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts_with(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+/* The name of a C++ template begins with the type that it returns. */
+static const char *skip_return_type(const char *name)
+{
+    const char *start = name;
+    int depth = 0;
+    for (const char *at = name; *at && (depth || *at != '('); at++) {
+        if (!depth && text_starts_with(at, "::operator"))
+            break;
+        depth += (*at == '<') - (*at == '>');
+        if (!depth && *at == ' ')
+            start = at + 1;
+    }
+    return start;
+}
+
+bool own_code_has(const struct named_function *function)
+{
+    return !function->is_kernel && *function->name && *function->name != '[' &&
+           !starts_with_any(function->image, SYSTEM_IMAGES) &&
+           !starts_with_any(function->file, SYSTEM_DIRECTORIES) &&
+           !strstr(function->file, "/include/c++/") &&
+           !starts_with_any(skip_return_type(function->name), SYSTEM_NAMES);
+}
+
+bool own_code_is_nameless(const struct named_function *function)
+{
+    return text_equal(function->name, UNKNOWN_FUNCTION) ||
+           (text_starts_with(function->name, function->image) &&
+            text_starts_with(function->name + strlen(function->image), "+0x"));
+}
+
+uint32_t *own_code_nearest(const struct function_tree *tree)
+{
+    enum { SYSTEM, NAMELESS, NAMED };
+    AUTO_FREE uint8_t *kinds = memory_zeroed(tree->functions.count, sizeof *kinds);
+    for (size_t id = 1; id < tree->functions.count; id++)
+        if (own_code_has(&tree->functions.items[id]))
+            kinds[id] = own_code_is_nameless(&tree->functions.items[id]) ? NAMELESS : NAMED;
+    const struct function_node *const nodes = tree->nodes.items;
+    uint32_t *const nearest = memory_zeroed(tree->nodes.count, sizeof *nearest);
+    for (uint32_t id = 1; id < tree->nodes.count; id++) {
+        const uint32_t above = nearest[nodes[id].parent];
+        const uint8_t kind = kinds[nodes[id].function];
+        nearest[id] = kind != SYSTEM && kind >= kinds[nodes[above].function] ? id : above;
+    }
+    return nearest;
+}
