@@ -20,7 +20,7 @@ enum option_type {
     OPTION_TEXT_LIST, /* struct text_list; may repeat */
     OPTION_TEXT_PAIR, /* struct text_list; two values each time */
     OPTION_NUMBER,    /* uint64_t, from `least` to `most`; decimal or hex */
-    OPTION_SECONDS,   /* uint64_t ns; a fraction above 0 */
+    OPTION_SECONDS,   /* uint64_t ns; a time above 0, in seconds unless it has a unit */
     OPTION_DIVIDER,   /* size_t: how many operands stand before it, plus one; no value */
     OPTION_CUSTOM,    /* `parse` decides; it takes a value if there is a `value_name` */
 };

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/outputs.h"
 #include "cli/source_option.h"
+#include "cli/target_option.h"
 #include "daemon/daemon.h"
 #include "profile/events.h"
 #include "store/load.h"
@@ -28,7 +29,7 @@ struct settings {
     struct daemon_options daemon;
     struct sampled_event events[MOST_SAMPLED_EVENTS];
     struct output_settings outputs;
-    uint64_t pid;
+    struct target_settings target;
     bool has_retain;
 };
 
@@ -52,8 +53,14 @@ static struct error *set_retain(const struct option *option, const char *value, 
     (void)option;
     struct settings *const settings = context;
     double days = 0;
-    if (!number_parse_fraction(value, &days) || days > 1e6)
-        return error_usage("--retain takes a number of days up to a million, not '%s'", value);
+    uint64_t ns = 0;
+    if (!number_parse_fraction(value, &days))
+        days =
+            number_parse_time(value, 0, &ns) ? (double)ns / NS_PER_SECOND / SECONDS_IN_A_DAY : -1;
+    if (days < 0 || days > 1e6)
+        return error_usage(
+            "--retain takes a number of days up to a million, or a time such as 12h, not '%s'",
+            value);
     /* With 0, even an epoch of this very second is too old. */
     settings->daemon.writer.max_age = days > 0 ? (int64_t)(days * SECONDS_IN_A_DAY) : -1;
     settings->has_retain = true;
@@ -95,8 +102,10 @@ static struct error *check(const struct settings *settings, const struct argumen
     if (arguments->operands.count > 1)
         return error_usage("there is one database, and a command must follow '--': '%s'",
                            arguments->operands.items[1]);
-    if (!!settings->pid + !!daemon->collector.scope.cgroup + !!arguments->command > 1)
+    if (!!settings->target.pid + !!daemon->collector.scope.cgroup + !!arguments->command > 1)
         return error_usage("give only one of --pid, --cgroup and a command");
+    if (settings->target.no_children && !settings->target.pid && !arguments->command)
+        return error_usage("--no-children needs --pid or a command");
     if (!push->url && (push->service || push->tenant || push->ca_file || push->token_file ||
                        push->user || push->timeout_ns || push->queue_bytes || push->most_series))
         return error_usage("the options for pushing need --push URL");
@@ -148,17 +157,18 @@ static struct error *choose_scope(struct settings *settings, char *const *comman
     if (command) {
         TRY(launch_prepare(&(struct launch_options){.argv = command}, &run->launch));
         settings->daemon.launch = &run->launch;
-        *scope = (struct scope){SCOPE_COMMAND, .pid = run->launch.pid};
+        *scope = (struct scope){settings->target.delay_ns ? SCOPE_PROCESS : SCOPE_COMMAND,
+                                .pid = run->launch.pid};
         run->subject = string_copy(text_base_name(command[0]));
         run->scope_text = string_format("the command %s", run->subject);
-    } else if (settings->pid) {
+    } else if (settings->target.pid) {
         scope->kind = SCOPE_PROCESS;
-        TRY(find_process_by_id((pid_t)settings->pid, &scope->pid));
+        TRY(find_process_by_id((pid_t)settings->target.pid, &scope->pid));
         struct proc_status status = {0};
         proc_read_status(scope->pid, &status);
         run->subject = string_copy(status.name);
-        run->scope_text =
-            string_format("process %d (%s) and its children", scope->pid, status.name);
+        run->scope_text = string_format("process %d (%s)%s", scope->pid, status.name,
+                                        settings->target.no_children ? "" : " and its children");
     } else if (scope->cgroup) {
         scope->kind = SCOPE_CGROUP;
         run->subject = string_copy(text_base_name(scope->cgroup));
@@ -191,7 +201,8 @@ static struct error *open_outputs(struct settings *settings, char *const *comman
     AUTO_FREE char *lock = string_format("%s/" DATABASE_LOCK, daemon->writer.database);
     const char *const others[] = {daemon->pusher.token_file, daemon->pusher.ca_file,
                                   daemon->writer.database, lock};
-    const struct files_in_use in_use = {command, (pid_t)settings->pid, others, COUNT_OF(others)};
+    const struct files_in_use in_use = {command, (pid_t)settings->target.pid, others,
+                                        COUNT_OF(others)};
     run->log.most_bytes = MOST_LOGGED_BYTES;
     if (settings->outputs.save || settings->outputs.html)
         daemon->log = &run->log;
@@ -206,7 +217,10 @@ static struct error *profile(struct settings *settings, char *const *command, st
     daemon->pusher.host = run->machine.nodename;
     if (!daemon->pusher.service)
         daemon->pusher.service = run->subject && *run->subject ? run->subject : "machine";
+    daemon->collector.scope.no_children = daemon->collector.source.no_children =
+        settings->target.no_children;
     TRY(open_outputs(settings, command, run));
+    TRY(target_option_delay(&settings->target, daemon->launch));
     struct daemon_result result = {0};
     struct error *const error = daemon_run(daemon, &result);
     if (!error)
@@ -243,7 +257,7 @@ static const struct option options[] = {
     {"stacks", 0, OPTION_FLAG, AT(daemon.collector.with_stacks), NULL, "keep call stacks too"},
     {"no-lines", 0, OPTION_FLAG, AT(daemon.collector.skip_lines), NULL,
      "save procedure names only, and never read debug information for lines"},
-    {"pid", 'p', OPTION_NUMBER, AT(pid), "PID", "only this process and its children", 1, INT32_MAX},
+    TARGET_OPTIONS(AT(target)),
     {"cgroup", 0, OPTION_TEXT, AT(daemon.collector.scope.cgroup), "PATH", "only this cgroup"},
     {"duration", 0, OPTION_SECONDS, AT(daemon.duration_ns), "SECONDS", "end after this long"},
     SOURCE_OPTIONS(AT(daemon.collector.source)),

@@ -7,6 +7,7 @@
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "cli/source_option.h"
+#include "cli/target_option.h"
 #include "collect/dprof/data_addresses.h"
 #include "collect/provenance.h"
 #include "place/placement.h"
@@ -33,7 +34,8 @@ struct dprof_settings {
     uint64_t bucket_size;
     const char *bucket_option;
     const char *out;
-    uint64_t threads_per_memory, pid;
+    uint64_t threads_per_memory;
+    struct target_settings target;
     bool sigusr, verbose;
     struct source_options source;
     struct output_settings outputs;
@@ -106,7 +108,7 @@ static const struct option OPTIONS[] = {
      "threads to a memory in the placement (default 2)", 1, INT32_MAX},
     {"threads_per_mem", 0, OPTION_NUMBER, AT(threads_per_memory), "N", NULL, 1, INT32_MAX},
     {"verbose", 0, OPTION_FLAG, AT(verbose), NULL, "tell the trigger, the threads and the losses"},
-    {NULL, 'p', OPTION_NUMBER, AT(pid), "PID", "attach to a running process", 1, INT32_MAX},
+    TARGET_OPTIONS(AT(target)),
     {"duration", 0, OPTION_SECONDS, AT(source.duration_ns), "SECONDS",
      "stop sampling after this long"},
     SOURCE_OPTIONS(AT(source)),
@@ -117,9 +119,9 @@ static const struct option OPTIONS[] = {
 static struct error *check_settings(struct dprof_settings *settings,
                                     const struct arguments *arguments)
 {
-    if (settings->pid && arguments->command)
+    if (settings->target.pid && arguments->command)
         return error_usage("-p and a command cannot be combined");
-    if (!settings->pid && !arguments->command)
+    if (!settings->target.pid && !arguments->command)
         return error_usage("give a command to run, or -p PID");
     if (settings->sigusr && settings->source.no_stop)
         return error_usage("-sigusr and --no-stop cannot be combined: keeping a signal from a "
@@ -209,6 +211,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
     TRY(check_architecture(program));
     TRY(address_bounds_check(&settings->instructions, program));
     TRY(address_bounds_check(&settings->data, program));
+    TRY(target_option_delay(&settings->target, launch));
     AUTO_PROFILE struct profile *profile = profile_create();
     struct data_options options = {
         .source = settings->source,
@@ -217,6 +220,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
         .data = &settings->data,
         .toggled = settings->verbose ? tell_toggle : NULL,
     };
+    options.source.no_children = settings->target.no_children;
     options.source.intercepted_signal = settings->sigusr ? SIGUSR1 : 0;
     trigger_apply(&plan->trigger, &options.source, profile);
     if (settings->verbose || !launch)
@@ -237,7 +241,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
 static struct error *attach(struct plan *plan)
 {
     pid_t pid = 0;
-    TRY(find_process_by_id((pid_t)plan->settings->pid, &pid));
+    TRY(find_process_by_id((pid_t)plan->settings->target.pid, &pid));
     AUTO_FREE char *program = string_format("/proc/%d/exe", pid);
     return profile_and_report(plan, pid, NULL, program);
 }
@@ -265,7 +269,7 @@ static struct error *prepare(struct dprof_settings *settings, const struct argum
     signals_hold();
     if (settings->sigusr)
         signals_hold_also(SIGUSR1);
-    const struct files_in_use in_use = {arguments->command, (pid_t)settings->pid};
+    const struct files_in_use in_use = {arguments->command, (pid_t)settings->target.pid};
     return outputs_open(&settings->outputs, settings->out ?: "-", 0666, &in_use, &plan->outputs);
 }
 
@@ -275,7 +279,8 @@ static struct error *run(void *context, const struct arguments *arguments, int *
     struct plan plan = {.settings = settings};
     struct error *error = prepare(settings, arguments, &plan);
     if (!error)
-        error = settings->pid ? attach(&plan) : launch_command(&plan, arguments->command, status);
+        error = settings->target.pid ? attach(&plan)
+                                     : launch_command(&plan, arguments->command, status);
     outputs_discard(&plan.outputs);
     address_bounds_deinit(&settings->instructions);
     address_bounds_deinit(&settings->data);

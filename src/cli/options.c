@@ -3,12 +3,10 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "target/launch.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-
-/* A century: deadlines computed from it cannot overflow. */
-static const double LONGEST_TIME_NS = 3.2e18;
 
 struct parser {
     const struct command *command;
@@ -32,14 +30,15 @@ static bool takes_value(const struct option *option)
 
 struct error *options_parse_time(const char *what, const char *text, uint64_t unit_ns, uint64_t *ns)
 {
+    if (number_parse_time(text, unit_ns, ns) && *ns)
+        return NULL;
     double amount = 0;
     const char *const unit = unit_ns == NS_PER_MS ? "milliseconds" : "seconds";
-    if (!number_parse_fraction(text, &amount) || amount * (double)unit_ns < 1)
-        return error_usage("%s must be a number of %s above 0, not '%s'", what, unit, text);
-    if (amount * (double)unit_ns > LONGEST_TIME_NS)
+    if (number_parse_fraction(text, &amount) && amount > 1)
         return error_usage("%s of %s %s is too long", what, text, unit);
-    *ns = (uint64_t)(amount * (double)unit_ns + 0.5);
-    return NULL;
+    return error_remedy(
+        error_usage("%s must be a number of %s above 0, not '%s'", what, unit, text),
+        "A time may also have a unit, from ns to d, as in 100ms, 1.5s or 2h.");
 }
 
 static struct error *parse_number(const struct option *option, const char *spelling,
@@ -107,6 +106,21 @@ static const struct option *find_letter(const struct command *command, char lett
     return NULL;
 }
 
+/* A command's own options follow its name, which was then taken for an operand. */
+static struct error *refuse_unknown(const struct parser *parser, const char *word)
+{
+    struct error *const error = error_usage("unknown option '%s'", word);
+    vector_for_each (operand, parser->operands) {
+        AUTO_FREE char *program = launch_find_command(*operand);
+        if (program && strstr(parser->command->usage, "-- COMMAND"))
+            return error_remedy(error,
+                                "If it is meant for %s, put '--' before the command: %s %s-- %s %s",
+                                *operand, parser->command->name,
+                                operand == parser->operands->items ? "" : "... ", *operand, word);
+    }
+    return error;
+}
+
 static struct error *parse_letters(struct parser *parser, const char *word)
 {
     bool wants_help = false;
@@ -117,7 +131,7 @@ static struct error *parse_letters(struct parser *parser, const char *word)
             continue;
         }
         if (!option)
-            return error_usage("unknown option '%s'", word);
+            return refuse_unknown(parser, word);
         const char spelling[] = {'-', *at, '\0'};
         TRY(apply(parser, option, spelling, takes_value(option) && at[1] ? at + 1 : NULL));
         if (takes_value(option))

@@ -71,14 +71,16 @@ static struct error *check_audit_library(const char *path)
 static struct error *check_audit_usage(const struct settings *settings, char *const *command)
 {
     const struct probing_settings *const probing = &settings->probing;
-    const char *const other = probing->pid            ? "-p"
-                              : probing->outputs.save ? "--save"
-                              : probing->outputs.html ? "--html"
-                              : probing->out          ? "--out"
-                              : probing->duration_ns  ? "--duration"
-                              : settings->cpu         ? "--cpu"
-                              : settings->by_caller   ? "--by-caller"
-                                                      : NULL;
+    const char *const other = probing->target.pid           ? "-p"
+                              : probing->target.delay_ns    ? "--delay"
+                              : probing->target.no_children ? "--no-children"
+                              : probing->outputs.save       ? "--save"
+                              : probing->outputs.html       ? "--html"
+                              : probing->out                ? "--out"
+                              : probing->duration_ns        ? "--duration"
+                              : settings->cpu               ? "--cpu"
+                              : settings->by_caller         ? "--by-caller"
+                                                            : NULL;
     if (other)
         return error_usage("%s does not go with -l, whose library does the measuring and reporting",
                            other);

@@ -17,24 +17,27 @@ static struct error *find_target(const struct probing_settings *settings, char *
 {
     *out = (struct probe_options){.duration_ns = settings->duration_ns,
                                   .trusts_seccomp = settings->trusts_seccomp,
-                                  .on_attached = announce_tracing};
-    if (!command)
-        return find_process_by_id((pid_t)settings->pid, &out->pid);
+                                  .no_children = settings->target.no_children,
+                                  .on_attached = command ? NULL : announce_tracing};
+    if (!command) {
+        TRY(find_process_by_id((pid_t)settings->target.pid, &out->pid));
+        return target_option_delay(&settings->target, NULL);
+    }
     TRY(launch_prepare(&(struct launch_options){command}, launch));
     out->launch = launch;
     out->pid = launch->pid;
-    return NULL;
+    return target_option_delay(&settings->target, launch);
 }
 
 struct error *probing_run(const struct probing_tool *tool, const void *tool_settings,
                           const struct probing_settings *settings, char *const *command,
                           int *status)
 {
-    if (!command == !settings->pid)
+    if (!command == !settings->target.pid)
         return error_usage(command ? "give either -p or a command, not both"
                                    : "name a command to run, or a process with -p");
     CLEANUP(outputs_discard) struct outputs outputs = {0};
-    const struct files_in_use in_use = {command, (pid_t)settings->pid};
+    const struct files_in_use in_use = {command, (pid_t)settings->target.pid};
     TRY(outputs_open(&settings->outputs, settings->out ?: tool->default_out, 0666, &in_use,
                      &outputs));
     CLEANUP(launch_deinit) struct launch launch = {0};

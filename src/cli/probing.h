@@ -2,12 +2,12 @@
 #pragma once
 
 #include "cli/outputs.h"
+#include "cli/target_option.h"
 #include "probe/engine/engine.h"
 
-#include <limits.h>
-
 struct probing_settings {
-    uint64_t pid, duration_ns;
+    struct target_settings target;
+    uint64_t duration_ns;
     const char *out;
     bool trusts_seccomp;
     struct output_settings outputs;
@@ -18,8 +18,7 @@ struct probing_settings {
 /* Entries for an option table; `base` is the offset of a struct probing_settings. */
 /* clang-format off */
 #define PROBING_OPTIONS(base) \
-    {"pid", 'p', OPTION_NUMBER, PROBING_FIELD(base, pid), "PID", \
-     "attach to a running process until Ctrl-C", 1, INT_MAX}, \
+    TARGET_OPTIONS(PROBING_FIELD(base, target)), \
     {"duration", 0, OPTION_SECONDS, PROBING_FIELD(base, duration_ns), "SECONDS", \
      "take the probes out after this long"}, \
     {"trust-seccomp", 0, OPTION_FLAG, PROBING_FIELD(base, trusts_seccomp), NULL, \

@@ -6,6 +6,7 @@
 #include "cli/options.h"
 #include "cli/outputs.h"
 #include "cli/source_option.h"
+#include "cli/target_option.h"
 #include "collect/provenance.h"
 #include "profile/keys.h"
 #include "report/report.h"
@@ -24,6 +25,7 @@ static const uint64_t SHORTEST_INTERVAL_NS = 50 * NS_PER_US;
 struct settings {
     struct sample_options options;
     struct output_settings outputs;
+    struct target_settings target;
     const char *file;
     struct text_list substitutions;
     bool wait, merge_threads;
@@ -44,8 +46,7 @@ static const struct option options[] = {
      "take OLD's symbols from the file NEW; may repeat"},
     {"duration", 0, OPTION_SECONDS, AT(options.source.duration_ns), "SECONDS",
      "the same as DURATION"},
-    {"no-args", 0, OPTION_FLAG, AT(options.no_arguments), NULL,
-     "record no command lines, which may hold secrets"},
+    TARGET_OPTIONS(AT(target)),
     SOURCE_OPTIONS(AT(options.source)),
     OUTPUT_OPTIONS(AT(outputs)),
     {0},
@@ -70,9 +71,9 @@ static void session_deinit(struct session *session)
     free(session->report_path);
 }
 
-static struct error *parse_times(struct source_options *source, const struct arguments *arguments)
+static struct error *parse_times(struct source_options *source, const struct arguments *arguments,
+                                 size_t first)
 {
-    const size_t first = arguments->command ? 0 : 1;
     const char *const *const words = arguments->operands.items;
     const size_t count = arguments->operands.count;
     source->interval_ns = NS_PER_MS;
@@ -97,14 +98,17 @@ static struct error *parse_times(struct source_options *source, const struct arg
 
 static struct error *check_usage(struct settings *settings, const struct arguments *arguments)
 {
-    if (!arguments->command && (!arguments->operands.count || !*arguments->operands.items[0]))
+    const bool needs_operand = !arguments->command && !settings->target.pid;
+    if (arguments->command && settings->target.pid)
+        return error_usage("give either -p or a command, not both");
+    if (needs_operand && (!arguments->operands.count || !*arguments->operands.items[0]))
         return error_remedy(error_usage("nothing to sample"),
                             "Give a process id or name, or a command: sample -- COMMAND [ARG...]");
     if (settings->repeat && !arguments->command)
         return error_usage("--repeat needs a command after '--'");
     if (settings->wait && arguments->command)
         return error_usage("-wait is for a process name, not for a command");
-    return parse_times(&settings->options.source, arguments);
+    return parse_times(&settings->options.source, arguments, needs_operand);
 }
 
 static struct error *find_target(const char *word, bool wait, pid_t *pid)
@@ -152,6 +156,8 @@ static struct error *prepare(struct session *session, struct settings *settings,
         vector_push(&session->substitutions, {pairs->items[i], pairs->items[i + 1]});
     settings->options.names.substitutions = session->substitutions.items;
     settings->options.names.substitution_count = session->substitutions.count;
+    settings->options.no_arguments = settings->target.no_arguments;
+    settings->options.source.no_children = settings->target.no_children;
     settings->options.is_repeated = settings->repeat > 1;
     if (settings->merge_threads)
         profile_set_property(session->profile, PROPERTY_MERGE_THREADS, "1");
@@ -165,14 +171,16 @@ static struct error *prepare(struct session *session, struct settings *settings,
 }
 
 static struct error *sample_process(struct session *session, struct settings *settings,
-                                    const char *word)
+                                    const struct text_list *operands)
 {
     pid_t pid = 0;
-    TRY(find_target(word, settings->wait, &pid));
+    TRY(settings->target.pid ? find_process_by_id((pid_t)settings->target.pid, &pid)
+                             : find_target(operands->items[0], settings->wait, &pid));
     provenance_record_run(session->profile, "sample");
     provenance_record_process(session->profile, pid, NULL);
     const char *const name = profile_property(session->profile, PROPERTY_PROCESS);
     TRY(prepare(session, settings, name, (struct files_in_use){.pid = pid}));
+    TRY(target_option_delay(&settings->target, NULL));
     return sample_collector_run(session->collector, pid, NULL);
 }
 
@@ -186,6 +194,7 @@ static struct error *sample_command_runs(struct session *session, struct setting
         TRY(launch_prepare(&(struct launch_options){.argv = argv}, &session->launch));
         if (run == 1)
             provenance_record_process(session->profile, session->launch.pid, &session->launch);
+        TRY(target_option_delay(&settings->target, &session->launch));
         TRY(sample_collector_run(session->collector, session->launch.pid, &session->launch));
         provenance_record_ending(session->profile, &session->launch);
         if (run >= settings->repeat || signals_end_requested())
@@ -217,7 +226,7 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     signals_hold();
     CLEANUP(session_deinit) struct session session = {.profile = profile_create()};
     TRY(arguments->command ? sample_command_runs(&session, settings, arguments->command)
-                           : sample_process(&session, settings, arguments->operands.items[0]));
+                           : sample_process(&session, settings, &arguments->operands));
     struct error *const error = report(&session);
     if (arguments->command)
         *status = launch_wait(&session.launch);

@@ -44,7 +44,8 @@ void provenance_record_process(struct profile *profile, pid_t pid, const struct 
     profile_set_property(profile, PROPERTY_PARENT_PID, "%d", status.parent);
     profile_set_property(profile, PROPERTY_PARENT, "%s", parent.name);
     profile_set_property(profile, PROPERTY_LAUNCH_TIME, "%" PRId64,
-                         launch ? (int64_t)clock_read_ns(CLOCK_REALTIME) : proc_start_time(pid));
+                         launch_is_followed(launch) ? (int64_t)clock_read_ns(CLOCK_REALTIME)
+                                                    : proc_start_time(pid));
 }
 
 /* A command may answer Ctrl-C with any status, so only a crash tells more than the interruption. */

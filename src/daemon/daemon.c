@@ -117,7 +117,7 @@ static void begin(struct daemon *daemon)
 static struct error *run_with_perf(struct daemon *daemon)
 {
     struct launch *const launch = daemon->options->launch;
-    if (launch) {
+    if (launch_is_followed(launch)) {
         launch_release(launch);
         TRY(launch_confirm(launch));
     }

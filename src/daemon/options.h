@@ -11,7 +11,7 @@ struct daemon_options {
     struct writer_options writer;
     struct pusher_options pusher; /* not used without a URL */
     const char *scope_text;
-    struct launch *launch; /* prepared, for SCOPE_COMMAND; else NULL */
+    struct launch *launch; /* prepared for SCOPE_COMMAND, delayed for SCOPE_PROCESS; or NULL */
     struct run_log *log;   /* is given each epoch as it closes; may be NULL */
     uint64_t flush_interval_ns, epoch_interval_ns;
     uint64_t duration_ns; /* 0: no end */

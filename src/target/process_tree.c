@@ -99,7 +99,8 @@ struct thread *process_tree_adopt_thread(struct process_tree *tree, pid_t tid,
                                          const struct proc_status *status)
 {
     struct thread *const known = process_tree_thread(tree, tid);
-    if (known || status->state == 'Z' || status->state == 'X')
+    if (known || status->state == 'Z' || status->state == 'X' ||
+        !process_tree_takes(tree, status->pid))
         return known;
     struct process *process = process_tree_process(tree, status->pid);
     if (!process) {

@@ -40,9 +40,15 @@ struct process_tree {
     struct map processes, threads; /* by id */
     struct file_cache files;
     struct process_hooks hooks;
+    pid_t only_pid; /* if not 0, no other process is taken in */
     uint32_t next_ordinal;
     uint64_t last_instance;
 };
+
+static inline bool process_tree_takes(const struct process_tree *tree, pid_t pid)
+{
+    return pid > 0 && (!tree->only_pid || pid == tree->only_pid);
+}
 
 /* NULL if unknown. */
 struct process *process_tree_process(const struct process_tree *tree, pid_t pid);

@@ -199,7 +199,7 @@ static void conclude(struct process_log *log, struct logged_process *entry,
     if (entry->outlives_run)
         record->end_ns =
             record->status == STATUS_UNKNOWN ? TIMELINE_NEVER : (uint64_t)profile->duration_ns;
-    if (launch)
+    if (launch_is_followed(launch))
         record->start_ns = MAX(record->start_ns, 0);
     if (launch && launch->pid == entry->pid)
         record->parent = getpid();

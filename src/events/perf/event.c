@@ -107,6 +107,12 @@ int perf_event_open(const struct perf_event_attr *attributes, pid_t pid, int cpu
     for_cpu.size = sizeof for_cpu;
     if (for_cpu.type == PERF_TYPE_RAW)
         for_cpu.type = raw_type_of(cpu);
+    const long fd =
+        syscall(SYS_perf_event_open, &for_cpu, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+    if (fd >= 0 || errno != EINVAL || !for_cpu.inherit_thread)
+        return (int)fd;
+    /* An older kernel reports children too, and the reader leaves them out. */
+    for_cpu.inherit_thread = 0;
     return (int)syscall(SYS_perf_event_open, &for_cpu, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 

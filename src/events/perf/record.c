@@ -143,7 +143,7 @@ static void track_task(uint32_t type, struct cursor *cursor, struct process_tree
     take_id(cursor); /* the parent process */
     const pid_t tid = take_id(cursor);
     const pid_t creator = take_id(cursor);
-    if (cursor->failed || pid <= 0 || tid <= 0)
+    if (cursor->failed || !process_tree_takes(tree, pid) || tid <= 0)
         return;
     if (type == PERF_RECORD_FORK)
         process_tree_add_thread(tree, pid, tid, process_tree_thread(tree, creator));
@@ -156,7 +156,7 @@ static void track_name(bool is_exec, struct cursor *cursor, struct process_tree 
     const pid_t pid = take_id(cursor);
     const pid_t tid = take_id(cursor);
     const char *const name = cursor_string(cursor);
-    if (cursor->failed || pid <= 0 || tid <= 0)
+    if (cursor->failed || !process_tree_takes(tree, pid) || tid <= 0)
         return;
     struct thread *const thread = process_tree_add_thread(tree, pid, tid, NULL);
     if (is_exec)
@@ -195,7 +195,7 @@ static void track_mapping(const struct perf_event_header *record, struct process
     const struct perf_origin origin = perf_record_origin(record);
     struct proc_mapping mapping;
     AUTO_FREE char *path = perf_record_parse_mapping(record, &mapping);
-    if (!path || origin.pid <= 0 || origin.tid <= 0 || !mapping.is_executable)
+    if (!path || !process_tree_takes(tree, origin.pid) || origin.tid <= 0 || !mapping.is_executable)
         return;
     struct process *const process =
         process_tree_add_thread(tree, origin.pid, origin.tid, NULL)->process;

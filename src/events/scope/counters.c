@@ -67,6 +67,7 @@ static struct perf_event_attr attributes_of(const struct scope_counters *counter
     struct perf_event_attr attributes = idle_attributes();
     attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attributes.inherit = follows_threads(counters);
+    attributes.inherit_thread = counters->options->scope.no_children;
     /* A thread made while an event is being turned on may inherit it as off. */
     attributes.disabled = attributes.enable_on_exec =
         counters->options->scope.kind == SCOPE_COMMAND;

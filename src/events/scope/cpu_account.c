@@ -61,6 +61,10 @@ static bool read_scheduler(const struct cpu_account *account, uint64_t *ns)
     }
     if (scope->kind == SCOPE_CGROUP)
         return read_cgroup(scope->cgroup, ns);
+    if (scope->no_children) {
+        *ns = cpu_time_of_process(scope->pid);
+        return true;
+    }
     *ns = cpu_time_of_tree(scope->pid) +
           (scope->kind == SCOPE_COMMAND ? cpu_time_of_ended_commands() : 0);
     return true;

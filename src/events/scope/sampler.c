@@ -33,6 +33,8 @@ static void count_sample(struct scope_sampler *sampler, size_t ring,
         return;
     sample.period = scope_counters_period_of(&sampler->counters, ring, &sample);
     struct process_tree *const tree = sampler->options.tree;
+    if (sample.origin.pid > 0 && !process_tree_takes(tree, sample.origin.pid))
+        return;
     struct thread *thread = process_tree_thread(tree, sample.origin.tid);
     if (!thread && !sample.in_kernel && sample.origin.pid > 0) {
         process_tree_adopt(tree, sample.origin.pid);
@@ -74,7 +76,7 @@ static void list_scope(const struct scope_sampler *sampler, struct pid_list *pro
         return;
     }
     vector_push(processes, sampler->options.scope.pid);
-    for (size_t i = 0; i < processes->count; i++)
+    for (size_t i = 0; i < processes->count && !sampler->options.scope.no_children; i++)
         if (processes->items[i] != getpid())
             proc_list_children(processes->items[i], processes);
 }
@@ -142,6 +144,7 @@ struct error *scope_sampler_create(const struct scope_sampler_options *options,
 {
     struct scope_sampler *const sampler = memory_zeroed(1, sizeof *sampler);
     sampler->options = *options;
+    options->tree->only_pid = options->scope.no_children ? options->scope.pid : 0;
     sampler->counters = (struct scope_counters){&sampler->options, epoll_create1(EPOLL_CLOEXEC)};
     struct error *const error = start(sampler);
     if (error)

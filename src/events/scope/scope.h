@@ -18,6 +18,7 @@ struct scope {
     enum scope_kind kind;
     const char *cgroup;
     pid_t pid;
+    bool no_children;
 };
 
 struct scope_sampler_options {

@@ -13,6 +13,7 @@ struct source_options {
     bool user_only;       /* with `cpu_only`: time in the kernel is not worth a stop */
     bool counts_at_once; /* with `cpu_only`: a token is counted right after its capture, or never */
     bool no_stop;
+    bool no_children;
     bool is_short; /* its first interval matters, which a timer of that period never samples */
     bool kernel_frames;
     uint32_t stack_bytes;   /* that perf copies with each sample; at most SOURCE_MOST_STACK_BYTES */

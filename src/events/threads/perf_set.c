@@ -66,6 +66,7 @@ static void describe_events(struct perf_set *set, const struct source_options *o
     set->stream_count = sees_kernel && !options->cpu_only ? STREAM_COUNT : STREAM_SWITCH_SAMPLES;
     for (size_t i = 0; i < set->stream_count; i++) {
         set->attributes[i].inherit = 1;
+        set->attributes[i].inherit_thread = options->no_children;
         /* A thread made while an event is being turned on may inherit it as off. The kernel swaps
          * the events of related threads, so that can spread to all later ones. */
         set->attributes[i].disabled = set->attributes[i].enable_on_exec = at_exec;
@@ -209,7 +210,7 @@ struct error *perf_set_connect(const struct perf_set *set)
     return NULL;
 }
 
-static void list_all_threads(pid_t pid, struct pid_list *threads)
+static void list_all_threads(const struct perf_set *set, pid_t pid, struct pid_list *threads)
 {
     AUTO_FREE struct pid_list pids = {0};
     vector_push(&pids, pid);
@@ -217,7 +218,8 @@ static void list_all_threads(pid_t pid, struct pid_list *threads)
         if (pids.items[i] == getpid())
             continue;
         proc_list_threads(pids.items[i], threads);
-        proc_list_children(pids.items[i], &pids);
+        if (!set->attributes[STREAM_TRACKING].inherit_thread)
+            proc_list_children(pids.items[i], &pids);
     }
 }
 
@@ -254,7 +256,7 @@ struct error *perf_set_add_tree(struct perf_set *set, pid_t pid, size_t most_des
     for (size_t round = 0, before = SIZE_MAX; round < MOST_ATTACH_ROUNDS && opened.count != before;
          round++) {
         AUTO_FREE struct pid_list threads = {0};
-        list_all_threads(pid, &threads);
+        list_all_threads(set, pid, &threads);
         TRY(make_room(set, threads.count, most_descriptors));
         before = opened.count;
         vector_for_each (tid, &threads) {

@@ -262,7 +262,7 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     const uint64_t longest_sleep_ns = sampler->options->most_delay_ns ?: LONGEST_SLEEP_NS;
     if (sampler->options->event)
         return now_ns + longest_sleep_ns;
-    if (!sampler->launch && now_ns >= source->roll_call_ns)
+    if (!launch_is_followed(sampler->launch) && now_ns >= source->roll_call_ns)
         call_roll(sampler, now_ns);
     const uint64_t gap_ns =
         sampler_take_sweep(sampler, now_ns,
@@ -364,9 +364,9 @@ static struct error *attach(struct sampler *sampler)
 static struct error *open_and_begin(struct sampler *sampler)
 {
     struct perf_source *const source = source_of(sampler);
-    TRY(perf_set_init(&source->set, sampler->options, sampler->launch));
+    TRY(perf_set_init(&source->set, sampler->options, launch_is_followed(sampler->launch)));
     source->set.attributes[STREAM_TRACKING].mmap_data = sampler->sink->data_mapped != NULL;
-    if (!sampler->launch)
+    if (!launch_is_followed(sampler->launch))
         return attach(sampler);
     TRY(perf_set_add_thread(&source->set, sampler->pid));
     TRY(perf_set_connect(&source->set));

@@ -242,7 +242,7 @@ static struct error *start(struct sampler *sampler)
     const int refusal = sampler->options->no_stop ? 0 : ptrace_refusal(sampler->pid);
     if (refusal)
         return explain_ptrace_refusal(sampler->pid, refusal);
-    if (sampler->launch)
+    if (launch_is_followed(sampler->launch))
         TRY(sampler_begin(sampler));
     struct ptrace_source *const source = memory_zeroed(1, sizeof *source);
     sampler->backend_data = source;
@@ -252,7 +252,7 @@ static struct error *start(struct sampler *sampler)
                            error_remedy(error_new("without perf only a stop can give them"),
                                         "Leave out --no-stop."));
     /* Finding thousands of threads takes a while, and is no part of the run. */
-    return sampler->launch ? NULL : sampler_begin(sampler);
+    return launch_is_followed(sampler->launch) ? NULL : sampler_begin(sampler);
 }
 
 const struct source_backend ptrace_backend = {

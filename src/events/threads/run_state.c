@@ -13,7 +13,7 @@
 static uint64_t time_of_tick(const struct sampler *sampler, uint64_t tick)
 {
     const uint64_t interval_ns = sampler->options->interval_ns;
-    const bool is_at_attach = !tick && !sampler->launch;
+    const bool is_at_attach = !tick && !launch_is_followed(sampler->launch);
     return sampler->start_ns + tick * interval_ns +
            (is_at_attach ? 0 : hash_combine(sampler->start_ns, tick) % interval_ns);
 }
@@ -125,14 +125,15 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
 struct error *sampler_begin(struct sampler *sampler)
 {
     const struct source_options *const options = sampler->options;
-    tree_time_begin(&sampler->tree_time, sampler->pid, sampler->launch);
+    tree_time_begin(&sampler->tree_time, sampler->pid, sampler->launch,
+                    sampler->options->no_children);
     sampler->start_ns = sampler->time_ns = clock_now_ns();
     sampler->end_ns = options->duration_ns ? sampler->start_ns + options->duration_ns : UINT64_MAX;
     if (sampler->sink->run_beginning)
         sampler->sink->run_beginning(sampler->sink->context, sampler->start_ns);
     map_for_each (entry, &sampler->tree->threads)
         sampler_begin_thread(sampler, ((struct thread *)entry->pointer)->source_data, false);
-    if (!sampler->launch)
+    if (!launch_is_followed(sampler->launch))
         return NULL;
     if (program_is_privileged(sampler->launch->path))
         sampler_note_limit(

@@ -245,7 +245,8 @@ void switched_leaving(struct listener *listener, struct watch *watch,
 void switched_exec(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
     /* A command's life begins here: until now it only waited for profkit, and then for a CPU. */
-    if (listener->sampler->launch && watch->born_ns == listener->sampler->start_ns)
+    if (launch_is_followed(listener->sampler->launch) &&
+        watch->born_ns == listener->sampler->start_ns)
         watch->born_ns = watch->switched.since_ns = time_ns;
     enter(listener, watch, PHASE_ON_CPU, time_ns);
     sampler_forget_program(watch, time_ns);

@@ -299,7 +299,7 @@ static struct error *start(struct sampler *sampler)
     if (options->kind == SOURCE_PTRACE)
         return start_backend(sampler, &ptrace_backend);
     struct error *const no_perf = start_backend(sampler, &perf_backend);
-    if (!no_perf || (sampler->launch && sampler->launch->is_released))
+    if (!no_perf || (launch_is_followed(sampler->launch) && sampler->launch->is_released))
         return no_perf;
     if (options->kind == SOURCE_PERF || options->event)
         return error_wrap(no_perf, "cannot sample with perf");
@@ -352,6 +352,7 @@ struct error *thread_sampler_run(const struct source_options *options,
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     sampler.most_open_files = MIN(files.rlim_cur, INT32_MAX) / 5;
+    tree->only_pid = options->no_children ? pid : 0;
     tree->hooks =
         (struct process_hooks){&sampler, on_thread_started, on_thread_ending, on_process_ending};
 

@@ -14,8 +14,8 @@
 #include "target/launch.h"
 
 /* Samples process `pid` until it ends, the duration is over or a signal asks for the end. With
- * `launch` (else NULL), which must be prepared and not yet released, it releases and confirms the
- * command, and leaves `launch_wait` to the caller. Every thread in `tree` has ended, through the
+ * `launch` (else NULL), it releases and confirms the command unless that is delayed,
+ * and leaves `launch_wait` to the caller. Every thread in `tree` has ended, through the
  * sink, on return; the tree's open files stay for another run. The sink is called on a thread of
  * the source's own while the caller waits. */
 MUST_USE struct error *thread_sampler_run(const struct source_options *options,

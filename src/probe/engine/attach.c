@@ -165,10 +165,11 @@ static struct error *attach_to_root(struct probe_engine *engine, struct probed_p
     struct probe_object executable;
     TRY(plan_ahead(engine, process, pid, &executable));
     TRY(engine->client.approve(engine->client.context, &executable, true));
-    plan_descendants(engine);
+    if (!engine->options.no_children)
+        plan_descendants(engine);
     if (stand_in_was_killed())
         return error_new("profkit was killed");
-    TRY(tracer_attach(&engine->tracer, pid));
+    TRY(tracer_attach(&engine->tracer, pid, engine->options.launch));
     return install_in(engine, process, pid);
 }
 
@@ -252,7 +253,7 @@ struct error *attach_and_install(struct probe_engine *engine)
     struct error *const error = attach_to_root(engine, process);
     process_release(process);
     engine->started_ns = clock_now_ns();
-    if (!error)
+    if (!error && !engine->options.no_children)
         attach_to_descendants(engine);
     return error;
 }

@@ -35,11 +35,12 @@ struct probe_client {
 };
 
 struct probe_options {
-    struct launch *launch; /* prepared but not released; NULL to attach */
+    struct launch *launch; /* prepared or delayed; or NULL */
     pid_t pid;
     uint64_t duration_ns; /* 0: until the process ends or a signal comes */
     bool measures_time, measures_cpu;
     bool trusts_seccomp;
+    bool no_children; /* one that is forked has the probes until its exec, but is not counted */
     void (*on_attached)(void); /* once the probes are in; may be NULL */
 };
 

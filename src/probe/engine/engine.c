@@ -128,13 +128,20 @@ static void on_started(void *context, struct tracee *thread)
     engine_give_block(context, thread);
 }
 
+static bool is_left_out(const struct probe_engine *engine, const struct tracee *thread)
+{
+    return engine->options.no_children && thread->pid != engine->options.pid;
+}
+
 static void harvest(struct probe_engine *engine, const struct tracee *thread, uint64_t now)
 {
     struct probed_thread *const probed = thread->data;
     if (!probed || !probed->has_block)
         return;
+    CLEANUP(call_tree_deinit) struct call_tree unwanted = {0};
     counters_harvest(probed->process->counters, probed->block, thread->tid, now,
-                     engine->counter_count, &engine->result.tree);
+                     engine->counter_count,
+                     is_left_out(engine, thread) ? &unwanted : &engine->result.tree);
     probed->has_block = false;
 }
 
@@ -219,7 +226,9 @@ static void on_executed(void *context, struct tracee *thread)
     struct error *const refusal = engine_blame(refuse_lost_privileges(thread->pid), thread->pid);
     if (refusal && engine->has_first_program)
         dismiss(engine, thread);
-    if (refusal || !engine->is_finishing)
+    if (is_left_out(engine, thread))
+        error_destroy(refusal);
+    else if (refusal || !engine->is_finishing)
         note_failure(engine, thread, refusal ?: probe_new_objects(engine, thread, MOMENT_EXEC));
     engine->has_first_program = true;
 }
@@ -281,7 +290,7 @@ static struct error *start(struct probe_engine *engine)
         engine_warn(
             engine,
             "Times may be wrong: the kernel does not trust this machine's time-stamp counter.");
-    if (options->launch) {
+    if (launch_is_followed(options->launch)) {
         TRY(tracer_follow_launch(&engine->tracer, options->launch));
         launch_release(options->launch);
         return NULL;
@@ -366,7 +375,8 @@ static void run_for_duration(struct probe_engine *engine, uint64_t started)
             faults_change_windows(engine);
     }
     const struct launch *const launch = engine->options.launch;
-    if (launch && launch->has_ended && engine->tracer.core.threads.count)
+    if (launch && launch->has_ended && !engine->options.no_children &&
+        engine->tracer.core.threads.count)
         engine_warn(engine, "Some processes outlived the command; their later calls are missing.");
 }
 

@@ -201,7 +201,7 @@ static int trace_main(struct stopper *stopper, pid_t pid, long options)
     const struct pid_list main_thread = {.items = &pid, .count = 1};
     const int refusal =
         trace_core_seize_all(&stopper->core, pid, &main_thread, PTRACE_O_TRACEEXEC | options);
-    if (!guarded->has_met_main_thread && !stopper->options.launch)
+    if (!guarded->has_met_main_thread && !launch_is_followed(stopper->options.launch))
         trace_core_listen(&stopper->core, pid);
     guarded->has_met_main_thread = true;
     return refusal;

@@ -221,9 +221,11 @@ struct error *tracer_attach_also(struct tracer *tracer, pid_t pid)
                                                      : NULL;
 }
 
-struct error *tracer_attach(struct tracer *tracer, pid_t pid)
+struct error *tracer_attach(struct tracer *tracer, pid_t pid, struct launch *launch)
 {
-    begin(tracer, pid, NULL);
+    begin(tracer, pid, launch);
+    if (launch)
+        signals_hold_also(SIGTSTP);
     return tracer_attach_also(tracer, pid);
 }
 

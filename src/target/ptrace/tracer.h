@@ -47,8 +47,9 @@ struct tracer {
 
 /* The command is then for the caller to release. */
 MUST_USE struct error *tracer_follow_launch(struct tracer *tracer, struct launch *launch);
-/* Every thread is asked to stop, so `tracer_hold` should come next. */
-MUST_USE struct error *tracer_attach(struct tracer *tracer, pid_t pid);
+/* Every thread is asked to stop, so `tracer_hold` should come next. `launch` is NULL unless the
+ * process is a delayed command. */
+MUST_USE struct error *tracer_attach(struct tracer *tracer, pid_t pid, struct launch *launch);
 /* Another process, after the first. */
 MUST_USE struct error *tracer_attach_also(struct tracer *tracer, pid_t pid);
 /* NULL if no thread of the process is traced. */

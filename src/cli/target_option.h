@@ -1,0 +1,32 @@
+/* The options with which every profiling tool chooses what it profiles, and from when. */
+#pragma once
+
+#include "cli/command.h"
+#include "target/launch.h"
+
+#include <limits.h>
+
+struct target_settings {
+    uint64_t pid, delay_ns;
+    bool no_children, no_arguments;
+};
+
+#define TARGET_FIELD(base, field) ((base) + offsetof(struct target_settings, field))
+
+/* Entries for an option table; `base` is the offset of a struct target_settings. */
+/* clang-format off */
+#define TARGET_OPTIONS(base) \
+    {"pid", 'p', OPTION_NUMBER, TARGET_FIELD(base, pid), "PID", \
+     "attach to a running process and its descendants", 1, INT_MAX}, \
+    {"no-children", 0, OPTION_FLAG, TARGET_FIELD(base, no_children), NULL, \
+     "leave the descendants of the process or command out"}, \
+    {"delay", 0, OPTION_SECONDS, TARGET_FIELD(base, delay_ns), "TIME", \
+     "begin after this long; a command runs meanwhile"}, \
+    {"no-args", 0, OPTION_FLAG, TARGET_FIELD(base, no_arguments), NULL, \
+     "record no command lines, which may hold secrets"}
+/* clang-format on */
+
+/* Waits out the delay, if there is one. A prepared command (else NULL) is released first, and is
+ * then attached to like any process. */
+MUST_USE struct error *target_option_delay(const struct target_settings *settings,
+                                           struct launch *launch);
