@@ -121,11 +121,11 @@ def test_a_count_of_calls_says_that_it_holds_the_recursion(page):
                 f"Callers (counts include a function’s calls of itself) {entry}"
 
 
-def test_blocked_and_waiting_for_a_cpu_are_apart(page):
+def test_blocked_and_waiting_for_a_cpu_are_apart_and_named_by_own_code(page):
     profile = sample_profile()
-    for name, count, state in ("work", 100, "running"), ("work", 70, "runnable"), \
-                              ("fetch", 30, "blocked"):
-        profile.add(["main", name], count, state=state, **MAIN_THREAD)
+    for stack, count, state in (["work"], 100, "running"), (["work"], 70, "runnable"), \
+            (["fetch", "std::mutex::lock()", "__gthread_mutex_lock"], 30, "blocked"):
+        profile.add(["main", *stack], count, state=state, **MAIN_THREAD)
     page.show(profile)
     assert page.texts(".answer section") == [
         "Heaviest while running 100.0% 100 ms work demo",

@@ -1,3 +1,4 @@
+#include "profile/own_code.h"
 #include "profile/own_line.h"
 #include "report/html/page.h"
 
@@ -88,9 +89,16 @@ void html_frames_deinit(struct html_frames *frames)
     free(frames->frame_of_stack);
 }
 
+static int ownness(const struct named_function *function)
+{
+    return own_code_has(function) ? 2 - own_code_is_nameless(function) : 0;
+}
+
 void html_write_frames(struct json *json, const struct html_frames *frames)
 {
     html_write_functions(json, &frames->names);
+    json_integers(json, "ownness", 0, frames->names.functions.count,
+                  i ? ownness(&frames->names.functions.items[i]) : 0);
     json_open(json, "sites", '{');
     json_integers(json, "fn", 0, frames->sites.count, frames->sites.items[i].function);
     json_integers(json, "file", 0, frames->sites.count, frames->sites.items[i].file);

@@ -34,18 +34,18 @@ const kernelImages = new Set((data.images || []).filter(image => image.kind === 
 
 /**
  * Every wait ends in the scheduler, under the same few library functions. What tells waits apart is
- * the function that called into that library.
+ * the nearest of the program's own functions, best one with a name; else the last before the
+ * kernel.
  * @param {number} leaf
  */
 function waiterAt(leaf) {
-  /** @param {number} node */
-  const imageOf = node => data.functions[tree.fn[node]][1];
-  let inner = leaf;
-  while (tree.parent[inner] && kernelImages.has(imageOf(inner))) inner = tree.parent[inner];
-  if (!imageOf(inner).includes('.so')) return tree.fn[inner];
-  let outer = inner;
-  while (outer && imageOf(outer) === imageOf(inner)) outer = tree.parent[outer];
-  return tree.fn[outer && imageOf(outer) ? outer : inner];
+  const named = 2, {ownness = []} = data;
+  let best = leaf;
+  while (tree.parent[best] && kernelImages.has(data.functions[tree.fn[best]][1]))
+    best = tree.parent[best];
+  for (let at = best; at && ownness[tree.fn[best]] !== named; at = tree.parent[at])
+    if (ownness[tree.fn[at]] > ownness[tree.fn[best]]) best = at;
+  return tree.fn[best];
 }
 
 /** Each function's own value while running or waiting for a CPU, and that of its blocked calls. */

@@ -12,6 +12,8 @@ interface PageData {
   inclusiveMetrics?: number[];
   /** Name and image. */
   functions: [string, string][];
+  /** For each function: 2 if it is the program's own code, 1 if that has no name, else 0. */
+  ownness?: number[];
   /** Source lines of functions. */
   sites: {fn: number[], file: number[], line: number[], isInlined?: number[]};
   /** The tree of stacks: frame i is called by frame i - back[i]. */
