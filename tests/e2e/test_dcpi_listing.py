@@ -96,6 +96,15 @@ def test_time_goes_to_the_instruction_that_took_it(kit):
 
 
 @pytest.mark.sanitize
+def test_a_division_keeps_its_samples_unless_it_follows_a_load(kit):
+    path = kit.build("dcpi/flows.S", *BARE)
+    labels = labels_of(path)
+    listing = listing_of(kit, path, "divide", {"widen": 20, "quotient": 70, "by_loaded": 10})
+    assert time_taken(listing) == {
+        labels["dividend"]: 20, labels["quotient"]: 70, labels["divisor"]: 10}
+
+
+@pytest.mark.sanitize
 def test_blocks_and_loops_have_their_shares(kit):
     path = kit.build("dcpi/flows.S", *BARE)
     at = {name: f"{address:x}" for name, address in labels_of(path).items()}

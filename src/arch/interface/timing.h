@@ -13,6 +13,7 @@ struct instruction_timing {
     bool touches_memory;
     bool is_slow;          /* it can hold up the processor for long without touching memory */
     bool is_interruptible; /* a sample at it may come while it is under way */
+    bool retires_in_parts; /* samples at it mostly waited for its own first part */
     bool takes_cycles;     /* its result needs several, as a product does */
 };
 

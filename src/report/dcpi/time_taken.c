@@ -101,6 +101,9 @@ static struct code_step *find_cause(struct walk *walk)
         struct code_step *const oldest = walk->steps[walk->count - 1];
         if (oldest->timing.touches_memory || oldest->timing.is_slow)
             return may_be_cause(walk) ? oldest : walk->steps[1];
+        /* What waits for a load lands on the quick step that follows it, not on a division. */
+        if (walk->steps[0]->timing.retires_in_parts)
+            return walk->steps[0];
     }
     return walk->steps[walk->count > 1];
 }

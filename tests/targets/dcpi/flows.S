@@ -30,6 +30,15 @@ copy:           rep movsb
 join:           ret
 END(causes)
 
+FUNCTION(divide)
+dividend:       mov (%rdi), %rax
+widen:          cqto
+quotient:       idiv %rcx
+divisor:        mov (%rdi), %rcx
+by_loaded:      div %rcx
+                ret
+END(divide)
+
 FUNCTION(nest)
                 xor %eax, %eax
 outer:          xor %ecx, %ecx
