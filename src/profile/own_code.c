@@ -4,13 +4,22 @@
 #include "profile/keys.h"
 
 static const char *const SYSTEM_IMAGES[] = {
-    "libc.so", "libc-2.",  "libpthread", "libm.so", "libm-2.",   "librt.so", "libdl.so",
-    "libc++",  "libgcc_s", "libstdc++",  "ld-",     "libatomic", "[vdso]",   NULL};
+    "libc.so",  "libc-2.",   "libpthread", "libm.so",   "libm-2.", "librt.so", "libdl.so", "libc++",
+    "libgcc_s", "libstdc++", "ld-",        "libatomic", "libgomp", "[vdso]",   NULL};
 static const char *const SYSTEM_NAMES[] = {
     "__",      "_start",   "_IO_",     "pthread_", "std::",    "<std::",    "core::", "<core::",
     "alloc::", "<alloc::", "runtime.", "sync.",    "syscall.", "internal/", NULL};
-static const char *const SYSTEM_DIRECTORIES[] = {"/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm",
-                                                 "/rustc/", NULL};
+/* Anywhere in a path, since toolchains are installed anywhere. */
+static const char *const SYSTEM_DIRECTORIES[] = {"/usr/include/",
+                                                 "/include/c++/",
+                                                 "/lib/gcc/",
+                                                 "/lib/clang/",
+                                                 "/usr/lib/llvm",
+                                                 "/rustc/",
+                                                 "/rustlib/src/",
+                                                 "/src/sync/atomic/",
+                                                 "/src/runtime/internal/atomic/",
+                                                 "/src/internal/runtime/atomic/"};
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -34,12 +43,23 @@ static const char *skip_return_type(const char *name)
     return start;
 }
 
+bool own_code_is_runtime(const char *image_name)
+{
+    return starts_with_any(image_name, SYSTEM_IMAGES);
+}
+
+bool own_code_is_system_source(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(SYSTEM_DIRECTORIES); i++)
+        if (strstr(path, SYSTEM_DIRECTORIES[i]))
+            return true;
+    return false;
+}
+
 bool own_code_has(const struct named_function *function)
 {
     return !function->is_kernel && *function->name && *function->name != '[' &&
-           !starts_with_any(function->image, SYSTEM_IMAGES) &&
-           !starts_with_any(function->file, SYSTEM_DIRECTORIES) &&
-           !strstr(function->file, "/include/c++/") &&
+           !own_code_is_runtime(function->image) && !own_code_is_system_source(function->file) &&
            !starts_with_any(skip_return_type(function->name), SYSTEM_NAMES);
 }
 

@@ -3,6 +3,10 @@
 
 #include "profile/function_tree.h"
 
+/* Whether the file name, without its directory, is that of a part of the C or C++ runtime. */
+bool own_code_is_runtime(const char *image_name);
+/* Whether the source file came with the system or the compiler. */
+bool own_code_is_system_source(const char *path);
 /* False for the kernel, for a language's runtime and standard library, also where those are inlined
  * or linked statically, and for markers. */
 bool own_code_has(const struct named_function *function);
