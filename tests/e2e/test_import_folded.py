@@ -53,6 +53,7 @@ def test_marks_fractions_and_empty_stacks(kit):
 
 @pytest.mark.parametrize("content, cause", [
     ("a 1\nb;c\n", "line 2 does not end in a count"),
+    ("a 1\r\nb 2\rc 3\nd\r", "line 4 does not end in a count"),
     ("a 1\n\nb -3\n", "line 3 does not end in a count of 0 or more"),
     ("a 1\nb\0 2\n", "line 2 holds a NUL"),
     ("a;b 1 2\na 0 4\n", "two counts"),

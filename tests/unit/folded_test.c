@@ -53,9 +53,9 @@ static void assert_holds(const struct profile *profile, const struct line *lines
 
 static void write_untidily(FILE *stream, const struct line *lines, size_t count, uint64_t *seed)
 {
-    const char *const line_end = PICK(seed, "\n", "\r\n", "\r");
     fputs(PICK(seed, "", "\xef\xbb\xbf"), stream);
     for (size_t i = 0; i < count; i++) {
+        const char *const line_end = PICK(seed, "\n", "\r\n", "\r");
         if (!random_below(seed, 4))
             fprintf(stream, "%s%s", PICK(seed, "", " \t", "# run 3", "#note"), line_end);
         for (size_t j = 0; j < lines[i].depth; j++)

@@ -36,6 +36,12 @@ static void convert_utf16(struct text_lines *lines, struct cursor units, bool is
     }
 }
 
+/* `end` if there is none. */
+static const char *find(const char *start, const char *end, char wanted)
+{
+    return memchr(start, wanted, (size_t)(end - start)) ?: end;
+}
+
 void text_lines_init(struct text_lines *lines, const uint8_t *bytes, size_t size)
 {
     *lines = (struct text_lines){.at = size ? (const char *)bytes : ""};
@@ -45,12 +51,12 @@ void text_lines_init(struct text_lines *lines, const uint8_t *bytes, size_t size
         size = lines->converted.count;
     }
     lines->end = lines->at + size;
-    lines->line_end = memchr(lines->at, '\n', size) ? '\n' : '\r';
+    lines->feed = find(lines->at, lines->end, '\n');
 }
 
 static bool is_blank(char c)
 {
-    return c == ' ' || c == '\t' || c == '\r';
+    return c == ' ' || c == '\t';
 }
 
 bool text_lines_next(struct text_lines *lines, struct text_line *out)
@@ -58,16 +64,19 @@ bool text_lines_next(struct text_lines *lines, struct text_line *out)
     if (lines->at == lines->end)
         return false;
     const char *start = lines->at;
-    const char *const stop = memchr(start, lines->line_end, (size_t)(lines->end - start));
-    const char *end = stop ?: lines->end;
-    lines->at = stop ? stop + 1 : end;
+    if (lines->feed < start)
+        lines->feed = find(start, lines->end, '\n');
+    const char *end = find(start, lines->feed, '\r');
+    const bool is_ended = end < lines->end;
+    const char *const stop = end + is_ended == lines->feed ? lines->feed : end;
+    lines->at = stop + (stop < lines->end);
     /* Files that were joined have a mark each. */
     const size_t mark = strlen(UTF8_MARK);
     if ((size_t)(end - start) >= mark && !memcmp(start, UTF8_MARK, mark))
         start += mark;
     while (end > start && is_blank(end[-1]))
         end--;
-    *out = (struct text_line){start, (size_t)(end - start), ++lines->number, stop != NULL};
+    *out = (struct text_line){start, (size_t)(end - start), ++lines->number, is_ended};
     return true;
 }
 

@@ -1,5 +1,5 @@
 /* The lines of a text file, however it was saved: in UTF-8 or UTF-16, with or without a byte order
- * mark, and with any kind of line end. */
+ * mark, and with any mix of line ends. */
 #pragma once
 
 #include "base/vector.h"
@@ -16,7 +16,7 @@ struct text_line {
 
 struct text_lines {
     const char *at, *end;
-    char line_end;
+    const char *feed; /* the next line feed, or `end`; kept since a file may have none */
     size_t number;
     VECTOR(char) converted;
 };
