@@ -204,3 +204,13 @@ def test_diff_saving_pipes_and_a_cut(kit, family):
     assert "leaf" in names(result)
     assert any("cut short" in text for text in result["warnings"])
     assert "cut short" in kit.run("diff", "perf.data", "cut.data", status=1).stderr
+
+
+def test_counts_that_the_recording_lacks_are_derived_or_flagged(kit, family):
+    record(kit, "-e cpu-clock,page-faults -F 1000 --no-period --overwrite", family)
+    result = read(kit)
+    totals = {metric["name"]: metric["total"] for metric in result["metrics"]}
+    assert totals["cpu"] == totals["samples"] * 1_000_000 > 0
+    warnings = " ".join(result["warnings"])
+    assert re.findall(r"(\w+) counts samples and not events", warnings) == ["page_faults"]
+    assert warnings.count("only the latest records") == 1

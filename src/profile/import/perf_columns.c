@@ -1,23 +1,11 @@
 #include "profile/import/perf_columns.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "profile/epoch_keys.h"
 #include "profile/pprof/pprof.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-
-static bool is_software(const struct perf_event_attr *attributes, uint64_t config)
-{
-    return attributes->type == PERF_TYPE_SOFTWARE && attributes->config == config;
-}
-
-static bool is_clock(const struct perf_event_attr *attributes)
-{
-    return is_software(attributes, PERF_COUNT_SW_CPU_CLOCK) ||
-           is_software(attributes, PERF_COUNT_SW_TASK_CLOCK);
-}
 
 /* The names are at the end of a file, and so are lost if it is cut short. */
 static char *name_of(const struct recorded_event *event)
@@ -89,7 +77,7 @@ static char *choose_column_name(const struct profile *profile, const char *name)
 static size_t add_columns(struct profile *profile, const struct recorded_event *event)
 {
     AUTO_FREE char *name = name_of(event);
-    const bool is_time = is_clock(&event->attributes);
+    const bool is_time = recorded_event_is_clock(event);
     size_t first = 0;
     const bool is_cpu = is_time && !profile_find_value_type(profile, VALUE_CPU, &first);
     AUTO_FREE char *column = is_cpu ? string_copy(VALUE_CPU) : choose_column_name(profile, name);
@@ -106,7 +94,7 @@ struct error *perf_columns_init(struct perf_columns *columns, struct profile *pr
 {
     *columns = (struct perf_columns){profile, header};
     vector_for_each (event, &header->events) {
-        const bool is_counted = !is_software(&event->attributes, PERF_COUNT_SW_DUMMY);
+        const bool is_counted = !recorded_event_is_software(event, PERF_COUNT_SW_DUMMY);
         if (is_counted && profile->value_types.count == PPROF_MOST_VALUE_TYPES)
             return error_new("it samples more than the limit of %d events",
                              PPROF_MOST_VALUE_TYPES / 2);
@@ -129,14 +117,19 @@ struct error *perf_columns_count(struct perf_columns *columns, size_t event,
     return NULL;
 }
 
-/* 0 where the kernel varied it to keep a frequency. */
-static int64_t period_of(const struct perf_event_attr *attributes)
+static void warn_of_partial_counts(struct profile *profile, const struct recorded_event *event,
+                                   const char *metric)
 {
-    if (!attributes->freq)
-        return (int64_t)MIN(attributes->sample_period, INT64_MAX);
-    return is_clock(attributes) && attributes->sample_freq
-               ? (int64_t)(NS_PER_SECOND / attributes->sample_freq)
-               : 0;
+    const struct perf_event_attr *const attributes = &event->attributes;
+    if (attributes->write_backward)
+        profile_warn(profile, "With --overwrite, perf keeps only the latest records, so totals may "
+                              "be too low and names may be missing.");
+    if (!recorded_event_period(event) &&
+        !(attributes->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ)))
+        profile_warn(profile,
+                     "The periods were not recorded, so %s counts samples and not events. Record "
+                     "without --no-period, or with -c.",
+                     metric);
 }
 
 void perf_columns_finish(const struct perf_columns *columns)
@@ -149,10 +142,12 @@ void perf_columns_finish(const struct perf_columns *columns)
         if (!own->total)
             continue;
         const struct profile_value_type type = profile->value_types.items[own->samples + 1];
+        const struct recorded_event *const event = &columns->header->events.items[i];
+        warn_of_partial_counts(profile, event, type.name);
         if (!count++) {
             profile->default_value = own->samples + 1;
             profile->period_type = type;
-            profile->period = period_of(&columns->header->events.items[i].attributes);
+            profile->period = (int64_t)MIN(recorded_event_period(event), INT64_MAX);
         }
         AUTO_FREE char *before = names;
         names = string_format("%s%s%s", before ?: "", before ? ", " : "", type.name);

@@ -147,8 +147,7 @@ bool perf_fields_sample(const struct perf_header *header, const struct perf_fram
     out->tid = (int32_t)(ids >> 32);
     out->time_ns = take_word_if(&body, type & PERF_SAMPLE_TIME, 0);
     cursor_bytes(&body, words_of(type & unused) * WORD);
-    out->period = take_word_if(&body, type & PERF_SAMPLE_PERIOD,
-                               attributes->freq ? 1 : attributes->sample_period);
+    out->period = take_word_if(&body, type & PERF_SAMPLE_PERIOD, recorded_event_period(event) ?: 1);
     if (type & PERF_SAMPLE_READ)
         out->counters = take_counters(&body, attributes->read_format);
     if (type & PERF_SAMPLE_CALLCHAIN)

@@ -1,5 +1,6 @@
 #include "profile/import/perf_header.h"
 
+#include "base/clock.h"
 #include "profile/import/perf_frames.h"
 
 #include <stdio.h>
@@ -73,6 +74,27 @@ static struct error *add_event(struct perf_header *header, struct cursor attribu
     }
     vector_push(&header->events, event);
     return NULL;
+}
+
+bool recorded_event_is_software(const struct recorded_event *event, uint64_t config)
+{
+    return event->attributes.type == PERF_TYPE_SOFTWARE && event->attributes.config == config;
+}
+
+bool recorded_event_is_clock(const struct recorded_event *event)
+{
+    return recorded_event_is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
+           recorded_event_is_software(event, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+uint64_t recorded_event_period(const struct recorded_event *event)
+{
+    const struct perf_event_attr *const attributes = &event->attributes;
+    if (!attributes->freq)
+        return attributes->sample_period;
+    return recorded_event_is_clock(event) && attributes->sample_freq
+               ? NS_PER_SECOND / attributes->sample_freq
+               : 0;
 }
 
 void perf_build_id_text(const uint8_t *bytes, size_t size, char *text)

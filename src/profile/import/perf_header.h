@@ -45,3 +45,9 @@ void perf_header_deinit(struct perf_header *header);
 const char *perf_header_build_id(struct perf_header *header, const char *path);
 /* `text` has room for twice PERF_BUILD_ID_SIZE and a NUL. */
 void perf_build_id_text(const uint8_t *bytes, size_t size, char *text);
+
+/* `config` is one of PERF_COUNT_SW_*. */
+bool recorded_event_is_software(const struct recorded_event *event, uint64_t config);
+bool recorded_event_is_clock(const struct recorded_event *event);
+/* 0 where the kernel varied it to keep a frequency. */
+uint64_t recorded_event_period(const struct recorded_event *event);
