@@ -7,7 +7,7 @@
 static bool is_database(const struct selection_settings *settings, const char *word)
 {
     return selection_is_database(settings, word) &&
-           (strchr(word, '/') || !*(getenv(DATABASE_VARIABLE) ?: ""));
+           (strchr(word, '/') || !selection_has_default_database());
 }
 
 static struct error *run(void *context, const struct arguments *arguments, int *status)

@@ -4,7 +4,7 @@
 static struct error *run(void *settings, const struct arguments *arguments, int *status)
 {
     AUTO_FREE struct text_list words = selection_words(arguments);
-    if (words.count > 2)
+    if (words.count > 2 || !selection_has_default_database())
         TRY(selection_take_database(settings, &words));
     if (words.count < 2)
         return error_usage("a procedure and an image are needed");

@@ -57,11 +57,13 @@ static struct error *parse_rest(struct settings *settings, char *const *rest)
                                : error_usage("name the epochs to compare, each group after -set");
 }
 
-/* A set may name its own database. One that alone is named serves all the sets. */
+/* A set may name its own database. One that alone is named serves all the sets, but where there is
+ * $DCPIDB only if it is the last word of all and follows an epoch. */
 static struct error *take_databases(struct settings *settings)
 {
     const char *named = NULL;
     size_t named_count = 0;
+    bool is_trailing = false;
     for (size_t i = 0; i < settings->set_count; i++) {
         struct text_list *const set = &settings->sets[i];
         size_t kept = 0;
@@ -74,10 +76,11 @@ static struct error *take_databases(struct settings *settings)
                 return error_usage("set %zu names two databases", i + 1);
             named = settings->databases[i] = *word;
             named_count++;
+            is_trailing = kept && i + 1 == settings->set_count && word == &vector_last(set);
         }
         set->count = kept;
     }
-    if (named_count == 1)
+    if (named_count == 1 && (is_trailing || !selection_has_default_database()))
         settings->selection.database = named;
     return NULL;
 }

@@ -3,12 +3,15 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/gzip.h"
+#include "base/number.h"
+#include "base/text.h"
 #include "collect/import/perf_import.h"
 #include "image/file_map.h"
 #include "profile/import/folded.h"
 #include "profile/import/perf_header.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/screen.h"
+#include "store/database.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -148,7 +151,7 @@ static int open_regular(const char *path)
                                                                : -1;
 }
 
-bool input_file_is_perf(const char *path)
+static bool file_starts_as_perf(const char *path)
 {
     AUTO_CLOSE int fd = open_regular(path);
     return fd >= 0 && starts_as_perf(fd);
@@ -157,17 +160,38 @@ bool input_file_is_perf(const char *path)
 bool input_file_is_perf_directory(const char *path)
 {
     AUTO_FREE char *first = string_format("%s/data", path);
-    return input_file_is_perf(first);
+    return file_starts_as_perf(first);
+}
+
+/* Each of perf's threads writes a part: data.0, data.1 and so on. These have no header. */
+static bool is_part_name(const char *name)
+{
+    return text_starts_with(name, "data.") && number_parse(name + strlen("data."), &(uint64_t){0});
+}
+
+bool input_file_is_perf(const char *path)
+{
+    const char *const name = text_base_name(path);
+    AUTO_FREE char *directory = string_format("%.*s.", (int)(name - path), path);
+    return file_starts_as_perf(path) ||
+           (is_part_name(name) && input_file_is_perf_directory(directory));
 }
 
 struct error *input_file_read_perf_directory(const char *path, struct profile **out)
 {
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_LISTING struct directory_listing entries = {0};
+    if (directory < 0 || !directory_list(directory, S_IFREG, &entries))
+        return error_errno(errno, "it cannot be listed");
+    size_t parts = 0;
+    vector_for_each (entry, &entries)
+        parts += is_part_name(entry->name);
     CLEANUP(mapped_recording_deinit) struct mapped_recording recording = {0};
-    for (size_t count = 0;; count++) {
+    for (size_t i = 0;; i++) {
         AUTO_FREE char *name =
-            count ? string_format("%s/data.%zu", path, count - 1) : string_format("%s/data", path);
+            i ? string_format("%s/data.%zu", path, i - 1) : string_format("%s/data", path);
         AUTO_CLOSE int fd = open_regular(name);
-        if (fd < 0 && count && errno == ENOENT)
+        if (fd < 0 && i > parts && errno == ENOENT)
             return import_mapped(&recording, out);
         if (fd < 0)
             return error_errno(errno, "%s", name);

@@ -10,5 +10,5 @@ MUST_USE struct error *input_file_read(int fd, struct profile **out);
 /* `perf record` writes a directory when given --threads or --kcore. */
 bool input_file_is_perf_directory(const char *path);
 MUST_USE struct error *input_file_read_perf_directory(const char *path, struct profile **out);
-/* Whether the path is a regular file that `perf record` wrote. */
+/* Whether the path is a file that `perf record` wrote, alone or in such a directory. */
 bool input_file_is_perf(const char *path);

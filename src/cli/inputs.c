@@ -53,7 +53,7 @@ struct error *inputs_protect(const struct text_list *paths, const char *output)
     struct stat old, input;
     if (!output || stat(output, &old) != 0 || !S_ISREG(old.st_mode) || !old.st_size)
         return NULL;
-    bool is_profile = selection_is_profile_file(output) || input_file_is_perf(output);
+    bool is_profile = selection_is_profile_file(output);
     vector_for_each (path, paths)
         is_profile |=
             stat(*path, &input) == 0 && input.st_dev == old.st_dev && input.st_ino == old.st_ino;

@@ -4,6 +4,7 @@
 #include "base/gzip.h"
 #include "base/notice.h"
 #include "base/text.h"
+#include "cli/input_file.h"
 #include "image/image.h"
 #include "profile/epoch_keys.h"
 #include "store/database_path.h"
@@ -36,7 +37,7 @@ static bool is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static bool has_default_database(void)
+bool selection_has_default_database(void)
 {
     return *(getenv(DATABASE_VARIABLE) ?: "");
 }
@@ -60,8 +61,10 @@ struct error *selection_take_database(struct selection_settings *settings, struc
         if (is_database && !settings->database)
             settings->database = *word;
         else if (is_database && !text_equal(*word, settings->database))
-            return error_usage("one database is read at a time, and both %s and %s are named",
-                               settings->database, *word);
+            return error_remedy(
+                error_usage("one database is read at a time, and both %s and %s are named",
+                            settings->database, *word),
+                "For several of its epochs, repeat -epoch, or give -epoch FROM..TO.");
         else
             words->items[kept++] = *word;
     }
@@ -72,7 +75,7 @@ struct error *selection_take_database(struct selection_settings *settings, struc
 bool selection_is_profile_file(const char *word)
 {
     if (text_ends_with(word, ".pb.gz") || text_ends_with(word, ".pprof") ||
-        text_ends_with(word, ".pb"))
+        text_ends_with(word, ".pb") || input_file_is_perf(word))
         return true;
     AUTO_CLOSE int fd = is_file(word) ? open(word, O_RDONLY | O_CLOEXEC) : -1;
     uint8_t start[32];
@@ -118,8 +121,9 @@ static struct error *load(const struct selection_settings *settings, struct text
 {
     const char *database = NULL;
     CLEANUP(database_path_deinit) struct database_path of_epoch = {0};
-    if (!files->count && !settings->database && !has_default_database() && selection.epoch_count &&
-        database_path_find(selection.epochs[0], &of_epoch) && *of_epoch.epoch.name)
+    if (!files->count && !settings->database && !selection_has_default_database() &&
+        selection.epoch_count && database_path_find(selection.epochs[0], &of_epoch) &&
+        *of_epoch.epoch.name)
         database = of_epoch.database;
     else if (!files->count)
         TRY(selection_database(settings, &database));
@@ -127,6 +131,11 @@ static struct error *load(const struct selection_settings *settings, struct text
         vector_push(files, database);
     if (files->count && (selection.host || selection.epoch_count))
         return error_usage("-epoch and --host select from a database, not from saved profiles");
+    vector_for_each (file, files)
+        if (input_file_is_perf(*file))
+            return error_remedy(error_usage("%s is a recording of perf", *file),
+                                "Save it as a profile first: 'profkit report %s --out run.pb.gz'.",
+                                *file);
     if (files->count)
         return store_load_files(files->items, files->count, &selection, out);
     return selection_load_directory(database, settings->defaults_to_all ? "all" : "latest",
@@ -191,7 +200,7 @@ struct error *selection_load(const struct selection_settings *settings,
     if (rest.count == words->count)
         return load_images(settings, words, detail, labels, out, status);
     /* A bare name is first of all an image of $DCPIDB, which is often named after its program. */
-    if (has_default_database() && !strchr(own.database, '/')) {
+    if (selection_has_default_database() && !strchr(own.database, '/')) {
         const char *name = own.database;
         AUTO_PROFILE struct profile *of_image = NULL;
         error_destroy(load_images(settings, &(struct text_list){&name, 1}, STORE_PROCEDURES,

@@ -65,3 +65,6 @@ struct text_list selection_words(const struct arguments *arguments);
 #define SELECTION_DESCRIPTION \
     "Reads the latest epoch of DATABASE (or -db, or $DCPIDB), or saved profiles of any tool.\n" \
     "IMAGE is a path or a name, and covers all its builds; IMAGE@BUILDID picks one."
+
+/* Whether $DCPIDB names one. */
+bool selection_has_default_database(void);

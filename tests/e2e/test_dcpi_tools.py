@@ -197,7 +197,12 @@ def test_a_database_is_named_in_any_of_the_usual_ways(kit):
     for released, others in spellings.items():
         assert {line: output(line) for line in others} == dict.fromkeys(others, output(released))
     assert output("dcpiprof db", default="elsewhere") == output("dcpiprof -db db")
+    shutil.copytree(database / first, kit.dir / "old" / first)
+    assert output("dcpistats -set old -set latest", default="db") == output(
+        f"dcpistats -set {first} -set latest db", default="old") == output(
+        f"dcpistats -db db -set {first} -set {last}")
     for line, message in ((f"dcpiprof db {FIXTURE}", "one database is read at a time"),
+                          ("dcpilist db touch", "a procedure and an image are needed"),
                           (f"dcpiprof db -epoch {FIXTURE}/{first}", "of another database"),
                           (f"dcpiprof db/{first} -epoch all", "is one epoch"),
                           ("dcpiprof db run.pb.gz", "either a database or saved profiles")):

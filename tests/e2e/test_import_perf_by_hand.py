@@ -58,6 +58,11 @@ def test_a_directory_is_put_in_order_across_its_files(kit):
         (kit.dir / "run" / name).write_bytes(content)
     assert kit.run("report", "run", "--format", "folded").stdout == "late;??? 1\n"
 
+    assert "would replace" in kit.run("report", "run", "--out", "run/data.0", status=2).stderr
+    assert (kit.dir / "run/data.0").read_bytes() == second.records
+    (kit.dir / "run/data.1").unlink()
+    assert "run/data.1: No such file" in kit.run("report", "run", status=1).stderr
+
 
 def test_a_mapping_that_is_written_after_its_sample(kit):
     recording = Recording()
@@ -220,3 +225,9 @@ def test_what_comes_before_a_cut_is_reported_and_the_status_tells(kit):
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_bad_input_names_its_cause(kit, content, cause):
     assert cause in report(kit, content, status=1).stderr
+
+
+@pytest.mark.parametrize("line", ["dcpiprof", "dcpilist main demo", "dcpistats -set"])
+def test_the_dcpi_tools_say_how_to_read_a_recording(kit, line):
+    (kit.dir / "perf.data").write_bytes(one_sample().as_file())
+    assert "report perf.data --out" in kit.run(*line.split(), "perf.data", status=2).stderr
