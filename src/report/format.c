@@ -29,12 +29,6 @@ struct formatted format_value(double value, const char *unit)
     return result;
 }
 
-void format_function(const struct named_function *function, FILE *stream)
-{
-    text_write_escaped(stream, function->name, NULL);
-    format_image(function, stream);
-}
-
 void format_short_function(const struct named_function *function, size_t width, FILE *stream)
 {
     format_short_name(function->name, width, stream);

@@ -19,9 +19,7 @@ static inline double format_percent(double part, double whole)
     return whole != 0 ? 100 * part / whole : 0;
 }
 
-/* "name  (in image)", escaped. */
-void format_function(const struct named_function *function, FILE *stream);
-/* The same, with the name shortened to `width`, unless that is 0. */
+/* "name  (in image)", escaped, with the name shortened to `width`, unless that is 0. */
 void format_short_function(const struct named_function *function, size_t width, FILE *stream);
 /* The two halves of that. */
 void format_short_name(const char *name, size_t width, FILE *stream);

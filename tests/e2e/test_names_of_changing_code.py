@@ -272,10 +272,11 @@ def test_odd_bytes_in_paths_symbols_and_thread_names_stay_text(kit, deny):
     kit.execute("objcopy", f"--redefine-sym=odd={odd}</script>", kit.build("names/odd_names.c"),
                 program)
     report = sample(kit, program, odd, options=["--save", "saved"], deny=deny)
-    assert ["_start", "main", SHOWN + "</script>", "rest"] in report.names(SHOWN)
-    assert report.threads == [SHOWN.replace(";", r"\x3b")]
+    unsplit = SHOWN.replace(";", r"\x3b")
+    assert ["_start", "main", unsplit + "</script>", "rest"] in report.names(SHOWN)
+    assert report.threads == [unsplit]
     folded = kit.run("report", "saved", "--format", "folded").stdout
-    assert ";main;" + SHOWN.replace(";", r"\x3b") + "</script>;rest;" in folded
+    assert ";main;" + unsplit + "</script>;rest;" in folded
     assert kit.run("report", "saved").stdout == report.text
     as_json = kit.run("report", "saved", "--format", "json").stdout
     for output in report.text, report.stderr, folded, as_json:

@@ -160,7 +160,8 @@ def test_the_deepest_stack_fits_every_format(kit):
 def test_awkward_names_stay_text(kit, form):
     text = report(kit, awkward(), "--format", form)
     assert all(c == "\n" or " " <= c <= "~" for c in text)
-    assert all(name.replace(";", "\\x3b" if form == "folded" else ";") in text for name in AS_SHOWN)
+    semicolon = "\\x3b" if form in ("text", "folded") else ";"
+    assert all(name.replace(";", semicolon) in text for name in AS_SHOWN)
 
 
 def test_a_semicolon_does_not_split_a_threads_name(kit):

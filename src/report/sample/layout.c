@@ -44,10 +44,17 @@ static void write_addresses(const struct call_graph *graph, const struct call_no
         fputs(",...", stream);
 }
 
+/* The tools that read this layout join frames with semicolons. */
+static void write_function(const struct named_function *function, FILE *stream)
+{
+    text_write_escaped(stream, function->name, ";");
+    format_image(function, stream);
+}
+
 static void write_frame(const struct call_graph *graph, const struct call_node *node, FILE *stream)
 {
     const struct profile_location *const location = call_frame_location(graph, node->frames[0]);
-    format_function(&graph->names.functions.items[node->function], stream);
+    write_function(&graph->names.functions.items[node->function], stream);
     if (!location->address)
         return;
     if (location->line_count) {
@@ -128,7 +135,7 @@ static void write_place(const struct call_graph *graph, const struct call_node *
     if (place->kind == CALL_SITE) {
         write_frame(graph, place, stream);
     } else {
-        format_function(&graph->names.functions.items[place->function], stream);
+        write_function(&graph->names.functions.items[place->function], stream);
         if (start)
             fprintf(stream, " + 0  [0x%" PRIx64 "]", start);
     }
@@ -176,7 +183,7 @@ static void write_top_of_stack(const struct call_graph *graph, FILE *stream)
     fputs("\nSort by top of stack, same collapsed (when >= 5):\n", stream);
     for (const uint32_t *id = order; *id && values[*id].self >= LEAST_LISTED; id++) {
         fputs("        ", stream);
-        format_function(&names->functions.items[*id], stream);
+        write_function(&names->functions.items[*id], stream);
         fprintf(stream, "        %" PRId64 "\n", values[*id].self);
     }
 }
