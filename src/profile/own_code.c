@@ -6,9 +6,10 @@
 static const char *const SYSTEM_IMAGES[] = {
     "libc.so",  "libc-2.",   "libpthread", "libm.so",   "libm-2.", "librt.so", "libdl.so", "libc++",
     "libgcc_s", "libstdc++", "ld-",        "libatomic", "libgomp", "[vdso]",   NULL};
-static const char *const SYSTEM_NAMES[] = {
-    "__",      "_start",   "_IO_",     "pthread_", "std::",    "<std::",    "core::", "<core::",
-    "alloc::", "<alloc::", "runtime.", "sync.",    "syscall.", "internal/", NULL};
+static const char *const SYSTEM_NAMES[] = {"__",       "_start",    "_IO_",     "pthread_",
+                                           "std::",    "<std::",    "runtime.", "sync.",
+                                           "syscall.", "internal/", NULL};
+static const char *const RUST_NAMES[] = {"core::", "<core::", "alloc::", "<alloc::", NULL};
 /* Anywhere in a path, since toolchains are installed anywhere. */
 static const char *const SYSTEM_DIRECTORIES[] = {"/usr/include/",
                                                  "/include/c++/",
@@ -43,6 +44,16 @@ static const char *skip_return_type(const char *name)
     return start;
 }
 
+/* C++ programs have namespaces of those names too, but their functions list their parameters. */
+static bool is_of_rust(const struct named_function *function)
+{
+    if (!starts_with_any(function->name, RUST_NAMES))
+        return false;
+    return *function->file
+               ? text_ends_with(function->file, ".rs")
+               : !text_ends_with(function->name, ")") && !text_ends_with(function->name, " const");
+}
+
 bool own_code_is_runtime(const char *image_name)
 {
     return starts_with_any(image_name, SYSTEM_IMAGES);
@@ -60,6 +71,7 @@ bool own_code_has(const struct named_function *function)
 {
     return !function->is_kernel && *function->name && *function->name != '[' &&
            !own_code_is_runtime(function->image) && !own_code_is_system_source(function->file) &&
+           !is_of_rust(function) &&
            !starts_with_any(skip_return_type(function->name), SYSTEM_NAMES);
 }
 

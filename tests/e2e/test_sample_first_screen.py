@@ -26,6 +26,12 @@ def test_a_cpp_program_is_shown_by_its_own_functions(kit):
     assert re.match(r"Contention: .* shop::guard\. .* held in .*rebuild_index", screen), screen
 
 
+@pytest.mark.parametrize("flags", [(), ("-g0",)])
+def test_a_cpp_namespace_is_not_taken_for_rusts_library(kit, flags):
+    screen = Sampled(kit, "--", kit.build("sample/core_namespace.cc", *flags)).stderr
+    assert re.search(r"Heaviest path:\n[^\0]*core::sort_all", part(screen, "Running")), screen
+
+
 def test_the_parts_have_the_samples_of_their_states(kit):
     """Two threads share one CPU, so each waits for it."""
     run = Sampled(kit, "--", "taskset", "-c", 0, kit.build("sample/catalogue.cc"), 0.3)
