@@ -160,7 +160,9 @@ static struct error *choose_scope(struct settings *settings, char *const *comman
         *scope = (struct scope){settings->target.delay_ns ? SCOPE_PROCESS : SCOPE_COMMAND,
                                 .pid = run->launch.pid};
         run->subject = string_copy(text_base_name(command[0]));
-        run->scope_text = string_format("the command %s", run->subject);
+        run->scope_text =
+            string_format("the command %s%s", run->subject,
+                          settings->target.no_children ? " without its children" : "");
     } else if (settings->target.pid) {
         scope->kind = SCOPE_PROCESS;
         TRY(find_process_by_id((pid_t)settings->target.pid, &scope->pid));
@@ -220,7 +222,7 @@ static struct error *profile(struct settings *settings, char *const *command, st
     daemon->collector.scope.no_children = daemon->collector.source.no_children =
         settings->target.no_children;
     TRY(open_outputs(settings, command, run));
-    TRY(target_option_delay(&settings->target, daemon->launch));
+    TRY(target_option_delay(&settings->target, daemon->collector.scope.pid, daemon->launch));
     struct daemon_result result = {0};
     struct error *const error = daemon_run(daemon, &result);
     if (!error)
@@ -244,6 +246,8 @@ static struct error *run(void *context, const struct arguments *arguments, int *
     CLEANUP(run_deinit) struct run run = {0};
     TRY(choose_scope(settings, arguments->command, &run));
     struct error *const error = profile(settings, arguments->command, &run);
+    if (error && run.launch.delay_ns)
+        return target_option_outlast(error, &run.launch, status);
     if (run.launch.is_released)
         *status = launch_wait(&run.launch);
     return error;

@@ -16,6 +16,7 @@ struct settings {
     struct profile_filter filter;
     struct selection_settings within;
     bool per_second, per_run, allows_failed, full_names;
+    bool no_args;     /* always so: a comparison shows no command line */
     size_t old_count; /* the operands before --vs, plus one; 0 without it */
 };
 
@@ -42,6 +43,8 @@ static const struct option options[] = {
     {"limit", 'n', OPTION_TEXT, FIELD(limit), "N", "rows to show (default 30; 0 for all)"},
     {"full-names", 0, OPTION_FLAG, FIELD(full_names), NULL,
      "do not shorten names to fit the terminal"},
+    {"no-args", 0, OPTION_FLAG, FIELD(no_args), NULL,
+     "leave command lines out, as diff always does"},
     {0},
 };
 
@@ -179,6 +182,11 @@ static struct error *compare(struct job *job, struct settings *settings)
     return NULL;
 }
 
+static uint64_t delay_of(const struct compare_input *input)
+{
+    return profile_property_number(input->profile, PROPERTY_DELAY_NS);
+}
+
 /* Why the runs cannot be set against each other, or NULL. A rate needs no whole run, and nor do
  * runs that were all given a duration. The caller frees it. */
 static char *find_refusal(const struct job *job, bool per_second)
@@ -195,6 +203,9 @@ static char *find_refusal(const struct job *job, bool per_second)
         if (ending.kind >= least_refused)
             return string_format("the command of %s %s, so that is no whole run",
                                  job->paths.items[i], words);
+        if (!per_second && delay_of(&job->inputs.items[i]) != delay_of(job->inputs.items))
+            return string_format("%s and %s were not made with the same --delay",
+                                 job->paths.items[0], job->paths.items[i]);
     }
     return NULL;
 }

@@ -123,6 +123,9 @@ static struct error *check_settings(struct dprof_settings *settings,
         return error_usage("-p and a command cannot be combined");
     if (!settings->target.pid && !arguments->command)
         return error_usage("give a command to run, or -p PID");
+    if (settings->sigusr && settings->target.delay_ns)
+        return error_usage("-sigusr and --delay cannot be combined: a SIGUSR1 during the delay "
+                           "would kill the program");
     if (settings->sigusr && settings->source.no_stop)
         return error_usage("-sigusr and --no-stop cannot be combined: keeping a signal from a "
                            "thread stops it for a moment");
@@ -211,8 +214,9 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
     TRY(check_architecture(program));
     TRY(address_bounds_check(&settings->instructions, program));
     TRY(address_bounds_check(&settings->data, program));
-    TRY(target_option_delay(&settings->target, launch));
+    TRY(target_option_delay(&settings->target, pid, launch));
     AUTO_PROFILE struct profile *profile = profile_create();
+    target_option_record(&settings->target, profile);
     struct data_options options = {
         .source = settings->source,
         .bucket_size = settings->bucket_size ?: PAGE_BUCKET,
@@ -251,9 +255,11 @@ static struct error *launch_command(struct plan *plan, char *const *command, int
     struct launch launch;
     TRY(launch_prepare(&(struct launch_options){.argv = command, .fixed_addresses = true},
                        &launch));
-    struct error *const error = profile_and_report(plan, launch.pid, &launch, launch.path);
+    struct error *error = profile_and_report(plan, launch.pid, &launch, launch.path);
     if (!error || error->errnum == EPIPE)
         *status = launch_wait(&launch);
+    else
+        error = target_option_outlast(error, &launch, status);
     launch_deinit(&launch);
     return error;
 }

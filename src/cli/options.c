@@ -38,7 +38,7 @@ struct error *options_parse_time(const char *what, const char *text, uint64_t un
         return error_usage("%s of %s %s is too long", what, text, unit);
     return error_remedy(
         error_usage("%s must be a number of %s above 0, not '%s'", what, unit, text),
-        "A time may also have a unit, from ns to d, as in 100ms, 1.5s or 2h.");
+        "A time may also have a unit, from ns to d, as in 100ms, 1.5s or 2h, up to a century.");
 }
 
 static struct error *parse_number(const struct option *option, const char *spelling,

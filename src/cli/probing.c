@@ -21,12 +21,12 @@ static struct error *find_target(const struct probing_settings *settings, char *
                                   .on_attached = command ? NULL : announce_tracing};
     if (!command) {
         TRY(find_process_by_id((pid_t)settings->target.pid, &out->pid));
-        return target_option_delay(&settings->target, NULL);
+        return target_option_delay(&settings->target, out->pid, NULL);
     }
     TRY(launch_prepare(&(struct launch_options){command}, launch));
     out->launch = launch;
     out->pid = launch->pid;
-    return target_option_delay(&settings->target, launch);
+    return target_option_delay(&settings->target, out->pid, launch);
 }
 
 struct error *probing_run(const struct probing_tool *tool, const void *tool_settings,
@@ -49,12 +49,15 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
     AUTO_PROFILE struct profile *profile = profile_create();
     provenance_record_run(profile, tool->name);
     provenance_record_process(profile, options.pid, options.launch);
+    target_option_record(&settings->target, profile);
     struct error *error = tool->collect(tool_settings, options, profile);
     provenance_record_ending(profile, options.launch);
     if (!error && !stand_in_was_killed())
         error = outputs_write(&outputs, profile);
     if (launch.is_released) {
         signals_release(SIGTSTP);
+        if (error && launch.delay_ns)
+            return target_option_outlast(error, &launch, status);
         *status = launch_wait(&launch);
     }
     return error;

@@ -158,6 +158,7 @@ static struct error *prepare(struct session *session, struct settings *settings,
     settings->options.names.substitution_count = session->substitutions.count;
     settings->options.no_arguments = settings->target.no_arguments;
     settings->options.source.no_children = settings->target.no_children;
+    target_option_record(&settings->target, session->profile);
     settings->options.is_repeated = settings->repeat > 1;
     if (settings->merge_threads)
         profile_set_property(session->profile, PROPERTY_MERGE_THREADS, "1");
@@ -180,7 +181,7 @@ static struct error *sample_process(struct session *session, struct settings *se
     provenance_record_process(session->profile, pid, NULL);
     const char *const name = profile_property(session->profile, PROPERTY_PROCESS);
     TRY(prepare(session, settings, name, (struct files_in_use){.pid = pid}));
-    TRY(target_option_delay(&settings->target, NULL));
+    TRY(target_option_delay(&settings->target, pid, NULL));
     return sample_collector_run(session->collector, pid, NULL);
 }
 
@@ -194,7 +195,14 @@ static struct error *sample_command_runs(struct session *session, struct setting
         TRY(launch_prepare(&(struct launch_options){.argv = argv}, &session->launch));
         if (run == 1)
             provenance_record_process(session->profile, session->launch.pid, &session->launch);
-        TRY(target_option_delay(&settings->target, &session->launch));
+        struct error *const missed =
+            target_option_delay(&settings->target, session->launch.pid, &session->launch);
+        if (missed && run > 1) {
+            notice_error(error_wrap(missed, "run %lu of %lu is the last", run, settings->repeat));
+            provenance_record_ending(session->profile, &session->launch);
+            return NULL;
+        }
+        TRY(missed);
         TRY(sample_collector_run(session->collector, session->launch.pid, &session->launch));
         provenance_record_ending(session->profile, &session->launch);
         if (run >= settings->repeat || signals_end_requested())
@@ -225,8 +233,11 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     TRY(check_usage(settings, arguments));
     signals_hold();
     CLEANUP(session_deinit) struct session session = {.profile = profile_create()};
-    TRY(arguments->command ? sample_command_runs(&session, settings, arguments->command)
-                           : sample_process(&session, settings, &arguments->operands));
+    struct error *const failure = arguments->command
+                                      ? sample_command_runs(&session, settings, arguments->command)
+                                      : sample_process(&session, settings, &arguments->operands);
+    if (failure)
+        return target_option_outlast(failure, &session.launch, status);
     struct error *const error = report(&session);
     if (arguments->command)
         *status = launch_wait(&session.launch);

@@ -66,6 +66,8 @@ void provenance_record_ending(struct profile *profile, struct launch *launch)
 {
     if (!launch || !launch->is_released)
         return;
+    if (launch->delay_ns)
+        profile_set_property(profile, PROPERTY_DELAY_NS, "%" PRIu64, launch->delay_ns);
     AUTO_FREE char *text = describe_ending(launch);
     profile_add_ending(profile, text);
     const struct ending ending = profile_ending(profile);

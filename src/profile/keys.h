@@ -17,6 +17,7 @@
 #define PROPERTY_LOAD_ADDRESS "load_address"
 #define PROPERTY_PARENT_PID "parent_pid"
 #define PROPERTY_PARENT "parent"
+#define PROPERTY_DELAY_NS "delay_ns"       /* for which a command ran before profiling began */
 #define PROPERTY_LAUNCH_TIME "launch_time" /* ns since 1970 */
 
 /* Properties of a sampled profile. */

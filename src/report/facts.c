@@ -73,6 +73,10 @@ static void add_property(struct facts *facts, double total, const struct profile
                                format_percent(strtod(value, NULL), total)));
     else if (text_equal(key, PROPERTY_SCOPE))
         add(facts, "Scope", false, string_copy(value));
+    else if (text_equal(key, PROPERTY_DELAY_NS))
+        add(facts, "Delay", true,
+            string_format("the command's first %s are left out",
+                          format_value(strtod(value, NULL), UNIT_NANOSECONDS).text));
     else if (text_equal(key, PROPERTY_FILTER))
         add(facts, "Filter", true, string_copy(value));
 }

@@ -20,15 +20,15 @@ struct launch {
     int gate;   /* a socket: one byte lets the child exec, and a failure's errno comes back */
     struct group_witness witness;
     bool is_released, has_ended;
-    bool is_delayed; /* it was released before any profiling began */
-    int exit_status; /* as a shell gives it: 128+N for signal N */
-    int wait_status; /* as `wait` does */
+    uint64_t delay_ns; /* from its release until profiling began */
+    int exit_status;   /* as a shell gives it: 128+N for signal N */
+    int wait_status;   /* as `wait` does */
 };
 
 /* Whether there is a command that is profiled from its start, and so is not attached to. */
 static inline bool launch_is_followed(const struct launch *launch)
 {
-    return launch && !launch->is_delayed;
+    return launch && !launch->delay_ns;
 }
 
 /* Finds the command and forks. The error has the status 127 or 126 where the command is at fault.

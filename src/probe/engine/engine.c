@@ -226,10 +226,13 @@ static void on_executed(void *context, struct tracee *thread)
     struct error *const refusal = engine_blame(refuse_lost_privileges(thread->pid), thread->pid);
     if (refusal && engine->has_first_program)
         dismiss(engine, thread);
-    if (is_left_out(engine, thread))
+    if (is_left_out(engine, thread)) {
+        /* It has no probes now, and a tracer would still fail a debugger or LeakSanitizer. */
+        thread->stays_traced &= refusal != NULL;
         error_destroy(refusal);
-    else if (refusal || !engine->is_finishing)
+    } else if (refusal || !engine->is_finishing) {
         note_failure(engine, thread, refusal ?: probe_new_objects(engine, thread, MOMENT_EXEC));
+    }
     engine->has_first_program = true;
 }
 
