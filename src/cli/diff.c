@@ -236,7 +236,8 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     TRY(profile_filter_check(&settings->filter));
     if (settings->html)
         TRY(output_guard_open(settings->html, 0666, &(struct files_in_use){0}, &job.html));
-    if (job.html.final && output_file_is_at(&job.html, AT_FDCWD, "/dev/stdout"))
+    if ((job.html.final || (is_json && job.html.stream)) &&
+        output_file_is_at(&job.html, AT_FDCWD, "/dev/stdout"))
         return error_usage("two outputs cannot both go to '%s'", settings->html);
     TRY(compare(&job, settings));
 

@@ -249,3 +249,9 @@ def test_databases_epochs_and_their_files(kit):
     assert len({(report["duration_ns"], report["metrics"][1]["total"]) for report in reports}) == 1
     assert "same epoch" in kit.run("diff", files[0], files[0], "--vs", "new", status=1).stderr
     assert "no samples" in kit.run("diff", "new", "new", "--label", "none", status=1).stderr
+
+
+def test_the_page_cannot_share_standard_output_with_json(kit):
+    (kit.dir / "stacks").write_text("main;work 10\n")
+    refusal = kit.run("diff", "stacks", "stacks", "--format=json", "--html=-", status=2)
+    assert "cannot both" in refusal.stderr and not refusal.stdout
