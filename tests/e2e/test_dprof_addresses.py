@@ -60,6 +60,11 @@ def test_pattern_gets_its_object_thread_and_direction(kit, pattern, cc, source):
     assert {name for name, count in result.objects().items() if count > 20} == read | written
 
 
+def test_a_division_does_not_lend_its_time_to_a_load_before_it(kit):
+    result = profile(kit, "-ms", 0.5, kit.build("memory/division.c"))
+    assert result.outcomes["touching no memory"] >= max(100, 2 * result.addressed), result.text
+
+
 @pytest.mark.alone  # threads share a line only while both have a CPU
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("bucket", ["-page", "-int"])

@@ -144,8 +144,9 @@ static size_t record_trace(struct subject *subject)
 /* The access that a sample after `count` steps stands for, or NULL. */
 static const struct step *latest_access(const struct step *trace, size_t count)
 {
+    const bool is_dividing = trace[count].operation.opcode == OP_DIVIDE && !trace[count].address;
     for (const struct step *step = trace + count - 1; step >= trace + count - LOOK_BACK; step--)
-        if (step->address || step->operation.is_slow)
+        if (step->address || step->operation.is_slow || is_dividing)
             return step->address ? step : NULL;
     return NULL;
 }

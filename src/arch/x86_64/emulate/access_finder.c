@@ -55,12 +55,15 @@ static bool walk_back_to_access(struct history *history)
 {
     if (is_under_way(&history->steps[0]))
         return true;
+    /* Samples at a division mostly waited for its own first part. */
+    const struct operation *const sampled = history->steps[0].place.operation;
+    const bool took_the_time = sampled->opcode == OP_DIVIDE && !operation_touches_memory(sampled);
     while (history->count <= RETIRED_AT_ONCE && history_extend(history)) {
         const struct operation *const operation =
             history->steps[history->count - 1].place.operation;
         if (operation_touches_memory(operation))
             return true;
-        if (operation->is_slow)
+        if (operation->is_slow || took_the_time)
             break;
     }
     return false;

@@ -43,8 +43,7 @@ struct instruction_timing instruction_timing(const uint8_t *bytes, size_t size)
         .touches_memory = operation_touches_memory(&operation),
         .is_slow = operation.is_slow,
         .is_interruptible = operation.opcode == OP_STRING && operation.repeats,
-        .retires_in_parts = decoded.info.mnemonic == ZYDIS_MNEMONIC_DIV ||
-                            decoded.info.mnemonic == ZYDIS_MNEMONIC_IDIV,
+        .retires_in_parts = operation.opcode == OP_DIVIDE,
         .takes_cycles = takes_cycles(&decoded.info),
     };
     for (size_t i = 0; i < decoded.info.operand_count && operation.opcode != OP_NOP; i++) {
