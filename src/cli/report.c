@@ -14,6 +14,7 @@
 #include "profile/units.h"
 #include "report/tables.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -202,10 +203,23 @@ static struct error *add_profile(struct profile *sum, struct profile_merger **me
     return NULL;
 }
 
+/* `perf record --switch-output` leaves pieces without samples, which add nothing. */
+static struct error *skip_if_empty(struct error *error)
+{
+    if (!error || error->errnum != ENODATA)
+        return error;
+    error_destroy(error);
+    return NULL;
+}
+
 static struct error *read_all(const struct settings *settings, enum format format,
                               const struct text_list *paths, struct profile **out)
 {
-    TRY(read_one(settings, format, paths->items[0], out));
+    size_t next_path = 0;
+    for (*out = NULL; !*out;) {
+        struct error *const error = read_one(settings, format, paths->items[next_path++], out);
+        TRY(next_path < paths->count ? skip_if_empty(error) : error);
+    }
     if (paths->count == 1)
         return NULL;
     if (profile_property(*out, PROPERTY_EPOCH) && !profile_property(*out, PROPERTY_EPOCH_SPAN)) {
@@ -214,10 +228,11 @@ static struct error *read_all(const struct settings *settings, enum format forma
         return store_load_files(paths->items, paths->count, &(struct store_selection){0}, out);
     }
     CLEANUP(profile_merger_cleanup) struct profile_merger *merger = profile_merger_create(*out);
-    for (size_t i = 1; i < paths->count; i++) {
+    for (size_t i = next_path; i < paths->count; i++) {
         AUTO_PROFILE struct profile *next = NULL;
-        TRY(read_one(settings, format, paths->items[i], &next));
-        TRY(error_wrap(add_profile(*out, &merger, next), "cannot add %s", paths->items[i]));
+        TRY(skip_if_empty(read_one(settings, format, paths->items[i], &next)));
+        if (next)
+            TRY(error_wrap(add_profile(*out, &merger, next), "cannot add %s", paths->items[i]));
     }
     timeline_fit(*out);
     return NULL;

@@ -56,6 +56,7 @@ def test_marks_fractions_and_empty_stacks(kit):
     ("a 1\r\nb 2\rc 3\nd\r", "line 4 does not end in a count"),
     ("a 1\n\nb -3\n", "line 3 does not end in a count of 0 or more"),
     ("a 1\nb\0 2\n", "line 2 holds a NUL"),
+    ("a 0\nb 0.0000001\n", "all its counts are 0"),
     ("a;b 1 2\na 0 4\n", "two counts"),
     (f"a {2**62}\nb {2**62}\n", "63 bits"),
     ("a 1e30\n", "63 bits"),

@@ -231,3 +231,12 @@ def test_bad_input_names_its_cause(kit, content, cause):
 def test_the_dcpi_tools_say_how_to_read_a_recording(kit, line):
     (kit.dir / "perf.data").write_bytes(one_sample().as_file())
     assert "report perf.data --out" in kit.run(*line.split(), "perf.data", status=2).stderr
+
+
+def test_pieces_without_samples_add_nothing(kit):
+    (kit.dir / "idle").write_bytes(Recording().as_pipe())
+    (kit.dir / "busy").write_bytes(one_sample().as_file())
+    pieces = ["idle", "busy", "idle", "busy", "idle"]
+    assert kit.run("report", *pieces, "--format", "folded").stdout == ":7;??? 2\n"
+    assert "no samples" in kit.run("report", "idle", "idle", status=1).stderr
+    assert "no samples" in kit.run("diff", "busy", "idle", status=1).stderr

@@ -8,6 +8,7 @@
 #include "profile/keys.h"
 #include "profile/pprof/pprof.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
 
@@ -244,7 +245,9 @@ static struct error *explain_no_samples(const struct replay *replay, enum perf_s
     if (replay->header.has_hardware_trace)
         return error_remedy(error_new("it holds a hardware trace, and no samples"),
                             "'perf inject --itrace' makes samples of it.");
-    return error_new("it holds no samples");
+    struct error *const error = error_new("it holds no samples");
+    error->errnum = ENODATA;
+    return error;
 }
 
 struct error *perf_import(const struct perf_recording *recording, struct profile **out)

@@ -14,5 +14,5 @@ struct perf_recording {
 };
 
 /* A recording that is cut short gives what it has, with PROPERTY_CUT_SHORT. The caller destroys
- * `*out`. */
+ * `*out`. The error for a whole recording without samples has the errnum ENODATA. */
 MUST_USE struct error *perf_import(const struct perf_recording *recording, struct profile **out);

@@ -234,6 +234,8 @@ struct error *folded_decode(const uint8_t *bytes, size_t size, struct profile **
     for (struct text_line line; text_lines_next(&lines, &line);)
         if (!is_skipped(line))
             TRY(add_line(&reader, line));
+    if (!reader.total)
+        return error_new("all its counts are 0");
     *out = TAKE(reader.profile);
     return NULL;
 }
