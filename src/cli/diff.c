@@ -203,6 +203,10 @@ static char *find_refusal(const struct job *job, bool per_second)
         if (ending.kind >= least_refused)
             return string_format("the command of %s %s, so that is no whole run",
                                  job->paths.items[i], words);
+        const char *const shortfall =
+            profile_property(job->inputs.items[i].profile, PROPERTY_SHORTFALL);
+        if (shortfall)
+            return string_format("%s %s", job->paths.items[i], shortfall);
         if (!per_second && delay_of(&job->inputs.items[i]) != delay_of(job->inputs.items))
             return string_format("%s and %s were not made with the same --delay",
                                  job->paths.items[0], job->paths.items[i]);

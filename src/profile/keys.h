@@ -49,6 +49,8 @@
 /* Properties of a profile that was made from perf.data. */
 #define PROPERTY_EVENT_PREFIX "event." /* + a column = perf's name for its event */
 #define PROPERTY_CUT_SHORT "cut_short" /* 1: the file ends before the recording did */
+/* Why the totals of an imported recording are too low, in words that follow its name. */
+#define PROPERTY_SHORTFALL "shortfall"
 
 /* Value types of `sample`: ticks, and ticks times the period in nanoseconds. */
 #define VALUE_SAMPLES "samples"

@@ -214,3 +214,5 @@ def test_counts_that_the_recording_lacks_are_derived_or_flagged(kit, family):
     warnings = " ".join(result["warnings"])
     assert re.findall(r"(\w+) counts samples and not events", warnings) == ["page_faults"]
     assert warnings.count("only the latest records") == 1
+    assert "was recorded with --overwrite" in kit.run(
+        "diff", "perf.data", "perf.data", "--fail-above", 10, status=4).stdout

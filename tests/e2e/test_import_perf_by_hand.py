@@ -240,3 +240,19 @@ def test_pieces_without_samples_add_nothing(kit):
     assert kit.run("report", *pieces, "--format", "folded").stdout == ":7;??? 2\n"
     assert "no samples" in kit.run("report", "idle", "idle", status=1).stderr
     assert "no samples" in kit.run("diff", "busy", "idle", status=1).stderr
+
+
+def test_the_gate_refuses_a_run_that_lost_samples(kit):
+    recording = Recording()
+    for _ in range(3000):
+        recording.sample(7, 0x1000)
+    recording.lose(30)
+    (kit.dir / "old").write_bytes(recording.as_file())
+    recording.lose(2970)
+    (kit.dir / "new").write_bytes(recording.as_file())
+    kit.run("report", "new", "--out", "new.pb.gz")
+    kit.run("diff", "old", "old", "--fail-above", 10)
+    for new in "new", "new.pb.gz":
+        assert f"{new} lost 50.0% of its samples" in kit.run(
+            "diff", "old", new, "--fail-above", 10, status=4).stdout
+    kit.run("diff", "old", "new", "--fail-above", 10, "--allow-failed")

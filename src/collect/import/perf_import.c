@@ -15,6 +15,8 @@
 /* Older headers of the kernel lack these. */
 enum { DROPPED_BY_FILTER = 1 << 15, RECORD_DEFERRED_CHAIN = 22 };
 
+enum { MOST_LOST_PERCENT = 1 };
+
 struct replay {
     struct profile *profile;
     struct perf_header header;
@@ -27,7 +29,7 @@ struct replay {
     uint64_t first_ns, last_ns;
     /* The kernel tells of a loss in the buffer, and newer versions of perf again at the end. */
     uint64_t lost_records, lost_samples;
-    uint64_t damaged_samples;
+    uint64_t damaged_samples, read_samples;
 };
 
 static void replay_deinit(struct replay *replay)
@@ -72,6 +74,7 @@ static struct error *add_sample(struct replay *replay, const struct perf_frame *
         replay->damaged_samples++;
         return NULL;
     }
+    replay->read_samples++;
     if (recorded.time_ns && recorded.time_ns <= INT64_MAX) {
         replay->first_ns = MIN(replay->first_ns ?: UINT64_MAX, recorded.time_ns);
         replay->last_ns = MAX(replay->last_ns, recorded.time_ns);
@@ -190,6 +193,19 @@ static void warn_of_unread_stacks(const struct replay *replay)
     }
 }
 
+/* A run that lacks samples looks fast, so the gate must hear of it. */
+static void record_shortfall(const struct replay *replay, double lost)
+{
+    const double percent = 100 * lost / (lost + (double)replay->read_samples);
+    if (percent > MOST_LOST_PERCENT)
+        profile_set_property(replay->profile, PROPERTY_SHORTFALL, "lost %.1f%% of its samples",
+                             percent);
+    vector_for_each (event, &replay->header.events)
+        if (event->attributes.write_backward)
+            profile_set_property(replay->profile, PROPERTY_SHORTFALL,
+                                 "was recorded with --overwrite");
+}
+
 static void record_losses(const struct replay *replay, enum perf_stream_end end)
 {
     struct profile *const profile = replay->profile;
@@ -200,6 +216,7 @@ static void record_losses(const struct replay *replay, enum perf_stream_end end)
     if (replay->damaged_samples)
         profile_set_property(profile, PROPERTY_LOST_PREFIX "damaged in the file", "%" PRIu64,
                              replay->damaged_samples);
+    record_shortfall(replay, (double)lost + (double)replay->damaged_samples);
     if (end != PERF_STREAM_WHOLE) {
         profile_set_property(profile, PROPERTY_CUT_SHORT, "1");
         profile_warn(profile, "The recording is %s: this is only its start.",
