@@ -35,6 +35,9 @@
 #define PROPERTY_SHOW_SELF "show_self"
 #define PROPERTY_BY_CALLER "by_caller"
 
+/* 1 if a function's calls of itself have a context of their own, below that of the first call. */
+#define PROPERTY_RECURSION_APART "recursion_apart"
+
 /* How many functions (for perfcnt, call sites) got which probe. */
 #define PROPERTY_PROBES_TIMED "probes.timed"
 #define PROPERTY_PROBES_COUNTED "probes.counted"

@@ -1,5 +1,6 @@
 #include "base/number.h"
 #include "base/text.h"
+#include "profile/call_keys.h"
 #include "profile/columns_and_labels.h"
 #include "profile/ending.h"
 #include "profile/epoch_keys.h"
@@ -76,6 +77,10 @@ void profile_merge_header(struct profile *into, const struct profile *from)
     if (__builtin_add_overflow(into->duration_ns, from->duration_ns, &into->duration_ns))
         into->duration_ns = INT64_MAX;
     const uint64_t runs = profile_runs(into) + profile_runs(from);
+    const bool is_mixed = profile_property_number(into, PROPERTY_RECURSION_APART) !=
+                          profile_property_number(from, PROPERTY_RECURSION_APART);
     merge_properties(into, from);
+    if (is_mixed)
+        profile_set_property(into, PROPERTY_RECURSION_APART, "0");
     profile_set_property(into, PROPERTY_RUNS, "%" PRIu64, runs);
 }

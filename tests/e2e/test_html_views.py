@@ -108,7 +108,7 @@ def test_false_sharing_shows_the_users_line_in_text_and_page(kit, page):
 
 
 def test_a_count_of_calls_says_that_it_holds_the_recursion(page):
-    """As the probes record fib(20): its calls of itself stay in the context of the first."""
+    """As the released probes record fib(20): its calls of itself stay in the first's context."""
     profile = Profile("dappprof", types=[("calls", "count"), ("elapsed", "nanoseconds")])
     profile.add(["main"], 1, 100)
     profile.add(["main", "fib"], 21891, 900)
@@ -119,6 +119,18 @@ def test_a_count_of_calls_says_that_it_holds_the_recursion(page):
         with page.details():
             assert page.text("[aria-label=Callers]") == \
                 f"Callers (counts include a function’s calls of itself) {entry}"
+
+
+def test_a_recursive_function_is_called_once_by_its_caller(kit, page):
+    kit.run("dappprof", "-ce", "--only", "main", "--only", "fib", "--save", "run.pb.gz",
+            kit.build("probe/fib.c", "-O0"))
+    folded = kit.run("report", "run.pb.gz", "--format", "folded", "--metric", "calls").stdout
+    assert set(folded.splitlines()) == {"main 1", "main;fib 1", "main;fib;fib 21890"}
+    kit.run("report", "run.pb.gz", "--html", "page.html")
+    page.open("page.html")
+    page.click("calls")
+    with page.details():
+        assert page.text("[aria-label=Callers]") == "Callers fib 21,890 main 1"
 
 
 def test_blocked_and_waiting_for_a_cpu_are_apart_and_named_by_own_code(page):

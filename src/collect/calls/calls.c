@@ -79,6 +79,7 @@ static void write_census(struct profile *profile, const struct probe_census *cen
             profile_set_property(profile, key, "%" PRIu64, count);
     }
     const uint64_t complete = census->outcomes[PROBE_COMPLETE];
+    profile_set_property(profile, PROPERTY_RECURSION_APART, "1");
     profile_set_property(profile, PROPERTY_PROBES_TIMED, "%" PRIu64, is_timed ? complete : 0);
     profile_set_property(profile, PROPERTY_PROBES_COUNTED, "%" PRIu64,
                          counted + (is_timed ? 0 : complete));

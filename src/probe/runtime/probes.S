@@ -135,10 +135,10 @@ runtime_entry_begun:
     mov ARGUMENT, %edi
     mov %edi, %gs:FRAME_RECORD(%rsi)
 
-    /* Direct recursion stays in its context. Else look up the child of ecx for the record edi. */
-    mov %ecx, %eax
+    /* Look up the child of ecx for the record edi. */
     cmp %edi, %gs:NODE_RECORD(%rcx)
-    je .Lfound
+    je .Lrecursion
+.Llook_up:
     imul $CONTEXT_HASH_PARENT, %ecx, %eax
     add %edi, %eax
     imul $CONTEXT_HASH_MIX, %eax, %eax
@@ -157,6 +157,14 @@ runtime_entry_begun:
 .Lentered:
     movq $0, %gs:STATE_BUSY
     RESTORE_AND_RETURN
+
+    /* Direct recursion has one context for all its depths, apart from that of the first call. */
+.Lrecursion:
+    mov %gs:NODE_PARENT(%rcx), %eax
+    cmp %edi, %gs:NODE_RECORD(%rax)
+    jne .Llook_up
+    mov %ecx, %eax
+    jmp .Lfound
 
 .Lnext_in_bucket:
     mov %eax, %edx

@@ -165,6 +165,8 @@ void report_html(const struct profile *profile, bool with_source, FILE *stream)
     html_frames_init(&frames, profile);
     struct json json = {stream};
     html_begin(&json, profile_tool(profile), facts_subject(profile), &facts);
+    json_boolean(&json, "recursionApart",
+                 profile_property_number(profile, PROPERTY_RECURSION_APART));
     write_metrics(&json, profile);
     write_images(&json, profile);
     html_write_frames(&json, &frames);

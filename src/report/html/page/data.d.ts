@@ -2,6 +2,7 @@
 
 interface PageData {
   tool: string;
+  recursionApart?: boolean;
   subject: string;
   facts: {label: string, text: string, isCaveat: boolean, isMinor: boolean}[];
   metrics: {name: string, unit: string, total: number}[];

@@ -130,8 +130,9 @@ class DetailsView {
   list(title, values, others) {
     const key = title + state.selected;
     const order = heaviest(others ? values.map((value, fn) => value || others[fn] / 1e18) : values);
-    // The probes count a function's calls of itself with the call that began them.
-    const lead = title === 'Callers' ? 'led to ' : '';
+    // Some profiles count a function's calls of itself with the call that began them.
+    const holdsRecursion = callsMetric >= 0 && !data.recursionApart;
+    const lead = holdsRecursion && title === 'Callers' ? 'led to ' : '';
     const limit = this.expanded === key ? Infinity : NEIGHBOURS_AT_ONCE;
     /**
      * @param {number} value
@@ -140,7 +141,7 @@ class DetailsView {
     const note = (value, other) => !data.diff ? lead + plural(other, 'call') :
       state.metric ? formatGrowth(other, value) : formatGrowth(value, other);
     return order.length > 0 && h('section', {'aria-label': title}, h('h3', {}, title,
-      callsMetric >= 0 && h('span.dim', {}, ' (counts include a function’s calls of itself)')),
+      holdsRecursion && h('span.dim', {}, ' (counts include a function’s calls of itself)')),
       order.slice(0, limit).map(fn => h('div.entry', {}, functionLink(fn, title),
         others && h('span.dim', {}, note(values[fn], others[fn])),
         h('span.value', {}, state.metric === callsMetric && lead, formatMetric(values[fn])),
