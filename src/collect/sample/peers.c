@@ -319,7 +319,10 @@ void peers_tend(struct peers *peers, uint64_t now_ns)
     map_deinit(&scan.last_end);
     socket_tables_deinit(&scan.sockets);
     peers->scanned_ns = now_ns;
-    peers->rested_ns = now_ns + (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * PAUSE_FACTOR;
+    /* An interrupt or a cold cache makes one scan dear, which must not blind the next ones. */
+    const uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    peers->rested_ns = now_ns + MIN(cost_ns, peers->cost_ns) * PAUSE_FACTOR;
+    peers->cost_ns = cost_ns;
 }
 
 void peers_end_run(struct peers *peers)
