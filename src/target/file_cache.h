@@ -15,6 +15,8 @@ struct file_mark {
     uint64_t hash;
 };
 
+enum sanitizer { SANITIZER_UNKNOWN, SANITIZER_NONE, SANITIZER_LEAK, SANITIZER_ADDRESS };
+
 /* A mapped file, shared by all the processes that map it. */
 struct mapped_file {
     const char *path;
@@ -27,8 +29,8 @@ struct mapped_file {
     /* Its build id, or else its headers and its first code. None for what never goes away. */
     struct file_mark marks[MOST_MARKS];
     size_t mark_count;
-    unsigned users;                     /* modules that map it */
-    bool is_checked_for_lsan, has_lsan; /* see leak_check.h */
+    unsigned users;           /* modules that map it */
+    enum sanitizer sanitizer; /* see leak_check.h */
     struct mapped_file *next_of_inode;
     void *data; /* the collector's */
 };

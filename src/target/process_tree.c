@@ -150,7 +150,6 @@ void process_tree_exec(struct process_tree *tree, struct process *process, const
             process_tree_remove_thread(tree, process->threads.items[i]);
     address_space_deinit(&process->space);
     process->instance = ++tree->last_instance;
-    process->leak_check = LEAK_CHECK_NOT_SEEN;
     process_tree_rename(main_thread, name);
 }
 

@@ -267,10 +267,13 @@ def test_a_program_with_leak_sanitizer_is_not_stopped(kit, mode, flags):
     assert "a stop would fail the program's LeakSanitizer" in run.report
 
 
-def test_a_program_whose_leak_sanitizer_is_off_has_its_stacks(kit):
-    run = Sampled(kit, "--", "env", "ASAN_OPTIONS=color=never:detect_leaks=0",
-                  kit.build("sample/outlived.c", "-fsanitize=address"), mode="no_perf")
-    assert run.count("work", "spin_for", "count_to") > 0 and "LeakSanitizer" not in run.report
+@pytest.mark.parametrize("kind, variable, is_off", [
+    ("address", "ASAN", True), ("leak", "LSAN", True), ("leak", "ASAN", False)])
+def test_a_program_has_its_stacks_if_its_leak_sanitizer_is_off(kit, kind, variable, is_off):
+    run = Sampled(kit, "--", "env", f"{variable}_OPTIONS=color=never:detect_leaks=0",
+                  kit.build("sample/outlived.c", f"-fsanitize={kind}"), mode="no_perf")
+    assert run.count("work", "spin_for", "count_to") > 0 or not is_off
+    assert ("LeakSanitizer" not in run.report) == is_off
 
 
 def test_reading_memory_directly_is_denied(kit):

@@ -112,6 +112,7 @@ void sampler_forget_program(struct watch *watch, uint64_t time_ns)
     ledger_forget_program(&watch->ledger, time_ns);
     watch->stop.last = watch->stop.wait = (struct activity){0};
     watch->stop.is_refused = false;
+    watch->thread->process->leak_check = LEAK_CHECK_NOT_SEEN;
 }
 
 void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_new)

@@ -55,12 +55,15 @@ static bool is_known_to_run(enum stop_reason reason)
 
 static bool would_harm(struct sampler *sampler, struct watch *watch)
 {
-    if (sampler->options->kind == SOURCE_PTRACE || !leak_check_is_on(watch->thread->process))
+    struct process *const process = watch->thread->process;
+    if (sampler->options->kind == SOURCE_PTRACE || !leak_check_is_on(process))
         return false;
+    /* Without perf, a program may be known only from a stop that left its threads traced. */
+    stopper_let_go(sampler->stopper, process->pid);
     watch->stop.is_refused = true;
     sampler_note_limit(sampler, "Stacks that only a stop can give are missing",
                        error_remedy(error_new("a stop would fail the program's LeakSanitizer"),
-                                    "Give it ASAN_OPTIONS=detect_leaks=0, or use --source ptrace "
+                                    "Give it LSAN_OPTIONS=detect_leaks=0, or use --source ptrace "
                                     "if it will not exit during the run."));
     return true;
 }

@@ -303,6 +303,24 @@ int stopper_request(struct stopper *stopper, const struct thread *thread)
     return 0;
 }
 
+void stopper_let_go(struct stopper *stopper, pid_t pid)
+{
+    if (stopper->options.intercepted_signal || !find_process(stopper, pid))
+        return;
+    AUTO_FREE struct pid_list tids = {0};
+    map_for_each (entry, &stopper->core.threads)
+        if (((const struct tracee *)entry->pointer)->pid == pid)
+            vector_push(&tids, (pid_t)entry->key);
+    vector_for_each (tid, &tids) {
+        struct tracee *const tracee = trace_core_find(&stopper->core, *tid);
+        if (!tracee || !tracee->stays_traced)
+            continue;
+        tracee->stays_traced = false;
+        if (!tracee->is_interrupted)
+            trace_core_interrupt(&stopper->core, tracee);
+    }
+}
+
 void stopper_collect(struct stopper *stopper)
 {
     trace_core_collect(&stopper->core);

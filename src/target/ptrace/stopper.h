@@ -44,6 +44,8 @@ void stopper_destroy(struct stopper *stopper);
 /* Asks for a stop, which comes when the thread next leaves the kernel. Returns 0 or an errno.
  * A wait that the stop restarts is followed, and ended when its time is up. */
 int stopper_request(struct stopper *stopper, const struct thread *thread);
+/* Stops each traced thread of the process once more, to let it go. No request should follow. */
+void stopper_let_go(struct stopper *stopper, pid_t pid);
 /* Traces all threads of the process from now on, for `intercepted_signal`. Returns 0 or an errno.
  */
 int stopper_intercept(struct stopper *stopper, const struct process *process);
