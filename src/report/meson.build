@@ -6,7 +6,7 @@ sources += files(
   'dcpi/block_graph.c', 'dcpi/block_marks.c', 'dcpi/instruction_text.c', 'dcpi/loops.c',
   'dcpi/time_taken.c',
   'html/diff.c', 'html/frames.c', 'html/html.c', 'html/memory.c', 'html/page.c',
-  'html/source_text.c', 'html/timeline.c',
+  'html/source_file.c', 'html/source_text.c', 'html/timeline.c',
   'timeline/findings.c', 'timeline/process_list.c', 'timeline/processes.c', 'timeline/timeline_json.c',
   'timeline/trace.c', 'timeline/waits.c', 'timeline/wording.c',
   'sample/call_graph.c', 'sample/header.c', 'sample/layout.c', 'sample/summary.c',

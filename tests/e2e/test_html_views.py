@@ -1,6 +1,7 @@
 """What the page's views draw, for profiles whose every number is known."""
 import os
 import re
+import subprocess
 import time
 
 import pytest
@@ -9,7 +10,7 @@ from selenium.webdriver import Keys
 from examples import MAIN_THREAD, demo, sample_profile
 from harness import long_test
 from page_examples import LONG_NAMES, dprof_profile, memory_profile, shared_line
-from synthetic import Frame, Profile
+from synthetic import Frame, Image, Profile
 
 SECOND = 10**9
 
@@ -222,6 +223,42 @@ def test_a_relative_source_path_is_not_looked_for_in_the_current_directory(kit, 
         assert ("unrelated();" in kit.run("report", "in", "--format", "html").stdout) == is_embedded
 
 
+@pytest.mark.parametrize("directory", ["project", "project/build"])
+@pytest.mark.parametrize("mapped_to", [".", "/proc/self/cwd"])
+def test_source_of_a_build_that_hides_its_directory_is_found_near_the_program(kit, directory,
+                                                                              mapped_to):
+    project, program = kit.dir / "project", kit.dir / directory / "app"
+    (project / "build").mkdir(parents=True)
+    source = project / "main.c"
+    text = """volatile long sink;
+        int main(void)
+        {
+            for (long i = 0; i < 50000000; i++) sink = i; /* the loop */
+        }"""
+    source.write_text(text)
+    subprocess.run(["cc", "-g", f"-ffile-prefix-map={project}={mapped_to}", "main.c",
+                    "-o", program], cwd=project, check=True)
+    kit.run("sample", "--save", "in", "--", program)
+    built = program.stat().st_mtime
+    for content, age, is_embedded in [
+            (text, 0, True), (text, -5, False), ("\n" + text, 0, False),
+            (text.replace("main", "domain"), 0, False), ("\nint main(); /* the loop */", 0, False)]:
+        source.write_text(content)
+        os.utime(source, (built - age, built - age))
+        assert ("/* the loop" in kit.run("report", "in", "--format", "html").stdout) == is_embedded
+
+
+def test_source_is_found_near_a_program_whose_functions_have_no_first_line(kit):
+    image = Image(str(kit.dir / "app"), 0x400000)
+    profile = sample_profile()
+    profile.add([Frame("main.(*Shop).serve", line=3, file="./main.go", image=image)], 1,
+                **MAIN_THREAD)
+    profile.save(kit.dir / "in")
+    for name, is_embedded in ("serve", True), ("other", False):
+        (kit.dir / "main.go").write_text(f"func (s *Shop) {name}() {{\n\n\ts.sell()\n}}\n")
+        assert ("s.sell()" in kit.run("report", "in", "--format", "html").stdout) == is_embedded
+
+
 def test_the_hottest_line_of_a_long_function_is_in_sight(kit, page):
     source = kit.dir / "long.c"
     source.write_text("".join(f"step_{line}();\n" for line in range(1, 400)))
@@ -231,7 +268,7 @@ def test_the_hottest_line_of_a_long_function_is_in_sight(kit, page):
                     500 if line == 301 else 1, **MAIN_THREAD)
     page.show(profile)
     with page.details():
-        assert page.text(".hot-line") == "Hottest line: long.c:301, 500 ms step_301();"
+        assert page.text(".hot-line") == "Hottest line: long.c:301 (500 ms) step_301();"
         assert page.is_in_sight(".hot-line") and page.is_in_sight(".hottest .dim")
         assert page.text(".hottest .dim") == "301"
 

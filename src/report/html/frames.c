@@ -17,8 +17,9 @@ static uint32_t intern_file(struct builder *builder, const struct profile_functi
     struct map_entry *const entry = map_insert(&builder->files, (uintptr_t)function->file);
     if (!entry->value) {
         entry->value = builder->out->files.count;
-        vector_push(&builder->out->files,
-                    {function->file, builder->profile->mappings.items[function->mapping].modified});
+        const struct profile_mapping *const image =
+            &builder->profile->mappings.items[function->mapping];
+        vector_push(&builder->out->files, {function->file, image->path, image->modified});
     }
     return (uint32_t)entry->value;
 }
@@ -57,7 +58,7 @@ void html_frames_init(struct html_frames *frames, const struct profile *profile)
         .site_of_location = memory_zeroed(profile->locations.count, sizeof(uint32_t)),
         .frame_of_stack = memory_zeroed(profile->stacks.count, sizeof(uint32_t))};
     function_tree_add(&frames->names, profile, NULL, NULL);
-    vector_push(&frames->files, {""});
+    vector_push(&frames->files, {"", ""});
     vector_resize(&frames->sites, 1);
     vector_resize(&frames->frames, 1);
     struct builder builder = {frames, profile};

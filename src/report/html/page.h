@@ -23,7 +23,8 @@ struct html_site {
 
 struct html_file {
     const char *path;
-    int64_t built; /* when the image that it went into was written, in seconds; 0 if unknown */
+    const char *image; /* the path of the one that it went into */
+    int64_t built;     /* when that was written, in seconds; 0 if unknown */
 };
 
 /* The stacks by source line: finer than functions, for the listings, and coarser than addresses. */
@@ -40,6 +41,16 @@ void html_frames_init(struct html_frames *frames, const struct profile *profile)
 void html_frames_deinit(struct html_frames *frames);
 void html_write_frames(struct json *json, const struct html_frames *frames);
 
+/* What the profile knows of one source file. */
+struct html_source {
+    const struct html_file *file;
+    const struct function_tree *names;
+    const struct html_site *sites; /* by line */
+    size_t site_count;
+};
+
+/* The file's text, which the caller frees, or NULL if it is not at hand. */
+char *html_read_source(const struct html_source *source, bool *is_newer);
 /* The files' paths and, `with_source`, the text around each site. */
 void html_write_files(struct json *json, const struct html_frames *frames, bool with_source);
 void html_write_memory(struct json *json, const struct profile *profile,

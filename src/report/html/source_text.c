@@ -1,52 +1,12 @@
-/* A profile may come from anyone and the page may go to anyone, so only files that are named like
- * source code are read, and only the lines near those that the profile counts are kept. */
-#include "base/file.h"
+/* The page may go to anyone, so only the lines near those that the profile counts are kept. */
 #include "base/text.h"
 #include "report/html/page.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
 
 enum {
     CONTEXT_LINES = 6,
     LONGEST_LINE = 240,
-    LARGEST_FILE = 16 << 20,
     MOST_SOURCE_BYTES = 8 << 20, /* in one page */
 };
-
-static bool is_named_like_source(const char *path)
-{
-    static const char *const endings[] = {".c",     ".h",   ".cc",  ".cpp", ".cxx", ".c++", ".C",
-                                          ".hh",    ".hpp", ".hxx", ".tcc", ".inc", ".inl", ".ipp",
-                                          ".def",   ".S",   ".s",   ".asm", ".rs",  ".go",  ".zig",
-                                          ".d",     ".f",   ".f90", ".F90", ".adb", ".ads", ".m",
-                                          ".swift", ".nim", ".pas", ".y",   ".l",   ".cu"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (text_ends_with(path, endings[i]))
-            return true;
-    return text_starts_with(path, "/usr/include/"); /* C++'s headers have no ending */
-}
-
-/* A relative path starts at the directory of the build, which the profile does not name. From ours
- * it may lead to an unrelated file. Bazel writes its relative paths below /proc/self/cwd. */
-static bool depends_on_our_directory(const char *path)
-{
-    return *path != '/' || text_starts_with(path, "/proc/");
-}
-
-/* NULL if it is not at hand. */
-static char *read_source(const char *path, struct stat *status)
-{
-    if (depends_on_our_directory(path))
-        return NULL;
-    AUTO_FREE char *real = realpath(path, NULL);
-    if (!real || !is_named_like_source(real) || stat(real, status) != 0 ||
-        !S_ISREG(status->st_mode))
-        return NULL;
-    char *text = NULL;
-    error_destroy(file_read(real, LARGEST_FILE, &text, NULL));
-    return text;
-}
 
 static size_t write_line(struct json *json, uint32_t number, const char *text, size_t length)
 {
@@ -109,11 +69,13 @@ void html_write_files(struct json *json, const struct html_frames *frames, bool 
             end++;
         json_open(json, NULL, '{');
         json_text(json, "path", file->path);
-        struct stat status;
-        AUTO_FREE char *text =
-            with_source && written < MOST_SOURCE_BYTES ? read_source(file->path, &status) : NULL;
+        const struct html_source source = {file, &frames->names, sites + first, end - first};
+        bool is_newer = false;
+        AUTO_FREE char *text = with_source && written < MOST_SOURCE_BYTES
+                                   ? html_read_source(&source, &is_newer)
+                                   : NULL;
         if (text) {
-            json_boolean(json, "isNewer", file->built && status.st_mtime > file->built);
+            json_boolean(json, "isNewer", is_newer);
             written += write_excerpts(json, text, sites + first, end - first);
         }
         json_close(json, '}');

@@ -89,7 +89,7 @@ function listing(file, counted) {
     h('h3', {title: file.path}, 'Source ', h('span.dim', {}, baseName(file.path))),
     file.isNewer && h('p.note', {}, 'This file is newer than the program: lines may have moved.'),
     !file.lines && h('p.dim', {}, 'Its text is not in this report.',
-      !file.path.startsWith('/') && ' Its path is relative, to a directory that is not known.'),
+      !file.path.startsWith('/') && ' Its path is relative, and no file near the program fits.'),
     h('div.source', {tabindex: 0}, h('table', {'aria-label': 'Source'},
       h('thead', {}, h('tr', {}, ['Self', 'Total', 'Line', ''].map(title => h('th', {}, title)))),
       h('tbody', {}, rows))),
@@ -115,6 +115,6 @@ function sourceListings(fn) {
     box.focus();
   };
   return {listings, hottest: h('button.hot-line', {title: 'Show it in the source', onclick: show},
-    h('span.dim', {}, `Hottest line: ${baseName(file.path)}:${line}, ${formatMetric(total)}`),
+    h('span.dim', {}, `Hottest line: ${baseName(file.path)}:${line} (${formatMetric(total)})`),
     h('span.code', {}, ((file.lines || {})[line] || '').trim()))};
 }
