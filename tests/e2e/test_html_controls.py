@@ -20,17 +20,25 @@ def test_the_search_takes_names_as_they_are_shown(page):
     for frame, count in [("[kernel]", 62), ("Matrix::operator*(Matrix const&)", 7),
                          ("Matrix::operator+(Matrix const&)", 692), ("Flags::operator|(int)", 9),
                          (Frame("libsqlite3.so.0.8.6+0xfc9b0", 0xfc9b0, image=SQLITE), 30),
-                         (rehash, 200)]:
+                         (rehash, 160), ("label[abi:cxx11](int, long)", 40)]:
         profile.add(["main", frame], count, **MAIN_THREAD)
     page.show(profile)
     shares = {
         "[kernel]": 6.2, "operator*": 0.7, "libsqlite3+0xfc9b0": 3, "libsqlite3": 3,
-        "operator|": 0.9, "[vdso]": 0, "operator[]": 0, " MATRIX ": 69.9, ".*rehash": 20,
-        "^flags|kernel": 7.1, r"operator[*+]\(": 69.9, "std::_Hashtable<…>::_M_rehash(…)": 20,
-        "…_Hashtable::_M_rehash": 20, "(?=a)": 0, "(|": 0, "a{9999}$": 0}
+        "operator|": 0.9, "[vdso]": 0, "operator[]": 0, " MATRIX ": 69.9, ".*rehash": 16,
+        "^flags|kernel": 7.1, r"operator[*+]\(": 69.9, "std::_Hashtable<…>::_M_rehash(…)": 16,
+        "…_Hashtable::_M_rehash": 16, "(?=a)": 0, "(|": 0, "a{9999}$": 0, "label(…)": 4,
+        "[ck]ernel": 6.2, "(" * 9000 + "a|b" + ")" * 9000: 0}
     assert {text: float(re.search(r"([\d.]+)%", page.found(text, ".matched")[0])[1])
             for text in shares} == shares
     assert page.found(r"(a)\1", ".remark") == ["as text: not a pattern that the page can run"]
+
+
+def test_a_pattern_that_would_stall_the_page_is_given_up(page):
+    chance = random.Random(1)
+    page.show(flat({"".join(chance.choices("<>", k=1000)): 1 for _ in range(100)}))
+    assert page.found("<.{4}x", ".remark") == ["as a pattern"]
+    assert page.found("<.{200}x", ".remark") == ["as text: not a pattern that the page can run"]
 
 
 def test_patterns_agree_with_python_and_never_backtrack(page):
@@ -181,8 +189,9 @@ def test_reload_back_and_a_link_keep_the_view(page):
     for step in reversed(steps[:-1]):
         page.driver.back()
         wait_until(lambda: shown() == step, "the earlier view")
-    for _ in steps[1:]:
+    for step in steps[1:]:
         page.driver.forward()
+        wait_until(lambda: shown() == step, "the later view")
     assert_kept(page, shown)
     assert shown() == steps[-1] and page.find("input").get_attribute("value") == "pars"
 

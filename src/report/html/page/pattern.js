@@ -16,7 +16,7 @@
 const PATTERN_TOKEN = new RegExp([
   /\[(?:\\.|[^\]\\])*\]/, /\\(?:x[\da-f]{2}|u[\da-f]{4}|.)/, /\(\?:?/,
   /(?:[*+?]|\{\d+,?\d*\})\??/, /[^]/].map(token => token.source).join('|'), 'gi');
-const MOST_STEPS = 500, MOST_STATES = 5000;
+const MOST_STEPS = 500, MOST_TOKENS = 2 * MOST_STEPS, MOST_STATES = 5000;
 const MATCHED_STEP = 0;
 
 /** @type {Map<string, Step['holds']>} A side is '' at an end of the text, else 'w' or ' '. */
@@ -45,6 +45,9 @@ class Pattern {
     RegExp(source); // only to check it
     /** @type {string[]} */
     this.tokens = source.match(PATTERN_TOKEN) || [];
+    if (this.tokens.length > MOST_TOKENS) throw new SyntaxError('the pattern is too large');
+    /** The steps visited to find new states. `<.{40}>` has too many states to meet one twice. */
+    this.work = 0;
     /** @type {Step[]} */
     this.steps = [{next: []}];
     this.first = this.parseChoices()(MATCHED_STEP);
@@ -133,6 +136,7 @@ class Pattern {
         for (const next of step.next) reached.add(next);
       }
     }
+    this.work += reached.size;
     return reached.has(MATCHED_STEP) ? this.matched : this.stateOf([...passed], side);
   }
 

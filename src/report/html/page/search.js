@@ -2,7 +2,9 @@
 // What the search finds. It is text unless it has a sign that marks a pattern, because names are
 // full of the others: `[kernel]`, `operator*`, `libc+0x1a20`.
 
-const PATTERN_SIGNS = /^\^|\$$|[|\\?]|[.\]][*+{]|\[[^\]]*\w-\w[^\]]*\]/;
+const PATTERN_SIGNS = /^\^|\$$|[|\\?]|[.\]][*+{]|\[[^\]]*\w-\w[^\]]*\]|\]\w/;
+/** A pattern is given up after this much `work`, before the page seems to hang. */
+const MOST_PATTERN_WORK = 2e6;
 const OPERATOR_WITH_SIGN = /operator(\|\|?|\|=)(\(|$)/;
 
 /**
@@ -24,7 +26,8 @@ function holdsInOrder(text, pieces) {
  * @returns {(name: string) => boolean}
  */
 function textFinder(search) {
-  const text = search.toLowerCase(), pieces = text.split('…'), words = text.split(/…|::|#/);
+  const text = search.toLowerCase(), pieces = text.split('…');
+  const words = text.split(/…|::|#|\((?=[…)])/);
   return name => {
     const lower = name.toLowerCase();
     return holdsInOrder(lower, pieces) || (words.length > 1 && holdsInOrder(lower, words) &&
@@ -46,7 +49,10 @@ function runSearch(text) {
   if (PATTERN_SIGNS.test(wanted) && !OPERATOR_WITH_SIGN.test(wanted) && !matches.includes(1)) {
     try {
       const pattern = new Pattern(wanted), findsText = finds;
-      matches.set(markFunctions(name => pattern.test(name)));
+      matches.set(markFunctions(name => {
+        if (pattern.work > MOST_PATTERN_WORK) throw new SyntaxError('the pattern is too slow');
+        return pattern.test(name);
+      }));
       finds = name => findsText(name) || pattern.test(name);
       remark = 'as a pattern';
     } catch (error) {
