@@ -207,6 +207,10 @@ def test_epochs_show_the_whole_change_their_gaps_and_the_chosen_duration(page):
         return text.getBoundingClientRect().toJSON(); })""")
     assert len(labels) >= 2 and labels[-1]["right"] <= page.boxes(".panel")[0]["right"]
     assert_apart(labels)
+    tick, bar = page.boxes(".when-tick")[0], page.boxes(".bars button")[0]
+    assert bar["left"] < tick["left"] < bar["right"]
+    assert page.text(".panel th:last-child") == "05-20 02:30"
+    assert page.is_phone or page.is_in_sight(".panel th:last-child")
     assert page.labels(".bars > :nth-child(11)") == page.labels(".hole") == ["No data for 3.0 h"]
 
     page.choose("Epoch", "05-19 17:10")

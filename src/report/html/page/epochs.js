@@ -7,6 +7,8 @@ const EPOCH_COLUMNS = 6;
 const LEAST_GAP_NS = 1e9, LEAST_GAP_PART = 0.1;
 /** In pixels: what the chart's scale and margins take, and a letter of a label. */
 const CHART_MARGINS = 120, LABEL_LETTER = 7;
+/** In pixels: an epoch's column in the table, and all its other columns. */
+const EPOCH_COLUMN = 100, OTHER_COLUMNS = 390;
 
 /** @typedef {{name: string, fn: number, values: Float64Array, sum: number}} Series */
 
@@ -42,27 +44,30 @@ function chartSlots() {
 }
 
 /**
- * The labels of as many epochs as have room.
+ * The labels of as many epochs as have room, with a tick at the bar of each.
  * @param {ReturnType<typeof chartSlots>} slots
  * @param {number} width of the chart
  */
 function epochAxis(slots, width) {
   let free = 0;
-  return h('div.epoch-axis', {}, slots.map(({epoch}, i) => {
-    if (epoch < 0) return undefined;
+  return h('div.epoch-axis', {}, slots.flatMap(({epoch}, i) => {
+    if (epoch < 0) return [];
     const size = (epochLabel(epoch).length + 2) * LABEL_LETTER / width;
-    const left = Math.max(0, Math.min((i + 0.5) / slots.length - size / 2, 1 - size));
-    if (left < free) return undefined;
+    const middle = (i + 0.5) / slots.length;
+    const left = Math.max(0, Math.min(middle - size / 2, 1 - size));
+    if (left < free) return [];
     free = left + size;
-    return h('span.when', {style: `left:${100 * left}%;width:${100 * size}%`}, epochLabel(epoch));
+    return [h('span.when-tick', {style: `left:${100 * middle}%`}),
+      h('span.when', {style: `left:${100 * left}%;width:${100 * size}%`}, epochLabel(epoch))];
   }));
 }
 
 /**
  * The table's epochs. Its change is from the `first` that has samples to the chosen one, or else to
  * the `last` that has; those two always show.
+ * @param {number} width of the view
  */
-function tableEpochs() {
+function tableEpochs(width) {
   const {of, names} = facets.epoch, values = data.samples.values[state.metric];
   const hasSamples = new Uint8Array(names.length);
   forEachSample(i => hasSamples[of[i]] |= Number(values[i] !== 0), 'epoch');
@@ -70,7 +75,10 @@ function tableEpochs() {
   const last = chosen > first ? chosen : Math.max(hasSamples.lastIndexOf(1), 0);
   const centre = chosen < 0 ? last : chosen;
   const nearest = [...names.keys()].sort((a, b) => Math.abs(a - centre) - Math.abs(b - centre));
-  const epochs = [...new Set([first, last, ...nearest])].slice(0, EPOCH_COLUMNS);
+  // On a phone the table scrolls sideways anyway.
+  const room = narrowScreen.matches ? EPOCH_COLUMNS : (width - OTHER_COLUMNS) / EPOCH_COLUMN;
+  const epochs = [...new Set([first, last, ...nearest])]
+    .slice(0, Math.max(2, Math.min(room, EPOCH_COLUMNS)));
   return {epochs: epochs.sort((a, b) => a - b), first, last};
 }
 
@@ -173,7 +181,7 @@ class EpochsView {
    * @param {Map<Series, string>} colours
    */
   showTable(series, colours) {
-    const {epochs, first, last} = tableEpochs();
+    const {epochs, first, last} = tableEpochs(this.element.clientWidth);
     /**
      * @param {Series} one
      * @param {number} epoch
