@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -52,6 +53,8 @@ static struct ring {
     size_t size;
 } rings[MOST_RINGS];
 static size_t ring_count;
+/* Each of profkit's threads reads the clock, and so copies. */
+static pthread_mutex_t rings_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Wrappers before profkit pass the library on; profkit's targets must not get it. */
 __attribute__((constructor)) static void start(void)
@@ -263,18 +266,25 @@ void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off64_t offset
     void *const real = REAL(mmap64)(addr, len, prot, flags, fd, offset);
     if (!is_kvm || kind_of(fd) == OTHER || real == MAP_FAILED || ring_count == MOST_RINGS)
         return real;
-    rings[ring_count] = (struct ring){real, map_zeroes(len), len - PAGE};
-    return rings[ring_count++].copy;
+    void *const copy = map_zeroes(len);
+    pthread_mutex_lock(&rings_lock);
+    rings[ring_count++] = (struct ring){real, copy, len - PAGE};
+    pthread_mutex_unlock(&rings_lock);
+    return copy;
 }
 
 int munmap(void *addr, size_t len)
 {
+    if (!ring_count)
+        return REAL(munmap)(addr, len);
+    pthread_mutex_lock(&rings_lock);
     for (size_t i = 0; i < ring_count; i++) {
         if (rings[i].copy == addr) {
             REAL(munmap)(rings[i].real, len);
             rings[i] = rings[--ring_count];
         }
     }
+    pthread_mutex_unlock(&rings_lock);
     return REAL(munmap)(addr, len);
 }
 
@@ -293,7 +303,7 @@ static void copy_as_guest(const struct ring *ring)
         if (record->type == PERF_RECORD_SAMPLE &&
             (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
             record->misc ^= PERF_RECORD_MISC_USER ^ PERF_RECORD_MISC_GUEST_USER;
-        ring->copy->data_head += size;
+        __atomic_fetch_add(&ring->copy->data_head, size, __ATOMIC_RELEASE);
     }
     __atomic_store_n(&ring->real->data_tail, ring->copy->data_tail, __ATOMIC_RELEASE);
 }
@@ -302,7 +312,11 @@ static void copy_as_guest(const struct ring *ring)
 int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
     const int result = REAL(clock_gettime)(clock_id, tp);
+    if (!ring_count)
+        return result;
+    pthread_mutex_lock(&rings_lock);
     for (size_t i = 0; i < ring_count; i++)
         copy_as_guest(&rings[i]);
+    pthread_mutex_unlock(&rings_lock);
     return result;
 }
