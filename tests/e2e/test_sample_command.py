@@ -145,6 +145,7 @@ def test_merge_threads(kit):
     assert len(re.findall(r"^    \d", tree, re.M)) == 1
 
 
+@pytest.mark.alone  # 4 ms can be over before a profkit that waits for a CPU has had a look
 @in_every_mode
 def test_repeat_adds_up_a_short_command(kit, mode):
     run = Sampled(kit, "--repeat", 40, "--", kit.build("sample/deep.c"), 0.004, 1, mode=mode)
