@@ -168,7 +168,7 @@ def test_calls_agree_with_dappprof(kit, page):
     assert shown == pytest.approx(int(times["check"]), rel=0.01)
     page.click("check", ".panel")
     with page.details():
-        assert page.text("[aria-label=Callers] .entry").startswith("main led to 40 calls")
+        assert page.text("[aria-label=Callers] .entry").startswith("main 40 calls")
 
 
 def test_calls_without_their_callers_keep_their_totals(page):
