@@ -204,6 +204,16 @@ def test_descendants_that_already_run_are_probed(kit, tool, function):
     finish_target(target)
 
 
+def test_a_thread_that_is_being_made_at_the_attach_is_traced(kit):
+    target = kit.spawn(kit.build("probe/slow_birth.c"))
+    if target.stdout.readline() != "ready\n":
+        pytest.skip("needs userfaultfd for the kernel's faults, and pidfds for threads")
+    with Attachment(kit, target.pid, "dappprof", "-c", "--no-children") as attachment:
+        assert target.stdout.readline() == "born\n"
+        finish_target(target)
+    assert attachment.report["COUNT"]["arrives"] == 1
+
+
 def test_profkit_does_not_probe_itself_among_the_children(kit):
     result = kit.execute("sh", "-c", '"$0" dappprof -c --duration 0.05 -p $$; true', kit.profkit)
     report = result.stdout + result.stderr

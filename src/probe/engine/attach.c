@@ -32,10 +32,39 @@ static bool is_in_old_stubs(const struct held_process *held, bool minds_signal_f
     return is_inside;
 }
 
+/* Threads that were only just seized become `process`'s. */
+static void adopt_seized(struct tracer *tracer, struct probed_process *process, pid_t pid)
+{
+    map_for_each (entry, &tracer->core.threads) {
+        struct tracee *const tracee = entry->pointer;
+        if (tracee->pid != pid || tracee->data)
+            continue;
+        struct probed_thread *const thread = tracee->data = memory_zeroed(1, sizeof *thread);
+        thread->process = process;
+        process->users++;
+    }
+}
+
+/* A thread that was seized in the middle of a clone makes one that nobody traces, which would meet
+ * the probes without a block. It can be listed once its maker has stopped. */
+static struct error *hold_every_thread(struct tracer *tracer, struct held_process *held)
+{
+    for (;;) {
+        TRY(cancellation_hold_between(tracer, held));
+        const pid_t pid = held->injector.thread->pid;
+        const size_t known = tracer->core.threads.count;
+        TRY(tracer_attach_also(tracer, pid));
+        if (tracer->core.threads.count == known)
+            return NULL;
+        held_process_deinit(held);
+        adopt_seized(tracer, held->process, pid);
+    }
+}
+
 static struct error *hold_outside_stubs(struct tracer *tracer, struct held_process *held)
 {
     for (unsigned attempt = 1; attempt < HOLD_ATTEMPTS; attempt++) {
-        TRY(cancellation_hold_between(tracer, held));
+        TRY(hold_every_thread(tracer, held));
         held->process->regions.count = 0;
         regions_find(&held->injector, &held->layout, &held->process->regions);
         unpatch(held);
@@ -124,18 +153,11 @@ static struct error *plan_ahead(struct probe_engine *engine, struct probed_proce
     return engine_blame(error, pid);
 }
 
-/* For a process that is traced. Threads that were only just seized become `process`'s. */
+/* For a process that is traced. */
 static struct error *install_in(struct probe_engine *engine, struct probed_process *process,
                                 pid_t pid)
 {
-    map_for_each (entry, &engine->tracer.core.threads) {
-        struct tracee *const tracee = entry->pointer;
-        if (tracee->pid != pid || tracee->data)
-            continue;
-        struct probed_thread *const thread = tracee->data = memory_zeroed(1, sizeof *thread);
-        thread->process = process;
-        process->users++;
-    }
+    adopt_seized(&engine->tracer, process, pid);
     CLEANUP(held_process_deinit) struct held_process held = {process};
     struct error *const error = install_held(engine, &held);
     process->is_settled = true;
