@@ -134,10 +134,11 @@ static bool matters(const struct profile *profile, const struct shortfall *short
     const struct code *const code = shortfall->code;
     if (!code || code->kind == CODE_UNMAPPED)
         return false;
-    /* Only libc is a library that can also be run. */
+    /* Only libc is a library that can also be run. C++'s threads also start in its own library. */
     const bool is_start_up = code->kind == CODE_IMAGE && !code->problem &&
                              profile->mappings.items[code->mapping].kind == MAPPING_LIBRARY &&
-                             *image_info(code->image)->interpreter;
+                             (*image_info(code->image)->interpreter ||
+                              strstr(image_info(code->image)->path, "/libstdc++."));
     return shortfall->own >= least_own_share ||
            (shortfall->in_stacks >= least_stack_share && !is_start_up);
 }

@@ -85,6 +85,7 @@ def test_names_lose_their_lists_then_their_scopes(page):
              (name, 40, "void ns::List<…>::add<…>(…) const"), (name, 30, "ns::List<…>::add<…>(…)"),
              (name, 15, "ns::List::add"), (name, 10, "…List::add"), (name, 5, "…add"),
              ("bool operator< <Key>(Key const&, Key const&)", 20, "operator< <…>(…)"),
+             ("shop::load(int) [clone .constprop.0]", 12, "shop::load"),
              ("operator new(unsigned long)", 15, "operator new(…)"),
              ("<listcomp of a long kind>", 15, "<listco…g kind>"),
              ("Key operator+<Key>(Key const&)", 20, "Key operator+<…>(…)"),

@@ -149,6 +149,17 @@ def test_blocked_and_waiting_for_a_cpu_are_apart_and_named_by_own_code(page):
         assert page.text(".total b") == total
 
 
+def test_idle_threads_do_not_drown_the_other_waits(page):
+    profile = sample_profile()
+    profile.add(["main", "work"], 70, state="running", **MAIN_THREAD)
+    profile.add(["main", "fetch"], 30, state="blocked", **MAIN_THREAD)
+    for tid in range(5000, 5040):
+        profile.add(["worker", "await_job"], 100, state="blocked", pid=4242, tid=tid, thread="pool")
+    page.show(profile)
+    assert page.texts(".answer section")[1] == \
+        "Blocked, without idle threads 100.0% 30.0 ms fetch demo"
+
+
 def test_values_below_zero_are_drawn_and_have_shares_of_the_sum_without_signs(page):
     profile = Profile(tool="", types=[("objects", "count")])
     for name, value in ("freed", -60), ("made", 30), ("kept", 10):

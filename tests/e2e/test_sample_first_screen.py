@@ -33,7 +33,7 @@ def test_a_cpp_namespace_is_not_taken_for_rusts_library(kit, flags):
 
 
 def test_the_parts_have_the_samples_of_their_states(kit):
-    """Two threads share one CPU, so each waits for it."""
+    """The threads share one CPU, so each waits for it."""
     run = Sampled(kit, "--", "taskset", "-c", 0, kit.build("sample/catalogue.cc"), 0.3)
     shown = dict(re.findall(r"^(\w+).*, (\d+) samples?:", run.stderr, re.M))
     assert int(shown["Running"]) == run.only("running").count()

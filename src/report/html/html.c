@@ -5,6 +5,7 @@
 #include "profile/memory_keys.h"
 #include "report/html/page.h"
 #include "report/report.h"
+#include "report/sample/idle_threads.h"
 
 static void collect_facts(struct facts *facts, const struct profile *profile)
 {
@@ -87,7 +88,8 @@ static void write_label_facet(struct json *json, const struct profile *profile, 
     json_close(json, '}');
 }
 
-static void write_thread_facet(struct json *json, const struct profile *profile)
+static void write_thread_facet(struct json *json, const struct profile *profile,
+                               const struct function_tree *tree)
 {
     CLEANUP(profile_threads_deinit) struct profile_threads threads;
     profile_threads_init(&threads, profile);
@@ -96,6 +98,8 @@ static void write_thread_facet(struct json *json, const struct profile *profile)
         json_text(json, NULL, thread->name);
     json_close(json, ']');
     json_integers(json, "ids", 0, threads.list.count, threads.list.items[i].tid);
+    AUTO_FREE bool *is_idle = idle_threads_find(profile, tree, &threads);
+    json_integers(json, "idle", 0, threads.list.count, is_idle[i]);
     json_close(json, '}');
 }
 
@@ -133,7 +137,7 @@ static void write_samples(struct json *json, const struct profile *profile,
             profile_label_number(profile, profile->samples.items[i].labels, LABEL_UNTIMED));
     json_close(json, '}');
     json_open(json, "facets", '{');
-    write_thread_facet(json, profile);
+    write_thread_facet(json, profile, &frames->names);
     write_epoch_facet(json, profile);
     const char *const keys[] = {LABEL_STATE, LABEL_FROM, LABEL_TO, LABEL_RUN};
     for (size_t i = 0; i < COUNT_OF(keys); i++)

@@ -48,17 +48,23 @@ function waiterAt(leaf) {
   return tree.fn[best];
 }
 
-/** Each function's own value while running or waiting for a CPU, and that of its blocked calls. */
+/**
+ * Each function's own value while running or waiting for a CPU, and that of its blocked calls.
+ * Those of idle threads count only where nothing else is blocked.
+ */
 const valuesByState = cached(metric => {
   const running = new Float64Array(data.functions.length);
-  const blocked = running.slice(), runnable = running.slice();
+  const blocked = running.slice(), runnable = running.slice(), idle = running.slice();
+  const isIdle = facets.thread && facets.thread.idle;
   forEachSample(i => {
     const value = data.samples.values[metric][i], group = facets.state ? facets.state.of[i] : -1;
     if (!waitingGroups.includes(group)) running[leafFunction(i)] += value;
-    else (blockedGroups.includes(group) ? blocked : runnable)[
+    else (!blockedGroups.includes(group) ? runnable :
+      isIdle && isIdle[facets.thread.of[i]] ? idle : blocked)[
       waiterAt(tree.nodeOfFrame[data.samples.frame[i]])] += value;
   });
-  return {running, blocked, runnable};
+  const hidesIdle = blocked.some(Boolean) && idle.some(Boolean);
+  return {running, blocked: blocked.some(Boolean) ? blocked : idle, runnable, hidesIdle};
 });
 
 /** @param {Float64Array} values */
@@ -112,7 +118,7 @@ function changeGroups(diff) {
 
 function answerGroups() {
   if (data.diff) return changeGroups(data.diff);
-  const {running, blocked, runnable} = valuesByState(state.metric);
+  const {running, blocked, runnable, hidesIdle} = valuesByState(state.metric);
   if (!facets.state) return [cardGroup('Heaviest functions', shareCards(running, CARDS))];
   const runs = running.some(Boolean);
   const isStarved = sumOfSizes(runnable) >= LEAST_STARVING * sumOfSizes(running);
@@ -120,7 +126,8 @@ function answerGroups() {
   const waits = shareCards(blocked, runs ? 2 : CARDS - queued.length);
   const left = Math.min(CARDS, CARDS + 1 - waits.length - queued.length);
   return [cardGroup('Heaviest while running', shareCards(running, left)),
-    cardGroup('Blocked, by caller', waits), cardGroup('Waiting for a CPU', queued)];
+    cardGroup(hidesIdle ? 'Blocked, without idle threads' : 'Blocked, by caller', waits),
+    cardGroup('Waiting for a CPU', queued)];
 }
 
 /** The function to open on. */

@@ -64,6 +64,8 @@ interface TimelineData {
 
 /** Sample i is in group of[i]. */
 interface Facet {
+  /** Of threads: 1 for one that slept in one place nearly all the time. */
+  idle?: number[];
   of: number[];
   names: string[];
   ids?: number[];

@@ -43,7 +43,8 @@ function describeBox(box) {
   const counts = data.countMetrics ? data.countMetrics[state.metric] : -1;
   if (counts >= 0 && counts !== state.metric) lines.push(plural(box.valueIn(counts), 'sample'));
   if (callsMetric >= 0 && !box.leaves && box.parent)
-    lines.push(`${plural(sums(callsMetric).nodeSelf[box.cursors[0]], 'call')}, with any of itself`);
+    lines.push(plural(sums(callsMetric).nodeSelf[box.cursors[0]], 'call') +
+      (data.recursionApart ? '' : ', with any of itself'));
   return lines;
 }
 

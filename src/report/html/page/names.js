@@ -57,7 +57,7 @@ function elideLists(parts, depth) {
 }
 
 /**
- * Drops the return type, which only a template's name has, and the qualifiers.
+ * Drops the return type, which only a template's name has, the qualifiers and a compiler's notes.
  * @param {string} name with its lists elided
  */
 function withoutTypes(name) {
@@ -65,7 +65,7 @@ function withoutTypes(name) {
     .replace(/^decltype \(…\)/, match => '_'.repeat(match.length)).split(/\boperator\b|\(/);
   const isTemplate = /<…?>\(…?\)/.test(name) && /^\S*(::|<| )/.test(name);
   return name.slice(isTemplate ? head.lastIndexOf(' ') + 1 : 0)
-    .replace(/\)( const| volatile| &&?)+/g, ')').replace(/\[abi:\w+\]/g, '');
+    .replace(/\)( const| volatile| &&?)+/g, ')').replace(/\[abi:\w+\]| \[clone [\w.]+\]/g, '');
 }
 
 /**
