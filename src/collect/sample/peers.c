@@ -17,6 +17,8 @@ enum {
     LONGEST_GLIMPSE_PERIODS = 32,
 };
 
+/* An interrupt or a cold cache makes one scan dear, which must not blind the next ones. */
+static const uint64_t CREDIT_NS = 100 * NS_PER_MS;
 static const uint64_t LONGEST_PAUSE_NS = NS_PER_SECOND;
 /* Nothing else tells when a file lock changes hands. */
 static const uint64_t LONGEST_PAUSE_WITH_LOCK_NS = 8 * NS_PER_MS;
@@ -296,7 +298,7 @@ static void note_news(struct peers *peers, uint64_t now_ns)
 
 void peers_tend(struct peers *peers, uint64_t now_ns)
 {
-    if (now_ns < peers->rested_ns)
+    if (now_ns + CREDIT_NS < peers->rested_ns)
         return;
     note_news(peers, now_ns);
     const uint64_t calm_ns = time_between(peers->news_ns, peers->scanned_ns);
@@ -319,10 +321,8 @@ void peers_tend(struct peers *peers, uint64_t now_ns)
     map_deinit(&scan.last_end);
     socket_tables_deinit(&scan.sockets);
     peers->scanned_ns = now_ns;
-    /* An interrupt or a cold cache makes one scan dear, which must not blind the next ones. */
-    const uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    peers->rested_ns = now_ns + MIN(cost_ns, peers->cost_ns) * PAUSE_FACTOR;
-    peers->cost_ns = cost_ns;
+    peers->rested_ns = MAX(peers->rested_ns, now_ns) +
+                       (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * PAUSE_FACTOR;
 }
 
 void peers_end_run(struct peers *peers)

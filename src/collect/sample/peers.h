@@ -20,8 +20,7 @@ struct peers {
     size_t objects_seen;
     bool are_too_many;              /* the descriptors, so that only sockets are still named */
     bool has_held_lock;             /* the last scan found a file lock in the way */
-    uint64_t scanned_ns, rested_ns; /* the last scan, and when it will have been paid for */
-    uint64_t cost_ns;               /* of that scan */
+    uint64_t scanned_ns, rested_ns; /* the last scan, and when all will have been paid for */
     uint64_t news_ns;               /* when one last found a change */
     uint64_t instance;              /* the tree's last at that scan */
 };
