@@ -47,11 +47,10 @@ static void adopt_seized(struct tracer *tracer, struct probed_process *process, 
 
 /* A thread that was seized in the middle of a clone makes one that nobody traces, which would meet
  * the probes without a block. It can be listed once its maker has stopped. */
-static struct error *hold_every_thread(struct tracer *tracer, struct held_process *held)
+static struct error *hold_every_thread(struct tracer *tracer, struct held_process *held, pid_t pid)
 {
     for (;;) {
         TRY(cancellation_hold_between(tracer, held));
-        const pid_t pid = held->injector.thread->pid;
         const size_t known = tracer->core.threads.count;
         TRY(tracer_attach_also(tracer, pid));
         if (tracer->core.threads.count == known)
@@ -61,10 +60,10 @@ static struct error *hold_every_thread(struct tracer *tracer, struct held_proces
     }
 }
 
-static struct error *hold_outside_stubs(struct tracer *tracer, struct held_process *held)
+static struct error *hold_outside_stubs(struct tracer *tracer, struct held_process *held, pid_t pid)
 {
     for (unsigned attempt = 1; attempt < HOLD_ATTEMPTS; attempt++) {
-        TRY(hold_every_thread(tracer, held));
+        TRY(hold_every_thread(tracer, held, pid));
         held->process->regions.count = 0;
         regions_find(&held->injector, &held->layout, &held->process->regions);
         unpatch(held);
@@ -119,13 +118,13 @@ static struct error *install_new_objects(struct probe_engine *engine, struct hel
     return error;
 }
 
-static struct error *install_held(struct probe_engine *engine, struct held_process *held)
+static struct error *install_held(struct probe_engine *engine, struct held_process *held, pid_t pid)
 {
     /* A child that was born in a break has the first of its parent's probes. */
     if (held->process->is_partly_probed) {
         TRY(cancellation_hold_between(&engine->tracer, held));
     } else {
-        TRY(hold_outside_stubs(&engine->tracer, held));
+        TRY(hold_outside_stubs(&engine->tracer, held, pid));
         TRY(check_threads(engine, held));
     }
     held->may_have_breaks = true;
@@ -159,7 +158,7 @@ static struct error *install_in(struct probe_engine *engine, struct probed_proce
 {
     adopt_seized(&engine->tracer, process, pid);
     CLEANUP(held_process_deinit) struct held_process held = {process};
-    struct error *const error = install_held(engine, &held);
+    struct error *const error = install_held(engine, &held, pid);
     process->is_settled = true;
     tracer_resume_all(&engine->tracer);
     return engine_blame(error, pid);
