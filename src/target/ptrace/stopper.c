@@ -313,8 +313,10 @@ void stopper_let_go(struct stopper *stopper, pid_t pid)
             vector_push(&tids, (pid_t)entry->key);
     vector_for_each (tid, &tids) {
         struct tracee *const tracee = trace_core_find(&stopper->core, *tid);
-        if (!tracee || !tracee->stays_traced)
+        if (!tracee || tracee->is_leaving)
             continue;
+        /* Even one in a timed wait, which might outlast the program. */
+        tracee->is_leaving = true;
         tracee->stays_traced = false;
         if (!tracee->is_interrupted)
             trace_core_interrupt(&stopper->core, tracee);

@@ -1,7 +1,8 @@
-/* Two threads contend for a lock and own memory when the program exits. It leaks nothing. */
+/* Two threads contend for a lock and one waits. All own memory at the exit, and nothing leaks. */
 #include "timing.h"
 
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -25,9 +26,19 @@ static void *work(void *unused)
     return unused;
 }
 
+static void *listen_in_vain(void *unused)
+{
+    char *volatile owned = malloc(77);
+    struct epoll_event event;
+    epoll_wait(epoll_create1(0), &event, 1, 60000);
+    free(owned);
+    return unused;
+}
+
 int main(void)
 {
     pthread_t thread;
+    pthread_create(&thread, NULL, listen_in_vain, NULL);
     for (int i = 0; i < 2; i++)
         pthread_create(&thread, NULL, work, NULL);
     usleep(400000);
