@@ -15,6 +15,9 @@
 #define BUDGET_FOR_WAITS 0.02  /* when perf's timer gives the running time */
 #define BUDGET_IN_A_FLOOD 0.01 /* of switches, whose records cost the target much already */
 #define BUDGET_FOR_ONE_THREAD 0.055
+/* Where stops are dear, longer pauses than this would blur the edges of a stall. */
+#define BUDGET_BLURRING_PAUSE_NS (3 * NS_PER_MS / 2)
+#define BUDGET_FOR_ONE_BLURRED 0.11
 #define BUDGET_FOR_SEVERAL 0.14
 #define BUDGET_FOR_MANY 0.24 /* nearly all on the search, which the target does not feel */
 
@@ -41,4 +44,11 @@ static inline uint64_t budget_spend(struct budget *budget, uint64_t now_ns, uint
     budget->noted_ns = now_ns;
     const double debt_ns = budget->used_ns - saved_ns;
     return debt_ns > 0 ? now_ns + (uint64_t)llround(debt_ns) : 0;
+}
+
+static inline double budget_for_one_thread(const struct budget *budget)
+{
+    return budget->used_ns > (double)(BUDGET_MOST_SAVED_NS + BUDGET_BLURRING_PAUSE_NS)
+               ? BUDGET_FOR_ONE_BLURRED
+               : BUDGET_FOR_ONE_THREAD;
 }

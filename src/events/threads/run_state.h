@@ -324,5 +324,5 @@ static inline bool sampler_is_short_of_budget(const struct sampler *sampler)
 static inline double sampler_budget_for_stops(const struct sampler *sampler)
 {
     return sampler->by_turns_until_ns > sampler->woke_ns ? BUDGET_FOR_SEVERAL
-                                                         : BUDGET_FOR_ONE_THREAD;
+                                                         : budget_for_one_thread(&sampler->budget);
 }
