@@ -251,7 +251,7 @@ def test_no_locked_memory_to_spare(kit):
 
 
 def test_ptrace_denied(kit):
-    run = Sampled(kit, "--", kit.build("sample/phases.c"), 1, mode="user", deny=["ptrace"])
+    run = Sampled(kit, "--", kit.build("sample/phases.c"), 0.5, mode="user", deny=["ptrace"])
     assert "seccomp filter denies ptrace" in run.report
     assert (
         min(run.whole("in_user"), run.whole("in_sleep"), run.count("[kernel, caller unknown]")) > 30

@@ -175,7 +175,7 @@ def test_a_sibling_that_only_inherited_the_other_end_is_not_blamed(kit):
     """The parent is the one that does not read, and is known as such until the sibling exists."""
     run, report = with_inherited(kit, "unread_results")
     long = [one for one in report["waits"] if one["kind"] == "socket" and one["time_ns"] > 0.3e9]
-    assert len(long) == 2
+    assert len(long) == 2 and all(one["unknown_ns"] > 0 for one in long)
     assert {holder["pid"] for one in long for holder in one["holders"]} <= {
         int(run.measured()["parent"])}
 

@@ -22,6 +22,7 @@ TEST(a_jit_map_skips_what_is_not_a_whole_line)
     assert_string_equal(jit_name(&map, 0x10f), "java style");
     assert_string_equal(jit_name(&map, 0x110), "");
     assert_string_equal(jit_name(&map, 0x200), "tabs");
+    assert_string_equal(jit_name(&map, 0x7a0), "upper");
     assert_string_equal(jit_name(&map, 0x7a8), "upper");
     assert_string_equal(jit_name(&map, 0x7b0), "unended");
     jit_map_deinit(&map);
