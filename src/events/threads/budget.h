@@ -16,7 +16,7 @@
 #define BUDGET_IN_A_FLOOD 0.01 /* of switches, whose records cost the target much already */
 #define BUDGET_FOR_ONE_THREAD 0.055
 /* Where stops are dear, longer pauses than this would blur the edges of a stall. */
-#define BUDGET_BLURRING_PAUSE_NS (3 * NS_PER_MS / 2)
+#define BUDGET_BLURRING_PAUSE_NS (1500 * NS_PER_US)
 #define BUDGET_FOR_ONE_BLURRED 0.11
 #define BUDGET_FOR_SEVERAL 0.14
 #define BUDGET_FOR_MANY 0.24 /* nearly all on the search, which the target does not feel */
