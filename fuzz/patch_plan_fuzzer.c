@@ -43,7 +43,7 @@ static void check_plan(const struct code_map *map, void (*fill)(struct plan *))
     sites_add_recoveries(&plan);
     plan_finish(&plan);
     CLEANUP(patch_deinit) struct patch patch;
-    patch_build(&plan, &patch);
+    patch_build(&plan, &runtime_timing, &patch);
     uint64_t end = 0;
     vector_for_each (write, &patch.writes) {
         const struct cursor code = code_map_bytes(map, write->address);

@@ -23,7 +23,7 @@ static void print_plan(const struct code_map *map)
     sites_add_recoveries(&plan);
     plan_finish(&plan);
     CLEANUP(patch_deinit) struct patch patch;
-    patch_build(&plan, &patch);
+    patch_build(&plan, &runtime_timing, &patch);
     vector_for_each (window, &plan.windows)
         printf("window %" PRIx64 " %" PRIx64 "\n", window->start, window->end);
     vector_for_each (write, &patch.writes)

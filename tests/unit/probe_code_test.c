@@ -116,7 +116,7 @@ TEST(the_patch_for_libc_is_sound_wherever_it_is_placed)
         if (range->kind == RANGE_FUNCTION)
             sites_add_function(&plan, range, 0, true);
     plan_finish(&plan);
-    patch_build(&plan, &built);
+    patch_build(&plan, &runtime_timing, &built);
     assert_true(built.writes.count > 5000);
     const uint64_t bias = 0x7f0000000000;
     const int64_t distances[] = {-0x400000, 0x70000000, -0x90000000L};

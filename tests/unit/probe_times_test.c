@@ -24,14 +24,14 @@ static const char *const names[FUNCTION_COUNT] = {"outer", "middle", "sleeper", 
 /* Makes the calls of `function`, each one frame deeper. */
 static __attribute__((noinline)) void call(enum function function)
 {
-    PROBE("runtime_enter", function);
+    PROBE("runtime_timing_enter", function);
     for (int i = 0; function < SLEEPER && i < QUICK_CALLS; i++)
         call(QUICK);
     if (function < SLEEPER)
         call(function + 1);
     if (function == SLEEPER)
         usleep(SLEEP_US);
-    PROBE("runtime_leave", function);
+    PROBE("runtime_timing_leave", function);
 }
 
 static void run_probes(bool has_full_tree, struct call_tree *out)

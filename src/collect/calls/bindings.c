@@ -139,7 +139,7 @@ static void fill(void *context, const struct probe_object *object, struct plan *
              (transfer->flow == FLOW_CALL_COMPUTED || transfer->flow == FLOW_JUMP_COMPUTED)))
             continue;
         const enum probe_outcome outcome =
-            chosen->value < PROBE_COUNTER_LIMIT
+            chosen->value < probe_counter_limit(&collector->request->probes)
                 ? sites_add_binding(plan, transfer, collector->bindings.items[chosen->value].name,
                                     (uint32_t)chosen->value)
                 : PROBE_TOO_MANY;

@@ -94,7 +94,7 @@ static void add_function(struct collector *collector, const struct probe_object 
 {
     const uint32_t counter = (uint32_t)collector->functions.count;
     const enum probe_outcome outcome =
-        counter < PROBE_COUNTER_LIMIT
+        counter < probe_counter_limit(&collector->request->probes)
             ? sites_add_function(plan, function, counter, collector->request->probes.measures_time)
             : PROBE_TOO_MANY;
     collector->census.outcomes[outcome]++;

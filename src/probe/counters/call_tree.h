@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "probe/counters/call_latency.h"
 
 enum { CALL_TREE_LIMIT = 1 << 18 };
 
@@ -23,6 +24,11 @@ struct call_record {
     struct call_totals unplaced; /* calls whose context found no room */
     uint64_t untimed;
     int64_t inclusive, inclusive_off_cpu; /* of all its timed calls, a recursion once */
+    /* Calls that a light run did not time. The contexts have them, with estimated times. If there
+     * are any, `latency` describes only the others, and its extremes and slowest calls mean little.
+     */
+    uint64_t estimated;
+    struct call_latency latency;
 };
 
 /* All zeroes is an empty tree. */

@@ -1,7 +1,6 @@
 #include "probe/counters/counters.h"
 
 #include "base/file.h"
-#include "probe/runtime/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +13,12 @@
 static const double SHORTEST_SWITCH_NS = 4000;
 
 enum { FIRST_BLOCKS = 3 };
+
+const struct runtime_routines *counters_choose_routines(const struct counter_settings *settings)
+{
+    (void)settings;
+    return &runtime_timing;
+}
 
 /* Under a limit on its address space, the target gives up a quarter at most. */
 static uint64_t affordable_blocks(pid_t pid)

@@ -5,7 +5,7 @@
 
 #include "probe/counters/calibration.h"
 #include "probe/counters/call_tree.h"
-#include "probe/runtime/block.h"
+#include "probe/runtime/runtime.h"
 #include "target/ptrace/inject.h"
 
 #define COUNTERS_FILE_NAME "profkit-counters"
@@ -13,8 +13,12 @@ enum { COUNTERS_THREAD_LIMIT = 4096 };
 
 struct counter_settings {
     struct calibration calibration;
-    bool measures_time, measures_cpu;
+    bool measures_time, measures_cpu, measures_latency, is_light;
+    uint32_t slowest_count;
+    const struct runtime_routines *routines;
 };
+
+const struct runtime_routines *counters_choose_routines(const struct counter_settings *settings);
 
 struct counter_file {
     unsigned users;

@@ -78,7 +78,8 @@ static bool leave_stubs(struct tracee *thread, const struct known_object *known,
 {
     const struct probed_thread *const probed = thread->data;
     const uint64_t stubs = region_stubs(&probed->process->regions.items[known->region]);
-    const bool is_rewound = runtime_rewind_entry(thread->tid, stubs, &registers);
+    const bool is_rewound =
+        runtime_rewind_entry(thread->tid, stubs, known->patch->routines, &registers);
     if (!leave_start(known, stopped_pc(&registers) - stubs, &registers) &&
         (is_rewound || !leave_moved_instruction(thread, known, &registers)))
         return false;

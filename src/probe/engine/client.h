@@ -3,6 +3,7 @@
 
 #include "probe/counters/call_tree.h"
 #include "probe/plan/plan.h"
+#include "probe/runtime/runtime.h"
 #include "target/address_space.h"
 #include "target/launch.h"
 
@@ -39,6 +40,10 @@ struct probe_options {
     pid_t pid;
     uint64_t duration_ns; /* 0: until the process ends or a signal comes */
     bool measures_time, measures_cpu;
+    bool measures_latency;  /* each of these three needs `measures_time` */
+    bool is_light;          /* very frequent, very short calls are timed only in part */
+    uint32_t slowest_count; /* calls to keep of each counter, up to SLOWEST_LIMIT; with latency */
+    const struct runtime_routines *routines; /* in place of those that the above ask for; or NULL */
     bool trusts_seccomp;
     bool no_children; /* one that is forked has the probes until its exec, but is not counted */
     void (*on_attached)(void); /* once the probes are in; may be NULL */
@@ -51,4 +56,8 @@ struct probe_result {
 };
 
 /* Counters are numbered from 0 and stay below this. */
-enum { PROBE_COUNTER_LIMIT = 1 << 19 };
+static inline uint32_t probe_counter_limit(const struct probe_options *options)
+{
+    const bool uses_spare = options->measures_latency || options->is_light || options->routines;
+    return uses_spare ? RECORDS_BELOW_SPARE : RECORD_LIMIT;
+}

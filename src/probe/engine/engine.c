@@ -277,10 +277,14 @@ struct probe_engine *probe_engine_create(const struct probe_options *options,
     *engine =
         (struct probe_engine){*options, *client,
                               .settings = {.measures_time = options->measures_time,
-                                           .measures_cpu = options->measures_cpu},
+                                           .measures_cpu = options->measures_cpu,
+                                           .measures_latency = options->measures_latency,
+                                           .is_light = options->is_light,
+                                           .slowest_count = options->slowest_count},
                               .tracer.hooks = {engine, on_created, on_started, on_executed,
                                                on_signalled, on_returned, group_of, on_ending},
                               .files.release_data = patch_cache_release};
+    engine->settings.routines = options->routines ?: counters_choose_routines(&engine->settings);
     return engine;
 }
 

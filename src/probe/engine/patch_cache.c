@@ -2,10 +2,7 @@
 #include "probe/engine/refusal.h"
 #include "probe/engine/state.h"
 #include "probe/plan/sites.h"
-#include "probe/runtime/block.h"
 #include "probe/survey/survey.h"
-
-_Static_assert(PROBE_COUNTER_LIMIT == RECORD_LIMIT, "every counter has a record");
 
 /* A file's `data` is a list of these. */
 struct kept_patch {
@@ -39,7 +36,7 @@ static void make_plan(struct probe_engine *engine, const struct probe_object *ob
     plan_finish(&plan);
     vector_for_each (action, &plan.actions)
         engine->counter_count = MAX(engine->counter_count, action->counter + 1);
-    patch_build(&plan, &kept->patch);
+    patch_build(&plan, engine->settings.routines, &kept->patch);
 }
 
 static struct kept_patch *keep(struct probe_engine *engine, const struct probe_object *object,

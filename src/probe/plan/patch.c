@@ -1,7 +1,5 @@
 #include "probe/plan/patch.h"
 
-#include "probe/runtime/runtime.h"
-
 /* A jump whose stub is known only when all are written. */
 struct loop {
     uint64_t jump_end, function;
@@ -24,10 +22,11 @@ static void note_outward(struct builder *builder, uint64_t end)
 
 static void write_action(struct builder *builder, const struct action *action, int32_t pushed)
 {
-    static const uint8_t *const routines[] = {[ACTION_ENTER] = runtime_enter,
-                                              [ACTION_LEAVE] = runtime_leave,
-                                              [ACTION_RECOVER] = runtime_recover,
-                                              [ACTION_NOTIFY] = runtime_notify};
+    const struct runtime_routines *const chosen = builder->patch->routines;
+    const uint8_t *const routines[] = {[ACTION_ENTER] = chosen->enter,
+                                       [ACTION_LEAVE] = chosen->leave,
+                                       [ACTION_RECOVER] = chosen->recover,
+                                       [ACTION_NOTIFY] = runtime_notify};
     struct stub_writer *const stubs = &builder->patch->stubs;
     const uint32_t record = block_record_offset(action->counter);
     if (action->kind == ACTION_COUNT)
@@ -214,9 +213,10 @@ static int compare_writes(const void *left, const void *right)
     return COMPARE(a->address, b->address);
 }
 
-void patch_build(const struct plan *plan, struct patch *out)
+void patch_build(const struct plan *plan, const struct runtime_routines *routines,
+                 struct patch *out)
 {
-    *out = (struct patch){.stubs.address = plan->map->start};
+    *out = (struct patch){.stubs.address = plan->map->start, .routines = routines};
     struct builder builder = {plan, out, plan->actions.items,
                               plan->actions.count ? &vector_last(&plan->actions) + 1
                                                   : plan->actions.items};

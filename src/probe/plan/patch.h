@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "probe/plan/plan.h"
+#include "probe/runtime/runtime.h"
 
 /* Done in this order, and undone in the reverse, the code is valid after every single write. */
 enum patch_step { STEP_JUMPS, STEP_SLOTS, STEP_HOPS, STEP_COUNT };
@@ -37,10 +38,12 @@ struct patch {
     struct diversion_list origins;    /* from moved instructions to where they were; rising */
     VECTOR(struct window) windows;
     VECTOR(uint32_t) outward; /* where the distances from the stubs to the module end */
+    const struct runtime_routines *routines;
 };
 
 /* With file addresses, and the stubs at an arbitrary one. */
-void patch_build(const struct plan *plan, struct patch *out);
+void patch_build(const struct plan *plan, const struct runtime_routines *routines,
+                 struct patch *out);
 /* A copy for one process, which is quick to make and has no origins or windows.
  * `stubs.is_out_of_reach` tells if it failed. */
 void patch_place(const struct patch *built, uint64_t bias, uint64_t stubs_address,

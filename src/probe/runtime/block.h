@@ -1,12 +1,12 @@
 /* A thread's block of counters, which its GS register points at. Assembly includes this too.
  *
- *     root context | state | frames | buckets | contexts | calls set aside | records
+ *     root context | state | frames | buckets | contexts | calls set aside | records (| spare)
  *
  * Everything in it is named by its offset, and a block of zeroes is a valid one. So a thread whose
  * block is shared, swapped or wiped under it can miscount, but cannot leave the block. */
 #pragma once
 
-#define FRAME_SIZE 32
+#define FRAME_SIZE 40
 #define NODE_SIZE 64
 #define FRAME_LIMIT 0x10000
 #define BUCKET_BITS 16
@@ -16,11 +16,16 @@
 #define RECORD_LIMIT 0x80000
 
 #define BLOCK_FRAMES 0x100
-#define BLOCK_BUCKETS 0x201000
+#define BLOCK_BUCKETS 0x281000
 #define BLOCK_CONTEXTS (BLOCK_BUCKETS + (4 << BUCKET_BITS))
 #define BLOCK_ASIDE 0x700000
 #define BLOCK_RECORDS 0x800000
 #define BLOCK_SIZE (BLOCK_RECORDS + RECORD_LIMIT * NODE_SIZE)
+
+/* Probes that keep more than times have the upper half of the records for it. */
+#define RECORDS_BELOW_SPARE (RECORD_LIMIT / 2)
+#define BLOCK_SPARE (BLOCK_RECORDS + RECORDS_BELOW_SPARE * NODE_SIZE)
+#define SPARE_SIZE (BLOCK_SIZE - BLOCK_SPARE)
 
 #define CONTEXT_HASH_PARENT 0x2c1b3c6d
 #define CONTEXT_HASH_MIX 0x297a2d39
@@ -41,6 +46,7 @@
 #define FRAME_OFF (BLOCK_FRAMES + 16)
 #define FRAME_CONTEXT (BLOCK_FRAMES + 24)
 #define FRAME_RECORD (BLOCK_FRAMES + 28)
+#define FRAME_START (BLOCK_FRAMES + 32)
 
 #define STATE_BUSY 64
 #define STATE_LAST 72
@@ -78,6 +84,7 @@ struct block_frame {
     uint64_t height;    /* 1 + how far below the stack's top the call was made */
     int64_t clock, off; /* of the thread at that moment */
     uint32_t context, record;
+    uint64_t start; /* in ticks; only the probes that need it set it */
 };
 
 /* A call that seemed to have ended, and its record's times before that was added to them. */
@@ -117,7 +124,8 @@ BLOCK_CHECK(block_frame, record, FRAME_RECORD - BLOCK_FRAMES);
 BLOCK_CHECK(block_head, state.busy, STATE_BUSY);
 BLOCK_CHECK(block_head, state.context_count, STATE_CONTEXT_COUNT);
 BLOCK_CHECK(block_head, state.aside_count, STATE_ASIDE_COUNT);
-_Static_assert(BLOCK_CONTEXTS + CONTEXT_LIMIT * NODE_SIZE <= BLOCK_ASIDE &&
+_Static_assert(BLOCK_FRAMES + FRAME_LIMIT * FRAME_SIZE <= BLOCK_BUCKETS &&
+                   BLOCK_CONTEXTS + CONTEXT_LIMIT * NODE_SIZE <= BLOCK_ASIDE &&
                    BLOCK_ASIDE + ASIDE_LIMIT * sizeof(struct block_aside) <= BLOCK_RECORDS,
                "the parts do not overlap");
 _Static_assert(sizeof(struct block_node) == NODE_SIZE && sizeof(struct block_frame) == FRAME_SIZE &&

@@ -8,3 +8,4 @@
 #define IN_BLOCK(type, offset) ((volatile type __seg_gs *)(uintptr_t)(offset))
 #define STATE IN_BLOCK(struct block_state, offsetof(struct block_head, state))
 #define NODE(offset) IN_BLOCK(struct block_node, offset)
+#define FRAME(offset) IN_BLOCK(struct block_frame, BLOCK_FRAMES + (offset))

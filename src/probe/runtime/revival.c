@@ -6,7 +6,6 @@
  * and at such an exit their ending is undone. */
 #include "probe/runtime/in_target.h"
 
-#define FRAME(offset) IN_BLOCK(struct block_frame, BLOCK_FRAMES + (offset))
 #define ASIDE(index) (IN_BLOCK(struct block_aside, BLOCK_ASIDE) + (index) % ASIDE_LIMIT)
 
 /* Calls further down are taken to be on another stack, where they end as it is left. */
@@ -25,6 +24,7 @@ INLINE void copy_frame(volatile struct block_frame __seg_gs *to,
     to->off = from->off;
     to->context = from->context;
     to->record = from->record;
+    to->start = from->start;
 }
 
 INLINE int has_same_parent(uint32_t top)

@@ -17,13 +17,17 @@ static inline int runtime_may_notify_by(int signal)
 extern const uint8_t runtime_start[] __asm__("__start_profkit_runtime");
 extern const uint8_t runtime_end[] __asm__("__stop_profkit_runtime");
 
-/* The routines that stubs call, and where a thread stands when its notification arrives. */
-extern const uint8_t runtime_enter[], runtime_leave[], runtime_recover[], runtime_notify[],
-    runtime_notified[];
+/* The routines that the stubs of one run call. timed_probes.inc makes them. */
+struct runtime_routines {
+    const uint8_t *enter, *leave, *recover;
+    /* Between these, `enter` has saved the registers and only marked itself as busy. */
+    const uint8_t *entry_begun, *entry_first_change;
+};
 
-/* Between these, an entry probe has saved the registers and done nothing but mark itself as busy.
- */
-extern const uint8_t runtime_entry_begun[], runtime_entry_first_change[];
+extern const struct runtime_routines runtime_timing;
+
+/* The routine that stops a thread, and where the thread stands when its notification arrives. */
+extern const uint8_t runtime_notify[], runtime_notified[];
 
 /* Calls a probed, empty function `count` times, under the calling thread's own GS. */
 void runtime_exercise(uint64_t count);
