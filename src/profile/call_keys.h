@@ -26,6 +26,8 @@
     "untimed" /* 1: these calls were counted, and their time is their caller's \
                */
 
+#define LABEL_ESTIMATED "estimated" /* 1: under --light, only a part of these calls was timed */
+
 /* Properties that choose the report's layout; each is 1 or absent. */
 #define PROPERTY_SHOW_COUNTS "show_counts"
 #define PROPERTY_SHOW_ELAPSED "show_elapsed"

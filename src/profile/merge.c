@@ -245,6 +245,26 @@ static void copy_timeline(struct addition *addition)
     }
 }
 
+static void copy_latency(struct addition *addition)
+{
+    struct latency *const into = &addition->merger->into->latency;
+    const struct latency *const from = &addition->from->latency;
+    into->slowest_count =
+        into->is_measured ? MIN(into->slowest_count, from->slowest_count) : from->slowest_count;
+    into->is_measured |= from->is_measured;
+    vector_for_each (entry, &from->entries) {
+        const uint32_t stack = copy_stack(addition, entry->stack);
+        histogram_merge(latency_intern(into, stack, copy_labels(addition, entry->labels)),
+                        &entry->histogram);
+    }
+    vector_for_each (call, &from->slow_calls) {
+        struct slow_call copy = *call;
+        copy.stack = copy_stack(addition, call->stack);
+        copy.labels = copy_labels(addition, call->labels);
+        vector_push(&into->slow_calls, copy);
+    }
+}
+
 struct error *profile_merger_add(struct profile_merger *merger, const struct profile *from,
                                  const struct merge_options *options)
 {
@@ -270,6 +290,8 @@ struct error *profile_merger_add(struct profile_merger *merger, const struct pro
     }
     if (options->with_timeline)
         copy_timeline(&addition);
+    if (options->with_latency)
+        copy_latency(&addition);
     vector_deinit(&addition.pending);
     vector_deinit(&addition.lines);
     return NULL;

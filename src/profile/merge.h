@@ -14,6 +14,7 @@ struct merge_options {
     bool (*keep)(const struct profile *from, size_t sample, void *context);
     void *context;
     bool with_timeline; /* appends it whole, whichever samples are chosen */
+    bool with_latency;  /* likewise */
 };
 
 /* It indexes the locations of `into` once, so that each addition costs only its own size.

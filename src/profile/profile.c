@@ -31,6 +31,7 @@ void profile_destroy(struct profile *profile)
     vector_deinit(&profile->values);
     vector_deinit(&profile->properties);
     timeline_deinit(&profile->timeline);
+    latency_deinit(&profile->latency);
     string_pool_deinit(&profile->strings);
     arena_deinit(&profile->arena);
     id_table_deinit(&profile->function_index);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/string_pool.h"
+#include "profile/latency/latency.h"
 #include "profile/timeline/timeline.h"
 
 #include <stdbool.h>
@@ -111,6 +112,7 @@ struct profile {
     VECTOR(int64_t) values;                /* see profile_sample_values */
     VECTOR(struct profile_property) properties;
     struct timeline timeline;
+    struct latency latency;
 
     struct string_pool strings;
     struct arena arena;

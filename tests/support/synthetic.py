@@ -1,11 +1,14 @@
 """Writes pprof files with known contents, without any of profkit's code."""
 import gzip
+import struct
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable, Sequence, Union
+from typing import Iterable, Mapping, Sequence, Union
 
 MILLISECOND = 1_000_000
+LATENCY_FIELD = 20588
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,38 @@ class Profile:
         self.functions: dict[tuple[str, str, Image, int], int] = {}
         self.locations: dict[Union[Frame, str], bytes] = {}
         self.records: list[bytes] = []
+        self.values: list[int] = []
+        self.latency: list[bytes] = []
+        self.slowest_count = 0
 
     def add(self, stack: Iterable[Union[Frame, str]], *values: int,
             **labels: Union[str, int]) -> None:
         """`stack` starts outermost. A lone count also gives the time that it stands for."""
         if len(values) < len(self.types):
             values = (values[0], values[0] * self.period)
+        self.values += values
+        self.records.append(field(2, self._row(stack, values, labels)))
+
+    def add_calls(self, stack: Sequence[Union[Frame, str]], lengths: Sequence[int],
+                  estimated: bool = False, **labels: Union[str, int]) -> None:
+        """In a profile from `calls_profile`: the sample and the histogram of calls that took so
+        many ns each. Call it once for each stack. A caller's total also has its callees' times."""
+        mark = {"estimated": 1} if estimated else {}
+        self.add(stack, len(lengths), sum(lengths), **labels, **mark)
+        buckets, before = b"", 0
+        for length, calls in sorted(Counter(lengths).items()):
+            buckets += varint(length - before) + varint(calls)
+            before = length
+        self.latency.append(field(2, message(self._row(stack[-1:], (), labels), min(lengths),
+                                             max(lengths), sum(lengths), int(estimated), buckets)))
+
+    def add_slow_call(self, stack: Sequence[Union[Frame, str]], start: int, length: int,
+                      unfinished: bool = False, **labels: Union[str, int]) -> None:
+        row = self._row(stack, (), {"pid": 100, "tid": 100, "thread": "demo", **labels})
+        self.latency.append(field(3, message(row, start, length, int(unfinished))))
+
+    def _row(self, stack: Iterable[Union[Frame, str]], values: Sequence[int],
+             labels: Mapping[str, Union[str, int]]) -> bytes:
         ids = [self.locations.get(frame) or self._locate(frame) for frame in stack]
         sample = message(b"".join(reversed(ids)), b"".join(map(varint, values)))
         for key, value in labels.items():
@@ -81,7 +110,7 @@ class Profile:
             if key in self.label_units:
                 content += field(4, self._text(self.label_units[key]))
             sample += field(3, field(1, self._text(key)) + content)
-        self.records.append(field(2, sample))
+        return sample
 
     def _text(self, text: str) -> int:
         return self.strings.setdefault(text, len(self.strings))
@@ -121,6 +150,10 @@ class Profile:
         parts = [field(1, message(text(name), text(unit))) for name, unit in self.types]
         parts += [field(9, 1779211443120 * MILLISECOND), field(10, self.duration),
                   field(12, self.period), *self.records]
+        if self.latency:
+            checksum = zlib.crc32(struct.pack(f"<{len(self.values)}q", *self.values))
+            head = message(len(self.values) // len(self.types), checksum, self.slowest_count)
+            parts.append(field(LATENCY_FIELD, field(1, head) + b"".join(self.latency)))
         if self.period_type[0]:
             parts.append(field(11, message(*map(text, self.period_type))))
         if self.drop_frames:
@@ -137,6 +170,16 @@ class Profile:
     def save(self, path: Path) -> Path:
         path.write_bytes(gzip.compress(self.encode(), 1))
         return path
+
+
+def calls_profile(tool: str = "dappprof", slowest: int = 0, duration: int = 10**9,
+                  **properties: object) -> Profile:
+    """As `TOOL --latency --slowest N` saves it, for `add_calls` and `add_slow_call`."""
+    shown = {"show_elapsed": 1} if tool == "dappprof" else {}
+    profile = Profile(tool, 0, duration, (("calls", "count"), ("elapsed", "nanoseconds")),
+                      **{**shown, "show_latency": "alone", "recursion_apart": 1, **properties})
+    profile.slowest_count = slowest
+    return profile
 
 
 def encode(text: str) -> bytes:

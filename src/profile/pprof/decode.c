@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/pprof/comments.h"
 #include "profile/pprof/drop_frames.h"
+#include "profile/pprof/latency_records.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
 #include "profile/pprof/schema.h"
@@ -387,7 +388,7 @@ static struct error *read_sample(struct decoder *decoder, struct cursor message)
                       profile_intern_sample(decoder->profile, sample.stack, sample.labels));
 }
 
-static const char *timeline_string(void *decoder, uint64_t index)
+static const char *own_string(void *decoder, uint64_t index)
 {
     return string_at(decoder, index);
 }
@@ -413,9 +414,11 @@ static struct error *read_profile(struct decoder *decoder)
     TRY(read_details(decoder));
     TRY(read_each(decoder, PROFILE_LOCATION, read_location));
     TRY(read_each(decoder, PROFILE_SAMPLE, read_sample));
-    if (decoder->has_details)
-        TRY(timeline_records_read(profile, decoder->file,
-                                  &(struct timeline_reader){decoder, read_row, timeline_string}));
+    if (decoder->has_details) {
+        const struct own_field_reader reader = {decoder, read_row, own_string};
+        TRY(timeline_records_read(profile, decoder->file, &reader));
+        TRY(latency_records_read(profile, decoder->file, &reader));
+    }
     return check_strings(decoder);
 }
 

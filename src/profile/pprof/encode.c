@@ -2,6 +2,7 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "profile/keys.h"
+#include "profile/pprof/latency_records.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
 #include "profile/pprof/schema.h"
@@ -226,12 +227,12 @@ static void put_header(struct encoder *encoder)
     }
 }
 
-static void put_timeline_row(void *encoder, unsigned field, struct profile_sample row)
+static void put_own_row(void *encoder, unsigned field, struct profile_sample row)
 {
     put_sample(encoder, field, row, NULL);
 }
 
-static void put_timeline_string(void *encoder, unsigned field, const char *interned)
+static void put_own_string(void *encoder, unsigned field, const char *interned)
 {
     put_string(encoder, field, interned);
 }
@@ -245,9 +246,9 @@ void pprof_encode(const struct profile *profile, uint8_t **bytes, size_t *size)
     for (size_t i = 0; i < profile->samples.count; i++)
         put_sample(&encoder, PROFILE_SAMPLE, profile->samples.items[i],
                    profile_sample_values(profile, i));
-    timeline_records_write(
-        profile,
-        &(struct timeline_writer){&encoder.out, &encoder, put_timeline_row, put_timeline_string});
+    const struct own_field_writer writer = {&encoder.out, &encoder, put_own_row, put_own_string};
+    timeline_records_write(profile, &writer);
+    latency_records_write(profile, &writer);
     for (size_t id = 1; id < profile->mappings.count; id++)
         put_mapping(&encoder, id);
     for (size_t id = 1; id < profile->locations.count; id++)

@@ -20,6 +20,7 @@ enum {
     PROFILE_DEFAULT_TYPE,
     PROFILE_LAST_FIELD = PROFILE_DEFAULT_TYPE,
     PROFILE_TIMELINE = 20587, /* profkit's own; see timeline_records.h */
+    PROFILE_LATENCY,          /* likewise; see latency_records.h */
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };

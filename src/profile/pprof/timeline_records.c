@@ -6,7 +6,6 @@
 #include "profile/timeline/rows.h"
 
 #include <math.h>
-#include <zlib.h>
 
 enum { RECORD_HEAD = 1, RECORD_ROW, RECORD_EVENTS, RECORD_PROCESS };
 enum { HEAD_RESOLUTION = 1, HEAD_SAMPLES, HEAD_CHECKSUM };
@@ -21,8 +20,7 @@ enum {
     PROCESS_TITLE
 };
 enum { FLAG_UNBROKEN = 1, FLAG_LEFT_OUT = 2, FLAG_BITS = 2 };
-/* A reader refuses a large field, and many of them. */
-enum { FIELD_BYTES = 1 << 20, EVENTS_IN_RECORD = 1 << 16 };
+enum { EVENTS_IN_RECORD = 1 << 16 };
 
 static const uint64_t LATEST_US = TIMELINE_LATEST_NS / NS_PER_US;
 
@@ -34,21 +32,6 @@ static uint64_t zigzag(int64_t number)
 static uint64_t unzigzag(uint64_t number)
 {
     return number & 1 ? ~(number >> 1) : number >> 1;
-}
-
-/* The rows are numbers of samples, which mean nothing once another tool has moved those. */
-static uint64_t checksum_of(const struct profile *profile)
-{
-    return crc32_z(0, (const Bytef *)profile->values.items,
-                   profile->values.count * sizeof *profile->values.items);
-}
-
-static void begin_anew_if_full(struct protobuf_writer *out, size_t *begun)
-{
-    if (out->count - *begun < FIELD_BYTES)
-        return;
-    protobuf_end(out, *begun);
-    *begun = protobuf_begin(out, PROFILE_TIMELINE);
 }
 
 static void put_events(const struct timeline *timeline, const struct timeline_rows *rows,
@@ -70,7 +53,7 @@ static void put_events(const struct timeline *timeline, const struct timeline_ro
     protobuf_end(out, begun);
 }
 
-static void put_process(const struct timed_process *process, const struct timeline_writer *writer)
+static void put_process(const struct timed_process *process, const struct own_field_writer *writer)
 {
     struct protobuf_writer *const out = writer->out;
     const size_t begun = protobuf_begin(out, RECORD_PROCESS);
@@ -86,7 +69,7 @@ static void put_process(const struct timed_process *process, const struct timeli
     protobuf_end(out, begun);
 }
 
-void timeline_records_write(const struct profile *profile, const struct timeline_writer *writer)
+void timeline_records_write(const struct profile *profile, const struct own_field_writer *writer)
 {
     const struct timeline *const timeline = &profile->timeline;
     struct protobuf_writer *const out = writer->out;
@@ -98,18 +81,18 @@ void timeline_records_write(const struct profile *profile, const struct timeline
     const size_t head = protobuf_begin(out, RECORD_HEAD);
     protobuf_number(out, HEAD_RESOLUTION, timeline->resolution_ns);
     protobuf_number(out, HEAD_SAMPLES, profile->samples.count);
-    protobuf_number(out, HEAD_CHECKSUM, checksum_of(profile));
+    protobuf_number(out, HEAD_CHECKSUM, own_field_checksum(profile));
     protobuf_end(out, head);
     for (size_t i = profile->samples.count; i < rows.list.count; i++) {
-        begin_anew_if_full(out, &begun);
+        own_field_split_if_full(out, PROFILE_TIMELINE, &begun);
         writer->put_row(writer->context, RECORD_ROW, rows.list.items[i]);
     }
     for (size_t first = 0; first < timeline->events.count; first += EVENTS_IN_RECORD) {
-        begin_anew_if_full(out, &begun);
+        own_field_split_if_full(out, PROFILE_TIMELINE, &begun);
         put_events(timeline, &rows, first, out);
     }
     vector_for_each (process, &timeline->processes) {
-        begin_anew_if_full(out, &begun);
+        own_field_split_if_full(out, PROFILE_TIMELINE, &begun);
         put_process(process, writer);
     }
     protobuf_end(out, begun);
@@ -117,7 +100,7 @@ void timeline_records_write(const struct profile *profile, const struct timeline
 
 struct reading {
     struct profile *profile;
-    const struct timeline_reader *reader;
+    const struct own_field_reader *reader;
     VECTOR(struct profile_sample) rows;
     uint64_t start_us, row; /* of the last event */
     bool is_stale;
@@ -137,7 +120,7 @@ static struct error *read_head(struct reading *reading, struct cursor message)
         return malformed();
     profile->timeline.resolution_ns = fields[HEAD_RESOLUTION];
     reading->is_stale = fields[HEAD_SAMPLES] != profile->samples.count ||
-                        fields[HEAD_CHECKSUM] != checksum_of(profile);
+                        fields[HEAD_CHECKSUM] != own_field_checksum(profile);
     vector_for_each (sample, &profile->samples)
         vector_push(&reading->rows, *sample);
     return NULL;
@@ -165,7 +148,7 @@ static struct error *read_events(struct reading *reading, struct cursor numbers)
 
 static struct error *read_process(struct reading *reading, struct cursor message)
 {
-    const struct timeline_reader *const reader = reading->reader;
+    const struct own_field_reader *const reader = reading->reader;
     uint64_t fields[PROCESS_TITLE + 1] = {0};
     if (!protobuf_read_numbers(message, fields, COUNT_OF(fields)) ||
         MAX(fields[PROCESS_START] / 2, fields[PROCESS_END]) > LATEST_US + 1 ||
@@ -221,7 +204,7 @@ static struct error *read_fields(struct reading *reading, struct cursor file)
 }
 
 struct error *timeline_records_read(struct profile *profile, struct cursor file,
-                                    const struct timeline_reader *reader)
+                                    const struct own_field_reader *reader)
 {
     struct reading reading = {profile, reader};
     struct error *const error = read_fields(&reading, file);

@@ -11,26 +11,10 @@
  */
 #pragma once
 
-#include "profile/pprof/protobuf.h"
-#include "profile/profile.h"
+#include "profile/pprof/own_fields.h"
 
-/* What the encoder lends. Both calls write a field to `out`. */
-struct timeline_writer {
-    struct protobuf_writer *out;
-    void *context;
-    void (*put_row)(void *context, unsigned field, struct profile_sample row);
-    void (*put_string)(void *context, unsigned field, const char *interned);
-};
-
-void timeline_records_write(const struct profile *profile, const struct timeline_writer *writer);
-
-/* What the decoder lends. */
-struct timeline_reader {
-    void *context;
-    struct error *(*read_row)(void *context, struct cursor message, struct profile_sample *out);
-    const char *(*string_at)(void *context, uint64_t index);
-};
+void timeline_records_write(const struct profile *profile, const struct own_field_writer *writer);
 
 /* Call it once the samples of `file` are in the profile. */
 MUST_USE struct error *timeline_records_read(struct profile *profile, struct cursor file,
-                                             const struct timeline_reader *reader);
+                                             const struct own_field_reader *reader);
