@@ -27,7 +27,7 @@ enum call_ending {
     CALL_OPEN, /* when its thread or the run ended; its length is that so far */
 };
 
-struct slow_call {
+struct long_call {
     uint64_t length;
     uint64_t start_ns; /* on CLOCK_MONOTONIC */
     pid_t pid, tid;
@@ -44,5 +44,5 @@ struct call_latency {
     uint64_t min, max;        /* exact, if `count` is not 0 */
     uint64_t left;            /* how many of them were CALL_LEFT */
     uint64_t open;            /* calls that are not in the buckets, as they have not ended */
-    VECTOR(struct slow_call) slowest; /* longest first; open calls compete too */
+    VECTOR(struct long_call) slowest; /* longest first; open calls compete too */
 };
