@@ -11,7 +11,7 @@ custom_target('completion', output: 'profkit', input: 'complete.bash', capture: 
 tools = [
   'sample', 'dappprof', 'perfcnt', 'dprof', 'dplace', 'dcpid', 'dcpictl', 'dcpiflush', 'dcpiepoch',
   'dcpiquit', 'dcpilabel', 'dcpicat', 'dcpiscan', 'dcpiprof', 'dcpilist', 'dcpitopcounts',
-  'dcpistats',
+  'dcpistats', 'dapptrace',
 ]
 other_pages = ['profkit', 'profkit-report', 'profkit-diff', 'profkit-doctor']
 

@@ -141,6 +141,12 @@ static bool give_name(struct output_file *file)
     return true;
 }
 
+void output_file_publish(struct output_file *file)
+{
+    if (file->final && !file->gives_way && give_name(file))
+        free(TAKE(file->final));
+}
+
 struct error *output_file_commit(struct output_file *file)
 {
     struct error *error = NULL;

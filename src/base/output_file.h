@@ -25,6 +25,9 @@ MUST_USE struct error *output_file_open(const char *path, mode_t mode, struct ou
 bool output_file_is_at(const struct output_file *file, int parent, const char *path);
 /* Whether it was named as standard output or standard error. */
 bool output_file_is_standard(const struct output_file *file);
+/* Gives the file its name now, for others to read while it grows; it then stays in any case. One
+ * that `gives_way` still waits for its commit, as does one that cannot be named. */
+void output_file_publish(struct output_file *file);
 /* Closes the file, whatever the result. */
 MUST_USE struct error *output_file_commit(struct output_file *file);
 /* Leaves no trace. Harmless on a zeroed or committed file, so it suits CLEANUP. */

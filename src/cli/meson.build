@@ -4,5 +4,5 @@ sources += files(
   'dprof.c', 'dprof_trigger.c', 'help.c', 'inputs.c', 'options.c', 'output_guard.c', 'outputs.c',
   'perfcnt.c', 'probing.c', 'report.c', 'sample.c', 'selection.c', 'source_option.c',
   'foreign.c', 'table_settings.c', 'target_option.c',
-  'input_file.c',
+  'input_file.c', 'dapptrace.c',
 )

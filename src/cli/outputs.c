@@ -22,7 +22,7 @@ static struct error *open_all(const char *text_path, mode_t text_mode,
 struct error *outputs_open(const struct output_settings *settings, const char *text_path,
                            mode_t text_mode, const struct files_in_use *in_use, struct outputs *out)
 {
-    *out = (struct outputs){.settings = *settings};
+    *out = (struct outputs){.settings = *settings, .write_text = report_text};
     struct error *const error = open_all(text_path, text_mode, in_use, out);
     if (error)
         outputs_discard(out);
@@ -52,7 +52,7 @@ struct error *outputs_write(struct outputs *outputs, const struct profile *profi
         commit(&outputs->html, &failure);
     }
     if (outputs->text.stream) {
-        report_text(profile, outputs->text.stream);
+        outputs->write_text(profile, outputs->text.stream);
         commit(&outputs->text, &failure);
     }
     return failure;

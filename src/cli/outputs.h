@@ -28,6 +28,7 @@ struct output_settings {
 struct outputs {
     struct output_settings settings;
     struct output_file text, save, html, placement;
+    void (*write_text)(const struct profile *profile, FILE *stream); /* at first, `report_text` */
 };
 
 /* Opens all of them before the run. `text_path` is "-" for standard output, "/dev/stderr" for

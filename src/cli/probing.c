@@ -40,6 +40,8 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
     const struct files_in_use in_use = {command, (pid_t)settings->target.pid};
     TRY(outputs_open(&settings->outputs, settings->out ?: tool->default_out, 0666, &in_use,
                      &outputs));
+    if (tool->take_outputs)
+        tool->take_outputs(tool_settings, &outputs);
     CLEANUP(launch_deinit) struct launch launch = {0};
     struct probe_options options;
     TRY(find_target(settings, command, &launch, &options));

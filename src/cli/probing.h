@@ -33,6 +33,8 @@ struct probing_tool {
     /* `options` has the target, and nothing yet about what to measure. */
     struct error *(*collect)(const void *settings, struct probe_options options,
                              struct profile *profile);
+    /* May be NULL. It comes before `collect`, for a tool that writes while the target runs. */
+    void (*take_outputs)(const void *settings, struct outputs *outputs);
 };
 
 /* Finds or launches the target, collects, reports, and waits for a launched command. */

@@ -9,4 +9,5 @@ sources += files(
   'sample/futex_kinds.c', 'sample/identities.c', 'sample/peers.c', 'sample/process_log.c',
   'sample/recorder.c', 'sample/sample.c', 'sample/tally.c', 'sample/wait_names.c',
   'sample/wait_objects.c',
+  'trace/call_stream.c', 'trace/kept_calls.c', 'trace/trace.c',
 )

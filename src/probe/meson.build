@@ -4,6 +4,7 @@ sources += files(
   'engine/held_process.c', 'engine/patch_cache.c', 'engine/positions.c',
   'engine/process.c', 'engine/refusal.c', 'engine/region.c',
   'plan/binder.c', 'plan/patch.c', 'plan/plan.c', 'plan/sites.c',
+  'ring/ring_drain.c', 'ring/ring_reader.c', 'trace/trace_block.c',
   'runtime/rewind.c',
   'survey/code_map.c', 'survey/entrances.c', 'survey/flow_graph.c', 'survey/instructions.c',
   'survey/jumps.c', 'survey/ranges.c', 'survey/restartable.c', 'survey/survey.c',

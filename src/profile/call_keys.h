@@ -8,6 +8,7 @@
 
 /* Values of PROPERTY_TOOL. */
 #define TOOL_DAPPPROF "dappprof"
+#define TOOL_DAPPTRACE "dapptrace"
 #define TOOL_PERFCNT "perfcnt"
 
 /* Value types, with VALUE_CPU. */
@@ -53,6 +54,14 @@
 /* Repeats: a binding whose address the code takes, so that it may have calls that are not counted.
  */
 #define PROPERTY_PROBES_ADDRESS_TAKEN "probes.address_taken"
+
+/* Of a trace: the calls that got lines, those that were dropped instead, and any --min. */
+#define PROPERTY_TRACED_CALLS "trace.calls"
+#define PROPERTY_DROPPED_CALLS "trace.dropped"
+#define PROPERTY_SHORTEST_TRACED_NS "trace.min_ns"
+
+/* In the timeline of a trace, one or more callers that were dropped. */
+#define MARKER_DROPPED_CALLERS "[dropped callers]"
 
 /* The caller of the calls whose own context found no room in the tree. */
 #define MARKER_OTHER_CALLERS "[other callers]"

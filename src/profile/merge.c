@@ -230,6 +230,7 @@ static void copy_timeline(struct addition *addition)
     struct profile *const into = addition->merger->into;
     const struct timeline *const from = &addition->from->timeline;
     into->timeline.resolution_ns = MAX(into->timeline.resolution_ns, from->resolution_ns);
+    into->timeline.is_of_calls |= from->is_of_calls;
     vector_for_each (event, &from->events) {
         struct timed_event copy = *event;
         copy.stack = copy_stack(addition, event->stack);

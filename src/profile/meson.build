@@ -9,6 +9,7 @@ sources += files(
   'pprof/latency_records.c', 'pprof/own_fields.c', 'pprof/timeline_records.c',
   'latency/by_function.c', 'latency/histogram.c', 'latency/latency.c',
   'timeline/blame.c', 'timeline/deadlocks.c', 'timeline/dwells.c', 'timeline/main_stacks.c',
+  'timeline/flatten.c',
   'timeline/reshape.c', 'timeline/rows.c', 'timeline/slices.c', 'timeline/stalls.c',
   'timeline/thinning.c', 'timeline/timeline.c', 'timeline/tracks.c', 'timeline/waits.c',
 )

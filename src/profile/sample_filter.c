@@ -192,7 +192,7 @@ struct error *profile_filter_cut(const struct profile_filter *filter, struct pro
         return NULL;
     uint64_t from_ns = 0, to_ns = 0;
     TRY(parse_range(filter, &from_ns, &to_ns));
-    TRY(timeline_require(*profile, filter->from ? "--from" : "--to"));
+    TRY(timeline_require_samples(*profile, filter->from ? "--from" : "--to"));
     const double begun_ns = (double)profile_property_number(*profile, PROPERTY_FROM_NS);
     const double ended_ns = begun_ns + (double)(*profile)->duration_ns;
     if ((double)from_ns >= ended_ns || (double)to_ns <= begun_ns)
@@ -235,7 +235,7 @@ struct error *profile_filter_apply(const struct profile_filter *filter, struct p
     if (filter->holders && profile_property(*profile, PROPERTY_HOLDERS))
         return error_new("the profile is already one of holders");
     if (filter->holders)
-        TRY(timeline_require(*profile, "--holders"));
+        TRY(timeline_require_samples(*profile, "--holders"));
     if (filter->focus || filter->ignore || filter->thread || filter->state)
         TRY(choose(filter, profile));
     if (filter->holders) {

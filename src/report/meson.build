@@ -2,6 +2,7 @@ sources += files(
   'books.c', 'diff.c', 'dprof.c', 'facts.c', 'folded.c', 'format.c', 'json.c', 'profile_json.c', 'text.c',
   'callers.c', 'diff_json.c', 'short_name.c', 'table_parts.c', 'top.c', 'tree.c',
   'calls/dappprof.c', 'calls/perfcnt.c', 'calls/probe_notes.c',
+  'calls/dapptrace.c', 'calls/trace_lines.c',
   'dcpi/dcpicat.c', 'dcpi/dcpilist.c', 'dcpi/dcpiprof.c', 'dcpi/dcpistats.c', 'dcpi/tally.c',
   'dcpi/block_graph.c', 'dcpi/block_marks.c', 'dcpi/instruction_text.c', 'dcpi/loops.c',
   'dcpi/time_taken.c',

@@ -11,6 +11,7 @@ void report_text(const struct profile *profile, FILE *stream);
 /* Each tool's own layout. */
 void report_sample(const struct profile *profile, FILE *stream);
 void report_dappprof(const struct profile *profile, FILE *stream);
+void report_dapptrace(const struct profile *profile, FILE *stream);
 void report_perfcnt(const struct profile *profile, FILE *stream);
 void report_dprof(const struct profile *profile, FILE *stream);
 void report_dcpid(const struct profile *profile, FILE *stream);

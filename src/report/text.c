@@ -7,7 +7,7 @@ static const struct {
     void (*write)(const struct profile *profile, FILE *stream);
 } layouts[] = {
     {"sample", report_sample}, {"dappprof", report_dappprof}, {"perfcnt", report_perfcnt},
-    {"dprof", report_dprof},   {"dcpid", report_dcpid},
+    {"dprof", report_dprof},   {"dcpid", report_dcpid},       {"dapptrace", report_dapptrace},
 };
 
 void report_text(const struct profile *profile, FILE *stream)

@@ -50,6 +50,7 @@ def check_every_tool(kit, prefix):
     assert hot in run("sample", "--save", "run", "--html", "run.html", "--", *work)
     assert hot in run("report", "run") and hot in run("diff", "run", "run")
     assert hot in run("dappprof", "-c", "-u", "libsqlite3", "--only", hot, *work)
+    assert f"<- {hot} = " in run("dapptrace", "-u", "libsqlite3", "--only", hot, *work)
     assert "sqlite3_step" in run("perfcnt", "-f", "sqlite3", *work)
     assert "[heap]" in run("dprof", "-pout", "placement", *work)
     assert "20000100000" in run("dplace", "-place", "placement", *work)

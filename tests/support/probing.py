@@ -55,7 +55,7 @@ def parse_perfcnt(text):
 
 def read_report(kit, tool):
     text = (kit.dir / "report").read_text(errors="surrogateescape")
-    return parse_dappprof(text) if tool == "dappprof" else parse_perfcnt(text)
+    return parse_perfcnt(text) if tool == "perfcnt" else parse_dappprof(text)
 
 
 def probe(kit, tool, *arguments, **options):

@@ -89,6 +89,14 @@ static void explain(const struct collector *collector, struct image *image,
                          object_name(image), phrase);
 }
 
+static void announce(const struct function_observer *observer, struct image *image,
+                     const struct code_range *function, uint32_t counter)
+{
+    const struct image_symbol symbol = symbol_of(function, 0);
+    AUTO_FREE char *name = image_symbol_display_name(image, &symbol);
+    observer->chosen(observer->context, counter, name, image_info(image)->name);
+}
+
 static void add_function(struct collector *collector, const struct probe_object *object,
                          const struct code_range *function, struct plan *plan)
 {
@@ -103,6 +111,8 @@ static void add_function(struct collector *collector, const struct probe_object 
                     {object->file->image, object->bias, function->start,
                      collector->request->only.count && collector->request->probes.measures_time &&
                          sites_has_tail_call(plan->map, function)});
+    if (probe_is_counted(outcome) && collector->request->observer.chosen)
+        announce(&collector->request->observer, object->file->image, function, counter);
     if (outcome != PROBE_COMPLETE && collector->request->explains)
         explain(collector, object->file->image, function, outcome);
 }
@@ -196,6 +206,8 @@ static struct error *run(struct collector *collector, struct probe_engine *engin
                                         collector->request->has_elapsed, collector, name_counter};
     calls_write(&writer, result, &collector->census);
     warn_of_unmatched(collector);
+    if (collector->request->observer.written)
+        collector->request->observer.written(collector->request->observer.context, &writer);
     symbolizer_resolve(collector->symbolizer);
     return NULL;
 }

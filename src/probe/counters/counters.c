@@ -127,7 +127,8 @@ uint32_t counters_take(struct counter_file *file, uint64_t stack_top)
 void counters_give_back(struct counter_file *file, uint32_t block)
 {
     if (fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, counters_place(block, 0),
-                  BLOCK_SIZE) == 0)
+                  file->keeps_spare ? BLOCK_SPARE : BLOCK_SIZE) == 0 &&
+        !file->keeps_spare)
         vector_push(&file->unused_blocks, block);
 }
 

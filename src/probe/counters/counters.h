@@ -28,6 +28,7 @@ struct counter_file {
     uint32_t block_count;  /* that have ever been taken */
     VECTOR(uint32_t) unused_blocks;
     const struct counter_settings *settings;
+    bool keeps_spare; /* of the blocks that are given back, which are then never taken again */
 };
 
 /* Block 0 takes the threads beyond the limit, and is never read. */

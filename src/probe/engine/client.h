@@ -1,11 +1,13 @@
 /* What the engine and its client tell each other. */
 #pragma once
 
-#include "probe/counters/call_tree.h"
+#include "probe/counters/counters.h"
 #include "probe/plan/plan.h"
 #include "probe/runtime/runtime.h"
 #include "target/address_space.h"
 #include "target/launch.h"
+
+#include <stdatomic.h>
 
 struct probe_object {
     struct mapped_file *file; /* with an image; it lives as long as the engine */
@@ -35,6 +37,23 @@ struct probe_client {
                              bool is_complete);
 };
 
+struct thread_block {
+    const struct counter_file *file;
+    uint32_t index;
+    pid_t pid, tid;
+};
+
+/* For routines that keep something of their own in a block's spare part. The thread is held or gone
+ * during both calls, so they must not block. */
+struct block_watcher {
+    void *context;
+    /* Its result, unless that is NULL, is the `data` of a later `ending`. */
+    void *(*given)(void *context, const struct thread_block *block);
+    /* Just before the harvest. At the end of the run the file `keeps_spare`, for the watcher to
+     * read once the target is free, and to empty. */
+    void (*ending)(void *context, void *data, const struct thread_block *block, uint64_t now);
+};
+
 struct probe_options {
     struct launch *launch; /* prepared or delayed; or NULL */
     pid_t pid;
@@ -44,6 +63,9 @@ struct probe_options {
     bool is_light;          /* very frequent, very short calls are timed only in part */
     uint32_t slowest_count; /* calls to keep of each counter, up to SLOWEST_LIMIT; with latency */
     const struct runtime_routines *routines; /* in place of those that the above ask for; or NULL */
+    struct block_watcher blocks;             /* may be all zeroes */
+    const atomic_bool
+        *is_end_wanted; /* another thread may set it, and then raise SIGCHLD; or NULL */
     bool trusts_seccomp;
     bool no_children; /* one that is forked has the probes until its exec, but is not counted */
     void (*on_attached)(void); /* once the probes are in; may be NULL */

@@ -78,6 +78,38 @@ static bool map_block(struct probe_engine *engine, struct tracee *thread,
     return blocks;
 }
 
+static bool is_left_out(const struct probe_engine *engine, const struct tracee *thread)
+{
+    return engine->options.no_children && thread->pid != engine->options.pid;
+}
+
+static struct thread_block block_of(const struct tracee *thread)
+{
+    const struct probed_thread *const probed = thread->data;
+    return (struct thread_block){probed->process->counters, probed->block, thread->pid,
+                                 thread->tid};
+}
+
+static void begin_watching(const struct probe_engine *engine, const struct tracee *thread)
+{
+    const struct block_watcher *const watcher = &engine->options.blocks;
+    const struct thread_block block = block_of(thread);
+    if (watcher->given && block.index != SPILL_BLOCK && !is_left_out(engine, thread))
+        ((struct probed_thread *)thread->data)->watched = watcher->given(watcher->context, &block);
+}
+
+static void end_watching(const struct probe_engine *engine, const struct tracee *thread,
+                         uint64_t now)
+{
+    const struct block_watcher *const watcher = &engine->options.blocks;
+    struct probed_thread *const probed = thread->data;
+    const struct thread_block block = block_of(thread);
+    if (!probed->watched)
+        return;
+    probed->process->counters->keeps_spare = engine->is_finishing;
+    watcher->ending(watcher->context, TAKE(probed->watched), &block, now);
+}
+
 void engine_give_block(struct probe_engine *engine, struct tracee *thread)
 {
     struct probed_thread *const probed = thread->data;
@@ -98,6 +130,7 @@ void engine_give_block(struct probe_engine *engine, struct tracee *thread)
     thread_set_block(&registers, counters_address(counters, probed->block));
     saved_registers_write(thread->tid, &registers);
     probed->has_block = true;
+    begin_watching(engine, thread);
     engine->spilled_threads += probed->block == SPILL_BLOCK;
 }
 
@@ -128,16 +161,12 @@ static void on_started(void *context, struct tracee *thread)
     engine_give_block(context, thread);
 }
 
-static bool is_left_out(const struct probe_engine *engine, const struct tracee *thread)
-{
-    return engine->options.no_children && thread->pid != engine->options.pid;
-}
-
 static void harvest(struct probe_engine *engine, const struct tracee *thread, uint64_t now)
 {
     struct probed_thread *const probed = thread->data;
     if (!probed || !probed->has_block)
         return;
+    end_watching(engine, thread, now);
     CLEANUP(call_tree_deinit) struct call_tree unwanted = {0};
     counters_harvest(probed->process->counters, probed->block, thread->tid, now,
                      engine->counter_count,
@@ -284,6 +313,7 @@ struct probe_engine *probe_engine_create(const struct probe_options *options,
                               .tracer.hooks = {engine, on_created, on_started, on_executed,
                                                on_signalled, on_returned, group_of, on_ending},
                               .files.release_data = patch_cache_release};
+    engine->tracer.is_end_wanted = options->is_end_wanted;
     engine->settings.routines = options->routines ?: counters_choose_routines(&engine->settings);
     return engine;
 }

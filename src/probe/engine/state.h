@@ -57,6 +57,7 @@ struct probed_thread {
     unsigned cancellation_delays;
     uint32_t block;
     bool has_block;
+    void *watched; /* what the watcher of blocks has for it */
 };
 
 struct probe_engine {

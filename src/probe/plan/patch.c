@@ -23,17 +23,21 @@ static void note_outward(struct builder *builder, uint64_t end)
 static void write_action(struct builder *builder, const struct action *action, int32_t pushed)
 {
     const struct runtime_routines *const chosen = builder->patch->routines;
-    const uint8_t *const routines[] = {[ACTION_ENTER] = chosen->enter,
-                                       [ACTION_LEAVE] = chosen->leave,
-                                       [ACTION_RECOVER] = chosen->recover,
-                                       [ACTION_NOTIFY] = runtime_notify};
+    const uint8_t *const routines[] = {
+        [ACTION_ENTER] = chosen->enter,
+        [ACTION_COUNT] = chosen->count,
+        [ACTION_LEAVE] = chosen->leave,
+        [ACTION_LEAVE_BY_JUMP] = chosen->leave_by_jump ?: chosen->leave,
+        [ACTION_RECOVER] = chosen->recover,
+        [ACTION_NOTIFY] = runtime_notify};
     struct stub_writer *const stubs = &builder->patch->stubs;
     const uint32_t record = block_record_offset(action->counter);
-    if (action->kind == ACTION_COUNT)
+    if (action->kind == ACTION_COUNT && !chosen->count)
         stub_write_count(stubs, record + NODE_UNTIMED);
     else
         stub_write_probe_call(stubs, stubs->address + runtime_offset(routines[action->kind]),
-                              action->kind == ACTION_ENTER ? record : 0,
+                              action->kind == ACTION_ENTER || action->kind == ACTION_COUNT ? record
+                                                                                           : 0,
                               action->stack_offset + pushed);
 }
 

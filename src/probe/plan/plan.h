@@ -15,10 +15,11 @@
 enum action_kind {
     ACTION_ENTER, /* counts a call and starts its time */
     ACTION_COUNT,
-    ACTION_LEAVE,   /* ends the calls whose return address is at or below the stack pointer */
-    ACTION_RECOVER, /* the same, at a place where none need be open */
-    ACTION_NOTIFY,  /* stops the thread for the tracer */
-    ACTION_LOOP,    /* the branch goes to a function's start, but not through its entry probe */
+    ACTION_LEAVE,         /* ends the calls whose return address is at or below the stack pointer */
+    ACTION_LEAVE_BY_JUMP, /* the same, for a tail call, which has no result yet */
+    ACTION_RECOVER,       /* the same, at a place where none need be open */
+    ACTION_NOTIFY,        /* stops the thread for the tracer */
+    ACTION_LOOP, /* the branch goes to a function's start, but not through its entry probe */
 };
 
 enum action_time {

@@ -115,7 +115,8 @@ static bool add_on_ways_to(struct plan *plan, const struct code_range *range, st
 
 static bool add_exit(struct plan *plan, const struct code_range *part, const struct transfer *exit)
 {
-    const struct action leave = {exit->address, ON_TAKING, ACTION_LEAVE};
+    const struct action leave = {exit->address, ON_TAKING,
+                                 exit->flow == FLOW_RETURN ? ACTION_LEAVE : ACTION_LEAVE_BY_JUMP};
     return plan_add(plan, leave) ||
            (exit->flow == FLOW_RETURN && add_on_ways_to(plan, part, leave));
 }

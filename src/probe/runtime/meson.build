@@ -1,5 +1,6 @@
 # This code is copied into the target, so nothing in it may refer to anything outside its section.
 runtime = static_library('probe_runtime', 'probes.S', 'revival.c', 'slow_paths.c',
+  'tracing.c', 'tracing_probes.S',
   include_directories: includes,
   c_args: ['-O2', '-ffreestanding', '-mgeneral-regs-only', '-mno-red-zone', '-fno-jump-tables',
            '-fno-stack-protector', '-fno-sanitize=all', '-fno-profile-arcs', '-fno-lto',

@@ -22,6 +22,8 @@ struct runtime_routines {
     const uint8_t *enter, *leave, *recover;
     /* Between these, `enter` has saved the registers and only marked itself as busy. */
     const uint8_t *entry_begun, *entry_first_change;
+    /* May be NULL: for an exit that is no return, and for a call that is only counted. */
+    const uint8_t *leave_by_jump, *count;
 };
 
 extern const struct runtime_routines runtime_timing;

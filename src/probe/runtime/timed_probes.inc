@@ -225,7 +225,7 @@ EXPORT \name
  *              call has not returned but was left. It may change rcx and rdx.
  * on_untimed   A call with the record edi is only counted, as it is too deep or its signal has
  *              interrupted a probe. It may change what SAVE has saved. */
-.macro TIMED_PROBES name, on_entry=NO_HOOK, on_end=NO_HOOK, on_untimed=NO_HOOK
+.macro TIMED_PROBES name, on_entry=NO_HOOK, on_end=NO_HOOK, on_untimed=NO_HOOK, leave_by_jump=0, count=0
     .section profkit_runtime, "ax", @progbits
     ENTRY_PROBE \name, \on_entry, \on_end, \on_untimed
     EXIT_PROBE \name\()_leave, leave, \on_end
@@ -236,5 +236,6 @@ EXPORT \name
 EXPORT \name
     .quad \name\()_enter, \name\()_leave, \name\()_recover
     .quad \name\()_entry_begun, \name\()_entry_first_change
+    .quad \leave_by_jump, \count
     .popsection
 .endm

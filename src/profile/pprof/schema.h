@@ -19,8 +19,9 @@ enum {
     PROFILE_COMMENT,
     PROFILE_DEFAULT_TYPE,
     PROFILE_LAST_FIELD = PROFILE_DEFAULT_TYPE,
-    PROFILE_TIMELINE = 20587, /* profkit's own; see timeline_records.h */
-    PROFILE_LATENCY,          /* likewise; see latency_records.h */
+    PROFILE_TIMELINE = 20587,      /* profkit's own; see timeline_records.h */
+    PROFILE_LATENCY,               /* likewise; see latency_records.h */
+    PROFILE_CALL_TIMELINE = 20590, /* likewise; see timeline_records.h */
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };

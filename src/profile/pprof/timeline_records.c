@@ -34,20 +34,33 @@ static uint64_t unzigzag(uint64_t number)
     return number & 1 ? ~(number >> 1) : number >> 1;
 }
 
+static unsigned field_of(const struct timeline *timeline)
+{
+    return timeline->is_of_calls ? PROFILE_CALL_TIMELINE : PROFILE_TIMELINE;
+}
+
+/* Of the times of events. */
+static uint64_t unit_ns_of(const struct timeline *timeline)
+{
+    return timeline->is_of_calls ? 1 : NS_PER_US;
+}
+
 static void put_events(const struct timeline *timeline, const struct timeline_rows *rows,
                        size_t first, struct protobuf_writer *out)
 {
     const size_t begun = protobuf_begin(out, RECORD_EVENTS);
+    const uint64_t unit_ns = unit_ns_of(timeline);
     for (size_t i = first; i < MIN(first + EVENTS_IN_RECORD, timeline->events.count); i++) {
         const struct timed_event *const event = &timeline->events.items[i];
-        const uint64_t span_us = MAX(event->span_ns / NS_PER_US, 1);
-        const int64_t amount_us =
-            MIN(llround((double)event->amount_ns / NS_PER_US), (int64_t)LATEST_US);
-        protobuf_varint(out,
-                        event->start_ns / NS_PER_US - (i ? event[-1].start_ns / NS_PER_US : 0));
-        protobuf_varint(out, span_us << FLAG_BITS | (event->is_unbroken ? FLAG_UNBROKEN : 0) |
+        const uint64_t span = MAX(event->span_ns / unit_ns, 1);
+        const int64_t amount =
+            timeline->is_of_calls
+                ? (int64_t)span
+                : MIN(llround((double)event->amount_ns / NS_PER_US), (int64_t)LATEST_US);
+        protobuf_varint(out, event->start_ns / unit_ns - (i ? event[-1].start_ns / unit_ns : 0));
+        protobuf_varint(out, span << FLAG_BITS | (event->is_unbroken ? FLAG_UNBROKEN : 0) |
                                  (event->is_left_out ? FLAG_LEFT_OUT : 0));
-        protobuf_varint(out, zigzag(amount_us - (int64_t)span_us));
+        protobuf_varint(out, zigzag(amount - (int64_t)span));
         protobuf_varint(out, zigzag((int64_t)rows->of_event[i] - (i ? rows->of_event[i - 1] : 0)));
     }
     protobuf_end(out, begun);
@@ -77,22 +90,22 @@ void timeline_records_write(const struct profile *profile, const struct own_fiel
         return;
     CLEANUP(timeline_rows_deinit) struct timeline_rows rows;
     timeline_rows_init(&rows, profile);
-    size_t begun = protobuf_begin(out, PROFILE_TIMELINE);
+    size_t begun = protobuf_begin(out, field_of(timeline));
     const size_t head = protobuf_begin(out, RECORD_HEAD);
     protobuf_number(out, HEAD_RESOLUTION, timeline->resolution_ns);
     protobuf_number(out, HEAD_SAMPLES, profile->samples.count);
     protobuf_number(out, HEAD_CHECKSUM, own_field_checksum(profile));
     protobuf_end(out, head);
     for (size_t i = profile->samples.count; i < rows.list.count; i++) {
-        own_field_split_if_full(out, PROFILE_TIMELINE, &begun);
+        own_field_split_if_full(out, field_of(timeline), &begun);
         writer->put_row(writer->context, RECORD_ROW, rows.list.items[i]);
     }
     for (size_t first = 0; first < timeline->events.count; first += EVENTS_IN_RECORD) {
-        own_field_split_if_full(out, PROFILE_TIMELINE, &begun);
+        own_field_split_if_full(out, field_of(timeline), &begun);
         put_events(timeline, &rows, first, out);
     }
     vector_for_each (process, &timeline->processes) {
-        own_field_split_if_full(out, PROFILE_TIMELINE, &begun);
+        own_field_split_if_full(out, field_of(timeline), &begun);
         put_process(process, writer);
     }
     protobuf_end(out, begun);
@@ -102,7 +115,7 @@ struct reading {
     struct profile *profile;
     const struct own_field_reader *reader;
     VECTOR(struct profile_sample) rows;
-    uint64_t start_us, row; /* of the last event */
+    uint64_t start, row; /* of the last event */
     bool is_stale;
 };
 
@@ -129,19 +142,20 @@ static struct error *read_head(struct reading *reading, struct cursor message)
 static struct error *read_events(struct reading *reading, struct cursor numbers)
 {
     struct timeline *const timeline = &reading->profile->timeline;
+    const uint64_t unit_ns = unit_ns_of(timeline), latest = TIMELINE_LATEST_NS / unit_ns;
     while (numbers.left && timeline->events.count <= PPROF_MOST_RECORDS) {
-        const uint64_t later_us = cursor_uleb(&numbers), flagged = cursor_uleb(&numbers);
-        const uint64_t span_us = flagged >> FLAG_BITS;
-        const uint64_t amount_us = span_us + unzigzag(cursor_uleb(&numbers));
+        const uint64_t later = cursor_uleb(&numbers), flagged = cursor_uleb(&numbers);
+        const uint64_t span = flagged >> FLAG_BITS;
+        const uint64_t amount = span + unzigzag(cursor_uleb(&numbers));
         reading->row += unzigzag(cursor_uleb(&numbers));
-        reading->start_us += later_us;
-        if (numbers.failed || !span_us || MAX(later_us, amount_us) > LATEST_US ||
-            reading->start_us + span_us > LATEST_US || reading->row >= reading->rows.count)
+        reading->start += later;
+        if (numbers.failed || !span || MAX(later, amount) > latest ||
+            reading->start + span > latest || reading->row >= reading->rows.count)
             return malformed();
         const struct profile_sample row = reading->rows.items[reading->row];
-        vector_push(&timeline->events, {reading->start_us * NS_PER_US, span_us * NS_PER_US,
-                                        row.stack, row.labels, (float)(amount_us * NS_PER_US),
-                                        flagged & FLAG_UNBROKEN, flagged & FLAG_LEFT_OUT});
+        vector_push(&timeline->events,
+                    {reading->start * unit_ns, span * unit_ns, row.stack, row.labels,
+                     (float)(amount * unit_ns), flagged & FLAG_UNBROKEN, flagged & FLAG_LEFT_OUT});
     }
     return NULL;
 }
@@ -192,8 +206,13 @@ static struct error *read_record(struct reading *reading, const struct protobuf_
 static struct error *read_fields(struct reading *reading, struct cursor file)
 {
     for (struct protobuf_field field; protobuf_next(&file, &field);) {
-        if (field.number != PROFILE_TIMELINE)
+        if (field.number != PROFILE_TIMELINE && field.number != PROFILE_CALL_TIMELINE)
             continue;
+        struct timeline *const timeline = &reading->profile->timeline;
+        if (!timeline->resolution_ns)
+            timeline->is_of_calls = field.number == PROFILE_CALL_TIMELINE;
+        if (field.number != field_of(timeline))
+            return malformed();
         for (struct protobuf_field record;
              !reading->is_stale && protobuf_next(&field.bytes, &record);)
             TRY(read_record(reading, &record));

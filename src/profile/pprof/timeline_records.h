@@ -8,6 +8,8 @@
  *      its row less that of the one before. Times are in microseconds, and the last two numbers
  *      are zigzag-coded.
  *   4  a process: pid, parent, start (zigzag), end + 1 or 0, status + 1, name, command, title
+ *
+ * A timeline of calls is the same in another field, but the times of its events are in nanoseconds.
  */
 #pragma once
 

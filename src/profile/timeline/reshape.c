@@ -20,7 +20,16 @@ struct error *timeline_require(const struct profile *profile, const char *wish)
                         text_equal(profile_tool(profile), "sample")
                             ? "An earlier profkit saved it, or another tool has rewritten it: "
                               "sample again."
-                            : "Only 'sample' records one.");
+                            : "Only 'sample' and 'dapptrace' record one.");
+}
+
+struct error *timeline_require_samples(const struct profile *profile, const char *wish)
+{
+    if (!profile->timeline.is_of_calls)
+        return timeline_require(profile, wish);
+    return error_remedy(
+        error_new("%s does not apply to a trace, whose sums are of the whole run", wish),
+        "Zoom in on the page of --html, or in a viewer of '--format trace'.");
 }
 
 static bool has_value(const struct profile *profile, size_t sample, void *context)
@@ -223,7 +232,7 @@ void timeline_fit(struct profile *sum)
                                 : facts->thread * TRACK_STATE_COUNT + facts->state);
     }
     vector_resize(&thinning.lanes, first_hold + tracks.objects.count);
-    if (sum->timeline.resolution_ns)
+    if (sum->timeline.resolution_ns && !sum->timeline.is_of_calls)
         thinning_enforce(&thinning);
     timeline_settle(&sum->timeline);
 }

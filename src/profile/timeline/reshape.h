@@ -6,6 +6,8 @@
 
 /* Fails if there is none. `wish` is what the user asked for, such as "--holders". */
 MUST_USE struct error *timeline_require(const struct profile *profile, const char *wish);
+/* The same, for what a timeline of calls cannot give. */
+MUST_USE struct error *timeline_require_samples(const struct profile *profile, const char *wish);
 /* Keeps what happened in the range. Times still count from the start of the run. */
 void timeline_cut(struct profile **profile, uint64_t from_ns, uint64_t to_ns);
 /* Puts the stacks of the holders in the place of the samples that wait for an object. */

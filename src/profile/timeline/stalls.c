@@ -176,7 +176,8 @@ void stalls_find(const struct tracks *tracks, const struct function_tree *tree,
                  struct stall_list *out)
 {
     /* What a command does once in each run would look like something that it goes back to. */
-    if (profile_runs(tracks->profile) > 1 || profile_property(tracks->profile, PROPERTY_HOLDERS))
+    if (tracks->profile->timeline.is_of_calls || profile_runs(tracks->profile) > 1 ||
+        profile_property(tracks->profile, PROPERTY_HOLDERS))
         return;
     const uint64_t resolution_ns = tracks->profile->timeline.resolution_ns;
     const uint64_t shortest_ns =

@@ -8,6 +8,13 @@ static int compare_events(const void *left, const void *right)
     return COMPARE(a->start_ns, b->start_ns);
 }
 
+/* A caller comes before its callees. */
+static int compare_calls(const void *left, const void *right)
+{
+    const struct timed_event *const a = left, *const b = right;
+    return compare_events(a, b) ?: COMPARE(b->span_ns, a->span_ns) ?: COMPARE(a->stack, b->stack);
+}
+
 static uint64_t in_whole_us(uint64_t ns)
 {
     return (ns + NS_PER_US / 2) / NS_PER_US * NS_PER_US;
@@ -15,6 +22,10 @@ static uint64_t in_whole_us(uint64_t ns)
 
 void timeline_settle(struct timeline *timeline)
 {
+    if (timeline->is_of_calls) {
+        vector_sort(&timeline->events, compare_calls);
+        return;
+    }
     vector_for_each (event, &timeline->events) {
         event->start_ns = in_whole_us(event->start_ns);
         event->span_ns = MAX(in_whole_us(event->span_ns), NS_PER_US);
@@ -70,4 +81,5 @@ void timeline_deinit(struct timeline *timeline)
     vector_deinit(&timeline->events);
     vector_deinit(&timeline->processes);
     timeline->resolution_ns = 0;
+    timeline->is_of_calls = false;
 }

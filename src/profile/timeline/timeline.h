@@ -6,7 +6,10 @@
  * An event with LABEL_HOLDS is a *hold*, and no thread's time: it says who was in the way of those
  * that wait for that object. With a stack, it is what the holder was doing, and its amount is the
  * waiting that it caused. Without one, it says only that the thread had the object for that much
- * of the span, and the thread's own events tell the rest. */
+ * of the span, and the thread's own events tell the rest.
+ *
+ * The timeline of a trace *is of calls* instead. Each event is one whole call, exact to the ns, and
+ * those of its callees lie within it. */
 #pragma once
 
 #include "base/vector.h"
@@ -44,6 +47,7 @@ struct timeline {
     uint64_t resolution_ns;                 /* an event stands for about this much, or more */
     VECTOR(struct timed_event) events;      /* rising by start */
     VECTOR(struct timed_process) processes; /* in the order in which they were found */
+    bool is_of_calls;
 };
 
 static inline uint64_t event_end_ns(const struct timed_event *event)
@@ -67,7 +71,7 @@ static inline bool event_is_rough(const struct timed_event *event, uint64_t reso
     return !event->is_unbroken && event->span_ns / 16 > resolution_ns;
 }
 
-/* Puts the events in order, and rounds all times to the microseconds that a file keeps. */
+/* Puts the events in order, and rounds all times to what a file keeps. */
 void timeline_settle(struct timeline *timeline);
 /* These keep the parts of the events that lie in the range, and the processes that lived in it. */
 void timeline_clip(struct timeline *timeline, uint64_t from_ns, uint64_t to_ns);

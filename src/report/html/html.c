@@ -3,6 +3,7 @@
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
 #include "profile/memory_keys.h"
+#include "profile/timeline/flatten.h"
 #include "report/html/page.h"
 #include "report/report.h"
 #include "report/sample/idle_threads.h"
@@ -131,6 +132,7 @@ static void write_samples(struct json *json, const struct profile *profile,
         json_integers(json, NULL, 0, count, profile_sample_values(profile, i)[column]);
     json_close(json, ']');
     if (text_equal(profile_tool(profile), TOOL_DAPPPROF) ||
+        text_equal(profile_tool(profile), TOOL_DAPPTRACE) ||
         text_equal(profile_tool(profile), TOOL_PERFCNT))
         json_integers(
             json, "untimed", 0, count,
@@ -161,7 +163,7 @@ static void write_rows(struct json *json, const struct profile *profile,
     write_samples(json, &view, frames);
 }
 
-void report_html(const struct profile *profile, bool with_source, FILE *stream)
+static void write_page(const struct profile *profile, bool with_source, FILE *stream)
 {
     CLEANUP(facts_deinit) struct facts facts = {0};
     collect_facts(&facts, profile);
@@ -183,4 +185,15 @@ void report_html(const struct profile *profile, bool with_source, FILE *stream)
     if (text_equal(profile_tool(profile), TOOL_DPROF))
         html_write_memory(&json, profile, &frames);
     html_end(&json);
+}
+
+void report_html(const struct profile *profile, bool with_source, FILE *stream)
+{
+    CLEANUP(timeline_deinit) struct timeline stretches = {0};
+    struct profile view = *profile; /* it shares all but the timeline, and is only read */
+    if (profile->timeline.is_of_calls) {
+        timeline_flatten(profile, &stretches);
+        view.timeline = stretches;
+    }
+    write_page(&view, with_source, stream);
 }

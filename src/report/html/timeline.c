@@ -146,6 +146,7 @@ void html_write_timeline(struct json *json, const struct profile *profile,
     json_integer(json, "to",
                  in_us(from_ns + (uint64_t)MAX(profile->duration_ns, (int64_t)NS_PER_US)));
     json_boolean(json, "isOfHolders", profile_property(profile, PROPERTY_HOLDERS));
+    json_boolean(json, "isOfCalls", profile->timeline.is_of_calls);
     json_boolean(json, "isOfOneRun", profile_runs(profile) == 1);
     json_boolean(json, "hasWaits", facts_have_waits(profile));
     json_integer(json, "periodNs", MAX(profile->period, 1));

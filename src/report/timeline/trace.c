@@ -101,6 +101,25 @@ static void write_thread(struct json *json, const struct tracks *tracks,
     vector_deinit(&stays.path);
 }
 
+/* Each call is a slice, with its nanoseconds as the decimals. */
+static void write_calls(struct json *json, const struct function_tree *tree,
+                        const struct thread_track *thread)
+{
+    if (*thread->name)
+        write_name(json, "thread_name", thread->pid, thread->tid, thread->name);
+    vector_for_each (call, &thread->events) {
+        const uint32_t node = tree->node_of_stack[(*call)->stack];
+        if ((*call)->is_left_out || !node)
+            continue;
+        begin_event(json, "X", tree->functions.items[tree->nodes.items[node].function].name,
+                    thread->pid, thread->tid);
+        json_text(json, "cat", "function");
+        json_real(json, "ts", (double)(*call)->start_ns / NS_PER_US);
+        json_real(json, "dur", (double)(*call)->span_ns / NS_PER_US);
+        json_close(json, '}');
+    }
+}
+
 static void write_stalls(struct json *json, const struct tracks *tracks,
                          const struct function_tree *tree)
 {
@@ -133,11 +152,13 @@ void report_trace(const struct profile *profile, FILE *stream)
         write_name(&json, "process_name", process->pid, process->pid, caption);
     }
     vector_for_each (thread, &tracks.threads)
-        if (!ferror(stream))
+        if (profile->timeline.is_of_calls)
+            write_calls(&json, &tree, thread);
+        else if (!ferror(stream))
             write_thread(&json, &tracks, &tree, thread);
     write_stalls(&json, &tracks, &tree);
     json_close(&json, ']');
-    json_text(&json, "displayTimeUnit", "ms");
+    json_text(&json, "displayTimeUnit", profile->timeline.is_of_calls ? "ns" : "ms");
     json_close(&json, '}');
     fputc('\n', stream);
 }

@@ -264,6 +264,7 @@ bool tracer_run(struct tracer *tracer, uint64_t deadline_ns)
 {
     const struct launch *const launch = tracer->core.policy.launch;
     while (!tracer->is_return_wanted && !signals_end_requested() &&
+           !(tracer->is_end_wanted && *tracer->is_end_wanted) &&
            (!deadline_ns || clock_now_ns() < deadline_ns) &&
            (launch ? !launch->has_ended : thread_of_root(tracer) != NULL)) {
         serve(tracer, deadline_ns);

@@ -8,6 +8,7 @@
 #include "target/ptrace/core/core.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 
 enum signal_verdict {
     SIGNAL_DELIVER,
@@ -43,6 +44,7 @@ struct tracer {
     const void *held_group; /* unless it is NULL, only those of this group do */
     bool is_suspend_wanted;
     bool is_return_wanted;
+    const atomic_bool *is_end_wanted; /* ends `tracer_run` as a signal does; may be NULL */
 };
 
 /* The command is then for the caller to release. */

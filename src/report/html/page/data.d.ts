@@ -37,6 +37,7 @@ interface TimelineData {
   periodNs: number;
   /** The amounts are the waiting that the threads caused. */
   isOfHolders: boolean;
+  isOfCalls: boolean;
   isOfOneRun: boolean;
   /** False if time off a CPU was not recorded. */
   hasWaits: boolean;

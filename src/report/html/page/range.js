@@ -76,6 +76,8 @@ function valuesInRange() {
 
 /** @param {[number, number] | null} range */
 function setRange(range) {
+  // A trace has its sums only for the whole run.
+  if (timeline.isOfCalls) return;
   state.range = range && [Math.round(Math.max(range[0], timeline.from)),
     Math.round(Math.min(range[1], timeline.to))];
   if (state.range && !(state.range[1] > state.range[0])) state.range = null;
@@ -113,6 +115,7 @@ function rangeChip() {
  */
 function describeActivity(context) {
   const {state: inState, awaited, wait} = timeline.contexts;
+  if (timeline.isOfCalls) return 'in a traced call';
   if (inState[context] !== BLOCKED) return inState[context] ? 'waiting for a CPU' : 'running';
   return `${awaited[context] ? 'waiting for' : 'blocked in'} ${wait[context]}`;
 }

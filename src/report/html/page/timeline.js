@@ -16,7 +16,7 @@ const trackRows = cached(() => {
   });
   return [...ofProcess].flatMap(([process, tracks]) => {
     const {caption, depth, pid} = timeline.processes[process] || {caption: '', depth: 0, pid: 0};
-    const label = pid ? `${pid} ${caption}` : 'other threads';
+    const label = pid ? `${pid} ${caption}` : timeline.isOfCalls ? 'threads' : 'other threads';
     /** @type {TrackRow} */
     const heading = {track: 0, process, label, indent: Math.min(depth, 4)};
     if (tracks.length < 2 && process >= 0) return tracks.map(track => ({...heading, track}));
@@ -111,6 +111,16 @@ class TimelineView {
     saveAddress();
   }
 
+  /**
+   * A trace has no sums for a range, so there it zooms instead.
+   * @param {number} from
+   * @param {number} to
+   */
+  select(from, to) {
+    if (timeline.isOfCalls) this.view(from, to);
+    else changeRange([from, to]);
+  }
+
   /** @param {number} factor */
   zoom(factor, around = (this.from + this.to) / 2) {
     this.view(around - (around - this.from) * factor, around + (this.to - around) * factor);
@@ -158,7 +168,7 @@ class TimelineView {
         if (event.key !== 'Enter') return;
         const [from, to] = [...this.controls.querySelectorAll('input')]
           .map(field => Number(field.value) * 1e6).sort((a, b) => a - b);
-        changeRange([from, to]);
+        this.select(from, to);
       }}), ' s');
   }
 
@@ -175,7 +185,7 @@ class TimelineView {
       range ? button('Zoom to range', () => this.view(range[0], range[1])) : undefined,
       timeline.stalls.length > 0 && button('Next stall', () => this.nextStall()),
       this.rangeField('From', 0), this.rangeField('To', 1),
-      h('span.legend', {}, STATE_NAMES.map((name, i) =>
+      !timeline.isOfCalls && h('span.legend', {}, STATE_NAMES.map((name, i) =>
         h('span', {}, swatch(`rgb(${stateColours()[i].join()})`), name))));
     this.draw();
   }
@@ -198,8 +208,9 @@ class TimelineView {
     this.drawChart(axis);
     fill(this.status, h('b', {}, this.track > 0 ? trackName(this.track) : 'No samples of that'),
       h('span.shown', {}, `${formatMoment(this.from)} to ${formatMoment(this.to)}`),
-      h('span', {}, `placed to about ${formatLength(timeline.precision)}`),
-      h('span', {}, 'Drag to select. Shift and drag pans, Ctrl and the wheel zooms.'));
+      h('span', {}, `placed to about ${formatLength(Math.max(timeline.precision, 1))}`),
+      h('span', {}, `Drag to ${timeline.isOfCalls ? 'zoom' : 'select'}. ` +
+        'Shift and drag pans, Ctrl and the wheel zooms.'));
   }
 
   /** @param {Axis} axis */
@@ -255,7 +266,7 @@ class TimelineView {
     this.drag = null;
     if (!drag || drag.pans) return;
     const start = Math.max(drag.time, this.from);
-    if (drag.hasMoved) changeRange([Math.min(start, drag.now), Math.max(start, drag.now)]);
+    if (drag.hasMoved) this.select(Math.min(start, drag.now), Math.max(start, drag.now));
     else if (stall >= 0) this.showStall(stall);
     else if (box) change({selected: tree.fn[box.node]});
     else if (row && row.track) this.showTrack(row.track);

@@ -1,0 +1,275 @@
+"""dapptrace's lines against what programs know of their own calls."""
+import json
+import os
+import random
+import re
+import signal
+import time
+from collections import Counter
+
+import pytest
+
+from harness import long_test, require, wait_until
+from probing import (SOURCES, Attachment, assert_counts, code_of, finish_target, kill_outright,
+                     read_proc, request, start_target, tracer_of)
+from programs import ROOT
+from servers import CLIENTS, SERVERS
+from tracing import Trace, expected_lines, read_trace, trace
+
+EXACT = ("-cFl", "--only", "t_*")
+LEFT = "(left by an exception, longjmp or coroutine switch)"
+
+
+def traced(kit):
+    return kit.build("probe/traced.c")
+
+
+def fill(pipe):
+    os.set_blocking(pipe, False)
+    with pytest.raises(BlockingIOError):
+        while True:
+            os.write(pipe, b"#" * 4095 + b"\n")
+    os.set_blocking(pipe, True)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("mode, status", [("exact", 0), ("exec", 0), ("segv", 139), ("kill", 137)])
+@pytest.mark.parametrize("shortest", [[], ["--min", "1ns"]], ids=["all", "min"])
+def test_the_lines_are_exactly_the_calls(kit, mode, status, shortest):
+    result = trace(kit, *EXACT, *shortest, traced(kit), mode, status=status)
+    assert result.by_thread() == expected_lines(result.stdout)
+    result.assert_books()
+
+
+def test_lines_come_while_the_target_runs_and_none_is_lost_at_the_detach(kit):
+    target = start_target(kit, traced(kit), "detach", unprivileged=True)
+    with Attachment(kit, target.pid, "dapptrace", *EXACT, unprivileged=True):
+        print(file=target.stdin, flush=True)
+        truth = expected_lines("".join(iter(target.stdout.readline, "ready\n")))
+        wait_until(lambda: (kit.dir / "report").exists()
+                   and read_trace(kit).by_thread()[target.pid] == truth[target.pid][:-1], "lines")
+    assert read_trace(kit).by_thread() == truth
+    finish_target(target)
+
+
+def test_the_plain_lines_go_to_standard_error(kit):
+    result = kit.run("dapptrace", "--only", "s_hangs", traced(kit), "slow")
+    assert result.stderr == ("-> s_hangs(0x1, 0x2, 0x3)\n<- s_hangs (unfinished)\n\n"
+                             "Probes: 1 function, 1 timed, 0 only counted, 0 skipped\n"
+                             "Traced: 1 call, 0 dropped\n")
+
+
+def test_only_slow_calls_with_their_times(kit):
+    result = trace(kit, "-deo", "--min", "10ms", "--only", "s_*", traced(kit), "slow")
+    truth = {int(number): (int(inside) // 1000, int(outside) // 1000)
+             for number, inside, outside in map(str.split, result.stdout.splitlines())}
+    heading, *lines = (line.split(None, 3) for line in result.text.strip().splitlines())
+    assert heading == ["RELATIVE", "ELAPSED", "CPU", "CALL(args) = return"]
+    times = [int(line[0]) for line in lines]
+    assert times == sorted(times)
+    assert [line[3] for line in lines[-2:]] == ["-> s_hangs(0x1, 0x2, 0x3)",
+                                                "<- s_hangs (unfinished)"]
+    seen = {}
+    for start, end in zip(lines, lines[1:]):
+        if match := re.match(r"-> s_naps\((\w+),", start[3]):
+            number = int(match[1], 16)
+            inside, outside = seen[number] = truth[number]
+            assert max(10_000, 0.99 * inside) <= int(end[1]) <= 1.01 * outside
+            assert end[3] == "<- s_naps " + (LEFT if number > 100 else f"= {number + 1:#x}")
+            assert number % 100 != 50 or int(end[2]) < int(end[1])
+    assert set(seen) >= {50, 150} | {n for n, (inside, _) in truth.items() if inside > 10_100}
+
+
+@pytest.mark.parametrize("is_attached", [False, True], ids=["launched", "attached"])
+def test_a_stalled_reader_holds_nothing_up(kit, is_attached):
+    """Standard error is full from the start, and is read only once the target has done its work:
+    a signal, a dlopen, a fork, and more threads with full rings than profkit keeps."""
+    reading, writing = os.pipe()
+    fill(writing)
+    options = "dapptrace", "-cl", "--only", "numbered", "-u", "traced"  # -u follows each dlopen
+    if is_attached:
+        target = start_target(kit, traced(kit), "flood")
+        code = code_of(target.pid)
+        tool = kit.start(*options, "-p", target.pid, stderr=writing)
+        wait_until(lambda: code_of(target.pid)[min(code)] != code[min(code)], "the probes")
+    else:
+        tool = target = start_target(kit, kit.profkit, *options, traced(kit), "flood",
+                                     stderr=writing)
+    os.close(writing)
+    request(target)
+    print(file=target.stdin, flush=True)
+    calls = int(target.stdout.readline().split()[2])
+    peak_kb = re.search(r"VmHWM:\s+(\d+)",
+                        read_proc(tracer_of(tool) if is_attached else tool.pid, "status"))[1]
+    assert int(peak_kb) < 130_000  # the rings of all its threads had over 200 MB
+    with open(reading) as stream:
+        result = Trace(stream.read())
+    assert tool.wait() == 0
+    assert result.starts["numbered"] + result.dropped == calls == result.report["COUNT"]["numbered"]
+    assert result.starts["numbered"] > 100_000 < result.dropped
+    assert " ./. " in result.text  # the threads that were not kept
+    following = 0
+    for line in next(iter(result.by_thread().values())):
+        if line.startswith("--"):
+            following += int(line.split()[1])
+        elif line.startswith("->"):
+            assert line.startswith(f"-> numbered({following:#x},")
+        else:
+            assert line == f"<- numbered = {~following % 2**64:#x}"
+            following += 1
+    assert following == 400_001
+
+
+@pytest.mark.parametrize("out, message", [("/dev/full", "No space left"), ("-", "Broken pipe")])
+def test_an_output_that_fails_ends_the_run_but_not_the_target(kit, out, message):
+    target = start_target(kit, kit.build("probe/busy.c", SOURCES / "shapes.S", "-Os"))
+    code = code_of(target.pid)
+    tool = kit.start("dapptrace", "--out", out, "-p", target.pid)
+    tool.stdout.close()
+    assert tool.wait(60) == 1 and message in tool.stderr.read()
+    assert code_of(target.pid) == code
+    assert "all results were right" in finish_target(target)
+
+
+def trace_unharmed(kit, options, *command):
+    plain = kit.execute(*command, status=None)
+    result = trace(kit, *options, *command, status=plain.returncode)
+    assert result.stdout == plain.stdout
+    assert_counts(result.report)
+    result.assert_books()
+    return result
+
+
+@pytest.mark.sanitize
+def test_exceptions_thread_exits_and_backtraces(kit):
+    result = trace_unharmed(kit, ["-c"], kit.build("probe/unwinding.cc", "-O2", cc="g++"))
+    assert result.text.count(f"<- throws {LEFT}") == result.text.count(f"<- rethrows {LEFT}") == 50
+    assert Counter(re.findall(r"<- catches = (\w+)", result.text)) == {"0x0": 25, "0x1": 25}
+
+
+def test_longjmp_coroutines_and_new_processes(kit):
+    result = trace_unharmed(kit, ["-a"], kit.build("probe/switching.c"))
+    assert result.text.count(f"<- jumps_out {LEFT}") == 400 and result.starts["in_child"] == 9000
+
+
+def test_a_stack_within_the_threads_own(kit):
+    result = trace_unharmed(kit, ["-c"], kit.build("probe/inner_stack.c"), "coroutine")
+    assert re.search(r"<- outer = \w+ \(resumed\)", result.text)
+
+
+def test_signals_inside_probes(kit):
+    program = kit.build("probe/interrupted.c")
+    result = trace(kit, "-c", "--only", "step", "--only", "stores", program)
+    assert_counts(result.report)
+    result.assert_books()
+
+
+@pytest.mark.parametrize("options", [["-co"], ["-c", "--min", "1ns"]], ids=["all", "min"])
+def test_every_register_and_flag_is_kept(kit, options):
+    program = kit.build("probe/registers.c", SOURCES / "registers.S")
+    result = trace(kit, *options, program)
+    assert result.stdout == kit.execute(program).stdout and result.starts
+    assert_counts(result.report)
+
+
+def test_functions_that_can_only_be_counted(kit):
+    program = kit.build("probe/shapes.c", SOURCES / "shapes.S", "-O2", cc="gcc")
+    result = trace(kit, "-c", "--why", "--only", "holds_data", program)
+    assert result.text.count(" (only counted)") == result.report["COUNT"]["holds_data"] > 0
+    assert "holds_data (in shapes) is not timed" in result.report.text
+
+
+def test_deep_recursion_many_threads_and_the_loader(kit):
+    result = trace_unharmed(kit, ["-cU"], kit.build("probe/crowded.c"))
+    assert result.starts["descends"] > 65_000 and result.starts["_dl_fixup"] > 0
+
+
+@pytest.mark.parametrize("turns", [4, pytest.param(100, marks=long_test)])
+def test_attaching_over_and_over_and_being_killed(kit, turns):
+    target = start_target(kit, kit.build("probe/busy.c", SOURCES / "shapes.S", "-Os"))
+    chance = random.Random(1)
+    for turn in range(turns):
+        tool = kit.start("dapptrace", "--out", "/dev/null", "-p", target.pid)
+        assert tool.stderr.readline().startswith("Tracing")
+        tracer = tracer_of(tool)
+        tool.send_signal(signal.SIGINT if turn % 2 else signal.SIGCONT)
+        time.sleep(chance.uniform(0, 0.002))
+        kill_outright(tool, tracer)
+        request(target)
+        with Attachment(kit, target.pid, "dapptrace", "-c", "--only", "on_request", "--only",
+                        "linger"):
+            request(target)
+        result = read_trace(kit)
+        result.assert_books()
+        assert result.starts["on_request"] == 100
+    assert "all results were right" in finish_target(target)
+
+
+def slices_by_thread(text):
+    """As lines without their numbers, with the depths that the slices' times give."""
+    threads = {}
+    for event in json.loads(text)["traceEvents"]:
+        if event["ph"] == "X":
+            lines, ends = threads.setdefault(event["tid"], ([], []))
+            start = round(event["ts"] * 1000)
+            end = start + round(event["dur"] * 1000)
+            while ends and ends[-1] <= start:
+                ends.pop()
+            assert not ends or end <= ends[-1]
+            lines.append("  " * len(ends) + "-> " + event["name"])
+            ends.append(end)
+    return {tid: lines for tid, (lines, _) in threads.items()}
+
+
+@pytest.mark.sanitize
+def test_every_call_is_a_slice_of_the_saved_trace(kit):
+    run = kit.run("dapptrace", *EXACT, "--save", "run", "--format", "trace", "--out", "json",
+                  traced(kit), "exact")
+    starts = {tid: [line.split("(")[0] for line in lines if "->" in line]
+              for tid, lines in expected_lines(run.stdout).items()}
+    direct = (kit.dir / "json").read_text()
+    assert slices_by_thread(direct) == starts
+    assert kit.run("report", "--format", "trace", "run").stdout == direct
+    assert kit.run("report", "run").stdout == run.stderr
+    assert "t_lands;t_jumps" in kit.run("report", "--format", "folded", "run").stdout
+    twice = slices_by_thread(kit.run("report", "--format", "trace", "run", "run").stdout)
+    assert twice == {tid: 2 * lines for tid, lines in starts.items()}
+    assert "does not apply to a trace" in kit.run("report", "--to", "1ms", "run", status=1).stderr
+
+
+def test_the_timeline_keeps_the_longest_calls_and_says_so(kit):
+    result = trace(kit, "--save", "run", "--only", "shared", "--only", "crowd",
+                   kit.build("probe/crowded.c"))
+    events = json.loads(kit.run("report", "--format", "trace", "run").stdout)["traceEvents"]
+    names = Counter(event["name"] for event in events if event["ph"] == "X")
+    assert names == {"crowd": 8, "shared": 100_000 - 8}
+    assert f"leaves out {sum(result.starts.values()) - 100_000} that" in result.report.text
+
+
+def test_a_trace_that_was_saved_earlier_still_opens(kit):
+    text = kit.run("report", "--format", "trace", ROOT / "tests/fixtures/dapptrace.pb.gz").stdout
+    assert list(slices_by_thread(text).values()) == [
+        2 * ["-> s_serves", "  -> s_naps"] + ["-> s_hangs"]]
+
+
+@pytest.mark.parametrize("options, message", [
+    (["--min", "soon"], "--min"), (["--format", "json"], "text or trace")])
+def test_bad_options_are_named(kit, options, message):
+    assert message in kit.run("dapptrace", *options, "true", status=2).stderr
+
+
+@long_test
+@pytest.mark.parametrize("shortest", [[], ["--min", "20us"]], ids=["all", "min"])
+def test_a_serving_postgresql(kit, shortest):
+    start, programs = SERVERS["postgresql"]
+    require(*programs)
+    with start(kit.dir) as server:
+        with Attachment(kit, server.pid, "dapptrace", "-cFle", *shortest):
+            before = sum(server.replies_by_client())
+            wait_until(lambda: sum(server.replies_by_client()) > before + 200, "replies")
+        assert len(server.replies_by_client()) >= CLIENTS and server.replies_a_second(0.1) > 100
+    result = read_trace(kit)
+    print(result.report.text[-700:])
+    assert result.starts["PortalRun"] > 0 and "Calls are missing" not in result.report.text
+    if not shortest:
+        result.assert_books()
