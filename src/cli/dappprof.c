@@ -5,6 +5,7 @@
 struct settings {
     bool all, counts, elapsed, cpu, totals, all_objects, self, explains;
     struct text_list libraries, only, skip;
+    struct timing_settings timing;
     struct probing_settings probing;
 };
 
@@ -24,6 +25,7 @@ static const struct option options[] = {
     {"self", 0, OPTION_FLAG, FIELD(self), NULL, "times without the probed callees"},
     {"why", 0, OPTION_FLAG, FIELD(explains), NULL,
      "list the functions that are not fully probed, and why"},
+    TIMING_OPTIONS(FIELD(timing)),
     PROBING_OPTIONS(FIELD(probing)),
     {0},
 };
@@ -36,16 +38,21 @@ static struct name_list names_of(const struct text_list *list)
 static struct error *collect(const void *data, struct probe_options probes, struct profile *profile)
 {
     const struct settings *const settings = data;
-    probes.measures_time = settings->elapsed || settings->cpu;
+    const bool shows_elapsed = settings->elapsed || (!settings->counts && !settings->cpu);
+    const bool has_elapsed = shows_elapsed || timing_has_latency(&settings->timing);
+    timing_apply(&settings->timing,
+                 settings->counts || settings->elapsed || settings->cpu || settings->self, &probes,
+                 profile);
+    probes.measures_time = has_elapsed || settings->cpu;
     probes.measures_cpu = settings->cpu;
     probing_show(profile, PROPERTY_SHOW_COUNTS, settings->counts);
-    probing_show(profile, PROPERTY_SHOW_ELAPSED, settings->elapsed);
+    probing_show(profile, PROPERTY_SHOW_ELAPSED, shows_elapsed);
     probing_show(profile, PROPERTY_SHOW_CPU, settings->cpu);
     probing_show(profile, PROPERTY_SHOW_TOTALS, settings->totals);
     probing_show(profile, PROPERTY_SHOW_MODULES, settings->all_objects);
     probing_show(profile, PROPERTY_SHOW_SELF, settings->self);
     const struct function_request request = {probes,
-                                             settings->elapsed,
+                                             has_elapsed,
                                              settings->all_objects,
                                              names_of(&settings->libraries),
                                              names_of(&settings->only),
@@ -61,7 +68,10 @@ static struct error *run(void *data, const struct arguments *arguments, int *sta
     if (settings->all)
         settings->all_objects = settings->counts = settings->elapsed = settings->cpu =
             settings->totals = true;
-    settings->elapsed |= !settings->counts && !settings->cpu;
+    if (settings->timing.light && settings->counts && !settings->elapsed && !settings->cpu &&
+        !timing_has_latency(&settings->timing))
+        return error_remedy(error_usage("--light times fewer calls, and -c alone times none"),
+                            "Add -e, or leave --light out.");
     return probing_run(&tool, settings, &settings->probing, arguments->command, status);
 }
 
@@ -79,6 +89,8 @@ const struct command dappprof_command = {
                 "dappprof ./server --once\n"
                 "# How often a running process calls into libc, for five seconds\n"
                 "dappprof -c -u libc --duration 5 -p 1871\n"
+                "# Percentiles and the slowest calls in a server and its workers\n"
+                "dappprof --latency --slowest 3 --duration 10 -p 1871\n"
                 "# Everything, with a call graph for pprof\n"
                 "dappprof -a --save calls.pb.gz df -h",
     .options = options,

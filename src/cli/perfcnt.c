@@ -13,6 +13,7 @@
 struct settings {
     const char *from, *to, *audit_library;
     bool cpu, by_caller;
+    struct timing_settings timing;
     struct probing_settings probing;
 };
 
@@ -27,6 +28,7 @@ static const struct option options[] = {
     {"cpu", 0, OPTION_FLAG, FIELD(cpu), NULL, "on-CPU time instead of elapsed"},
     {"by-caller", 0, OPTION_FLAG, FIELD(by_caller), NULL,
      "a row for each calling and called object"},
+    TIMING_OPTIONS(FIELD(timing)),
     PROBING_OPTIONS(FIELD(probing)),
     {0},
 };
@@ -34,6 +36,7 @@ static const struct option options[] = {
 static struct error *collect(const void *data, struct probe_options probes, struct profile *profile)
 {
     const struct settings *const settings = data;
+    timing_apply(&settings->timing, settings->cpu, &probes, profile);
     probes.measures_time = true;
     probes.measures_cpu = settings->cpu;
     probing_show(profile, PROPERTY_SHOW_CPU, settings->cpu);
@@ -80,6 +83,9 @@ static struct error *check_audit_usage(const struct settings *settings, char *co
                               : probing->duration_ns        ? "--duration"
                               : settings->cpu               ? "--cpu"
                               : settings->by_caller         ? "--by-caller"
+                              : settings->timing.latency    ? "--latency"
+                              : settings->timing.slowest    ? "--slowest"
+                              : settings->timing.light      ? "--light"
                                                             : NULL;
     if (other)
         return error_usage("%s does not go with -l, whose library does the measuring and reporting",

@@ -1,6 +1,7 @@
 #include "cli/probing.h"
 
 #include "collect/provenance.h"
+#include "profile/call_keys.h"
 #include "target/find.h"
 #include "target/signals.h"
 #include "target/stand_in.h"
@@ -63,6 +64,17 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
         *status = launch_wait(&launch);
     }
     return error;
+}
+
+void timing_apply(const struct timing_settings *timing, bool keeps_classic,
+                  struct probe_options *probes, struct profile *profile)
+{
+    probes->measures_latency = timing_has_latency(timing);
+    probes->slowest_count = (uint32_t)timing->slowest;
+    probes->is_light = timing->light;
+    if (probes->measures_latency)
+        profile_set_property(profile, PROPERTY_SHOW_LATENCY, "%s",
+                             keeps_classic ? LATENCY_BESIDE : LATENCY_ALONE);
 }
 
 void probing_show(struct profile *profile, const char *key, bool is_shown)

@@ -27,6 +27,33 @@ struct probing_settings {
     OUTPUT_OPTIONS(PROBING_FIELD(base, outputs))
 /* clang-format on */
 
+struct timing_settings {
+    bool latency, light;
+    uint64_t slowest;
+};
+
+#define TIMING_FIELD(base, field) ((base) + offsetof(struct timing_settings, field))
+
+/* Likewise, for a struct timing_settings. */
+/* clang-format off */
+#define TIMING_OPTIONS(base) \
+    {"latency", 0, OPTION_FLAG, TIMING_FIELD(base, latency), NULL, \
+     "a table of each function's percentiles, with units"}, \
+    {"slowest", 0, OPTION_NUMBER, TIMING_FIELD(base, slowest), "N", \
+     "--latency, and the N longest calls of the heaviest functions", 1, SLOWEST_LIMIT}, \
+    {"light", 0, OPTION_FLAG, TIMING_FIELD(base, light), NULL, \
+     "time only a part of the calls of very frequent, very short functions"}
+/* clang-format on */
+
+static inline bool timing_has_latency(const struct timing_settings *timing)
+{
+    return timing->latency || timing->slowest;
+}
+
+/* `keeps_classic` if an option has asked for a classic table. */
+void timing_apply(const struct timing_settings *timing, bool keeps_classic,
+                  struct probe_options *probes, struct profile *profile);
+
 struct probing_tool {
     const char *name;
     const char *default_out;

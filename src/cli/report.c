@@ -7,6 +7,7 @@
 #include "cli/table_settings.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
+#include "profile/latency/reshape.h"
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
 #include "profile/pprof/pprof.h"
@@ -167,7 +168,9 @@ static struct error *read_one(const struct settings *settings, enum format forma
     foreign_profile_finish(out);
     AUTO_FREE char *wish = string_format("--format %s", formats[format].name);
     struct error *error = profile_filter_cut(&settings->filter, out);
-    if (!error && (settings->filter.holders || formats[format].timeline == TIMELINE_NEEDED))
+    const bool has_slices = format == FORMAT_TRACE && (*out)->latency.slowest_count;
+    if (!error &&
+        (settings->filter.holders || (formats[format].timeline == TIMELINE_NEEDED && !has_slices)))
         error = timeline_require(*out, settings->filter.holders ? "--holders" : wish);
     if (formats[format].timeline == TIMELINE_UNUSED && !settings->filter.holders && !settings->html)
         timeline_deinit(&(*out)->timeline);
@@ -198,7 +201,9 @@ static struct error *add_profile(struct profile *sum, struct profile_merger **me
         *merger = profile_merger_create(sum);
     }
     timeline_line_up(sum, next);
-    TRY(profile_merger_add(*merger, next, &(struct merge_options){.with_timeline = true}));
+    latency_line_up(sum, next);
+    TRY(profile_merger_add(*merger, next,
+                           &(struct merge_options){.with_timeline = true, .with_latency = true}));
     profile_merge_header(sum, next);
     return NULL;
 }

@@ -1,6 +1,6 @@
 sources += files(
   'image_rules.c', 'provenance.c', 'stack_walker.c', 'still_reader.c',
-  'calls/bindings.c', 'calls/calls.c', 'calls/functions.c',
+  'calls/bindings.c', 'calls/calls.c', 'calls/functions.c', 'calls/lengths.c',
   'dcpi/epochs.c',
   'dprof/address_bounds.c', 'dprof/data_addresses.c', 'dprof/data_objects.c', 'dprof/data_tally.c',
   'dprof/false_sharing.c', 'dprof/pause_switch.c',

@@ -38,6 +38,11 @@
 #define PROPERTY_SHOW_SELF "show_self"
 #define PROPERTY_BY_CALLER "by_caller"
 
+/* Where the latency table stands. A reader that has no latency shows the classic tables. */
+#define PROPERTY_SHOW_LATENCY "show_latency"
+#define LATENCY_ALONE "alone"
+#define LATENCY_BESIDE "beside"
+
 /* 1 if a function's calls of itself have a context of their own, below that of the first call. */
 #define PROPERTY_RECURSION_APART "recursion_apart"
 

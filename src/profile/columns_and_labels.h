@@ -21,6 +21,14 @@ bool profile_inclusive_column(const struct profile *profile, size_t column, size
 MUST_USE struct error *profile_require_column(const struct profile *profile, const char *name,
                                               size_t *out);
 
+/* The function of a stack's innermost frame, and not one inlined in it; 0 if it has none. */
+static inline uint32_t profile_leaf_function(const struct profile *profile, uint32_t stack)
+{
+    const struct profile_location *const location =
+        &profile->locations.items[profile->stacks.items[stack].location];
+    return location->line_count ? location->lines[location->line_count - 1].function : 0;
+}
+
 /* Blocked, or waiting for a CPU. */
 bool profile_is_waiting(const struct profile *profile, uint32_t labels);
 /* The label with the thread's id or, from dprof, its number; NULL if there is neither. */

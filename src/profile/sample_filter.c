@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/columns_and_labels.h"
 #include "profile/keys.h"
+#include "profile/latency/reshape.h"
 #include "profile/merge.h"
 #include "profile/timeline/reshape.h"
 #include "profile/timeline/tracks.h"
@@ -214,6 +215,10 @@ static struct error *choose(const struct profile_filter *filter, struct profile 
             return error_remedy(
                 error_new("the profile lacks some callers, so it cannot be filtered by stack"),
                 "Probe fewer functions, with --only or --skip.");
+    if (filter->thread && (*profile)->latency.is_measured)
+        return error_remedy(
+            error_new("the profile adds up the calls of all threads, so --thread cannot choose"),
+            "Only the slowest calls have a thread: '--format json' lists them all.");
     AUTO_FREE bool *focused = NULL;
     AUTO_FREE bool *ignored = NULL;
     AUTO_FREE bool *labels_chosen = match_labels(*profile, filter);
@@ -221,9 +226,12 @@ static struct error *choose(const struct profile_filter *filter, struct profile 
     TRY(match_stacks(*profile, filter->ignore, &ignored));
     struct choice choice = {focused, ignored, labels_chosen};
     choose_events(*profile, &choice);
+    latency_drop_split(*profile, is_chosen, &choice);
     const double total = record_whole(*profile);
-    profile_keep_only(profile, &(struct merge_options){
-                                   .keep = is_chosen, .context = &choice, .with_timeline = true});
+    profile_keep_only(profile, &(struct merge_options){.keep = is_chosen,
+                                                       .context = &choice,
+                                                       .with_timeline = true,
+                                                       .with_latency = true});
     record_filter(
         &(struct profile_filter){filter->focus, filter->ignore, filter->thread, filter->state},
         total, "", *profile);

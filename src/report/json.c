@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "profile/columns_and_labels.h"
 #include "profile/function_tree.h"
+#include "profile/latency/estimates.h"
+#include "report/calls/latency_json.h"
 #include "report/facts.h"
 #include "report/profile_json.h"
 #include "report/report.h"
@@ -45,7 +47,6 @@ static void write_function(struct json *json, const struct profile *profile,
                            uint32_t id)
 {
     const struct named_function *const function = &tree->functions.items[id];
-    json_open(json, NULL, '{');
     json_text(json, "name", function->name);
     json_text(json, "image", function->image);
     json_text(json, "file", function->file);
@@ -57,6 +58,15 @@ static void write_function(struct json *json, const struct profile *profile,
                          is_total ? values[column][id].total : values[column][id].self);
         json_close(json, '}');
     }
+}
+
+static void write_estimated(struct json *json, struct estimated estimated)
+{
+    if (!estimated.self)
+        return;
+    json_open(json, "estimated", '{');
+    json_boolean(json, "self", estimated.self);
+    json_boolean(json, "total", estimated.total);
     json_close(json, '}');
 }
 
@@ -79,9 +89,17 @@ static void write_functions(struct json *json, const struct profile *profile,
             positions[id] = count;
         }
     }
+    AUTO_FUNCTION_LATENCIES latencies;
+    function_latencies_init(&latencies, tree, profile);
+    AUTO_FREE struct estimated *estimates = estimates_by_function(tree, profile);
     json_open(json, "functions", '[');
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
+        json_open(json, NULL, '{');
         write_function(json, profile, tree, values.items, order[i]);
+        write_estimated(json, estimates[order[i]]);
+        json_function_latency(json, profile, &latencies.items[order[i]]);
+        json_close(json, '}');
+    }
     json_close(json, ']');
     for (size_t column = 0; column < values.count; column++)
         free(values.items[column]);

@@ -3,6 +3,8 @@ sources += files(
   'callers.c', 'diff_json.c', 'short_name.c', 'table_parts.c', 'top.c', 'tree.c',
   'calls/dappprof.c', 'calls/perfcnt.c', 'calls/probe_notes.c',
   'calls/dapptrace.c', 'calls/trace_lines.c',
+  'calls/call_rows.c', 'calls/latency_json.c', 'calls/outliers.c', 'calls/slowest_calls.c',
+  'calls/unit_tables.c',
   'dcpi/dcpicat.c', 'dcpi/dcpilist.c', 'dcpi/dcpiprof.c', 'dcpi/dcpistats.c', 'dcpi/tally.c',
   'dcpi/block_graph.c', 'dcpi/block_marks.c', 'dcpi/instruction_text.c', 'dcpi/loops.c',
   'dcpi/time_taken.c',

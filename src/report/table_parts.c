@@ -1,5 +1,7 @@
 #include "report/table_parts.h"
 
+#include "base/text.h"
+#include "profile/latency/estimates.h"
 #include "report/facts.h"
 #include "report/format.h"
 
@@ -13,13 +15,17 @@ struct table_scale table_write_heading(const struct profile *profile, size_t col
     format_field(stream, "Total", "%s %s",
                  format_value((double)profile_total(profile, column), type->unit).text, metric);
     facts_write_caveats(profile, stream);
-    return (struct table_scale){type->unit, (double)profile_magnitude(profile, column)};
+    return (struct table_scale){type->unit, (double)profile_magnitude(profile, column),
+                                text_equal(type->unit, UNIT_NANOSECONDS) &&
+                                    estimates_exist(profile)};
 }
 
 void table_write_cells(struct table_scale scale, int64_t value, FILE *stream)
 {
-    fprintf(stream, "%12s %6.1f%% ", format_value((double)value, scale.unit).text,
-            format_percent((double)value, scale.whole));
+    char text[sizeof(struct formatted) + sizeof ESTIMATE_MARK];
+    snprintf(text, sizeof text, "%s%s", scale.is_estimated ? ESTIMATE_MARK : "",
+             format_value((double)value, scale.unit).text);
+    fprintf(stream, "%12s %6.1f%% ", text, format_percent((double)value, scale.whole));
 }
 
 struct weighing {

@@ -9,6 +9,7 @@
 struct table_scale {
     const char *unit;
     double whole;
+    bool is_estimated; /* by a light run; the values are then marked */
 };
 
 /* Writes the subject, the total and the caveats. */

@@ -1,7 +1,14 @@
+#include "profile/latency/estimates.h"
 #include "report/format.h"
 #include "report/report.h"
 #include "report/table_parts.h"
 #include "report/tables.h"
+
+static struct table_scale marked_if(struct table_scale scale, bool is_estimated)
+{
+    scale.is_estimated &= is_estimated;
+    return scale;
+}
 
 void report_top_table(const struct profile *profile, const struct table_options *options,
                       FILE *stream)
@@ -13,10 +20,13 @@ void report_top_table(const struct profile *profile, const struct table_options 
                                                   : function_tree_rank(&tree, values);
     const struct table_scale scale = table_write_heading(profile, options->column, stream);
     fprintf(stream, "\n%12s %7s %12s %7s  FUNCTION\n", "SELF", "SELF%", "TOTAL", "TOTAL%");
+    AUTO_FREE struct estimated *estimates = estimates_by_function(&tree, profile);
     size_t row = 0;
     for (; order[row] && (!options->most_rows || row < options->most_rows); row++) {
-        table_write_cells(scale, values[order[row]].self, stream);
-        table_write_cells(scale, values[order[row]].total, stream);
+        table_write_cells(marked_if(scale, estimates[order[row]].self), values[order[row]].self,
+                          stream);
+        table_write_cells(marked_if(scale, estimates[order[row]].total), values[order[row]].total,
+                          stream);
         fputc(' ', stream);
         format_short_function(&tree.functions.items[order[row]], options->name_width, stream);
         fputc('\n', stream);

@@ -37,7 +37,7 @@ def parse_dappprof(text):
             table = tables[words[-1]] = Counter()
             for row in rows:
                 name, value = row.split(None, len(words) - 2)[-1].rsplit(None, 1)
-                table[name] += int(value)
+                table[name] += int(value.lstrip("~"))
     return Report(text, tables)
 
 
@@ -48,7 +48,7 @@ def parse_perfcnt(text):
         name, count, time, _, percent = row.strip().rsplit(None, 4)
         tables["COUNT"][name] = int(count)
         if time != "untimed":
-            tables["ELAPSED"][name] = float(time) * 1000
+            tables["ELAPSED"][name] = float(time.lstrip("~")) * 1000
             tables["PERCENT"][name] = float(percent.rstrip("%"))
     return Report(text, tables)
 

@@ -180,6 +180,13 @@ static struct error *approve(void *context, const struct probe_object *executabl
     return is_complete ? check_filter(&collector->from) ?: check_filter(&collector->to) : NULL;
 }
 
+static void notice_unmatched(void *context)
+{
+    const struct collector *const collector = context;
+    object_patterns_notice_unmatched(&collector->from.patterns, collector->from.option);
+    object_patterns_notice_unmatched(&collector->to.patterns, collector->to.option);
+}
+
 /* A binding has the name that its caller asked for, whatever code answers to it. */
 static struct counter_name name_counter(void *context, uint32_t counter)
 {
@@ -245,7 +252,8 @@ struct error *collect_bindings(const struct binding_request *request, struct pro
                           &collector.symbolizer));
     collector.from = filter_of("-f", request->from);
     collector.to = filter_of("-t", request->to);
-    const struct probe_client client = {&collector, true, true, choose, fill, approve};
+    const struct probe_client client = {&collector,      true, true, choose, fill, approve,
+                                        notice_unmatched};
     struct probe_engine *const engine = probe_engine_create(&request->probes, &client);
     struct error *const error = run(&collector, engine);
     symbolizer_destroy(collector.symbolizer);

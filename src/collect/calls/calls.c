@@ -1,7 +1,11 @@
 #include "collect/calls/calls.h"
 
+#include "base/clock.h"
+#include "base/notice.h"
 #include "base/text.h"
+#include "collect/calls/lengths.h"
 #include "profile/call_keys.h"
+#include "profile/latency/estimates.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -46,6 +50,14 @@ void object_patterns_deinit(struct object_patterns *patterns)
     vector_deinit(patterns);
 }
 
+void object_patterns_notice_unmatched(const struct object_patterns *patterns, const char *option)
+{
+    vector_for_each (pattern, patterns)
+        if (!pattern->has_matched)
+            notice("%s '%s' matches nothing yet; a library that is loaded later may", option,
+                   pattern->text);
+}
+
 const char *object_name(const struct image *image)
 {
     const struct image_info *const info = image_info(image);
@@ -88,12 +100,12 @@ static void write_census(struct profile *profile, const struct probe_census *cen
 
 struct named_counter {
     uint32_t location;
-    uint32_t labels, untimed_labels;
+    uint32_t labels, timed_labels, untimed_labels;
 };
 
 struct sample_writer {
     const struct calls_writer *writer;
-    double ticks_per_ns;
+    const struct call_tree *tree;
     VECTOR(struct named_counter) counters;
     size_t self_columns, inclusive_columns; /* where each group of times starts */
 };
@@ -106,14 +118,21 @@ static struct named_counter named(struct sample_writer *samples, uint32_t counte
     if (known->location)
         return *known;
     const struct counter_name name = writer->name(writer->context, counter);
-    const struct profile_label labels[] = {
+    struct profile_label labels[] = {
         {LABEL_UNTIMED, NULL, 1}, {LABEL_FROM, name.from}, {LABEL_TO, name.to}};
     const size_t count = name.from ? 2 : 0;
     known->location = name.location;
-    known->labels = known->untimed_labels =
+    known->labels = known->timed_labels = known->untimed_labels =
         profile_intern_labels(writer->profile, labels + 1, count);
     if (writer->options->measures_time)
         known->untimed_labels = profile_intern_labels(writer->profile, labels, count + 1);
+    if (counter < samples->tree->records.count && samples->tree->records.items[counter].estimated) {
+        labels[0].key = LABEL_ESTIMATED;
+        known->timed_labels = profile_intern_labels(writer->profile, labels, count + 1);
+        profile_warn(writer->profile,
+                     "--light timed some functions on only a part of their calls. Their times, and "
+                     "their callers' self times, are estimates (" ESTIMATE_MARK ").");
+    }
     return *known;
 }
 
@@ -133,10 +152,10 @@ static void add_times(const struct sample_writer *samples, int64_t *values, int6
                       int64_t off_cpu, double (*rounded)(double))
 {
     if (samples->writer->has_elapsed && elapsed > 0)
-        values[0] += (int64_t)rounded((double)elapsed / samples->ticks_per_ns);
+        values[0] += (int64_t)rounded((double)elapsed / samples->tree->ticks_per_ns);
     if (samples->writer->options->measures_cpu && elapsed > off_cpu)
         values[samples->writer->has_elapsed] +=
-            (int64_t)rounded((double)(elapsed - off_cpu) / samples->ticks_per_ns);
+            (int64_t)rounded((double)(elapsed - off_cpu) / samples->tree->ticks_per_ns);
 }
 
 /* Returns the stack. */
@@ -146,7 +165,7 @@ static uint32_t add_totals(struct sample_writer *samples, uint32_t caller, uint3
     struct profile *const profile = samples->writer->profile;
     const struct named_counter name = named(samples, counter);
     const uint32_t stack = profile_intern_stack(profile, caller, name.location);
-    int64_t *const values = profile_intern_sample(profile, stack, name.labels);
+    int64_t *const values = profile_intern_sample(profile, stack, name.timed_labels);
     values[0] += (int64_t)totals->calls;
     add_times(samples, values + samples->self_columns, totals->elapsed, totals->off_cpu, floor);
     return stack;
@@ -170,13 +189,36 @@ static void add_record(struct sample_writer *samples, uint32_t counter,
         profile_intern_sample(profile, stack, name.untimed_labels)[0] += (int64_t)record->untimed;
     if (has_inclusive)
         add_times(samples,
-                  profile_intern_sample(profile, stack, name.labels) + samples->inclusive_columns,
+                  profile_intern_sample(profile, stack, name.timed_labels) +
+                      samples->inclusive_columns,
                   record->inclusive, record->inclusive_off_cpu, ceil);
 }
 
-static void write_samples(const struct calls_writer *writer, const struct call_tree *tree)
+static uint32_t locate(void *samples, uint32_t counter)
 {
-    struct sample_writer samples = {writer, tree->ticks_per_ns};
+    return named(samples, counter).location;
+}
+
+static void write_latency(struct sample_writer *samples, const struct probe_result *result)
+{
+    struct profile *const profile = samples->writer->profile;
+    profile->latency.is_measured = true;
+    profile->latency.slowest_count = samples->writer->options->slowest_count;
+    /* So that a call's start gives its time of day. */
+    profile->time_ns =
+        (int64_t)(clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - result->started_ns));
+    const struct length_writer lengths = {profile, result, samples, locate};
+    for (uint32_t counter = 0; counter < result->tree.records.count; counter++) {
+        const struct call_latency *const latency = &result->tree.records.items[counter].latency;
+        if (latency->count || latency->open)
+            lengths_add(&lengths, counter, named(samples, counter).labels);
+    }
+}
+
+static void write_samples(const struct calls_writer *writer, const struct probe_result *result)
+{
+    const struct call_tree *const tree = &result->tree;
+    struct sample_writer samples = {writer, tree};
     profile_add_value_type(writer->profile, VALUE_CALLS, "count");
     samples.self_columns = add_time_columns(writer, VALUE_ELAPSED, VALUE_CPU);
     writer->profile->default_value = writer->options->measures_time ? samples.self_columns : 0;
@@ -191,6 +233,8 @@ static void write_samples(const struct calls_writer *writer, const struct call_t
     }
     for (uint32_t counter = 0; counter < tree->records.count; counter++)
         add_record(&samples, counter, &tree->records.items[counter]);
+    if (writer->options->measures_latency)
+        write_latency(&samples, result);
     vector_deinit(&samples.counters);
 }
 
@@ -198,7 +242,7 @@ void calls_write(const struct calls_writer *writer, const struct probe_result *r
                  const struct probe_census *census)
 {
     writer->profile->duration_ns = (int64_t)result->elapsed_ns;
-    write_samples(writer, &result->tree);
+    write_samples(writer, result);
     write_census(writer->profile, census, writer->options->measures_time);
     vector_for_each (warning, &result->warnings)
         profile_warn(writer->profile, "%s", *warning);

@@ -21,6 +21,8 @@ void object_patterns_add(struct object_patterns *patterns, const char *text);
 /* Whether any names the image; it marks all that do. */
 bool object_patterns_match(struct object_patterns *patterns, const struct image *image);
 void object_patterns_deinit(struct object_patterns *patterns);
+/* Says at once which have matched nothing so far. */
+void object_patterns_notice_unmatched(const struct object_patterns *patterns, const char *option);
 /* The name by which programs know an object: libz.so.1, not libz.so.1.2.13. */
 const char *object_name(const struct image *image);
 

@@ -1,5 +1,6 @@
 #include "collect/calls/functions.h"
 
+#include "base/notice.h"
 #include "collect/calls/calls.h"
 #include "profile/call_keys.h"
 
@@ -163,6 +164,20 @@ static struct error *approve(void *context, const struct probe_object *executabl
     return is_complete ? unmatched_library(context) ?: check_anything_chosen(context) : NULL;
 }
 
+static void notice_unmatched(void *context)
+{
+    const struct collector *const collector = context;
+    const struct name_list only = collector->request->only;
+    object_patterns_notice_unmatched(&collector->libraries, "-u");
+    /* Without any object, the globs have not been tried. */
+    for (size_t i = 0; i < only.count && collector->functions_seen; i++)
+        if (!collector->has_only_matched[i])
+            notice("--only '%s' matches nothing yet; %s", only.items[i],
+                   collector->request->all_objects || collector->libraries.count
+                       ? "code that is loaded later may"
+                       : "libraries need -u or -U");
+}
+
 static void warn_of_tail_call(struct collector *collector, const struct probed_function *function)
 {
     struct image_symbol symbol;
@@ -220,8 +235,13 @@ struct error *collect_functions(const struct function_request *request, struct p
                           &collector.symbolizer));
     for (size_t i = 0; i < request->libraries.count && !request->all_objects; i++)
         object_patterns_add(&collector.libraries, request->libraries.items[i]);
-    const struct probe_client client = {
-        &collector, request->all_objects || request->libraries.count, false, choose, fill, approve};
+    const struct probe_client client = {&collector,
+                                        request->all_objects || request->libraries.count,
+                                        false,
+                                        choose,
+                                        fill,
+                                        approve,
+                                        notice_unmatched};
     struct probe_engine *const engine = probe_engine_create(&request->probes, &client);
     struct error *const error = run(&collector, engine);
     symbolizer_destroy(collector.symbolizer);

@@ -35,6 +35,9 @@ struct probe_client {
      * or program is to be waited for, and every object has then been through `choose`. */
     struct error *(*approve)(void *context, const struct probe_object *executable,
                              bool is_complete);
+    /* Once, when a launched command and the libraries that it starts with have been through
+     * `choose`, before their code runs. May be NULL. */
+    void (*on_launched)(void *context);
 };
 
 struct thread_block {
@@ -73,6 +76,7 @@ struct probe_options {
 
 struct probe_result {
     struct call_tree tree;
+    uint64_t started_ns; /* on CLOCK_MONOTONIC */
     uint64_t elapsed_ns;
     VECTOR(char *) warnings; /* sentences */
 };

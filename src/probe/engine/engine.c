@@ -213,6 +213,11 @@ static struct error *probe_new_objects(struct probe_engine *engine, struct trace
     if (!error && !engine->has_first_program)
         error = engine->client.approve(engine->client.context, &work.executable, false);
     error = error ?: engine_blame(install(engine, thread, &work), thread->pid);
+    if (!error && work.has_libraries && process->is_first_program && !engine->has_first_libraries) {
+        engine->has_first_libraries = true;
+        if (engine->client.on_launched)
+            engine->client.on_launched(engine->client.context);
+    }
     vector_deinit(&work.objects);
     engine->patching_ns += clock_now_ns() - started;
     return error;
@@ -423,7 +428,8 @@ struct error *probe_engine_run(struct probe_engine *engine)
     const uint64_t started = clock_now_ns();
     if (!error)
         run_for_duration(engine, started);
-    engine->result.elapsed_ns = clock_now_ns() - (engine->started_ns ?: started);
+    engine->result.started_ns = engine->started_ns ?: started;
+    engine->result.elapsed_ns = clock_now_ns() - engine->result.started_ns;
     finish(engine);
     if (error || engine->failure)
         return error ?: TAKE(engine->failure);

@@ -154,6 +154,8 @@ struct error *process_survey(struct probe_engine *engine, struct probed_process 
     if (read_scene(engine, process, program, moment, &scene)) {
         const bool only_loader = moment == MOMENT_EXEC && engine->client.waits_for_libraries;
         error = plan_new_objects(engine, process, &scene, only_loader, out);
+        out->has_libraries =
+            moment != MOMENT_EXEC || !engine->client.wants_libraries || !program.loader;
     }
     out->executable = scene.objects.items[0];
     vector_deinit(&scene.objects);

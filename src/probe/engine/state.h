@@ -71,7 +71,7 @@ struct probe_engine {
     uint64_t spilled_threads;
     uint64_t patching_ns; /* spent at execs and on loaded libraries */
     uint64_t started_ns;  /* when the first probes went in */
-    bool has_first_program, is_finishing;
+    bool has_first_program, has_first_libraries, is_finishing;
     struct error *failure; /* of the first program */
 };
 
@@ -158,6 +158,7 @@ struct process_work {
     VECTOR(struct planned_object) objects;
     struct probe_object executable;
     bool has_probes;
+    bool has_libraries; /* none that the program starts with is still to come */
 };
 
 struct probed_process *process_create(void);

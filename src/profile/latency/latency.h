@@ -19,6 +19,7 @@ struct slow_call {
     uint64_t start_ns; /* from the run's start */
     uint64_t length_ns;
     bool is_unfinished; /* it had not returned when its thread or the run ended */
+    bool is_left;       /* by an exception or a longjmp */
 };
 
 /* All zeroes is none. */

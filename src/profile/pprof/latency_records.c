@@ -7,7 +7,7 @@ enum { RECORD_HEAD = 1, RECORD_HISTOGRAM, RECORD_SLOW_CALL };
 enum { HEAD_SAMPLES = 1, HEAD_CHECKSUM, HEAD_SLOWEST_COUNT };
 enum { FIELD_ROW = 1 };
 enum { HISTOGRAM_MIN = 2, HISTOGRAM_MAX, HISTOGRAM_SUM, HISTOGRAM_ESTIMATED, HISTOGRAM_BUCKETS };
-enum { CALL_START = 2, CALL_LENGTH, CALL_UNFINISHED };
+enum { CALL_START = 2, CALL_LENGTH, CALL_UNFINISHED, CALL_LEFT };
 
 static void put_histogram(const struct latency_entry *entry, const struct own_field_writer *writer)
 {
@@ -38,6 +38,7 @@ static void put_slow_call(const struct slow_call *call, const struct own_field_w
     protobuf_number(writer->out, CALL_START, call->start_ns);
     protobuf_number(writer->out, CALL_LENGTH, call->length_ns);
     protobuf_number(writer->out, CALL_UNFINISHED, call->is_unfinished);
+    protobuf_number(writer->out, CALL_LEFT, call->is_left);
     protobuf_end(writer->out, begun);
 }
 
@@ -150,15 +151,15 @@ static struct error *read_histogram(struct reading *reading, struct cursor messa
 
 static struct error *read_slow_call(const struct reading *reading, struct cursor message)
 {
-    uint64_t fields[CALL_UNFINISHED + 1] = {0};
+    uint64_t fields[CALL_LEFT + 1] = {0};
     if (!protobuf_read_numbers(message, fields, COUNT_OF(fields)) ||
         MAX(fields[CALL_START], fields[CALL_LENGTH]) > LATENCY_LONGEST_NS)
         return malformed();
     struct profile_sample row = {0};
     TRY(read_row(reading, message, &row));
-    vector_push(
-        &reading->profile->latency.slow_calls,
-        {row.stack, row.labels, fields[CALL_START], fields[CALL_LENGTH], fields[CALL_UNFINISHED]});
+    vector_push(&reading->profile->latency.slow_calls,
+                {row.stack, row.labels, fields[CALL_START], fields[CALL_LENGTH],
+                 fields[CALL_UNFINISHED], fields[CALL_LEFT]});
     return NULL;
 }
 

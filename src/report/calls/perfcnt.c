@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "profile/call_keys.h"
 #include "report/calls/probe_notes.h"
+#include "report/calls/slowest_calls.h"
+#include "report/calls/unit_tables.h"
 #include "report/facts.h"
 #include "report/format.h"
 #include "report/report.h"
@@ -12,117 +14,73 @@
 
 enum { USUAL_WIDTH = 27, GREATEST_WIDTH = 64 }; /* of symbols; a longer one only shifts its row */
 
-struct row {
-    char *symbol; /* escaped */
-    int64_t calls, untimed_calls, ns;
-};
-
-struct rows {
-    VECTOR(struct row) list;
-    struct string_pool symbols;
-    struct map index; /* an interned symbol -> 1 + its position */
-};
-
-static struct row *row_of(struct rows *rows, const struct profile *profile,
-                          const struct profile_sample *sample)
+static struct formatted microseconds(int64_t ns, int64_t divisor, bool is_estimated)
 {
-    const char *const name =
-        profile->functions.items[probe_leaf_function(profile, sample->stack)].name;
-    AUTO_FREE char *split =
-        profile_property_number(profile, PROPERTY_BY_CALLER)
-            ? string_format("%s (%s -> %s)", name,
-                            profile_label_text(profile, sample->labels, LABEL_FROM),
-                            profile_label_text(profile, sample->labels, LABEL_TO))
-            : NULL;
-    const char *const symbol = string_pool_intern(&rows->symbols, split ?: name);
-    struct map_entry *const entry = map_insert(&rows->index, (uintptr_t)symbol);
-    if (!entry->value) {
-        vector_push(&rows->list, {text_escaped(symbol, NULL)});
-        entry->value = rows->list.count;
-    }
-    return &rows->list.items[entry->value - 1];
+    struct formatted result;
+    snprintf(result.text, sizeof result.text, "%s%.2f", is_estimated ? ESTIMATE_MARK : "",
+             (double)ns / (double)NS_PER_US / (double)divisor);
+    return result;
 }
 
-static int compare_rows(const void *left, const void *right)
+static void write_row(const struct call_row *row, int width, int64_t total, FILE *stream)
 {
-    const struct row *const a = left, *const b = right;
-    return COMPARE(a->ns, b->ns) ?: COMPARE(a->calls, b->calls) ?: strcmp(a->symbol, b->symbol);
-}
-
-/* Returns the total time. */
-static int64_t gather_rows(struct rows *rows, const struct profile *profile)
-{
-    const char *const time =
-        profile_property_number(profile, PROPERTY_SHOW_CPU) ? VALUE_CPU : VALUE_ELAPSED;
-    int64_t total = 0;
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct profile_sample *const sample = &profile->samples.items[i];
-        struct row *const row = row_of(rows, profile, sample);
-        const int64_t calls = probe_sample_value(profile, i, VALUE_CALLS),
-                      ns = probe_sample_value(profile, i, time);
-        row->calls += calls;
-        row->untimed_calls +=
-            profile_label_number(profile, sample->labels, LABEL_UNTIMED) ? calls : 0;
-        row->ns += ns;
-        total += ns;
-    }
-    vector_sort(&rows->list, compare_rows);
-    return total;
-}
-
-static double microseconds(int64_t ns)
-{
-    return (double)ns / (double)NS_PER_US;
-}
-
-static void write_row(const struct row *row, int width, int64_t total, FILE *stream)
-{
-    const int64_t timed = row->calls - row->untimed_calls;
-    fprintf(stream, "%*s %9" PRId64, width, row->symbol, row->calls);
+    const int64_t timed = call_row_timed(row);
+    fprintf(stream, "%*s %9" PRId64, width, row->name, row->calls);
     if (timed)
-        fprintf(stream, " %12.2f %9.2f %7.2f%%\n", microseconds(row->ns),
-                microseconds(row->ns) / (double)timed,
-                format_percent((double)row->ns, (double)total));
+        fprintf(stream, " %12s %9s %7.2f%%\n",
+                microseconds(row->value, 1, row->is_value_estimated).text,
+                microseconds(row->value, timed, row->is_value_estimated).text,
+                format_percent((double)row->value, (double)total));
     else
         fprintf(stream, " %12s %9s %8s\n", "untimed", "-", "-");
 }
 
-static int symbol_width(const struct rows *rows)
+static void write_classic_table(const struct call_rows *rows, FILE *stream)
 {
-    size_t width = USUAL_WIDTH;
-    vector_for_each (row, &rows->list)
-        if (strlen(row->symbol) <= GREATEST_WIDTH)
-            width = MAX(width, strlen(row->symbol));
-    return (int)width;
+    int width = USUAL_WIDTH;
+    int64_t total = 0;
+    bool is_estimated = false;
+    vector_for_each (row, &rows->list) {
+        if (strlen(row->name) <= GREATEST_WIDTH)
+            width = MAX(width, (int)strlen(row->name));
+        total += row->value;
+        is_estimated |= row->is_value_estimated;
+    }
+    fprintf(stream, "%*s %9s %12s %9s %8s\n" RULE, width, "SYMBOL", "c_count", "tim", "avg. tim",
+            "tot. %");
+    vector_for_each (row, &rows->order)
+        write_row(*row, width, total, stream);
+    AUTO_FREE char *last =
+        string_format("Total Time: %s", microseconds(total, 1, is_estimated).text);
+    fprintf(stream, RULE "%*s\n", width + 23, last);
 }
 
-static void write_partly_timed(const struct rows *rows, FILE *stream)
+static void write_partly_timed(const struct call_rows *rows, FILE *stream)
 {
-    vector_for_each (row, &rows->list)
-        if (row->untimed_calls && row->untimed_calls != row->calls)
+    vector_for_each (row, &rows->order)
+        if ((*row)->untimed_calls && call_row_timed(*row))
             fprintf(stream, "Untimed: %" PRId64 " of the %" PRId64 " calls of %s\n",
-                    row->untimed_calls, row->calls, row->symbol);
+                    (*row)->untimed_calls, (*row)->calls, (*row)->name);
 }
 
 void report_perfcnt(const struct profile *profile, FILE *stream)
 {
-    struct rows rows = {0};
-    const int64_t total = gather_rows(&rows, profile);
-    const int width = symbol_width(&rows);
+    const char *const time =
+        profile_property_number(profile, PROPERTY_SHOW_CPU) ? VALUE_CPU : VALUE_ELAPSED;
+    AUTO_CALL_ROWS rows;
+    call_rows_init(&rows, profile, ROWS_OF_SYMBOLS);
+    call_rows_fill(&rows, time, false);
     fputs("Perf Counts for: ", stream);
     text_write_escaped(stream, facts_subject(profile), NULL);
-    fprintf(stream, "\n%*s %9s %12s %9s %8s\n" RULE, width, "SYMBOL", "c_count", "tim", "avg. tim",
-            "tot. %");
-    vector_for_each (row, &rows.list)
-        write_row(row, width, total, stream);
-    AUTO_FREE char *last = string_format("Total Time: %.2f", microseconds(total));
-    fprintf(stream, RULE "%*s\n", width + 23, last);
+    fputc('\n', stream);
+    if (!latency_table_is_alone(profile))
+        write_classic_table(&rows, stream);
+    if (profile->latency.is_measured) {
+        latency_table_write(&rows, stream);
+        slowest_calls_write(&rows, stream);
+    }
     probe_notes_write(profile, "call site", stream);
     write_partly_timed(&rows, stream);
     probe_warnings_write(profile, stream);
-    vector_for_each (row, &rows.list)
-        free(row->symbol);
-    vector_deinit(&rows.list);
-    string_pool_deinit(&rows.symbols);
-    map_deinit(&rows.index);
+    heaviest_table_write(&rows, time, false, stream);
 }

@@ -6,13 +6,6 @@
 
 #include <inttypes.h>
 
-uint32_t probe_leaf_function(const struct profile *profile, uint32_t stack)
-{
-    const struct profile_location *const location =
-        &profile->locations.items[profile->stacks.items[stack].location];
-    return location->line_count ? location->lines[location->line_count - 1].function : 0;
-}
-
 int64_t probe_sample_value(const struct profile *profile, size_t sample, const char *name)
 {
     size_t column = 0;

@@ -5,8 +5,6 @@
 
 #include <stdio.h>
 
-/* The function of a stack's innermost frame; 0 if it has none. */
-uint32_t probe_leaf_function(const struct profile *profile, uint32_t stack);
 /* The value of a sample in the column `name`; 0 if there is no such column. */
 int64_t probe_sample_value(const struct profile *profile, size_t sample, const char *name);
 

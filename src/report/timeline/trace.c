@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json_writer.h"
 #include "profile/timeline/slices.h"
+#include "report/calls/latency_json.h"
 #include "report/report.h"
 #include "report/timeline/process_list.h"
 #include "report/timeline/wording.h"
@@ -157,6 +158,7 @@ void report_trace(const struct profile *profile, FILE *stream)
         else if (!ferror(stream))
             write_thread(&json, &tracks, &tree, thread);
     write_stalls(&json, &tracks, &tree);
+    json_slow_call_events(&json, profile, &tree);
     json_close(&json, ']');
     json_text(&json, "displayTimeUnit", profile->timeline.is_of_calls ? "ns" : "ms");
     json_close(&json, '}');
