@@ -1,5 +1,6 @@
 sources += files(
   'counters/calibration.c', 'counters/call_tree.c', 'counters/counters.c', 'counters/harvest.c',
+  'counters/call_latency.c', 'counters/estimates.c', 'counters/harvest_lengths.c',
   'engine/attach.c', 'engine/cancellation.c', 'engine/engine.c', 'engine/faults.c',
   'engine/held_process.c', 'engine/patch_cache.c', 'engine/positions.c',
   'engine/process.c', 'engine/refusal.c', 'engine/region.c',

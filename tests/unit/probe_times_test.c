@@ -38,7 +38,7 @@ static void run_probes(bool has_full_tree, struct call_tree *out)
 {
     struct counter_settings settings = {.measures_time = true, .measures_cpu = true};
     struct calibration *const calibration = &settings.calibration;
-    assert_no_error(calibration_measure(calibration));
+    assert_no_error(calibration_measure(&runtime_timing, calibration));
     calibration->enter_cost = calibration->leave_cost =
         (int64_t)(OVERSTATED_COST_NS * calibration->ticks_per_ns);
     struct counter_file file = {1, memfd_create("counters", 0), .block_count = 1,

@@ -48,6 +48,11 @@ struct instruction {
 bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
                         struct instruction *out);
 
+enum flag_use { FLAGS_UNREAD, FLAGS_READ, FLAGS_REPLACED };
+
+/* Of the arithmetic flags. Replaced means all of them, with none read. In doubt they are read. */
+enum flag_use instruction_flag_use(const uint8_t *bytes, size_t size);
+
 /* Decodes several times faster by remembering what each run of prefixes, opcode and addressing
  * bytes has meant. The results are those of `instruction_decode`. All zeroes is an empty one. */
 struct instruction_cache {

@@ -46,7 +46,7 @@ void stub_write_probe_call(struct stub_writer *writer, uint64_t routine, uint32_
 uint64_t stub_probe_call_start(uint64_t return_address);
 uint64_t stub_probe_call_depth(const uint8_t *at_return);
 /* Adds one to the word at `offset` in the thread's block. */
-void stub_write_count(struct stub_writer *writer, uint32_t offset);
+void stub_write_count(struct stub_writer *writer, uint32_t offset, bool keeps_flags);
 
 /* The code of a system call that a tracer makes a thread do, and that then goes on at `resume`.
  * It takes at most DETOUR_SIZE bytes, and finds a struct detour_frame on the stack. */

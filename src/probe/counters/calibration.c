@@ -3,7 +3,7 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "probe/runtime/runtime.h"
+#include "probe/runtime/light.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -11,57 +11,91 @@
 enum { CALLS_IN_ROUND = 256, READING_ATTEMPTS = 8, LONGEST_SOURCE_LIST = 4096 };
 static const uint64_t DURATION_NS = 2 * NS_PER_MS;
 
-struct reading {
-    uint64_t ticks, ns;
-};
-
 /* Both clocks at once: the attempt that was disturbed least. */
-static struct reading read_clocks(void)
+struct clock_reading calibration_read_clocks(void)
 {
-    struct reading best = {0};
+    struct clock_reading best = {0};
     uint64_t shortest = UINT64_MAX;
     for (int i = 0; i < READING_ATTEMPTS; i++) {
         const uint64_t before = runtime_ticks(), ns = clock_now_ns(),
                        taken = runtime_ticks() - before;
         if (taken < shortest) {
             shortest = taken;
-            best = (struct reading){before + taken / 2, ns};
+            best = (struct clock_reading){before + taken / 2, ns};
         }
     }
     return best;
 }
 
 /* The fastest round counts: taking off too little does less harm than too much. */
-static void measure_round(uint8_t *block, struct calibration *out)
+static void measure_round(const struct runtime_routines *routines, uint8_t *block,
+                          struct calibration *out)
 {
     struct block_head *const head = (struct block_head *)block;
     struct block_node *const callee = (struct block_node *)(block + BLOCK_CONTEXTS);
     head->root.self = callee->self = 0;
     head->state.last = runtime_ticks();
-    runtime_exercise(CALLS_IN_ROUND);
+    routines->exercise(CALLS_IN_ROUND);
     out->enter_cost = MIN(out->enter_cost, head->root.self / CALLS_IN_ROUND);
     out->leave_cost = MIN(out->leave_cost, callee->self / CALLS_IN_ROUND);
 }
 
-struct error *calibration_measure(struct calibration *out)
+/* Light probes are measured as they run in a sample. The others take no notice. */
+static void stay_in_sample(uint8_t *block)
+{
+    *(struct light_state *)(block + LIGHT_STATE) = (struct light_state){.phase = PHASE_SAMPLING,
+                                                                        .calls_left = INT32_MAX,
+                                                                        .long_gap = INT64_MAX,
+                                                                        .trial_ticks = INT32_MAX};
+}
+
+static int64_t measure_skipping(const struct runtime_routines *routines, uint8_t *block)
+{
+    ((struct block_node *)(block + BLOCK_RECORDS))->pace = PACE_LIGHT;
+    ((struct light_state *)(block + LIGHT_STATE))->credit = INT32_MAX;
+    uint64_t least = UINT64_MAX;
+    for (int i = 0; i < READING_ATTEMPTS; i++) {
+        const uint64_t start = runtime_ticks();
+        routines->exercise(CALLS_IN_ROUND);
+        const uint64_t taken = runtime_ticks() - start;
+        least = MIN(least, taken);
+    }
+    return (int64_t)(least / CALLS_IN_ROUND);
+}
+
+struct error *calibration_measure(const struct runtime_routines *routines, struct calibration *out)
 {
     uint8_t *const block = mmap(NULL, BLOCK_SIZE, PROT_READ | PROT_WRITE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (block == MAP_FAILED || !thread_set_own_block(block))
         return error_errno(errno, "cannot try out the probes");
-    ((struct block_head *)block)->state = (struct block_state){
-        .stack_top = (uintptr_t)__builtin_frame_address(0), .gap_limit = INT64_MAX};
+    ((struct block_head *)block)->state =
+        (struct block_state){.stack_top = (uintptr_t)__builtin_frame_address(0),
+                             .gap_limit = INT64_MAX,
+                             .arena_next = LIGHT_ARENA};
     *out = (struct calibration){0, INT64_MAX, INT64_MAX};
-    runtime_exercise(1);
-    const struct reading start = read_clocks();
+    stay_in_sample(block);
+    routines->exercise(1);
+    const struct clock_reading start = calibration_read_clocks();
     for (int rounds = 0; rounds < READING_ATTEMPTS || clock_now_ns() - start.ns < DURATION_NS;
          rounds++)
-        measure_round(block, out);
-    const struct reading end = read_clocks();
+        measure_round(routines, block, out);
+    const struct clock_reading end = calibration_read_clocks();
     out->ticks_per_ns = (double)(end.ticks - start.ticks) / (double)(end.ns - start.ns);
+    out->origin = start;
+    out->skip_cost = measure_skipping(routines, block);
     thread_set_own_block(NULL);
     munmap(block, BLOCK_SIZE);
     return NULL;
+}
+
+uint64_t calibration_time_of(const struct calibration *calibration, struct clock_reading later,
+                             uint64_t ticks)
+{
+    const struct clock_reading origin = calibration->origin;
+    const double part = (double)(MIN(MAX(ticks, origin.ticks), later.ticks) - origin.ticks) /
+                        (double)MAX(later.ticks - origin.ticks, 1U);
+    return origin.ns + (uint64_t)(part * (double)(later.ns - origin.ns));
 }
 
 bool calibration_is_clock_steady(void)

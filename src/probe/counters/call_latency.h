@@ -44,5 +44,14 @@ struct call_latency {
     uint64_t min, max;        /* exact, if `count` is not 0 */
     uint64_t left;            /* how many of them were CALL_LEFT */
     uint64_t open;            /* calls that are not in the buckets, as they have not ended */
+    bool is_partial; /* a thread had no room for its calls, so the buckets are left empty */
     VECTOR(struct long_call) slowest; /* longest first; open calls compete too */
 };
+
+/* Whether a call of that length would be among the `limit` slowest. */
+bool call_latency_would_keep(const struct call_latency *latency, uint64_t length, uint32_t limit);
+/* For such a call. It takes over the callers. */
+void call_latency_keep(struct call_latency *latency, struct long_call call, uint32_t limit);
+/* Empties the histogram for good, as one that lacks calls would mislead. */
+void call_latency_spoil(struct call_latency *latency);
+void call_latency_deinit(struct call_latency *latency);

@@ -38,6 +38,8 @@ uint32_t call_tree_add(struct call_tree *tree, uint32_t parent, uint32_t counter
 void call_tree_deinit(struct call_tree *tree)
 {
     vector_deinit(&tree->contexts);
+    vector_for_each (record, &tree->records)
+        call_latency_deinit(&record->latency);
     vector_deinit(&tree->records);
     map_deinit(&tree->index);
 }

@@ -37,9 +37,12 @@ struct call_tree {
     VECTOR(struct call_record) records; /* by counter; may be short */
     struct map index;                   /* (parent, counter) -> 1 + index */
     double ticks_per_ns;                /* 0 if no time was measured */
+    int64_t doubtful; /* what a light run gave to callers, although calls that it skipped may have
+                         taken it */
     bool has_unplaced;
-    bool has_unreturned; /* some calls may have been ended early */
-    bool has_revived;    /* some calls are under an outer function in place of their caller */
+    bool lacks_lengths, lacks_slowest; /* of some counters, for which a thread had no room */
+    bool has_unreturned;               /* some calls may have been ended early */
+    bool has_revived; /* some calls are under an outer function in place of their caller */
 };
 
 #define CONTEXT_UNPLACED UINT32_MAX

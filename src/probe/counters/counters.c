@@ -1,6 +1,7 @@
 #include "probe/counters/counters.h"
 
 #include "base/file.h"
+#include "probe/runtime/light.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,12 +13,17 @@
 /* Leaving the CPU and coming back takes longer than this. */
 static const double SHORTEST_SWITCH_NS = 4000;
 
+/* A light function's calls are shorter than the first on average. A gap beyond the second is too
+ * rare to stand for others. */
+static const double SHORT_CALL_NS = 1000, LONG_GAP_NS = 200000;
+
 enum { FIRST_BLOCKS = 3 };
 
 const struct runtime_routines *counters_choose_routines(const struct counter_settings *settings)
 {
-    (void)settings;
-    return &runtime_timing;
+    if (settings->is_light)
+        return settings->measures_latency ? &runtime_light_latency : &runtime_light;
+    return settings->measures_latency ? &runtime_latency : &runtime_timing;
 }
 
 /* Under a limit on its address space, the target gives up a quarter at most. */
@@ -108,6 +114,17 @@ void counters_read(const struct counter_file *file, uint32_t block, uint64_t off
         memset(out, 0, size);
 }
 
+static bool write_light_state(const struct counter_file *file, uint32_t block)
+{
+    const struct calibration *const measured = &file->settings->calibration;
+    const struct light_state state = {
+        .long_gap = (int64_t)(LONG_GAP_NS * measured->ticks_per_ns),
+        .trial_ticks = (int64_t)(TRIAL_CALLS * SHORT_CALL_NS * measured->ticks_per_ns),
+        .skip_cost = measured->skip_cost};
+    return pwrite(file->fd, &state, sizeof state, counters_place(block, LIGHT_STATE)) ==
+           sizeof state;
+}
+
 uint32_t counters_take(struct counter_file *file, uint64_t stack_top)
 {
     const struct counter_settings *const settings = file->settings;
@@ -120,7 +137,13 @@ uint32_t counters_take(struct counter_file *file, uint64_t stack_top)
         state.gap_limit = (uint64_t)(SHORTEST_SWITCH_NS * measured->ticks_per_ns);
         state.ticks_per_ns = (uint64_t)ldexp(measured->ticks_per_ns, 32);
     }
+    if (settings->measures_latency) {
+        state.arena_next = settings->is_light ? LIGHT_ARENA : BLOCK_SPARE;
+        state.slowest_count = MIN(settings->slowest_count, SLOWEST_LIMIT);
+    }
     const uint32_t block = take_block(file);
+    if (settings->is_light && block != SPILL_BLOCK && !write_light_state(file, block))
+        return SPILL_BLOCK;
     return write_state(file, block, &state) ? block : SPILL_BLOCK;
 }
 

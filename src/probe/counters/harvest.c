@@ -1,35 +1,13 @@
 /* Reads a thread's block into the tree of all calls. */
+#include "probe/counters/harvest.h"
+
 #include "base/file.h"
-#include "probe/counters/counters.h"
 
 enum { RECORDS_AT_ONCE = 64 };
-
-/* A copy of a block's contexts, in which the target could have left anything. */
-struct harvest {
-    const struct counter_file *file;
-    uint32_t block, counter_count;
-    struct call_tree *tree;
-    struct block_state state;
-    struct block_node *contexts;
-    struct map ended; /* counter -> how many of its calls were still open */
-};
 
 static struct call_totals totals_of(const struct block_node *node)
 {
     return (struct call_totals){node->calls, node->self, node->off};
-}
-
-/* Each gives UINT32_MAX for an offset that is none. */
-static uint32_t counter_at(const struct harvest *harvest, uint64_t offset)
-{
-    const uint64_t counter = (offset - BLOCK_RECORDS) / NODE_SIZE;
-    return counter < harvest->counter_count ? (uint32_t)counter : UINT32_MAX;
-}
-
-static uint32_t context_at(const struct harvest *harvest, uint64_t offset)
-{
-    const uint64_t index = (offset - BLOCK_CONTEXTS) / NODE_SIZE;
-    return index < harvest->state.context_count ? (uint32_t)index : UINT32_MAX;
 }
 
 /* If the thread's CPU clock has gone with it, it is taken to have been waiting. */
@@ -80,6 +58,8 @@ static void end_open_calls(struct harvest *harvest, pid_t tid, uint64_t now)
     AUTO_FREE struct block_frame *frames = memory_zeroed(count, sizeof *frames);
     counters_read(harvest->file, harvest->block, BLOCK_FRAMES + FRAME_SIZE, frames,
                   count * FRAME_SIZE);
+    if (harvest->file->settings->measures_latency)
+        harvest_open_lengths(harvest, frames, count, now);
     charge_final_gap(harvest, frames[count - 1].context, tid, now);
     for (const struct block_frame *frame = frames; frame < frames + count; frame++) {
         const uint32_t counter = counter_at(harvest, frame->record);
@@ -101,19 +81,20 @@ static void add_contexts(const struct harvest *harvest)
     }
 }
 
-static void add_record(const struct harvest *harvest, uint32_t counter,
-                       const struct block_node *node)
+static void add_record(struct harvest *harvest, uint32_t counter, const struct block_node *node)
 {
-    if (node->calls)
+    if (node->calls || node->self > 0)
         call_tree_add(harvest->tree, CONTEXT_UNPLACED, counter, totals_of(node));
     if (node->untimed)
         call_tree_record(harvest->tree, counter)->untimed += node->untimed;
     if (node->inclusive)
         add_inclusive(harvest, counter, node->inclusive, node->inclusive_off);
+    if (harvest->file->settings->measures_latency)
+        harvest_lengths(harvest, counter, node);
 }
 
 /* Reads only the pages that the thread has touched. */
-static void add_records(const struct harvest *harvest)
+static void read_records(struct harvest *harvest)
 {
     const off_t base = counters_place(harvest->block, 0);
     struct block_node page[RECORDS_AT_ONCE];
@@ -124,7 +105,8 @@ static void add_records(const struct harvest *harvest)
             return;
         counters_read(harvest->file, harvest->block, (uint64_t)(place - base), page, sizeof page);
         for (uint32_t i = 0; i < MIN(COUNT_OF(page), harvest->counter_count - first); i++)
-            add_record(harvest, first + i, &page[i]);
+            if (page[i].calls || page[i].untimed || page[i].inclusive || page[i].lengths)
+                vector_push(&harvest->records, {first + i, page[i]});
     }
 }
 
@@ -134,18 +116,27 @@ void counters_harvest(struct counter_file *file, uint32_t block, pid_t tid, uint
     if (block == SPILL_BLOCK)
         return;
     tree->ticks_per_ns = file->settings->calibration.ticks_per_ns;
-    struct harvest harvest = {file, block, counter_count, tree};
+    struct harvest harvest = {file, block, counter_count, tree, .tid = tid};
     counters_read(file, block, offsetof(struct block_head, state), &harvest.state,
                   sizeof harvest.state);
     tree->has_revived |= harvest.state.revivals != 0;
     tree->has_unreturned |= harvest.state.asides > harvest.state.revivals;
+    tree->lacks_lengths |= harvest.state.lacks_lengths != 0;
+    tree->lacks_slowest |= harvest.state.lacks_slowest != 0;
     const size_t count = harvest.state.context_count =
         MIN(harvest.state.context_count, CONTEXT_LIMIT);
     AUTO_FREE struct block_node *contexts = harvest.contexts = memory_zeroed(count + 1, NODE_SIZE);
     counters_read(file, block, BLOCK_CONTEXTS, contexts, count * NODE_SIZE);
+    if (file->settings->is_light)
+        harvest_pool_final_gap(&harvest, now);
     end_open_calls(&harvest, tid, now);
+    read_records(&harvest);
+    if (file->settings->is_light)
+        harvest_estimate(&harvest);
     add_contexts(&harvest);
-    add_records(&harvest);
+    vector_for_each (record, &harvest.records)
+        add_record(&harvest, record->counter, &record->node);
+    vector_deinit(&harvest.records);
     map_deinit(&harvest.ended);
     counters_give_back(file, block);
 }

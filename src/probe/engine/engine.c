@@ -327,7 +327,8 @@ static struct error *start(struct probe_engine *engine)
 {
     const struct probe_options *const options = &engine->options;
     if (options->measures_time)
-        TRY(calibration_measure(&engine->settings.calibration));
+        TRY(calibration_measure(counters_choose_routines(&engine->settings),
+                                &engine->settings.calibration));
     if (options->measures_time && !calibration_is_clock_steady())
         engine_warn(
             engine,
@@ -380,6 +381,19 @@ static void retire_all(struct probe_engine *engine)
     }
 }
 
+static void warn_of_doubtful_time(struct probe_engine *engine)
+{
+    const double NOTABLE_SHARE = 0.02;
+    const struct call_tree *const tree = &engine->result.tree;
+    const double ns = tree->doubtful > 0 ? (double)tree->doubtful / tree->ticks_per_ns : 0;
+    if (ns > NOTABLE_SHARE * (double)engine->result.elapsed_ns)
+        engine_warn(
+            engine,
+            "%.1f ms passed in long stretches among calls that --light did not time. That time "
+            "stands under their callers, but may be that of a function whose times are estimated.",
+            ns / (double)NS_PER_MS);
+}
+
 static void finish(struct probe_engine *engine)
 {
     struct tracer *const tracer = &engine->tracer;
@@ -392,6 +406,13 @@ static void finish(struct probe_engine *engine)
         engine_warn(engine, "A signal's or a coroutine's stack lies within a thread's own. Some "
                             "calls are therefore under an outer function in place of their caller, "
                             "and some self time is too.");
+    warn_of_doubtful_time(engine);
+    if (engine->result.tree.lacks_lengths)
+        engine_warn(engine, "A thread called more functions than it has histograms for, so some "
+                            "have no percentiles. Probe fewer functions.");
+    if (engine->result.tree.lacks_slowest)
+        engine_warn(engine, "A thread had no room for the slowest calls of every function. Ask "
+                            "for fewer calls, or probe fewer functions.");
     if (engine->result.tree.has_unreturned)
         engine_warn(engine,
                     "Some calls were ended by one higher on the stack, and never returned. "

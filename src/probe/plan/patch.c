@@ -20,11 +20,41 @@ static void note_outward(struct builder *builder, uint64_t end)
     vector_push(&builder->patch->outward, (uint32_t)(end - builder->patch->stubs.address));
 }
 
+/* Whether the code from `address` on surely replaces the flags before it reads any. */
+static bool are_flags_dead(const struct code_map *map, uint64_t address)
+{
+    enum { FURTHEST = 24 }; /* instructions */
+    struct instruction instruction;
+    for (int i = 0; i < FURTHEST && code_map_decode(map, address, &instruction); i++) {
+        const enum flag_use use =
+            instruction_flag_use(code_map_bytes(map, address).at, instruction.length);
+        if (use != FLAGS_UNREAD)
+            return use == FLAGS_REPLACED;
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_JUMP &&
+            instruction.flow != FLOW_CALL)
+            return false;
+        address = instruction.flow == FLOW_NEXT ? address + instruction.length : instruction.target;
+    }
+    return false;
+}
+
+/* Most sets of routines have only one for entering, and are spared the search. */
+static bool may_change_flags(const struct builder *builder, const struct action *action)
+{
+    const struct runtime_routines *const routines = builder->patch->routines;
+    const bool would_gain =
+        action->kind == ACTION_COUNT ||
+        (action->kind == ACTION_ENTER && routines->enter != routines->enter_without_flags);
+    return would_gain && action->time != ON_PASSING &&
+           are_flags_dead(builder->plan->map, action->address);
+}
+
 static void write_action(struct builder *builder, const struct action *action, int32_t pushed)
 {
     const struct runtime_routines *const chosen = builder->patch->routines;
+    const bool keeps_flags = !may_change_flags(builder, action);
     const uint8_t *const routines[] = {
-        [ACTION_ENTER] = chosen->enter,
+        [ACTION_ENTER] = keeps_flags ? chosen->enter : chosen->enter_without_flags,
         [ACTION_COUNT] = chosen->count,
         [ACTION_LEAVE] = chosen->leave,
         [ACTION_LEAVE_BY_JUMP] = chosen->leave_by_jump ?: chosen->leave,
@@ -33,7 +63,7 @@ static void write_action(struct builder *builder, const struct action *action, i
     struct stub_writer *const stubs = &builder->patch->stubs;
     const uint32_t record = block_record_offset(action->counter);
     if (action->kind == ACTION_COUNT && !chosen->count)
-        stub_write_count(stubs, record + NODE_UNTIMED);
+        stub_write_count(stubs, record + NODE_UNTIMED, keeps_flags);
     else
         stub_write_probe_call(stubs, stubs->address + runtime_offset(routines[action->kind]),
                               action->kind == ACTION_ENTER || action->kind == ACTION_COUNT ? record

@@ -264,11 +264,13 @@ static int compare_windows(const void *left, const void *right)
     return COMPARE(a->start, b->start);
 }
 
-/* At one instruction, a call ends before the next one starts, unless it is the same call. */
+/* At one instruction, a call ends before the next one starts, unless it is the same call.
+ * A call that returns there does so before any that were left are ended. */
 static int compare_actions(const void *left, const void *right)
 {
     const struct action *const a = left, *const b = right;
-    return COMPARE(a->address, b->address) ?: COMPARE(a->time, b->time)
+    const int by_height = a->time == ON_REACHING ? COMPARE(a->stack_offset, b->stack_offset) : 0;
+    return COMPARE(a->address, b->address) ?: COMPARE(a->time, b->time) ?: by_height
                                            ?: COMPARE(b->kind, a->kind);
 }
 

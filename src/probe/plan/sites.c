@@ -252,8 +252,9 @@ void sites_add_recoveries(struct plan *plan)
         if (setjmps.count && flow_is_call(transfer->flow) &&
             map_find(&setjmps, code_map_slot_of(map, transfer) ?: transfer->target))
             map_insert(&places, transfer->address + transfer->length);
+    /* A word higher than a return would be, which tells the calls that they have been left. */
     map_for_each (place, &places)
-        add_recovery(plan, place->key);
+        plan_add(plan, (struct action){place->key, ON_REACHING, ACTION_RECOVER});
     map_deinit(&places);
     map_deinit(&setjmps);
 }

@@ -22,8 +22,8 @@
 #define BLOCK_RECORDS 0x800000
 #define BLOCK_SIZE (BLOCK_RECORDS + RECORD_LIMIT * NODE_SIZE)
 
-/* Probes that keep more than times have the upper half of the records for it. */
-#define RECORDS_BELOW_SPARE (RECORD_LIMIT / 2)
+/* Probes that keep more than times have the upper three quarters of the records for it. */
+#define RECORDS_BELOW_SPARE (RECORD_LIMIT / 4)
 #define BLOCK_SPARE (BLOCK_RECORDS + RECORDS_BELOW_SPARE * NODE_SIZE)
 #define SPARE_SIZE (BLOCK_SIZE - BLOCK_SPARE)
 
@@ -36,6 +36,8 @@
 #define NODE_RECORD 24
 #define NODE_PARENT 28
 #define NODE_NEXT 32
+#define NODE_LENGTHS NODE_PARENT
+#define NODE_PACE NODE_NEXT
 #define NODE_DEPTH 36
 #define NODE_UNTIMED 40
 #define NODE_INCLUSIVE 48
@@ -71,8 +73,15 @@ struct block_node {
     int64_t self;
     int64_t off; /* the part of `self` that was spent off the CPU */
     uint64_t calls;
-    uint32_t record, parent;
-    uint32_t next;  /* in its bucket; always an older context */
+    uint32_t record;
+    union {
+        uint32_t parent;
+        uint32_t lengths; /* of a record: see lengths.h */
+    };
+    union {
+        uint32_t next; /* in its bucket; always an older context */
+        uint32_t pace; /* of a record: see light.h */
+    };
     uint32_t depth; /* of a context in the tree; for a record, how many of its calls are open */
     /* Only in a record: */
     uint64_t untimed;                 /* calls that were just counted */
@@ -91,6 +100,7 @@ struct block_frame {
 struct block_aside {
     struct block_frame frame;
     int64_t inclusive, inclusive_off;
+    uint64_t length; /* 1 + what went into its histogram; 0 if nothing did */
 };
 
 struct block_state {
@@ -108,6 +118,9 @@ struct block_state {
     uint64_t asides, revivals;  /* how often calls were set aside, and turned out to be open */
     uint64_t ticks_per_ns;      /* times 2^32; 0 unless CPU time is measured */
     uint64_t synced_at, synced_cpu_ns; /* the ticks and the thread's CPU clock at one moment */
+    uint32_t arena_next;    /* where the next histogram goes; 0 unless lengths are kept */
+    uint32_t slowest_count; /* how many calls to keep of each counter */
+    uint32_t lacks_lengths, lacks_slowest; /* as the arena was full */
 };
 
 struct block_head {
@@ -135,6 +148,11 @@ _Static_assert(sizeof(struct block_node) == NODE_SIZE && sizeof(struct block_fra
 static inline uint32_t block_record_offset(uint32_t counter)
 {
     return BLOCK_RECORDS + counter * NODE_SIZE;
+}
+
+static inline __attribute__((always_inline)) uint32_t block_bucket(uint32_t record, uint32_t parent)
+{
+    return (parent * CONTEXT_HASH_PARENT + record) * CONTEXT_HASH_MIX >> (32 - BUCKET_BITS);
 }
 
 /* How much of the last `gap` ticks was off the CPU, given how both clocks moved since the sync. */

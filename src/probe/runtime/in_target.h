@@ -9,3 +9,12 @@
 #define STATE IN_BLOCK(struct block_state, offsetof(struct block_head, state))
 #define NODE(offset) IN_BLOCK(struct block_node, offset)
 #define FRAME(offset) IN_BLOCK(struct block_frame, BLOCK_FRAMES + (offset))
+#define ASIDE(index) (IN_BLOCK(struct block_aside, BLOCK_ASIDE) + (index) % ASIDE_LIMIT)
+
+/* A new child of `parent`, or the record itself if the tree is full. */
+IN_RUNTIME uint32_t runtime_add_context(uint32_t record, uint32_t parent);
+/* Adds the call in that frame, which ends now, to its counter's lengths. `weight` is how many calls
+ * it stands for, or 0 if it has not returned but was left. */
+IN_RUNTIME void runtime_add_length(uint32_t frame, uint32_t weight);
+/* Takes that back for a call which was set aside, and has turned out to be open. */
+IN_RUNTIME void runtime_retract_length(uint32_t aside);

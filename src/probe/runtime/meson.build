@@ -1,6 +1,7 @@
 # This code is copied into the target, so nothing in it may refer to anything outside its section.
-runtime = static_library('probe_runtime', 'probes.S', 'revival.c', 'slow_paths.c',
-  'tracing.c', 'tracing_probes.S',
+runtime = static_library('probe_runtime', 'latency_probes.S', 'lengths.c',
+  'light.c', 'light_probes.S',
+  'probes.S', 'revival.c', 'slow_paths.c', 'tracing.c', 'tracing_probes.S',
   include_directories: includes,
   c_args: ['-O2', '-ffreestanding', '-mgeneral-regs-only', '-mno-red-zone', '-fno-jump-tables',
            '-fno-stack-protector', '-fno-sanitize=all', '-fno-profile-arcs', '-fno-lto',

@@ -58,20 +58,4 @@ runtime_notified:
     pop %r10
     RESTORE_AND_RETURN
 
-    .text
-    .globl runtime_exercise
-    .type runtime_exercise, @function
-runtime_exercise:
-    call .Lprobed
-    dec %rdi
-    jnz runtime_exercise
-    ret
-.Lprobed:
-    push $BLOCK_RECORDS
-    call runtime_timing_enter
-    call runtime_timing_leave
-    lea 8(%rsp), %rsp
-    ret
-    .size runtime_exercise, . - runtime_exercise
-
     .section .note.GNU-stack, "", @progbits

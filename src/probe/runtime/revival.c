@@ -6,8 +6,6 @@
  * and at such an exit their ending is undone. */
 #include "probe/runtime/in_target.h"
 
-#define ASIDE(index) (IN_BLOCK(struct block_aside, BLOCK_ASIDE) + (index) % ASIDE_LIMIT)
-
 /* Calls further down are taken to be on another stack, where they end as it is left. */
 enum { OWN_STACK_SIZE = 7 << 20 };
 /* No stack can be in use with less than this left, as a probe needs it. */
@@ -55,6 +53,7 @@ void runtime_set_aside(uint64_t height, uint32_t top)
         copy_frame(&ASIDE(count)->frame, FRAME(at));
         ASIDE(count)->inclusive = NODE(FRAME(at)->record)->inclusive;
         ASIDE(count)->inclusive_off = NODE(FRAME(at)->record)->inclusive_off;
+        ASIDE(count)->length = 0;
     }
     STATE->aside_count = count;
     STATE->aside_parent = parent;
@@ -64,6 +63,8 @@ void runtime_set_aside(uint64_t height, uint32_t top)
 INLINE void end_call(uint32_t at)
 {
     const uint32_t record = FRAME(at)->record;
+    if (STATE->arena_next)
+        runtime_add_length(at, 0);
     if (--NODE(record)->depth)
         return;
     NODE(record)->inclusive += STATE->clock - FRAME(at)->clock;
@@ -91,6 +92,7 @@ INLINE int revive(uint64_t height, uint32_t top)
         const uint32_t record = ASIDE(i)->frame.record;
         top += FRAME_SIZE;
         copy_frame(FRAME(top), &ASIDE(i)->frame);
+        runtime_retract_length(i);
         if (NODE(record)->depth++)
             continue;
         NODE(record)->inclusive = ASIDE(i)->inclusive;

@@ -19,20 +19,22 @@ extern const uint8_t runtime_end[] __asm__("__stop_profkit_runtime");
 
 /* The routines that the stubs of one run call. timed_probes.inc makes them. */
 struct runtime_routines {
-    const uint8_t *enter, *leave, *recover;
+    const uint8_t *enter;
+    const uint8_t *enter_without_flags; /* may change them */
+    const uint8_t *leave, *recover;
     /* Between these, `enter` has saved the registers and only marked itself as busy. */
     const uint8_t *entry_begun, *entry_first_change;
     /* May be NULL: for an exit that is no return, and for a call that is only counted. */
     const uint8_t *leave_by_jump, *count;
+    /* Calls a probed, empty function `count` times, under the calling thread's own GS. */
+    void (*exercise)(uint64_t count);
 };
 
-extern const struct runtime_routines runtime_timing;
+extern const struct runtime_routines runtime_timing, runtime_latency, runtime_light,
+    runtime_light_latency;
 
 /* The routine that stops a thread, and where the thread stands when its notification arrives. */
 extern const uint8_t runtime_notify[], runtime_notified[];
-
-/* Calls a probed, empty function `count` times, under the calling thread's own GS. */
-void runtime_exercise(uint64_t count);
 
 static inline uint64_t runtime_offset(const uint8_t *label)
 {

@@ -7,7 +7,6 @@
 /* Asking the kernel the time never takes this long, unless it gives the CPU to another thread. */
 enum { LONGEST_QUESTION_NS = 20000 };
 
-IN_RUNTIME uint32_t runtime_add_context(uint32_t record, uint32_t parent);
 IN_RUNTIME uint64_t runtime_weigh_gap(uint64_t gap, uint32_t context);
 
 uint32_t runtime_add_context(uint32_t record, uint32_t parent)
@@ -16,16 +15,15 @@ uint32_t runtime_add_context(uint32_t record, uint32_t parent)
     if (index >= CONTEXT_LIMIT)
         return record;
     const uint32_t context = BLOCK_CONTEXTS + index * NODE_SIZE;
-    const uint32_t hash = (parent * CONTEXT_HASH_PARENT + record) * CONTEXT_HASH_MIX;
     volatile uint32_t __seg_gs *const bucket =
-        IN_BLOCK(uint32_t, BLOCK_BUCKETS) + (hash >> (32 - BUCKET_BITS));
+        IN_BLOCK(uint32_t, BLOCK_BUCKETS) + block_bucket(record, parent);
     NODE(context)->record = record;
     NODE(context)->parent = parent;
     NODE(context)->depth = NODE(parent)->depth + 1;
     NODE(context)->next = *bucket;
     STATE->context_count = index + 1;
     *bucket = context;
-    NODE(record)->next = 0; /* takes the page fault now */
+    NODE(record)->record = 0; /* takes the page fault now */
     STATE->last = runtime_ticks();
     return context;
 }

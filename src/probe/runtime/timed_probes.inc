@@ -11,7 +11,7 @@
 /* A probe that much deeper than a later one was left by a longjmp out of a signal handler. */
 #define ABANDONED_WITHIN 0x10000
 
-/* In: rsi the top frame. Out: rax the thread's clock, ecx the top frame's context.
+/* In: rsi the top frame. Out: rax the thread's clock, rdx its step, ecx the frame's context.
  * A probe may run faster than it did when its cost was measured. The clock must still never go
  * back, or a caller's time could be less than its callee's. */
 .macro CHARGE cost, name
@@ -28,9 +28,10 @@ EXPORT \name\()_first_change
 .L\name\()_charged:
     xor %edx, %edx
     sub %gs:\cost, %rax
-    cmovl %rdx, %rax
-    add %rax, %gs:NODE_SELF(%rcx)
-    add %gs:STATE_CLOCK, %rax
+    cmovge %rax, %rdx
+    add %rdx, %gs:NODE_SELF(%rcx)
+    mov %gs:STATE_CLOCK, %rax
+    add %rdx, %rax
     mov %rax, %gs:STATE_CLOCK
 .endm
 
@@ -69,9 +70,13 @@ EXPORT \name\()_first_change
     jb \resume
 .endm
 
-.macro ENTRY_PROBE name, on_entry, on_end, on_untimed
+.macro ENTRY_PROBE name, on_entry, on_end, on_untimed, before, on_gap
     .balign 64
 EXPORT \name\()_enter
+    \before \name, enter
+    .ifndef \name\()_enter_without_flags
+EXPORT \name\()_enter_without_flags
+    .endif
     SAVE
     cmpq $0, %gs:STATE_BUSY
     jne .L\name\()_enter_while_busy
@@ -79,6 +84,7 @@ EXPORT \name\()_entry_begun
     mov %rsp, %gs:STATE_BUSY
     mov %gs:STATE_TOP, %esi
     CHARGE STATE_ENTER_COST, \name\()_entry
+    \on_gap enter
     mov %gs:STATE_STACK_TOP, %rdi
     sub %rsp, %rdi
     cmp %rdi, %gs:FRAME_HEIGHT(%rsi)
@@ -168,9 +174,10 @@ EXPORT \name\()_entry_begun
 .endm
 
 /* `event` is leave or recover. */
-.macro EXIT_PROBE name, event, on_end
+.macro EXIT_PROBE name, event, on_end, before=NO_HOOK, on_exit=NO_HOOK, on_gap=NO_HOOK
     .balign 64
 EXPORT \name
+    \before \name, \event
     SAVE
     cmpq $0, %gs:STATE_BUSY
     jne .L\name\()_while_busy
@@ -179,6 +186,7 @@ EXPORT \name
     mov %gs:STATE_TOP, %esi
     mov %gs:STATE_STACK_TOP, %rdi
     sub %rsp, %rdi
+    \on_exit
     .ifc \event, leave
     lea 1(%rdi), %rax
     cmp %rax, %gs:FRAME_HEIGHT(%rsi)
@@ -189,6 +197,7 @@ EXPORT \name
     .endif
 .L\name\()_end_calls:
     CHARGE STATE_LEAVE_COST, \name
+    \on_gap \event
     END_CALLS \on_end, \event
 .L\name\()_left:
     movq $0, %gs:STATE_BUSY
@@ -213,7 +222,7 @@ EXPORT \name
     RESTORE_AND_RETURN
 .endm
 
-.macro NO_HOOK event
+.macro NO_HOOK arguments:vararg
 .endm
 
 /* Makes the routines of a struct runtime_routines called `name`. Each hook is a macro, which runs
@@ -224,18 +233,36 @@ EXPORT \name
  *              leave or recover. If the frame's height is above rdi + 1, or EVENT is enter, the
  *              call has not returned but was left. It may change rcx and rdx.
  * on_untimed   A call with the record edi is only counted, as it is too deep or its signal has
- *              interrupted a probe. It may change what SAVE has saved. */
-.macro TIMED_PROBES name, on_entry=NO_HOOK, on_end=NO_HOOK, on_untimed=NO_HOOK, leave_by_jump=0, count=0
+ *              interrupted a probe. It may change what SAVE has saved.
+ * on_exit      An exit at the height rdi begins; no clock has been read. It may change rax and rdx.
+ * on_gap EVENT CHARGE has run. It may change rdx, and must leave the rest as CHARGE would.
+ *
+ * `before NAME, EVENT` is different: it comes before SAVE, and may return from the probe. */
+.macro TIMED_PROBES name, on_entry=NO_HOOK, on_end=NO_HOOK, on_untimed=NO_HOOK, \
+                    on_exit=NO_HOOK, on_gap=NO_HOOK, before=NO_HOOK, leave_by_jump=0, count=0
     .section profkit_runtime, "ax", @progbits
-    ENTRY_PROBE \name, \on_entry, \on_end, \on_untimed
-    EXIT_PROBE \name\()_leave, leave, \on_end
-    EXIT_PROBE \name\()_recover, recover, \on_end
+    ENTRY_PROBE \name, \on_entry, \on_end, \on_untimed, \before, \on_gap
+    EXIT_PROBE \name\()_leave, leave, \on_end, \before, \on_exit, \on_gap
+    EXIT_PROBE \name\()_recover, recover, \on_end, \before, \on_exit, \on_gap
+
+    .pushsection .text
+\name\()_exercise:
+    call 1f
+    dec %rdi
+    jnz \name\()_exercise
+    ret
+1:  push $BLOCK_RECORDS
+    call \name\()_enter
+    call \name\()_leave
+    lea 8(%rsp), %rsp
+    ret
+    .popsection
 
     .pushsection .data.rel.ro, "aw"
     .balign 8
 EXPORT \name
-    .quad \name\()_enter, \name\()_leave, \name\()_recover
+    .quad \name\()_enter, \name\()_enter_without_flags, \name\()_leave, \name\()_recover
     .quad \name\()_entry_begun, \name\()_entry_first_change
-    .quad \leave_by_jump, \count
+    .quad \leave_by_jump, \count, \name\()_exercise
     .popsection
 .endm

@@ -218,3 +218,27 @@ void instruction_cache_deinit(struct instruction_cache *cache)
     vector_deinit(&cache->branches);
     vector_deinit(&cache->forms);
 }
+
+enum flag_use instruction_flag_use(const uint8_t *bytes, size_t size)
+{
+    ZydisDecodedInstruction info;
+    if (!decoder_decode_head(bytes, size, &info) || (info.cpu_flags && info.cpu_flags->tested))
+        return FLAGS_READ;
+    switch (info.mnemonic) {
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_CMP:
+    case ZYDIS_MNEMONIC_NEG:
+    case ZYDIS_MNEMONIC_OR:
+    case ZYDIS_MNEMONIC_SUB:
+    case ZYDIS_MNEMONIC_TEST:
+    case ZYDIS_MNEMONIC_XOR:
+        return FLAGS_REPLACED;
+    case ZYDIS_MNEMONIC_RCL: /* these read the carry as they change it */
+    case ZYDIS_MNEMONIC_RCR:
+    case ZYDIS_MNEMONIC_CMC:
+        return FLAGS_READ;
+    default:
+        return FLAGS_UNREAD;
+    }
+}

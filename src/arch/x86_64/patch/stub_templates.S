@@ -53,6 +53,7 @@ LABEL template_count
     push %rax
     lahf
     seto %al
+LABEL template_increment
     incq %gs:FIELD
 LABEL template_count_field
     add $0x7f, %al

@@ -5,9 +5,9 @@
 
 extern const uint8_t template_move_stack[], template_push[], template_call[], template_jump[],
     template_jump_through[], template_branch[], template_hop[], template_harmless_prefix[],
-    template_count[], template_count_field[], template_detour[], template_detour_end[],
-    template_harmless_prefix_end[], template_imitation[], template_imitation_field[],
-    template_imitation_end[];
+    template_count[], template_increment[], template_count_field[], template_detour[],
+    template_detour_end[], template_harmless_prefix_end[], template_imitation[],
+    template_imitation_field[], template_imitation_end[];
 
 enum { LARGEST_STACK_OFFSET = 32 };
 
@@ -157,10 +157,12 @@ uint64_t stub_probe_call_depth(const uint8_t *at_return)
     return depth;
 }
 
-void stub_write_count(struct stub_writer *writer, uint32_t offset)
+void stub_write_count(struct stub_writer *writer, uint32_t offset, bool keeps_flags)
 {
-    write_with_field(writer, template_count, template_count_field, offset);
-    write_template(writer, template_count_field, template_detour);
+    write_with_field(writer, keeps_flags ? template_count : template_increment,
+                     template_count_field, offset);
+    if (keeps_flags)
+        write_template(writer, template_count_field, template_detour);
 }
 
 void stub_write_detour(struct stub_writer *writer, uint64_t resume)

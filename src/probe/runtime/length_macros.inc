@@ -1,0 +1,68 @@
+/* The hooks of TIMED_PROBES that keep the lengths of calls. */
+#pragma once
+
+#include "probe/runtime/lengths.h"
+#include "probe/runtime/timed_probes.inc"
+
+.macro START_LENGTH
+    mov %gs:STATE_LAST, %rax
+    mov %rax, %gs:FRAME_START(%rsi)
+.endm
+
+/* An `on_end`. The short way is for a call that has returned, is no new extreme, and whose bucket
+ * exists. */
+.macro END_LENGTH event, weight=$1
+    push %rax
+    push %rbx
+    .ifnc \event, enter
+    lea 1(%rdi), %rax
+    cmp %rax, %gs:FRAME_HEIGHT(%rsi)
+    jne .Lleft\@
+    mov %gs:NODE_LENGTHS(%rcx), %ebx
+    test %ebx, %ebx
+    jz .Llong_way\@
+    xor %edx, %edx
+    mov %gs:STATE_LAST, %rax
+    sub %gs:FRAME_START(%rsi), %rax
+    sub %gs:STATE_LEAVE_COST, %rax
+    cmovl %rdx, %rax
+    cmp %gs:LENGTHS_THRESHOLD(%rbx), %rax
+    jae .Llong_way\@
+    cmp %gs:LENGTHS_MIN(%rbx), %rax
+    jb .Llong_way\@
+    mov %rax, %rdx
+    or $LENGTH_STEPS, %rdx
+    bsr %rdx, %rcx
+    sub $LENGTH_STEP_BITS, %ecx
+    mov %rax, %rdx
+    shr %cl, %rdx
+    cmp $LENGTH_STEPS, %edx
+    sbb $-1, %ecx
+    mov %gs:LENGTHS_ROWS(%rbx, %rcx, 4), %ecx
+    test %ecx, %ecx
+    jz .Llong_way\@
+    and $LENGTH_STEPS - 1, %edx
+    lea (%rcx, %rdx, 8), %ecx
+    mov \weight, %edx
+    add %rdx, %gs:(%rcx)
+    imul %rdx, %rax
+    add %rax, %gs:LENGTHS_SUM(%rbx)
+
+    .subsection 1
+.Llong_way\@:
+    mov \weight, %ebx
+    jmp .Ladd\@
+.Lleft\@:
+    .endif
+    xor %ebx, %ebx
+.Ladd\@:
+    mov %rsi, %rax
+    CALL_C runtime_add_length, %rax, %rbx
+    .ifnc \event, enter
+    jmp .Ladded\@
+    .subsection 0
+    .endif
+.Ladded\@:
+    pop %rbx
+    pop %rax
+.endm
