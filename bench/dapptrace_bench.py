@@ -39,10 +39,11 @@ def bench_calls(directory: Path) -> Iterator[Row]:
 def bench_min(directory: Path) -> Iterator[Row]:
     program = compile_program(directory, SOURCE)
     plain = ns_per_call(directory, program)
-    timed = ns_per_call(directory, PROFKIT, "dappprof", "-e", program) - plain
-    yield Row("added to a quick call, --min 1ms",
-              ns_per_call(directory, *TRACE, "--min", "1ms", program) - plain, "ns", "dappprof -e",
-              timed, ratio_at_most=1.15)
+    turns = [(ns_per_call(directory, *TRACE, "--min", "1ms", program),
+              ns_per_call(directory, PROFKIT, "dappprof", "-e", program)) for _ in range(3)]
+    traced, timed = (min(times) - plain for times in zip(*turns))
+    yield Row("added to a quick call, --min 1ms", traced, "ns", "dappprof -e", timed,
+              ratio_at_most=1.15)
 
 
 def bench_flood(directory: Path) -> Iterator[Row]:

@@ -19,7 +19,8 @@ BUILDS = {
     "stripped": ["g++", "-s", "-fno-omit-frame-pointer", "-fno-plt"],
 }
 TOOLS = {"sample": ["sample", "-file", "/dev/null"], "dappprof": ["dappprof", "-ceoT", "-ulibc"],
-         "perfcnt": ["perfcnt"], "dprof": ["dprof"]}
+         "perfcnt": ["perfcnt"], "dprof": ["dprof"],
+         "dapptrace": ["dapptrace", "-c"]}
 
 
 def go_image() -> bytes:
@@ -63,6 +64,14 @@ def profiles(profkit: Path, scratch: Path) -> dict[str, bytes]:
     return found
 
 
+def trace_rings() -> dict[str, bytes]:
+    def record(kind: int, counter: int, depth: int) -> bytes:
+        return struct.pack("<5Q", 5 | kind << 16 | (counter << 17 | depth) << 24, 100, 1, 2, 3)
+
+    return {"calls": record(1, 0, 1) + record(1, 1, 3) + record(3, 2, 4) + record(6, 1, 3)
+            + record(4, 0, 1)}
+
+
 def perf_records() -> dict[str, bytes]:
     def record(kind: int, body: bytes) -> bytes:
         body += struct.pack("<2IQ", 7, 7, 1000)
@@ -93,7 +102,7 @@ def main(profkit: Path, directory: Path) -> None:
     binaries = images(scratch)
     seeds = {"image": binaries, "unwind": binaries, "patch_plan": binaries,
              "profile": profiles(profkit, scratch), "perf_record": perf_records(),
-             "perf_data": recordings()}
+             "perf_data": recordings(), "trace_ring": trace_rings()}
     for fuzzer, inputs in seeds.items():
         (directory / fuzzer).mkdir(exist_ok=True)
         for name, data in inputs.items():

@@ -2,6 +2,7 @@ foreach name : [
   'image', 'jit_map', 'patch_plan', 'perf_record', 'placement', 'proc_text', 'profile', 'summary',
   'unwind',
   'folded', 'perf_data',
+  'trace_ring',
 ]
   executable(name + '_fuzzer', name + '_fuzzer.c', dependencies: core,
     link_args: '-fsanitize=fuzzer', build_by_default: false)

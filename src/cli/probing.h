@@ -1,4 +1,4 @@
-/* What the command lines of dappprof and perfcnt share. */
+/* What the command lines of dappprof, dapptrace and perfcnt share. */
 #pragma once
 
 #include "cli/outputs.h"

@@ -171,7 +171,8 @@ static struct error *read_one(const struct settings *settings, enum format forma
     const bool has_slices = format == FORMAT_TRACE && (*out)->latency.slowest_count;
     if (!error &&
         (settings->filter.holders || (formats[format].timeline == TIMELINE_NEEDED && !has_slices)))
-        error = timeline_require(*out, settings->filter.holders ? "--holders" : wish);
+        error = (format == FORMAT_TRACE ? timeline_require : timeline_require_samples)(
+            *out, settings->filter.holders ? "--holders" : wish);
     if (formats[format].timeline == TIMELINE_UNUSED && !settings->filter.holders && !settings->html)
         timeline_deinit(&(*out)->timeline);
     if (settings->no_args)

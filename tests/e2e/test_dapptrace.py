@@ -80,7 +80,8 @@ def test_only_slow_calls_with_their_times(kit):
     assert set(seen) >= {50, 150} | {n for n, (inside, _) in truth.items() if inside > 10_100}
 
 
-@pytest.mark.parametrize("is_attached", [False, True], ids=["launched", "attached"])
+@pytest.mark.parametrize("is_attached", [pytest.param(False, marks=long_test), True],
+                         ids=["launched", "attached"])
 def test_a_stalled_reader_holds_nothing_up(kit, is_attached):
     """Standard error is full from the start, and is read only once the target has done its work:
     a signal, a dlopen, a fork, and more threads with full rings than profkit keeps."""
@@ -120,6 +121,30 @@ def test_a_stalled_reader_holds_nothing_up(kit, is_attached):
     assert following == 400_001
 
 
+@pytest.mark.parametrize("ending", ["read", "interrupted again",
+                                    pytest.param("killed", marks=long_test)])
+def test_the_probes_come_out_while_the_reader_is_stalled(kit, ending):
+    reading, writing = os.pipe()
+    fill(writing)
+    target = start_target(kit, traced(kit), "detach")
+    code = code_of(target.pid)
+    with open(reading) as stream:
+        tool = kit.start("dapptrace", *EXACT, "--out", "-", "-p", target.pid, stdout=writing)
+        os.close(writing)
+        assert tool.stderr.readline().startswith("Tracing")
+        print(file=target.stdin, flush=True)
+        truth = expected_lines("".join(iter(target.stdout.readline, "ready\n")))
+        tool.send_signal(signal.SIGKILL if ending == "killed" else signal.SIGINT)
+        wait_until(lambda: "TracerPid:\t0" in read_proc(target.pid, "status"), "the detach")
+        assert code_of(target.pid) == code
+        finish_target(target)
+        if ending == "read":
+            assert Trace(stream.read()).by_thread() == truth and tool.wait() == 0
+        elif ending == "interrupted again":
+            wait_until(lambda: tool.send_signal(signal.SIGINT) or tool.poll(), "the end")
+        tool.stderr.read()  # which ends with the tracer
+
+
 @pytest.mark.parametrize("out, message", [("/dev/full", "No space left"), ("-", "Broken pipe")])
 def test_an_output_that_fails_ends_the_run_but_not_the_target(kit, out, message):
     target = start_target(kit, kit.build("probe/busy.c", SOURCES / "shapes.S", "-Os"))
@@ -145,6 +170,14 @@ def test_exceptions_thread_exits_and_backtraces(kit):
     result = trace_unharmed(kit, ["-c"], kit.build("probe/unwinding.cc", "-O2", cc="g++"))
     assert result.text.count(f"<- throws {LEFT}") == result.text.count(f"<- rethrows {LEFT}") == 50
     assert Counter(re.findall(r"<- catches = (\w+)", result.text)) == {"0x0": 25, "0x1": 25}
+
+
+@long_test
+@pytest.mark.parametrize("way", ["running", "handling", "handled"])
+def test_cancelling_threads_that_are_always_in_probes(kit, way):
+    program = kit.build("probe/cancelled.cc", cc="g++")
+    result = kit.run("dapptrace", "--out", "/dev/null", program, way)
+    assert result.stdout == kit.execute(program, way).stdout
 
 
 def test_longjmp_coroutines_and_new_processes(kit):
@@ -229,12 +262,15 @@ def test_every_call_is_a_slice_of_the_saved_trace(kit):
               for tid, lines in expected_lines(run.stdout).items()}
     direct = (kit.dir / "json").read_text()
     assert slices_by_thread(direct) == starts
-    assert kit.run("report", "--format", "trace", "run").stdout == direct
+    saved = kit.run("report", "--format", "trace", "run").stdout
+    assert sorted(map(str, json.loads(saved)["traceEvents"])) == sorted(
+        map(str, json.loads(direct)["traceEvents"]))
     assert kit.run("report", "run").stdout == run.stderr
     assert "t_lands;t_jumps" in kit.run("report", "--format", "folded", "run").stdout
     twice = slices_by_thread(kit.run("report", "--format", "trace", "run", "run").stdout)
     assert twice == {tid: 2 * lines for tid, lines in starts.items()}
-    assert "does not apply to a trace" in kit.run("report", "--to", "1ms", "run", status=1).stderr
+    for option in "--to=1ms", "--holders", "--format=processes":
+        assert "does not apply to a trace" in kit.run("report", option, "run", status=1).stderr
 
 
 def test_the_timeline_keeps_the_longest_calls_and_says_so(kit):

@@ -46,7 +46,7 @@ def test_a_delayed_command_is_profiled_from_then_on_with_its_children(kit, tool,
     assert "status 7" in kit.run("report", "run.pb.gz", "--format", "top").stdout
 
 
-@for_every_tool
+@pytest.mark.parametrize("tool, mode", [*CASES, ("dapptrace", "user")])
 def test_the_children_of_a_command_can_be_left_out(kit, tool, mode):
     kit.run(*arguments(tool, "--no-children", "--no-args",
                        command=[kit.build("sample/family.c"), 0, 0.3]), status=7, **needs(mode))

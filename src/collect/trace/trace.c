@@ -115,17 +115,19 @@ static void on_block_ending(void *context, void *data, const struct thread_block
 /* The target is on its own by now, so a signal may end profkit if the reader keeps it waiting. */
 static void outwait_reader(const struct tracing *tracing)
 {
-    static const int ending_signals[] = {SIGINT, SIGTERM};
     if (ring_drain_finish(tracing->drain, PATIENCE_NS))
         return;
     signals_poll();
     if (tracing->request->functions.probes.launch)
         launch_forward_signals(tracing->request->functions.probes.launch);
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        signals_release(ending_signals[i]);
+    /* Not `signals_release`, which would also deafen the stand-in: the two share a descriptor. */
+    sigset_t ending, before;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    pthread_sigmask(SIG_UNBLOCK, &ending, &before);
     ring_drain_finish(tracing->drain, UINT64_MAX);
-    for (size_t i = 0; i < COUNT_OF(ending_signals); i++)
-        signals_hold_also(ending_signals[i]);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static uint64_t count_calls(const struct profile *profile)

@@ -20,7 +20,7 @@ void record_list_add(struct record_list *list, const struct ring_record *record)
 
 static struct ring_control *control_of(const struct ring_reader *reader)
 {
-    return (struct ring_control *)reader->ring;
+    return (struct ring_control *)(reader->ring + RING_CONTROL);
 }
 
 static uint64_t load(const uint64_t *shared)

@@ -13,7 +13,10 @@
 
 #define RING_CAPACITY 0x800000
 #define RING_LARGEST_RECORD 0x40000
-#define RING_RECORDS 0x1000 /* from the ring's start */
+/* From the ring's start. The control lies where the pages of a block's other hot words have none,
+ * since a load waits for any store whose address has the same low 12 bits. */
+#define RING_CONTROL 0x800
+#define RING_RECORDS 0x1000
 #define RING_SIZE (RING_RECORDS + RING_CAPACITY + RING_LARGEST_RECORD)
 
 #define BLOCK_RING BLOCK_SPARE

@@ -5,7 +5,7 @@
 #include "probe/runtime/in_target.h"
 #include "probe/runtime/ring.h"
 
-#define RING IN_BLOCK(struct ring_control, BLOCK_RING)
+#define RING IN_BLOCK(struct ring_control, BLOCK_RING + RING_CONTROL)
 /* Where the next record goes. */
 #define RING_NEXT(type) IN_BLOCK(type, BLOCK_RING + RING_RECORDS + RING->head % RING_CAPACITY)
 
@@ -17,7 +17,7 @@ INLINE void ring_drop(void)
     /* One instruction, so that a signal handler cannot lose a count. */
     __asm__ volatile("incq %%gs:%c0"
                      :
-                     : "i"(BLOCK_RING + offsetof(struct ring_control, dropped))
+                     : "i"(BLOCK_RING + RING_CONTROL + offsetof(struct ring_control, dropped))
                      : "cc", "memory");
     RING->limit = 0;
 }

@@ -8,7 +8,7 @@
 
 #include "probe/runtime/ring.h"
 
-#define TRACE_SHORTEST BLOCK_AFTER_RING   /* the ticks that make a call slow */
+#define TRACE_SHORTEST (BLOCK_AFTER_RING + RING_CONTROL) /* the ticks that make a call slow */
 #define TRACE_NOTES (TRACE_SHORTEST + 64) /* one for each frame, at the frame's offset */
 #define NOTE_ARGUMENTS TRACE_NOTES
 #define NOTE_CLOCK (TRACE_NOTES + 24)

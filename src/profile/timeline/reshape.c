@@ -28,8 +28,8 @@ struct error *timeline_require_samples(const struct profile *profile, const char
     if (!profile->timeline.is_of_calls)
         return timeline_require(profile, wish);
     return error_remedy(
-        error_new("%s does not apply to a trace, whose sums are of the whole run", wish),
-        "Zoom in on the page of --html, or in a viewer of '--format trace'.");
+        error_new("%s does not apply to a trace, which has no samples", wish),
+        "Its sums are of the whole run. --html and '--format trace' show when its calls were.");
 }
 
 static bool has_value(const struct profile *profile, size_t sample, void *context)
