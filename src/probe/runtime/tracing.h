@@ -8,7 +8,8 @@
 
 #include "probe/runtime/ring.h"
 
-#define TRACE_SHORTEST (BLOCK_AFTER_RING + RING_CONTROL) /* the ticks that make a call slow */
+/* The ticks that make a call slow, negated, so that none is in a block of zeroes. */
+#define TRACE_SHORTEST (BLOCK_AFTER_RING + RING_CONTROL)
 #define TRACE_NOTES (TRACE_SHORTEST + 64) /* one for each frame, at the frame's offset */
 #define NOTE_ARGUMENTS TRACE_NOTES
 #define NOTE_CLOCK (TRACE_NOTES + 24)

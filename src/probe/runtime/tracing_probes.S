@@ -78,8 +78,8 @@ runtime_tracing_count:
 .macro WRITE_IF_SLOW event, kind=TRACE_RETURN
     mov %gs:STATE_CLOCK, %rdx
     sub %gs:FRAME_CLOCK(%rsi), %rdx
-    cmp %gs:TRACE_SHORTEST, %rdx
-    jl .Lquick\@
+    add %gs:TRACE_SHORTEST, %rdx
+    jnc .Lquick\@
     CALL_END_HOOK runtime_trace_slow_end, \event, \kind
 .Lquick\@:
 .endm

@@ -6,7 +6,8 @@
 
 void trace_block_set_shortest(const struct counter_file *file, uint32_t block, int64_t ticks)
 {
-    (void)!pwrite(file->fd, &ticks, sizeof ticks, counters_place(block, TRACE_SHORTEST));
+    const int64_t negated = -ticks;
+    (void)!pwrite(file->fd, &negated, sizeof negated, counters_place(block, TRACE_SHORTEST));
 }
 
 /* A thread that was stopped inside the entry probe has yet to write its note. */
