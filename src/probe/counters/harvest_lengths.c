@@ -71,6 +71,9 @@ static void add_histogram(const struct harvest *harvest, const struct block_leng
         uint64_t counts[LENGTH_STEPS];
         read_arena(harvest, lengths->rows[row], counts, sizeof counts);
         for (uint32_t step = 0; step < LENGTH_STEPS; step++) {
+            if (lengths->rows[row] &&
+                lengths->rows[row] + step * sizeof *counts == harvest->state.owed_bucket)
+                counts[step] += harvest->state.owed_calls;
             if (!counts[step])
                 continue;
             last = row * LENGTH_STEPS + step;

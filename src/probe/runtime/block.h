@@ -61,6 +61,8 @@
 #define STATE_TOP 128
 #define STATE_CONTEXT_COUNT 132
 #define STATE_ASIDE_COUNT 136
+#define STATE_OWED_BUCKET 208
+#define STATE_OWED_CALLS 212
 
 #ifndef __ASSEMBLER__
 
@@ -121,6 +123,7 @@ struct block_state {
     uint32_t arena_next;    /* where the next histogram goes; 0 unless lengths are kept */
     uint32_t slowest_count; /* how many calls to keep of each counter */
     uint32_t lacks_lengths, lacks_slowest; /* as the arena was full */
+    uint32_t owed_bucket, owed_calls;      /* the latest call's, which the next one adds */
 };
 
 struct block_head {
@@ -136,6 +139,7 @@ BLOCK_CHECK(block_node, inclusive_off, NODE_INCLUSIVE_OFF);
 BLOCK_CHECK(block_frame, record, FRAME_RECORD - BLOCK_FRAMES);
 BLOCK_CHECK(block_head, state.busy, STATE_BUSY);
 BLOCK_CHECK(block_head, state.context_count, STATE_CONTEXT_COUNT);
+BLOCK_CHECK(block_head, state.owed_bucket, STATE_OWED_BUCKET);
 BLOCK_CHECK(block_head, state.aside_count, STATE_ASIDE_COUNT);
 _Static_assert(BLOCK_FRAMES + FRAME_LIMIT * FRAME_SIZE <= BLOCK_BUCKETS &&
                    BLOCK_CONTEXTS + CONTEXT_LIMIT * NODE_SIZE <= BLOCK_ASIDE &&

@@ -10,11 +10,16 @@
 .endm
 
 /* An `on_end`. The short way is for a call that has returned, is no new extreme, and whose bucket
- * exists. */
+ * exists. The bucket is raised one call late: a store whose address waits for the clock holds up
+ * every later load where the processor may not guess past it. */
 .macro END_LENGTH event, weight=$1
     push %rax
     push %rbx
     .ifnc \event, enter
+    mov %gs:STATE_OWED_BUCKET, %ebx
+    mov %gs:STATE_OWED_CALLS, %edx
+    movl $0, %gs:STATE_OWED_CALLS
+    add %rdx, %gs:(%rbx)
     lea 1(%rdi), %rax
     cmp %rax, %gs:FRAME_HEIGHT(%rsi)
     jne .Lleft\@
@@ -43,8 +48,9 @@
     jz .Llong_way\@
     and $LENGTH_STEPS - 1, %edx
     lea (%rcx, %rdx, 8), %ecx
+    mov %ecx, %gs:STATE_OWED_BUCKET
     mov \weight, %edx
-    add %rdx, %gs:(%rcx)
+    mov %edx, %gs:STATE_OWED_CALLS
     imul %rdx, %rax
     add %rax, %gs:LENGTHS_SUM(%rbx)
 
