@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import median
 
 from measure import run
-from programs import PROFKIT
+from programs import PROFKIT, compile_program
 
 SOURCE = "probe/call_cost.c"
 CALLS = 5_000_000
@@ -15,6 +15,11 @@ def ns_per_call(directory: Path, *command: object, calls: int = CALLS, threads: 
                 elapsed: bool = False) -> float:
     return min(float(run(directory, *command, calls, threads).stdout.split()[elapsed])
                for _ in range(3))
+
+
+def two_readings_ns(directory: Path) -> float:
+    """Of the clock: the least that timing a call can cost."""
+    return ns_per_call(directory, compile_program(directory, SOURCE, "-DCLOCKS", name="clocks"))
 
 
 def uftrace_ns_per_call(directory: Path, *arguments: object) -> float:

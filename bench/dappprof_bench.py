@@ -1,12 +1,23 @@
 """dappprof's cost for each call, its memory, its start, and the pause of attaching."""
+import re
 import subprocess
 from pathlib import Path
 from statistics import median
 from typing import Iterator
 
-from call_costs import SOURCE, ns_per_call, start_up_ms, uftrace_ns_per_call
+from call_costs import SOURCE, ns_per_call, start_up_ms, two_readings_ns, uftrace_ns_per_call
 from measure import Row, run
 from programs import PROFKIT, compile_program
+
+WORKLOAD = """
+create table t(a integer primary key, b text, c integer);
+with recursive n(x) as (select 1 union all select x + 1 from n limit 300000)
+insert into t select x, hex(x * 7919 % 1000003), x * 31 % 1009 from n;
+create index by_b on t(b);
+select count(distinct b), sum(c) from t;
+select count(*) from (select c, max(b) from t group by c order by 2);
+select count(*) from t as l join t as r on l.b = r.b where l.c < 500;
+"""
 
 
 def bench_calls(directory: Path) -> Iterator[Row]:
@@ -18,18 +29,50 @@ def bench_calls(directory: Path) -> Iterator[Row]:
         return ns_per_call(directory, PROFKIT, "dappprof", option, program, threads=threads) - plain
 
     one_thread = added("-e")
-    yield Row("added to a call, -e", one_thread, "ns", "uftrace -P", peer, ratio_at_most=0.2)
+    yield Row("added to a call, -e", one_thread, "ns", "two clock readings",
+              two_readings_ns(directory), ratio_at_most=1.15)
+    yield Row("added to a call, -e", one_thread, "ns", "uftrace -P", peer)
+    yield Row("added by --latency", added("--latency") - one_thread, "ns", at_most=3)
     yield Row("added to a call, -eo", added("-eo"), "ns", "uftrace -P", peer, ratio_at_most=0.25)
     yield Row("added to a call, -c", added("-c"), "ns", at_most=3)
     yield Row("added to a call, -e, two threads", added("-e", 2), "ns", "one thread", one_thread,
               ratio_at_most=1.1)
 
 
+def run_sqlite(directory: Path, *options: str) -> tuple[float, dict[str, int]]:
+    """The CPU seconds that SQLite measures itself, and the times in the report."""
+    tool = [PROFKIT, "dappprof", *options, "-u", "libsqlite3"] if options else []
+    cost = run(directory, *tool, "sqlite3", ":memory:", ".timer on", ".read workload.sql")
+    seconds = sum(map(float, re.findall(r"(?:user|sys) ([\d.]+)", cost.stdout)))
+    rows = re.findall(r"^(\S+) +~?(\d+)$", cost.stdout + cost.stderr, re.M)
+    return seconds, {name: int(value) for name, value in rows}
+
+
+def bench_real_program(directory: Path) -> Iterator[Row]:
+    (directory / "workload.sql").write_text(WORKLOAD)
+    bounds = {"": None, "-c": 1.3, "-e": None, "-e --light": 2}
+    rounds = [[run_sqlite(directory, *options.split()) for options in bounds] for _ in range(5)]
+    plain, *probed = (min(seconds for seconds, _ in runs) for runs in zip(*rounds))
+    for (option, bound), seconds in zip(list(bounds.items())[1:], probed):
+        yield Row(f"sqlite3 with all of its library probed, {option}", seconds, "s", "plain", plain,
+                  ratio_at_most=bound)
+
+    def typical(column: int, name: str) -> float:
+        return median(runs[column][1].get(name, 0) for runs in rounds)
+
+    heaviest = sorted(rounds[0][2][1], key=lambda name: typical(2, name))[-20:]
+    yield Row("--light against -e, the worst of the twenty heaviest functions",
+              100 * max(abs(typical(3, name) / typical(2, name) - 1) for name in heaviest), "%",
+              at_most=10)
+
+
 def bench_memory(directory: Path) -> Iterator[Row]:
     program = compile_program(directory, SOURCE)
-    few, many = (run(directory, PROFKIT, "dappprof", "-ce", program, calls, 1).peak_mb
-                 for calls in (1000, 50_000_000))
-    yield Row("peak memory, 50 million calls", many, "MB", "1,000 calls", few, ratio_at_most=1.1)
+    for options in "-ce", "--latency":
+        few, many = (run(directory, PROFKIT, "dappprof", options, program, calls, 1).peak_mb
+                     for calls in (1000, 50_000_000))
+        yield Row(f"peak memory, 50 million calls, {options}", many, "MB", "1,000 calls", few,
+                  ratio_at_most=1.1)
 
 
 def bench_start(directory: Path) -> Iterator[Row]:

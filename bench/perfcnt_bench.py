@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from call_costs import SOURCE, ns_per_call, start_up_ms, uftrace_ns_per_call
+from call_costs import SOURCE, ns_per_call, start_up_ms, two_readings_ns, uftrace_ns_per_call
 from measure import Row
 from programs import PROFKIT, compile_program
 from servers import HOST, Server, redis
@@ -21,7 +21,11 @@ def bench_calls(directory: Path) -> Iterator[Row]:
     uftrace = uftrace_ns_per_call(directory, "--force", program) - plain
     ltrace = ns_per_call(directory, "ltrace", "-c", program, calls=2000, elapsed=True) - plain
     outside = ns_per_call(directory, PROFKIT, "perfcnt", "-t", "libc", program) - plain
-    yield Row("added to a traced call", traced, "ns", "uftrace --force", uftrace, ratio_at_most=0.2)
+    latency = ns_per_call(directory, PROFKIT, "perfcnt", "--latency", program) - plain
+    yield Row("added to a traced call", traced, "ns", "two clock readings",
+              two_readings_ns(directory), ratio_at_most=1.15)
+    yield Row("added by --latency", latency - traced, "ns", at_most=3)
+    yield Row("added to a traced call", traced, "ns", "uftrace --force", uftrace)
     yield Row("added to a traced call", traced, "ns", "ltrace -c", ltrace)
     yield Row("added to a call outside the filters", outside, "ns", at_most=1)
 

@@ -22,7 +22,7 @@
 #define TRIAL_CALLS 2048
 #define WATCHED_CALLS 512
 #define SAMPLED_CALLS 1536
-#define SKIPPED_PER_SAMPLED 32
+#define SKIPPED_PER_SAMPLED 48
 #define SKIPPED_PER_READING 512 /* of the clock, at most */
 
 #define LIGHT_STATE (BLOCK_SPARE + 0x40)

@@ -1,12 +1,19 @@
 /* Usage: call_cost CALLS THREADS
  * Prints two times for one call of `callee`, in ns: CPU time in the best of five rounds on the
  * slowest thread, and the mean elapsed time.
- * -DLIBRARY builds the callee alone, and -DPROGRAM the rest. */
+ * -DLIBRARY builds the callee alone, and -DPROGRAM the rest. With -DCLOCKS, two bare readings of
+ * the probes' clock take the place of the call. */
 #include "probe/truth.h"
 
 #include <pthread.h>
 
-#ifdef PROGRAM
+#ifdef CLOCKS
+INLINE void callee(long value)
+{
+    (void)value;
+    __asm__ volatile("rdtsc; rdtsc" ::: "rax", "rdx");
+}
+#elif defined(PROGRAM)
 long callee(long value);
 #else
 PROBED long callee(long value)
