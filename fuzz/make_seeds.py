@@ -19,7 +19,8 @@ BUILDS = {
     "stripped": ["g++", "-s", "-fno-omit-frame-pointer", "-fno-plt"],
 }
 TOOLS = {"sample": ["sample", "-file", "/dev/null"], "dappprof": ["dappprof", "-ceoT", "-ulibc"],
-         "perfcnt": ["perfcnt"], "dprof": ["dprof"],
+         "latency": ["dappprof", "--slowest", "2", "-ulibc", "--only", "*alloc"],
+         "perfcnt": ["perfcnt", "--slowest", "1"], "dprof": ["dprof"],
          "dapptrace": ["dapptrace", "-c"]}
 
 

@@ -1,8 +1,10 @@
 /* A saved profile: whatever is accepted can be reported, merged, saved and read again. */
 #include "fuzz.h"
+#include "profile/latency/reshape.h"
 #include "profile/merge.h"
 #include "profile/pprof/drop_frames.h"
 #include "profile/pprof/pprof.h"
+#include "profile/sample_filter.h"
 #include "profile/timeline/reshape.h"
 #include "profile/units.h"
 #include "report/report.h"
@@ -20,7 +22,7 @@ static void report_all(const struct profile *profile)
     report_folded(profile, profile->default_value, nowhere);
     report_json(profile, nowhere);
     report_waits(profile, REPORT_USUAL_ROWS, nowhere);
-    if (!profile->timeline.resolution_ns)
+    if (!profile->timeline.resolution_ns && !profile->latency.is_measured)
         return;
     report_processes(profile, nowhere);
     report_trace(profile, nowhere);
@@ -54,8 +56,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     profile_copy_header(sum, profile);
     profile_merge_header(sum, profile);
     for (int i = 0; i < 2; i++)
-        fuzz_succeeded(
-            profile_merger_add(merger, profile, &(struct merge_options){.with_timeline = true}));
+        fuzz_succeeded(profile_merger_add(
+            merger, profile, &(struct merge_options){.with_timeline = true, .with_latency = true}));
+    if (profile->latency.is_measured) {
+        latency_line_up(sum, profile);
+        fuzz_succeeded(profile_filter_apply(&(struct profile_filter){.ignore = "^[a-m]"}, &sum));
+        check_round_trip(sum);
+    }
     if (!profile->timeline.resolution_ns)
         return 0;
     timeline_line_up(sum, profile);

@@ -1,0 +1,121 @@
+"""--latency, --slowest and --light on the command lines of dappprof and perfcnt."""
+import json
+import re
+import time
+
+import pytest
+
+from harness import require, wait_until
+from latency_text import in_ns, outliers, parse_latency, run_on_terminal
+from probing import Attachment, assert_counts, build_loading, probe
+from servers import CLIENTS, HOST, POSTGRESQL, SERVERS
+
+
+def headings(text):
+    return re.findall(r"^(?:MODULE +)?CALL +(?:COUNT +TOTAL .* )?(\w+)$", text, re.M)
+
+
+@pytest.mark.parametrize("options, expected", [
+    (["--latency"], ["MAX"]), (["--slowest", 1, "--why", "-TU"], ["MAX"]),
+    (["--latency", "-c"], ["COUNT", "MAX"]), (["--latency", "-o"], ["CPU", "MAX"]),
+    (["--latency", "--self"], ["ELAPSED", "MAX"]), (["--light"], ["ELAPSED"]),
+    (["--latency", "--light", "-a"], ["COUNT", "ELAPSED", "CPU", "MAX"])])
+def test_the_tables_that_are_asked_for_stand_before_the_latency(kit, options, expected):
+    text = kit.run("dappprof", *options, "--only", "main", "--save", "saved.pb.gz",
+                   build_loading(kit)).stderr
+    assert headings(text) == expected
+    assert ("\nSlowest calls\n" in text) == ("--slowest" in options)
+    assert kit.run("report", "saved.pb.gz").stdout == text
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["dappprof", "-c", "--light"], "-c alone times none"),
+    (["dappprof", "--slowest", 0], "from 1 to 100"), (["perfcnt", "--slowest", 101], "from 1 to 100"),
+    (["perfcnt", "-l", "x.so", "--latency"], "--latency does not go with -l")])
+def test_what_cannot_be_done_is_refused_before_the_command_runs(kit, arguments, message):
+    result = kit.run(*arguments, "echo", "ran", status=2)
+    assert message in result.stderr and not result.stdout
+
+
+@pytest.mark.sanitize
+def test_one_function_in_several_processes_is_one_row(kit):
+    before = time.time_ns()
+    text = kit.run("perfcnt", "-f", "sleep", "--slowest", 5, "--save", "saved.pb.gz", "--", "sh", "-c",
+                   "sleep 0.01 & echo $! >&2; sleep 0.03 & echo $! >&2; wait")
+    after = time.time_ns()
+    row = parse_latency(text.stdout)["nanosleep"]
+    assert row["COUNT"] == 2 and 29e6 <= row["MAX"] and 9e6 <= row["P50"] <= row["MAX"]
+    document = json.loads(kit.run("report", "saved.pb.gz", "--format", "json").stdout)
+    [calls] = [each["slowest"] for each in document["functions"] if each["name"] == "nanosleep"]
+    assert {call["pid"] for call in calls} == set(map(int, text.stderr.split()[-2:]))
+    for call in calls:
+        assert before < document["time_ns"] + call["start_ns"] < after - call["length_ns"]
+
+
+@pytest.mark.parametrize("arguments, heading", [
+    (["dappprof", "-ulibc"], "elapsed time with callees"), (["dappprof", "-culibc"], "calls"),
+    (["perfcnt", "--cpu"], "CPU time without callees")])
+def test_a_run_on_a_terminal_ends_with_a_summary(kit, arguments, heading):
+    seen = run_on_terminal(kit, *arguments, "--save", "saved.pb.gz", "sleep", "0.001")
+    plain = kit.run("report", "saved.pb.gz").stdout
+    assert seen.startswith(plain)
+    assert re.fullmatch(rf"\nHeaviest \d+ of \d+, by {heading}:\nCALL +COUNT.*\n(.+\n){{1,10}}",
+                        seen[len(plain):])
+
+
+@pytest.mark.parametrize("arguments, named", [
+    (["dappprof", "-ulibc", "-ulibtypo", "--only", "read", "--only", "raed"],
+     ["-u 'libtypo'", "--only 'raed'"]),
+    (["dappprof", "--only", "*", "--only", "malloc"], ["--only 'malloc'"]),
+    (["perfcnt", "-f", "cat:dog", "-t", "libc:libtypo"], ["-f 'dog'", "-t 'libtypo'"])])
+def test_what_matches_nothing_is_said_before_the_command_runs(kit, arguments, named):
+    with open(kit.dir / "both", "w") as both:
+        kit.run(*arguments, "--out", "report", "cat", input="ran\n", stdout=both, stderr=both)
+    *notices, last = (kit.dir / "both").read_text().splitlines()
+    assert [re.match(r"\w+: (.*) matches nothing yet", line)[1] for line in notices] == named
+    assert last == "ran"
+
+
+def test_a_library_that_is_loaded_later_is_still_probed(kit):
+    program = build_loading(kit)
+    counts = probe(kit, "dappprof", "-c", "-U", program)
+    assert_counts(counts)
+    result = kit.run("dappprof", "-c", "-u", "libplugin", program)
+    notice, report = result.stderr.split("\n", 1)
+    assert "-u 'libplugin' matches nothing yet" in notice and "Warning" not in report
+    rows = re.findall(r"^(plugin\w+) +(\d+)$", report, re.M)
+    assert rows and all(counts["COUNT"][name] == int(count) for name, count in rows)
+
+
+def test_one_slow_query_is_found_in_a_serving_postgresql(kit):
+    start, programs = SERVERS["postgresql"]
+    require(*programs)
+    with start(kit.dir) as server:
+        session = kit.spawn(POSTGRESQL / "psql", "-XAtq", "-h", HOST, "-p", server.port, "-U",
+                            "postgres")
+
+        def ask(query):
+            session.stdin.write(query + ";\n")
+            session.stdin.flush()
+            return session.stdout.readline().strip()
+
+        backend = ask("select pg_backend_pid()")
+        with Attachment(kit, server.pid, "dappprof", "--latency", "--slowest", 3) as attachment:
+            before = sum(server.replies_by_client())
+            wait_until(lambda: sum(server.replies_by_client()) > before + 500, "usual queries")
+            began = time.monotonic_ns()
+            ask("select pg_sleep(0.7)")
+            outside = time.monotonic_ns() - began
+        text = attachment.report.text
+        print(text[text.index("Slowest calls"):])
+        assert len(parse_latency(text)) > 1000
+        [(call, core)] = [lines for lines in outliers(text).values() if "pg_sleep" in lines[-1]]
+        assert f" in {backend}/{backend} (postgres)" in call and "PortalRun" in core
+        assert 695e6 <= in_ns(core) <= in_ns(call) <= outside * 1.005
+
+        # A client of pgbench ends at its first failure.
+        before = sum(server.replies_by_client())
+        wait_until(lambda: sum(server.replies_by_client()) > before + 500, "later queries")
+        assert len(server.replies_by_client()) == CLIENTS + 1
+        assert ask("select sum(xact_rollback) from pg_stat_database") == "0"
+        assert not re.search("ERROR|PANIC|abort", (kit.dir / "postgresql/log").read_text())
