@@ -168,6 +168,11 @@ static struct error *read_one(const struct settings *settings, enum format forma
     foreign_profile_finish(out);
     AUTO_FREE char *wish = string_format("--format %s", formats[format].name);
     struct error *error = profile_filter_cut(&settings->filter, out);
+    if (!error && format == FORMAT_TRACE && (*out)->latency.is_measured &&
+        !(*out)->latency.slowest_count)
+        error =
+            error_remedy(error_new("the profile has no single calls, which --format trace needs"),
+                         "--slowest keeps the longest, and 'dapptrace' all.");
     const bool has_slices = format == FORMAT_TRACE && (*out)->latency.slowest_count;
     if (!error &&
         (settings->filter.holders || (formats[format].timeline == TIMELINE_NEEDED && !has_slices)))

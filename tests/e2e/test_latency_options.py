@@ -30,7 +30,8 @@ def test_the_tables_that_are_asked_for_stand_before_the_latency(kit, options, ex
 
 @pytest.mark.parametrize("arguments, message", [
     (["dappprof", "-c", "--light"], "-c alone times none"),
-    (["dappprof", "--slowest", 0], "from 1 to 100"), (["perfcnt", "--slowest", 101], "from 1 to 100"),
+    (["dappprof", "--slowest", 0], "from 1 to 100"),
+    (["perfcnt", "--slowest", 101], "from 1 to 100"),
     (["perfcnt", "-l", "x.so", "--latency"], "--latency does not go with -l")])
 def test_what_cannot_be_done_is_refused_before_the_command_runs(kit, arguments, message):
     result = kit.run(*arguments, "echo", "ran", status=2)
@@ -40,7 +41,7 @@ def test_what_cannot_be_done_is_refused_before_the_command_runs(kit, arguments, 
 @pytest.mark.sanitize
 def test_one_function_in_several_processes_is_one_row(kit):
     before = time.time_ns()
-    text = kit.run("perfcnt", "-f", "sleep", "--slowest", 5, "--save", "saved.pb.gz", "--", "sh", "-c",
+    text = kit.run("perfcnt", "-f", "sleep", "--slowest", 5, "--save", "saved.pb.gz", "sh", "-c",
                    "sleep 0.01 & echo $! >&2; sleep 0.03 & echo $! >&2; wait")
     after = time.time_ns()
     row = parse_latency(text.stdout)["nanosleep"]
@@ -66,7 +67,8 @@ def test_a_run_on_a_terminal_ends_with_a_summary(kit, arguments, heading):
 @pytest.mark.parametrize("arguments, named", [
     (["dappprof", "-ulibc", "-ulibtypo", "--only", "read", "--only", "raed"],
      ["-u 'libtypo'", "--only 'raed'"]),
-    (["dappprof", "--only", "*", "--only", "malloc"], ["--only 'malloc'"]),
+    (["dappprof", "--only", "*", "--only", "malloc", "--skip", "typo"],
+     ["--only 'malloc'", "--skip 'typo'"]),
     (["perfcnt", "-f", "cat:dog", "-t", "libc:libtypo"], ["-f 'dog'", "-t 'libtypo'"])])
 def test_what_matches_nothing_is_said_before_the_command_runs(kit, arguments, named):
     with open(kit.dir / "both", "w") as both:

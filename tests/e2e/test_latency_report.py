@@ -84,6 +84,7 @@ def test_a_sum_drops_what_only_some_runs_have(kit, step):
     text = text_of(kit, *files, whole)
     assert "Not every run had --slowest" in text and "Slowest calls" not in text
     assert parse_latency(text)["request"]["MAX"] == 50 * MS
+    assert "--slowest keeps" in kit.run("report", *files, "--format", "trace", status=1).stderr
 
 
 @pytest.mark.sanitize

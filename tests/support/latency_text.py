@@ -18,9 +18,10 @@ def parse_latency(text):
     """The table of latency, or the summary: {name: {heading: count or ns}}, without blank cells."""
     table = re.search(r"^CALL +COUNT +(TOTAL +MEAN.*)\n((?:.+\n)*)", text, re.M)
     headings, rows = table[1].split(), {}
+    row = re.compile(r"(.+?) +(\d+)" + CELL * len(headings))
     for line in table[2].splitlines():
         if not line.startswith("TOTAL:"):
-            name, count, *cells = re.fullmatch(r"(.+?) +(\d+)" + CELL * len(headings), line).groups()
+            name, count, *cells = row.fullmatch(line).groups()
             rows[name] = {"COUNT": int(count), **{heading: in_ns(cell) for heading, cell
                                                   in zip(headings, cells) if " " in cell}}
     return rows

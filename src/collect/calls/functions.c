@@ -23,7 +23,7 @@ struct collector {
     VECTOR(struct probed_function) functions;
     struct probe_census census;
     uint64_t functions_seen, tail_calls_named;
-    bool *has_only_matched; /* for each glob */
+    bool *has_only_matched, *has_skip_matched; /* for each glob */
 };
 
 static uint64_t choose(void *context, const struct probe_scene *scene,
@@ -51,7 +51,7 @@ static bool glob_matches(const char *glob, const char *name)
            (strncmp(glob, name, length) == 0 && (name[length] == '(' || !name[length]));
 }
 
-/* By any alias, as linked or as shown. `matched` may be NULL. */
+/* By any alias, as linked or as shown. It marks the globs that do. */
 static bool is_named_by(struct name_list globs, struct image *image,
                         const struct code_range *function, bool *matched)
 {
@@ -63,9 +63,7 @@ static bool is_named_by(struct name_list globs, struct image *image,
             if (!glob_matches(globs.items[i], shown) &&
                 !(symbol.name && glob_matches(globs.items[i], symbol.name)))
                 continue;
-            is_named = true;
-            if (matched)
-                matched[i] = true;
+            is_named = matched[i] = true;
         }
     }
     return is_named;
@@ -77,7 +75,7 @@ static bool is_wanted(const struct collector *collector, struct image *image,
     const struct function_request *const request = collector->request;
     return (!request->only.count ||
             is_named_by(request->only, image, function, collector->has_only_matched)) &&
-           !is_named_by(request->skip, image, function, NULL);
+           !is_named_by(request->skip, image, function, collector->has_skip_matched);
 }
 
 static void explain(const struct collector *collector, struct image *image,
@@ -164,18 +162,27 @@ static struct error *approve(void *context, const struct probe_object *executabl
     return is_complete ? unmatched_library(context) ?: check_anything_chosen(context) : NULL;
 }
 
+static void notice_unmatched_globs(const struct collector *collector, const char *option,
+                                   struct name_list globs, const bool *has_matched)
+{
+    for (size_t i = 0; i < globs.count; i++)
+        if (!has_matched[i])
+            notice("%s '%s' matches nothing yet; %s", option, globs.items[i],
+                   collector->request->all_objects || collector->libraries.count
+                       ? "code that is loaded later may"
+                       : "a later program may, and libraries need -u or -U");
+}
+
 static void notice_unmatched(void *context)
 {
     const struct collector *const collector = context;
-    const struct name_list only = collector->request->only;
     object_patterns_notice_unmatched(&collector->libraries, "-u");
-    /* Without any object, the globs have not been tried. */
-    for (size_t i = 0; i < only.count && collector->functions_seen; i++)
-        if (!collector->has_only_matched[i])
-            notice("--only '%s' matches nothing yet; %s", only.items[i],
-                   collector->request->all_objects || collector->libraries.count
-                       ? "code that is loaded later may"
-                       : "libraries need -u or -U");
+    if (!collector->functions_seen) /* the globs have not been tried */
+        return;
+    notice_unmatched_globs(collector, "--only", collector->request->only,
+                           collector->has_only_matched);
+    notice_unmatched_globs(collector, "--skip", collector->request->skip,
+                           collector->has_skip_matched);
 }
 
 static void warn_of_tail_call(struct collector *collector, const struct probed_function *function)
@@ -230,7 +237,9 @@ static struct error *run(struct collector *collector, struct probe_engine *engin
 struct error *collect_functions(const struct function_request *request, struct profile *profile)
 {
     AUTO_FREE bool *has_only_matched = memory_zeroed(request->only.count + 1, sizeof(bool));
-    struct collector collector = {request, profile, .has_only_matched = has_only_matched};
+    AUTO_FREE bool *has_skip_matched = memory_zeroed(request->skip.count + 1, sizeof(bool));
+    struct collector collector = {request, profile, .has_only_matched = has_only_matched,
+                                  .has_skip_matched = has_skip_matched};
     TRY(symbolizer_create(profile, &(struct symbolizer_options){.skip_lines = true},
                           &collector.symbolizer));
     for (size_t i = 0; i < request->libraries.count && !request->all_objects; i++)
