@@ -7,12 +7,14 @@
 #include "cli/table_settings.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
+#include "profile/latency/estimates.h"
 #include "profile/latency/reshape.h"
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
 #include "profile/pprof/pprof.h"
 #include "profile/timeline/reshape.h"
 #include "profile/units.h"
+#include "report/format.h"
 #include "report/tables.h"
 
 #include <errno.h>
@@ -267,6 +269,10 @@ static void write_report(const struct settings *settings, enum format format,
     case FORMAT_FOLDED:
         if (!settings->metric)
             profile_count_column(profile, column, &column);
+        if (estimates_exist(profile) &&
+            text_equal(profile->value_types.items[column].unit, UNIT_NANOSECONDS))
+            notice(
+                "some of these times are estimates from --light, which folded stacks cannot mark");
         report_folded(profile, column, stream);
         break;
     case FORMAT_JSON:

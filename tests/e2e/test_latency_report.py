@@ -139,6 +139,7 @@ def test_estimates_are_marked_and_have_no_maximum(kit):
     top = text_of(kit, saved, "--format", "top").splitlines()[-3:]
     assert [line.count("~") for line in top] == [1, 0, 2]
     assert "~" not in text_of(kit, saved, "--format", "top", "--metric", "calls")
+    assert "estimates" in kit.run("report", saved, "--format", "folded", "--metric=elapsed").stderr
 
     own = light_profile("dappprof", show_self=1).save(kit.dir / "self.pb.gz")
     assert marked(text_of(kit, own).split("\n\n")[0]) == {"tiny", "outer", "TOTAL:"}
