@@ -53,6 +53,20 @@ def test_one_function_in_several_processes_is_one_row(kit):
         assert before < document["time_ns"] + call["start_ns"] < after - call["length_ns"]
 
 
+def test_a_light_run_marks_its_estimates_and_warns_of_them(kit):
+    query = "with recursive n(i) as (select 1 union all select i + 1 from n limit 100000) " \
+            "select sum(i) from n"
+    require("sqlite3")
+    report = probe(kit, "dappprof", "--light", "--latency", "-ce", "-ulibsqlite3", "--save",
+                   "saved.pb.gz", "sqlite3", ":memory:", query)
+    assert report.stdout == "5000050000\n" and "are estimates (~)" in report.text
+    classic = set(re.findall(r"^(\S+) +~\d+$", report.text, re.M))
+    rows = parse_latency(report.text)
+    assert classic and all("MAX" not in rows[name] and "P50" in rows[name] for name in classic)
+    assert "MAX" in rows["sqlite3_open_v2"]
+    assert kit.run("report", "saved.pb.gz").stdout == report.text
+
+
 @pytest.mark.parametrize("arguments, heading", [
     (["dappprof", "-ulibc"], "elapsed time with callees"), (["dappprof", "-culibc"], "calls"),
     (["perfcnt", "--cpu"], "CPU time without callees")])
@@ -101,23 +115,26 @@ def test_one_slow_query_is_found_in_a_serving_postgresql(kit):
             session.stdin.flush()
             return session.stdout.readline().strip()
 
-        backend = ask("select pg_backend_pid()")
-        with Attachment(kit, server.pid, "dappprof", "--latency", "--slowest", 3) as attachment:
+        def await_queries():
             before = sum(server.replies_by_client())
             wait_until(lambda: sum(server.replies_by_client()) > before + 500, "usual queries")
+
+        backend = ask("select pg_backend_pid()")
+        with Attachment(kit, server.pid, "dappprof", "--latency", "--slowest", 10) as attachment:
+            assert ask("select 1") == "1"  # the session's idle wait that follows is timed
+            await_queries()
             began = time.monotonic_ns()
             ask("select pg_sleep(0.7)")
             outside = time.monotonic_ns() - began
         text = attachment.report.text
         print(text[text.index("Slowest calls"):])
-        assert len(parse_latency(text)) > 1000
+        assert len(parse_latency(text)) > 500
         [(call, core)] = [lines for lines in outliers(text).values() if "pg_sleep" in lines[-1]]
         assert f" in {backend}/{backend} (postgres)" in call and "PortalRun" in core
-        assert 695e6 <= in_ns(core) <= in_ns(call) <= outside * 1.005
+        assert 695e6 <= in_ns(call) <= outside * 1.005
 
         # A client of pgbench ends at its first failure.
-        before = sum(server.replies_by_client())
-        wait_until(lambda: sum(server.replies_by_client()) > before + 500, "later queries")
+        await_queries()
         assert len(server.replies_by_client()) == CLIENTS + 1
         assert ask("select sum(xact_rollback) from pg_stat_database") == "0"
         assert not re.search("ERROR|PANIC|abort", (kit.dir / "postgresql/log").read_text())

@@ -107,6 +107,8 @@ def test_a_filter_keeps_only_the_histograms_that_stay_true(kit):
     text = text_of(kit, saved, "--focus", "read")
     assert parse_latency(text)["copy"] == {"COUNT": 1, "TOTAL": 2 * MS}
     assert "keeps only a part has no percentiles" in text and "not ended" not in text
+    kit.run("report", saved, "--focus", "read", "--out", "part.pb.gz")
+    assert maxima("part.pb.gz").keys() == {"read", "check", "write"}
     assert "all threads" in kit.run("report", saved, "--thread", "100", status=1).stderr
     assert "--from needs" in kit.run("report", saved, "--from", "1ms", status=1).stderr
 

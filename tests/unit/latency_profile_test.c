@@ -63,6 +63,7 @@ static struct profile *random_latency(uint64_t seed)
         CLEANUP(histogram_deinit)
         struct histogram histogram = histogram_of(lengths, random_below(&seed, COUNT_OF(lengths)));
         histogram.is_estimated = !random_below(&seed, 4);
+        histogram.is_spoiled = !random_below(&seed, 10);
         const uint32_t alone =
             profile_intern_stack(profile, 0, profile->stacks.items[sample->stack].location);
         histogram_merge(latency_intern(latency, alone, sample->labels), &histogram);
@@ -90,8 +91,8 @@ static char *describe_latency(const struct profile *profile)
     vector_for_each (entry, &profile->latency.entries) {
         const struct histogram *const h = &entry->histogram;
         describe_row(profile, entry->stack, entry->labels, out);
-        fprintf(out, " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d", h->calls, h->min_ns,
-                h->max_ns, h->sum_ns, h->is_estimated);
+        fprintf(out, " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d %d", h->calls, h->min_ns,
+                h->max_ns, h->sum_ns, h->is_estimated, h->is_spoiled);
         vector_for_each (bucket, &h->buckets)
             fprintf(out, " %" PRIu64 "*%" PRIu64, bucket->ns, bucket->calls);
     }

@@ -210,7 +210,7 @@ static void write_latency(struct sample_writer *samples, const struct probe_resu
     const struct length_writer lengths = {profile, result, samples, locate};
     for (uint32_t counter = 0; counter < result->tree.records.count; counter++) {
         const struct call_latency *const latency = &result->tree.records.items[counter].latency;
-        if (latency->count || latency->open)
+        if (latency->count || latency->open || latency->is_partial)
             lengths_add(&lengths, counter, named(samples, counter).labels);
     }
 }

@@ -19,7 +19,8 @@ static void add_histogram(const struct length_writer *writer, const struct call_
     struct histogram histogram = {.min_ns = in_ns(writer, (double)latency->min, max_ns),
                                   .max_ns = max_ns,
                                   .sum_ns = in_ns(writer, (double)latency->sum, INT64_MAX / 2),
-                                  .is_estimated = record->estimated != 0};
+                                  .is_estimated = record->estimated != 0,
+                                  .is_spoiled = latency->is_partial};
     for (uint32_t i = 0; i < latency->buckets.count; i++) {
         const double middle =
             ((double)latency_bucket_start(i) + (double)latency_bucket_start(i + 1) - 1) / 2;

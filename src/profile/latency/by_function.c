@@ -31,9 +31,10 @@ void function_latencies_deinit(struct function_latencies *latencies)
 void function_latency_settle(struct function_latency *latency, size_t most)
 {
     vector_sort(&latency->slowest, slow_call_compare);
-    /* The longest of the calls that happened to be timed need not be the slowest. */
-    latency->slowest.count =
-        latency->histogram.is_estimated ? 0 : MIN(latency->slowest.count, most);
+    /* The longest of the calls that happen to be known need not be the slowest. */
+    if (latency->histogram.is_estimated || latency->histogram.is_spoiled)
+        most = 0;
+    latency->slowest.count = MIN(latency->slowest.count, most);
 }
 
 void function_latency_deinit(struct function_latency *latency)

@@ -40,10 +40,18 @@ void histogram_add_calls(struct histogram *histogram, uint64_t ns, uint64_t call
     histogram->calls += calls;
 }
 
+void histogram_spoil(struct histogram *histogram)
+{
+    histogram_deinit(histogram);
+    histogram->is_spoiled = true;
+}
+
 void histogram_merge(struct histogram *into, const struct histogram *from)
 {
+    if (from->is_spoiled)
+        histogram_spoil(into);
     into->is_estimated |= from->is_estimated;
-    if (!from->calls)
+    if (!from->calls || into->is_spoiled)
         return;
     into->min_ns = into->calls ? MIN(into->min_ns, from->min_ns) : from->min_ns;
     into->max_ns = MAX(into->max_ns, from->max_ns);

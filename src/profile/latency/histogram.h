@@ -27,11 +27,13 @@ struct histogram {
     uint64_t min_ns, max_ns;               /* exact, unless `is_estimated` */
     uint64_t sum_ns;                       /* in a recursion, each level counts */
     bool is_estimated; /* only a random part of the calls was timed: show no minimum or maximum */
+    bool is_spoiled;   /* it would lack some calls, so it is empty, and so is any sum with it */
 };
 
 /* Rounds `ns` by at most 0.4%, which bounds the number of buckets. Changes only the buckets and
  * `calls`. */
 void histogram_add_calls(struct histogram *histogram, uint64_t ns, uint64_t calls);
+void histogram_spoil(struct histogram *histogram);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 /* The length that this share of the calls, from 0 to 1, did not exceed; 0 if there are none. */
 uint64_t histogram_percentile(const struct histogram *histogram, double share);

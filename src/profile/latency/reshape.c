@@ -48,10 +48,15 @@ void latency_drop_split(struct profile *profile,
     struct latency whole = {true, profile->latency.slowest_count};
     bool is_any_missed = false;
     vector_for_each (entry, &profile->latency.entries) {
-        if (map_find(&split, key_of(profile, entry->stack)))
-            is_any_missed |= map_find(&kept, key_of(profile, entry->stack)) != NULL;
-        else
-            histogram_merge(latency_intern(&whole, entry->stack, entry->labels), &entry->histogram);
+        if (!map_find(&kept, key_of(profile, entry->stack)))
+            continue;
+        struct histogram *const histogram = latency_intern(&whole, entry->stack, entry->labels);
+        if (map_find(&split, key_of(profile, entry->stack))) {
+            histogram_spoil(histogram);
+            is_any_missed = true;
+        } else {
+            histogram_merge(histogram, &entry->histogram);
+        }
     }
     vector_for_each (call, &profile->latency.slow_calls)
         if (!map_find(&split, key_of(profile, call->stack)))

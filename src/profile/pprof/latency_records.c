@@ -6,7 +6,14 @@
 enum { RECORD_HEAD = 1, RECORD_HISTOGRAM, RECORD_SLOW_CALL };
 enum { HEAD_SAMPLES = 1, HEAD_CHECKSUM, HEAD_SLOWEST_COUNT };
 enum { FIELD_ROW = 1 };
-enum { HISTOGRAM_MIN = 2, HISTOGRAM_MAX, HISTOGRAM_SUM, HISTOGRAM_ESTIMATED, HISTOGRAM_BUCKETS };
+enum {
+    HISTOGRAM_MIN = 2,
+    HISTOGRAM_MAX,
+    HISTOGRAM_SUM,
+    HISTOGRAM_ESTIMATED,
+    HISTOGRAM_BUCKETS,
+    HISTOGRAM_SPOILED
+};
 enum { CALL_START = 2, CALL_LENGTH, CALL_UNFINISHED, CALL_LEFT };
 
 static void put_histogram(const struct latency_entry *entry, const struct own_field_writer *writer)
@@ -28,6 +35,7 @@ static void put_histogram(const struct latency_entry *entry, const struct own_fi
         before_ns = bucket->ns;
     }
     protobuf_end(out, buckets);
+    protobuf_number(out, HISTOGRAM_SPOILED, histogram->is_spoiled);
     protobuf_end(out, begun);
 }
 
@@ -132,7 +140,7 @@ static struct error *read_buckets(struct reading *reading, struct cursor numbers
 
 static struct error *read_histogram(struct reading *reading, struct cursor message)
 {
-    uint64_t fields[HISTOGRAM_ESTIMATED + 1] = {0};
+    uint64_t fields[HISTOGRAM_SPOILED + 1] = {0};
     if (!protobuf_read_numbers(message, fields, COUNT_OF(fields)) ||
         fields[HISTOGRAM_MIN] > fields[HISTOGRAM_MAX] ||
         fields[HISTOGRAM_MAX] > LATENCY_LONGEST_NS || fields[HISTOGRAM_SUM] > INT64_MAX)
@@ -143,7 +151,8 @@ static struct error *read_histogram(struct reading *reading, struct cursor messa
     struct histogram histogram = {.min_ns = fields[HISTOGRAM_MIN],
                                   .max_ns = fields[HISTOGRAM_MAX],
                                   .sum_ns = fields[HISTOGRAM_SUM],
-                                  .is_estimated = fields[HISTOGRAM_ESTIMATED]};
+                                  .is_estimated = fields[HISTOGRAM_ESTIMATED],
+                                  .is_spoiled = fields[HISTOGRAM_SPOILED]};
     TRY(read_buckets(reading, bytes_of(message, HISTOGRAM_BUCKETS), &histogram));
     histogram_merge(latency_intern(&reading->profile->latency, row.stack, row.labels), &histogram);
     return NULL;

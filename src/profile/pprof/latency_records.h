@@ -2,8 +2,9 @@
  * use of the field holds some of these, in which a row is a pprof sample without values:
  *
  *   1  the head: the number of samples, a checksum of their values, and `slowest_count`
- *   2  a histogram: its row, minimum, maximum, sum, 1 if it is estimated, and its buckets as packed
- *      numbers, each with two: its length less that of the one before, and its calls
+ *   2  a histogram: its row, minimum, maximum, sum, 1 if it is estimated, its buckets, and 1 if it
+ *      is spoiled. The buckets are packed numbers, each with two: its length less that of the one
+ *      before, and its calls.
  *   3  a slow call: its row, start, length, 1 if it is unfinished, and 1 if it was left
  *
  * Times are in ns. */

@@ -57,7 +57,6 @@ static void add_latency(struct call_rows *rows)
     const struct latency *const latency = &rows->profile->latency;
     vector_for_each (entry, &latency->entries) {
         struct call_row *const row = row_of(rows, entry->stack, entry->labels);
-        row->has_latency = true;
         histogram_merge(&row->latency.histogram, &entry->histogram);
     }
     vector_for_each (call, &latency->slow_calls) {

@@ -14,7 +14,6 @@ struct call_row {
     uint64_t start;
     int64_t calls, untimed_calls;
     struct estimated estimated;
-    bool has_latency; /* even if none of its calls has ended */
     struct function_latency latency;
 
     int64_t value; /* in the table that is being written */

@@ -134,7 +134,7 @@ static void write_differences(const struct call_rows *rows, FILE *stream)
     vector_for_each (item, &rows->order) {
         const struct call_row *const row = *item;
         const struct histogram *const histogram = &row->latency.histogram;
-        if (row->has_latency && !histogram->is_estimated &&
+        if (!histogram->is_spoiled && !histogram->is_estimated &&
             call_row_timed(row) > (int64_t)histogram->calls)
             unfinished += (uint64_t)call_row_timed(row) - histogram->calls;
         has_longer |= (double)histogram->sum_ns - (double)row->value >
