@@ -12,8 +12,7 @@
 enum { FITTING_ROUNDS = 16, ENOUGH_FOR_A_MEAN = 32, ENOUGH_FOR_AN_OWNER = 1024 };
 /* A context that no sample has met is still known to exist. */
 static const double WEIGHT_OUTSIDE_SAMPLES = 1e-3;
-/* What a skipped call costs in a real program, as multiples of its cost in a tight loop. */
-static const double LEAST_COST = 0.5, MOST_COST = 3;
+static const double MOST_EXCESS = 2; /* times the cost of skipping a call */
 
 struct light_function {
     struct block_node *record;
@@ -28,6 +27,7 @@ struct part {
     struct light_function *function; /* NULL in an owner */
     struct part *parent, *owner;     /* NULL for the root, and for a record as a context */
     double calls, self, below;       /* estimated; the last in light callees */
+    double callee_calls;
     struct {
         double pooled, skipped, sampled, calls, self;
     } group; /* of an owner, with the light contexts beneath it */
@@ -224,20 +224,41 @@ static void hand_pools_to_owners(struct estimator *estimator)
     }
 }
 
-/* A pool holds the callees' time, the owner's own, and the cost of skipping. The samples tell the
- * last two apart, within what skipping can cost. */
-static double own_time(const struct estimator *estimator, const struct part *owner,
-                       double unplaced_mean)
+/* An owner's pool holds its light callees' time, its own, and the cost of skipping. */
+static double net_pool(const struct estimator *estimator, const struct part *owner)
 {
-    const double skipped = owner->group.skipped,
-                 cost = skipped * (double)estimator->state.skip_cost;
-    const double rest = owner->group.pooled - owner->group.self -
-                        unplaced_mean * fmax(skipped - owner->group.calls, 0);
-    if (owner->group.sampled < ENOUGH_FOR_AN_OWNER)
-        return rest - cost;
-    const double sampled =
-        (double)owner->sample.self[PACE_UNPROVED] * skipped / owner->group.sampled;
-    return fmin(fmax(sampled, rest - MOST_COST * cost), rest - LEAST_COST * cost);
+    return fmax(owner->group.pooled - owner->group.skipped * (double)estimator->state.skip_cost, 0);
+}
+
+/* Probes cost more in a real program than they did when they were measured, which makes sampled
+ * calls seem longer. The pools tell by how much. */
+static double excess_of_a_call(const struct estimator *estimator)
+{
+    double excess = 0, calls = 0;
+    vector_for_each (owner, &estimator->parts) {
+        if (owner->function || owner->group.sampled < ENOUGH_FOR_AN_OWNER)
+            continue;
+        const double own =
+            (double)owner->sample.self[PACE_UNPROVED] * owner->group.skipped / owner->group.sampled;
+        excess += owner->group.self + own - net_pool(estimator, owner);
+        calls += owner->group.calls;
+    }
+    return fmin(fmax(ratio(excess, calls), 0), MOST_EXCESS * (double)estimator->state.skip_cost);
+}
+
+/* A call's two probes end one gap of its own and one of its caller's. */
+static void take_off_excess(struct estimator *estimator)
+{
+    const double half = excess_of_a_call(estimator) / 2;
+    for (struct part *part = &vector_last(&estimator->parts); part > estimator->parts.items;
+         part--) {
+        if (!part->function || !part->owner)
+            continue;
+        const double taken = fmin(half * (part->calls + part->callee_calls), part->self);
+        part->parent->callee_calls += part->calls;
+        part->self -= taken;
+        part->owner->group.self -= taken;
+    }
 }
 
 static void place_times(struct estimator *estimator)
@@ -248,11 +269,12 @@ static void place_times(struct estimator *estimator)
         unplaced_self += part->owner ? 0 : part->self;
     }
     vector_for_each (part, &estimator->parts) {
+        const double unplaced =
+            ratio(unplaced_self, unplaced_calls) * fmax(part->group.skipped - part->group.calls, 0);
         if (!part->function || !part->owner)
-            part->node->self +=
-                to_ticks(own_time(estimator, part, ratio(unplaced_self, unplaced_calls)));
+            part->node->self += to_ticks(net_pool(estimator, part) - part->group.self - unplaced);
         else /* no estimate exceeds what was measured */
-            part->self *= fmin(ratio(part->owner->group.pooled, part->owner->group.self), 1);
+            part->self *= fmin(ratio(net_pool(estimator, part->owner), part->owner->group.self), 1);
         part->node->self = to_ticks((double)part->node->self + part->self);
         part->node->off = MIN(part->node->off, part->node->self);
     }
@@ -300,6 +322,7 @@ void harvest_estimate(struct harvest *harvest)
     fit_calls(&estimator);
     place_calls(&estimator);
     hand_pools_to_owners(&estimator);
+    take_off_excess(&estimator);
     place_times(&estimator);
     add_inclusive_times(&estimator);
     for (size_t i = 0; i < harvest->records.count; i++) {

@@ -251,10 +251,16 @@ EXPORT \name
     dec %rdi
     jnz \name\()_exercise
     ret
-1:  push $BLOCK_RECORDS
-    call \name\()_enter
+1:  jmp 2f /* as a function goes to its stubs and back */
+3:  jmp 4f
+2:  lea -8(%rsp), %rsp
+    push $BLOCK_RECORDS
+    call \name\()_enter_without_flags
+    lea 16(%rsp), %rsp
+    jmp 3b
+4:  lea -16(%rsp), %rsp
     call \name\()_leave
-    lea 8(%rsp), %rsp
+    lea 16(%rsp), %rsp
     ret
     .popsection
 
