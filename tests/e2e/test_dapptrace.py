@@ -197,6 +197,7 @@ def test_signals_inside_probes(kit):
     result.assert_books()
 
 
+@pytest.mark.sanitize  # which also has the probes built by another compiler
 @pytest.mark.parametrize("options", [["-co"], ["-c", "--min", "1ns"]], ids=["all", "min"])
 def test_every_register_and_flag_is_kept(kit, options):
     program = kit.build("probe/registers.c", SOURCES / "registers.S")

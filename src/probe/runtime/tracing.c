@@ -3,18 +3,19 @@
 
 #include "probe/runtime/ring_writer.h"
 
-/* It saves just the registers that it uses, which is quicker than CALL_C. */
-#define HOOK IN_RUNTIME __attribute__((no_caller_saved_registers))
 #define NOTE(frame) IN_BLOCK(struct trace_note, TRACE_NOTES + (frame))
 
 /* The loader's resolver drops two words of its caller's before it jumps on. */
 enum { MOST_DROPPED_BEFORE_JUMP = 16 };
 
-HOOK void runtime_trace_start(uint64_t first, uint32_t frame, uint64_t second, uint64_t third);
-HOOK void runtime_trace_untimed(uint32_t record, uint64_t first, uint64_t second, uint64_t third);
-HOOK void runtime_trace_drop(void);
-HOOK void runtime_trace_end(uint64_t height, uint32_t frame, uint64_t result, uint32_t kind);
-HOOK void runtime_trace_slow_end(uint64_t height, uint32_t frame, uint64_t result, uint32_t kind);
+IN_RUNTIME void runtime_trace_start(uint64_t first, uint32_t frame, uint64_t second,
+                                    uint64_t third);
+IN_RUNTIME void runtime_trace_untimed(uint32_t record, uint64_t first, uint64_t second,
+                                      uint64_t third);
+IN_RUNTIME void runtime_trace_drop(void);
+IN_RUNTIME void runtime_trace_end(uint64_t height, uint32_t frame, uint64_t result, uint32_t kind);
+IN_RUNTIME void runtime_trace_slow_end(uint64_t height, uint32_t frame, uint64_t result,
+                                       uint32_t kind);
 
 /* For the ends of the calls up to that frame. */
 INLINE uint64_t room_for_ends(uint32_t frame)

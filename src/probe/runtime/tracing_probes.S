@@ -3,6 +3,17 @@
 #include "probe/runtime/timed_probes.inc"
 #include "probe/runtime/tracing.h"
 
+/* Quicker than CALL_C: it keeps only what SAVE has not, and the code needs no aligned stack. */
+.macro CALL_HOOK function
+    .irp register, r8, r9, r10, r11
+    push %\register
+    .endr
+    call \function
+    .irp register, r11, r10, r9, r8
+    pop %\register
+    .endr
+.endm
+
 /* `kind` is how a call ends if the probe is its own exit. */
 .macro CALL_END_HOOK function, event, kind
     mov SAVED_RAX, %rdx
@@ -11,27 +22,33 @@
     .else
     mov $TRACE_LEFT, %ecx
     .endif
-    call \function
+    push %rax
+    push %rsi
+    push %rdi
+    CALL_HOOK \function
+    pop %rdi
+    pop %rsi
+    pop %rax
 .endm
 
 .macro WRITE_START
     mov SAVED_RDI, %rdi
     mov SAVED_RSI, %rdx
     mov SAVED_RDX, %rcx
-    call runtime_trace_start
+    CALL_HOOK runtime_trace_start
 .endm
 
 /* The ring may be half written by a probe that this one has interrupted. */
 .macro WRITE_UNTIMED
     cmp %rsp, %gs:STATE_BUSY
     je .Lown\@
-    call runtime_trace_drop
+    CALL_HOOK runtime_trace_drop
     jmp .Ldone\@
 .Lown\@:
     mov SAVED_RDI, %rsi
     mov SAVED_RSI, %rdx
     mov SAVED_RDX, %rcx
-    call runtime_trace_untimed
+    CALL_HOOK runtime_trace_untimed
 .Ldone\@:
 .endm
 
@@ -59,7 +76,7 @@ runtime_tracing_count:
     movq $0, %gs:STATE_BUSY
     RESTORE_AND_RETURN
 2:  UNLESS_INTERRUPTING 1b
-    call runtime_trace_drop
+    CALL_HOOK runtime_trace_drop
     RESTORE_AND_RETURN
 
 .macro NOTE_START
