@@ -117,3 +117,12 @@ def test_a_light_function_that_turns_slow_is_timed_again(kit):
     report, _ = run_light(kit, "slows")
     unseen = 512  # calls between two readings of the clock
     assert report["ELAPSED"]["leaf"] >= 0.99 * (3000 - unseen) * 50_000
+
+
+@pytest.mark.parametrize("source, cc", [
+    ("crowded.c", "gcc"), ("unwinding.cc", "g++"), ("switching.c", "gcc"),
+    ("interrupted.c", "gcc")])
+def test_hard_code_runs_and_counts_as_before(kit, source, cc):
+    program = kit.build(f"probe/{source}", cc=cc)
+    status = kit.execute(program, status=None).returncode
+    assert_counts(probe(kit, "dappprof", "-a", "--light", *LATENCY, program, status=status))
