@@ -4,7 +4,9 @@
 #include "cli/inputs.h"
 #include "cli/output_guard.h"
 #include "cli/table_settings.h"
+#include "profile/call_keys.h"
 #include "profile/columns_and_labels.h"
+#include "profile/diff/latency_changes.h"
 #include "profile/ending.h"
 #include "profile/epoch_keys.h"
 #include "profile/units.h"
@@ -25,7 +27,7 @@ struct settings {
 static const struct option options[] = {
     {"vs", 0, OPTION_DIVIDER, FIELD(old_count), NULL, "the files after it are the new runs"},
     {"metric", 0, OPTION_TEXT, FIELD(metric), "NAME",
-     "what to compare: wall, cpu, calls, elapsed, an event..."},
+     "what to compare: wall, cpu, calls, elapsed, p50, p99, an event..."},
     {"fail-above", 0, OPTION_TEXT, FIELD(fail_above), "PERCENT",
      "exit 3 on a larger growth, and 4 if it cannot be told"},
     {"allow-failed", 0, OPTION_FLAG, FIELD(allows_failed), NULL,
@@ -56,6 +58,8 @@ struct job {
     struct comparison comparison;
     struct facts caveats;
     struct output_file html;
+    bool is_of_latency;
+    struct latency_statistic statistic;
 };
 
 static void job_deinit(struct job *job)
@@ -140,6 +144,33 @@ static struct error *check_own_run(const struct job *job, const struct compare_i
     return NULL;
 }
 
+/* Another profiler's file may have a column that is named like a percentile. */
+static bool asks_for_latency(const struct profile *profile, const char *metric,
+                             struct latency_statistic *statistic)
+{
+    size_t column = 0;
+    return metric && !profile_find_value_type(profile, metric, &column) &&
+           latency_statistic_parse(metric, statistic);
+}
+
+static struct error *check_latency(const struct settings *settings, const struct profile *profile)
+{
+    const struct profile_filter *const filter = &settings->filter;
+    if (!profile->latency.is_measured)
+        return error_remedy(
+            error_new("it does not hold the lengths of calls, which --metric %s needs",
+                      settings->metric),
+            "Record it with 'dappprof --latency --save FILE' or 'perfcnt --latency --save FILE'.");
+    if (filter->thread || filter->state || filter->from || filter->to || filter->holders)
+        return error_usage("%s is of all threads and the whole run; only --focus and --ignore "
+                           "can narrow it, to some functions",
+                           settings->metric);
+    if (settings->sort && !text_equal(settings->sort, "total"))
+        return error_usage("a call's length includes its callees, so %s has no --sort self",
+                           settings->metric);
+    return NULL;
+}
+
 static struct error *add_input(struct job *job, struct settings *settings, struct profile **profile)
 {
     const char *const path = job->paths.items[job->inputs.count];
@@ -148,7 +179,14 @@ static struct error *add_input(struct job *job, struct settings *settings, struc
     TRY(inputs_check_whole(*profile));
     foreign_profile_finish(profile);
     TRY(profile_convert_units(*profile));
-    TRY(inputs_choose_metric(*profile, settings->metric, &filter, &input.column));
+    if (!job->inputs.count)
+        job->is_of_latency = asks_for_latency(*profile, settings->metric, &job->statistic);
+    if (job->is_of_latency) {
+        TRY(check_latency(settings, *profile));
+        filter = (struct profile_filter){0};
+    }
+    TRY(inputs_choose_metric(*profile, job->is_of_latency ? VALUE_ELAPSED : settings->metric,
+                             &filter, &input.column));
     note_caveats(job, *profile, path);
     TRY(profile_filter_cut(&filter, profile));
     if (!filter.holders)
@@ -172,10 +210,13 @@ static struct error *compare(struct job *job, struct settings *settings)
                        job->paths.items[i]));
     }
     TRY(comparison_init(&job->comparison, job->inputs.items, job->inputs.count,
-                        settings->per_second));
+                        settings->per_second && !job->is_of_latency));
     job->comparison.metric.name = settings->metric;
     const struct profile_filter *const filter = &settings->filter;
-    if (!job->comparison.changes.count &&
+    if (job->is_of_latency)
+        comparison_add_latency(&job->comparison, job->inputs.items, job->inputs.count,
+                               job->statistic, filter->focus, filter->ignore);
+    if (!comparison_judged(&job->comparison)->count &&
         (filter->focus || filter->ignore || filter->thread || filter->state || filter->from ||
          filter->to || filter->holders))
         return error_new("no sample passes the filter");
@@ -276,11 +317,15 @@ const struct command diff_command = {
         "epoch) or DATABASE/EPOCH.\n"
         "With --fail-above it exits 3 when the total, or a function above 1% of it, has grown by\n"
         "more than PERCENT of its own old value, beyond noise, and 4 when there are too few\n"
-        "samples to tell or a command failed. Five runs a side show how much runs vary.",
+        "samples to tell or a command failed. Five runs a side show how much runs vary.\n"
+        "On profiles made with --latency, --metric takes p50, p99, p99.9 or any other percentile\n"
+        "of each function's calls, or their mean or max.",
     .examples = "# did the change help?\n"
                 "profkit diff before.pb.gz after.pb.gz --html diff.html\n"
                 "# a gate for continuous integration\n"
-                "profkit diff main-*.pb.gz --vs branch-*.pb.gz --metric cpu --fail-above 10",
+                "profkit diff main-*.pb.gz --vs branch-*.pb.gz --metric cpu --fail-above 10\n"
+                "# have the slow requests become slower?\n"
+                "profkit diff main-*.pb.gz --vs branch-*.pb.gz --metric p99 --focus '^handle$'",
     .options = options,
     .settings_size = sizeof(struct settings),
     .run = run,

@@ -21,6 +21,7 @@ void diff_collect_facts(const struct diff_report *report, struct facts *facts);
 /* Without a limit, all passes. */
 enum verdict diff_verdict(const struct diff_report *report);
 bool diff_fails(const struct diff_report *report, const struct change *change);
+const char *diff_standing_name(enum standing standing);
 /* One sentence. The caller frees it. */
 NEVER_NULL char *diff_conclusion(const struct diff_report *report);
 

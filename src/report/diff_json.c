@@ -14,6 +14,16 @@ static void write_pair(struct json *json, const char *key, const double values[S
     json_close(json, '}');
 }
 
+static void write_calls(struct json *json, const struct comparison *comparison,
+                        const struct change *change)
+{
+    json_open(json, "calls", '{');
+    json_integer(json, "old", (int64_t)change_histogram(comparison, change, SIDE_OLD)->calls);
+    json_integer(json, "new", (int64_t)change_histogram(comparison, change, SIDE_NEW)->calls);
+    json_close(json, '}');
+    json_text(json, "standing", diff_standing_name(change->standing));
+}
+
 static void write_change(struct json *json, const char *key, const struct diff_report *report,
                          const struct change *change)
 {
@@ -27,12 +37,15 @@ static void write_change(struct json *json, const char *key, const struct diff_r
         write_pair(json, "self", change->self);
         write_pair(json, "total", change->total);
     }
+    if (change->is_of_latency)
+        write_calls(json, report->comparison, change);
     json_real(json, "old", old);
     json_real(json, "new", change_value(change, SIDE_NEW));
     json_real(json, "change", difference);
     json_real(json, "percent", difference == 0 ? 0 : old == 0 ? NAN : 100 * difference / fabs(old));
     json_real(json, "noise", change->noise);
     json_boolean(json, "is_real", change_is_real(change));
+    json_boolean(json, "is_estimated", change_is_estimated(change));
     json_boolean(json, "fails", diff_fails(report, change));
     json_close(json, '}');
 }
@@ -72,14 +85,21 @@ void report_diff_json(const struct diff_report *report, size_t most_rows, FILE *
     json_real(&json, "limit", report->has_limit ? report->limit : NAN);
     json_text(&json, "metric", comparison->metric.name);
     json_text(&json, "unit", comparison->metric.unit);
-    json_text(&json, "per", comparison->is_per_second ? "second" : "run");
-    json_text(&json, "sort", comparison->judges_callees ? "total" : "self");
+    json_text(&json, "per",
+              comparison->is_of_latency   ? "call"
+              : comparison->is_per_second ? "second"
+                                          : "run");
+    json_text(&json, "sort",
+              comparison->judges_callees || comparison->is_of_latency ? "total" : "self");
     write_sides(&json, report);
     json_open(&json, "warnings", '[');
     vector_for_each (fact, report->caveats)
         json_text(&json, NULL, fact->text);
     json_close(&json, ']');
-    write_change(&json, "total", report, &comparison->total);
+    if (comparison->is_of_latency)
+        json_real(&json, "total", NAN);
+    else
+        write_change(&json, "total", report, &comparison->total);
     json_open(&json, "functions", '[');
     size_t rows = 0;
     vector_for_each (change, comparison_judged(comparison))

@@ -10,16 +10,15 @@
 
 #include <math.h>
 
-static const double FALSE_ALARM_RATE = 0.01;
-static const double LEAST_JUDGED_SHARE = 0.01;
-/* With more degrees of freedom, t hardly changes. */
-enum { MOST_FREEDOM = 200 };
+/* Counting noise up to this is never too much for the gate, however low its limit. */
+static const double LEAST_TOLERATED_PERCENT = 5;
 
 /* Sums over the runs of a side. */
 struct moments {
     double sum;
     double squares;  /* value^2 / weight */
     double variance; /* from the sampling of a heap, whose samples differ in size */
+    bool is_estimated;
 };
 
 struct function_moments {
@@ -32,8 +31,7 @@ struct builder {
     VECTOR(struct function_moments) moments[SIDE_COUNT];
     bool is_heap;
     double magnitudes[SIDE_COUNT]; /* sums without signs, which together must fit 63 bits */
-    double tail;                   /* the chance of a false alarm that one test may have */
-    double quantiles[MOST_FREEDOM + 1];
+    struct t_table t;              /* for the chance of a false alarm that one test may have */
 };
 
 static double run_weight(const struct comparison *comparison, const struct profile *profile,
@@ -142,6 +140,23 @@ static void count_samples(struct builder *builder, const struct compare_input *i
     }
 }
 
+/* A caller's own time is what its callees leave, so it is no more exact than theirs. */
+static void mark_estimates(struct builder *builder, const struct compare_input *input)
+{
+    const struct function_tree *const tree = &builder->comparison->tree;
+    struct function_moments *const moments = builder->moments[input->side].items;
+    if (text_equal(builder->comparison->metric.name, VALUE_CALLS))
+        return;
+    vector_for_each (sample, &input->profile->samples) {
+        if (!profile_label_number(input->profile, sample->labels, LABEL_ESTIMATED))
+            continue;
+        const struct function_node node = tree->nodes.items[tree->node_of_stack[sample->stack]];
+        moments[node.function].self.is_estimated = true;
+        moments[node.function].total.is_estimated = true;
+        moments[tree->nodes.items[node.parent].function].self.is_estimated = true;
+    }
+}
+
 static struct error *add_runs(struct builder *builder, const struct compare_input *input)
 {
     struct comparison *const comparison = builder->comparison;
@@ -200,6 +215,7 @@ static struct error *add_inputs(struct builder *builder, const struct compare_in
         for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++)
             vector_resize(&builder->moments[side], comparison->tree.functions.count);
         count_samples(builder, input);
+        mark_estimates(builder, input);
         TRY(add_runs(builder, input));
     }
     return NULL;
@@ -214,6 +230,7 @@ static void finish_side(struct builder *builder, enum side which)
     if (side->weight <= 0)
         side->weight = 1;
     comparison->total.self[which] = comparison->total.total[which] = whole.sum / side->weight;
+    comparison->total.is_estimated[which] = whole.is_estimated;
     if (!comparison->is_sampled)
         side->sample_count = 0;
     const double magnitude = builder->magnitudes[which];
@@ -251,14 +268,6 @@ static double counting_variance(const struct builder *builder, const struct chan
     return size * fmax(fabs(change_value(change, which)) * weight, size) / pow(weight, 2);
 }
 
-static double quantile(struct builder *builder, double freedom)
-{
-    const unsigned whole = (unsigned)fmax(fmin(freedom, MOST_FREEDOM), 1);
-    if (builder->quantiles[whole] == 0)
-        builder->quantiles[whole] = t_distribution_quantile(builder->tail, whole);
-    return builder->quantiles[whole];
-}
-
 static double estimate_noise(struct builder *builder, const struct change *change)
 {
     const struct comparison *const comparison = builder->comparison;
@@ -279,12 +288,12 @@ static double estimate_noise(struct builder *builder, const struct change *chang
         variance += own;
     }
     return sqrt(variance) *
-           quantile(builder, doubt > 0 ? variance * variance / doubt : MOST_FREEDOM);
+           t_table_quantile(&builder->t, doubt > 0 ? variance * variance / doubt : INFINITY);
 }
 
-bool change_is_large(const struct comparison *comparison, const struct change *change)
+static bool is_large(const struct comparison *comparison, const struct change *change)
 {
-    return change_value(change, SIDE_NEW) > LEAST_JUDGED_SHARE * comparison->total.self[SIDE_NEW];
+    return change_value(change, SIDE_NEW) > COMPARE_LEAST_SHARE * comparison->total.self[SIDE_NEW];
 }
 
 static int compare_changes(const void *left, const void *right, void *context)
@@ -308,9 +317,11 @@ static double list_changes(struct builder *builder, bool with_callees, struct ch
             const struct function_moments *const moments = &builder->moments[side].items[id];
             change.self[side] = moments->self.sum / comparison->sides[side].weight;
             change.total[side] = moments->total.sum / comparison->sides[side].weight;
+            change.is_estimated[side] = moments_of(builder, &change, side)->is_estimated;
             has_value |= change.self[side] != 0 || change.total[side] != 0;
         }
-        tests += change_is_large(comparison, &change);
+        change.is_large = is_large(comparison, &change);
+        tests += change.is_large;
         if (has_value)
             vector_push(changes, change);
     }
@@ -319,8 +330,7 @@ static double list_changes(struct builder *builder, bool with_callees, struct ch
                 comparison->tree.functions.items);
     if (comparison->is_exact)
         return 0;
-    builder->tail = FALSE_ALARM_RATE / (double)tests;
-    memset(builder->quantiles, 0, sizeof builder->quantiles);
+    builder->t = (struct t_table){COMPARE_FALSE_ALARM_RATE / (double)tests};
     vector_for_each (change, changes)
         change->noise = estimate_noise(builder, change);
     return estimate_noise(builder, &comparison->total);
@@ -331,6 +341,7 @@ static void finish(struct builder *builder)
     struct comparison *const comparison = builder->comparison;
     finish_side(builder, SIDE_OLD);
     finish_side(builder, SIDE_NEW);
+    comparison->total.is_large = is_large(comparison, &comparison->total);
     const double own = list_changes(builder, false, &comparison->changes);
     const double with_callees = list_changes(builder, true, &comparison->changes_with_callees);
     comparison->total.noise = comparison->judges_callees ? with_callees : own;
@@ -355,8 +366,13 @@ struct error *comparison_init(struct comparison *out, const struct compare_input
 void comparison_deinit(struct comparison *comparison)
 {
     function_tree_deinit(&comparison->tree);
-    vector_deinit(&comparison->sides[SIDE_OLD].node_sums);
-    vector_deinit(&comparison->sides[SIDE_NEW].node_sums);
+    for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++) {
+        vector_deinit(&comparison->sides[side].node_sums);
+        vector_for_each (histogram, &comparison->sides[side].histograms)
+            histogram_deinit(histogram);
+        vector_deinit(&comparison->sides[side].histograms);
+    }
+    vector_deinit(&comparison->latency.changes);
     vector_deinit(&comparison->changes);
     vector_deinit(&comparison->changes_with_callees);
 }
@@ -373,15 +389,17 @@ static bool has_grown(const struct change *change, double percent)
 
 bool change_fails(const struct comparison *comparison, const struct change *change, double percent)
 {
-    const bool is_judged = !change->function || change->with_callees == comparison->judges_callees;
-    return is_judged && change_is_large(comparison, change) && has_grown(change, percent) &&
-           change_is_real(change);
+    const bool is_judged =
+        comparison->is_of_latency
+            ? change->is_of_latency
+            : !change->function || change->with_callees == comparison->judges_callees;
+    return is_judged && change->is_large && has_grown(change, percent) && change_is_real(change);
 }
 
 /* Whether counting noise alone could hide twice the limit, or 5%, in the total. */
 static bool has_too_few_samples(const struct comparison *comparison, double percent)
 {
-    const double least_percent = 5, deviations = 3;
+    const double deviations = 3;
     double variance = 0; /* relative to the total */
     for (enum side which = SIDE_OLD; which < SIDE_COUNT; which++) {
         const struct compared_side *const side = &comparison->sides[which];
@@ -390,7 +408,17 @@ static bool has_too_few_samples(const struct comparison *comparison, double perc
             return true;
         variance += side->sample_size / sum;
     }
-    return 100 * deviations * sqrt(variance) > fmax(2 * percent, least_percent);
+    return 100 * deviations * sqrt(variance) > fmax(2 * percent, LEAST_TOLERATED_PERCENT);
+}
+
+/* The same two doubts as about a total. */
+static bool is_latency_unsure(const struct compared_latency *latency, double percent)
+{
+    const struct change *const heaviest = &latency->heaviest;
+    const double tolerated =
+        fmax(2 * percent, LEAST_TOLERATED_PERCENT) / 100 * change_value(heaviest, SIDE_OLD);
+    return !heaviest->function || has_grown(heaviest, percent) ||
+           (!change_is_real(heaviest) && latency->counting_noise > tolerated);
 }
 
 enum verdict comparison_judge(const struct comparison *comparison, double percent)
@@ -402,6 +430,8 @@ enum verdict comparison_judge(const struct comparison *comparison, double percen
     vector_for_each (change, comparison_judged(comparison))
         if (change_fails(comparison, change, percent))
             return VERDICT_GROWN;
+    if (comparison->is_of_latency)
+        return is_latency_unsure(&comparison->latency, percent) ? VERDICT_UNSURE : VERDICT_PASS;
     if (comparison->is_exact)
         return VERDICT_PASS;
     /* A total that seems to have grown, but within the noise, is no pass either. */

@@ -6,10 +6,16 @@
  * it, at a level that is shared out over the total and all functions above 1% (Bonferroni), so
  * that unchanged programs raise an alarm at most once in a hundred comparisons.
  *
- * Every function is compared twice, by its own value and with its callees. The gate judges one. */
+ * Every function is compared twice, by its own value and with its callees. The gate judges one,
+ * unless latency_changes.h adds a third comparison for it to judge. */
 #pragma once
 
+#include "profile/diff/latency_statistic.h"
 #include "profile/function_tree.h"
+
+#define COMPARE_FALSE_ALARM_RATE 0.01
+/* The gate passes over a function with less of the total. */
+#define COMPARE_LEAST_SHARE 0.01
 
 enum side { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
 
@@ -19,12 +25,25 @@ struct compare_input {
     enum side side;
 };
 
+/* Whether a function's latency can be compared. A side that has no figure has NAN. */
+enum standing {
+    STANDING_COMPARED,
+    STANDING_FEW_CALLS, /* only a gross change can be real */
+    STANDING_NEW,
+    STANDING_GONE,
+    STANDING_NO_MAXIMUM, /* since its times are estimated */
+};
+
 struct change {
-    uint32_t function;        /* of the tree; 0 for the total */
-    double self[SIDE_COUNT];  /* means */
-    double total[SIDE_COUNT]; /* with callees */
-    bool with_callees;        /* which of the two is compared */
-    double noise;             /* a difference up to this is not to be believed */
+    uint32_t function;             /* of the tree; 0 for the total */
+    double self[SIDE_COUNT];       /* means */
+    double total[SIDE_COUNT];      /* with callees */
+    bool with_callees;             /* which of the two is compared */
+    double noise;                  /* a difference up to this is not to be believed */
+    bool is_estimated[SIDE_COUNT]; /* from the part of the calls that --light timed */
+    bool is_of_latency;
+    bool is_large; /* the total, or a function above 1% of it */
+    enum standing standing;
 };
 
 /* The largest difference first. */
@@ -39,6 +58,16 @@ struct compared_side {
     double sample_count; /* 0 if the values were not sampled */
     double sample_size;  /* the variance that counting adds for each unit of value */
     VECTOR(int64_t) node_sums;
+    VECTOR(struct histogram) histograms; /* for each function, of all runs; only for latency */
+};
+
+struct compared_latency {
+    struct latency_statistic statistic;
+    struct changes changes; /* the real ones first */
+    /* Lengths have no total. In its place the gate must be sure of the function with the most time
+     * among those with enough calls. If there is none, this is all zeroes. */
+    struct change heaviest;
+    double counting_noise; /* the part of its noise that more calls would lessen */
 };
 
 struct comparison {
@@ -51,6 +80,8 @@ struct comparison {
     struct compared_side sides[SIDE_COUNT];
     struct change total;
     struct changes changes, changes_with_callees;
+    bool is_of_latency; /* the gate judges `latency` alone */
+    struct compared_latency latency;
 };
 
 /* Each side needs an input. The first input's profile outlives `out`, which starts as zeroes but
@@ -61,6 +92,8 @@ void comparison_deinit(struct comparison *comparison);
 
 static inline const struct changes *comparison_judged(const struct comparison *comparison)
 {
+    if (comparison->is_of_latency)
+        return &comparison->latency.changes;
     return comparison->judges_callees ? &comparison->changes_with_callees : &comparison->changes;
 }
 
@@ -74,9 +107,18 @@ static inline double change_difference(const struct change *change)
     return change_value(change, SIDE_NEW) - change_value(change, SIDE_OLD);
 }
 
+static inline bool change_is_estimated(const struct change *change)
+{
+    return change->is_estimated[SIDE_OLD] || change->is_estimated[SIDE_NEW];
+}
+
+static inline const struct histogram *change_histogram(const struct comparison *comparison,
+                                                       const struct change *change, enum side side)
+{
+    return &comparison->sides[side].histograms.items[change->function];
+}
+
 bool change_is_real(const struct change *change);
-/* Whether it is the total or a function above 1% of it. */
-bool change_is_large(const struct comparison *comparison, const struct change *change);
 /* Whether it is judged and large, and grew by over `percent`, beyond noise. */
 bool change_fails(const struct comparison *comparison, const struct change *change, double percent);
 

@@ -27,3 +27,11 @@ double t_distribution_quantile(double tail, unsigned freedom)
     }
     return sqrt(freedom) * tan(low);
 }
+
+double t_table_quantile(struct t_table *table, double freedom)
+{
+    const unsigned whole = (unsigned)fmax(fmin(freedom, T_MOST_FREEDOM), 1);
+    if (table->quantiles[whole] == 0)
+        table->quantiles[whole] = t_distribution_quantile(table->tail, whole);
+    return table->quantiles[whole];
+}
