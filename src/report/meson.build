@@ -8,7 +8,7 @@ sources += files(
   'dcpi/dcpicat.c', 'dcpi/dcpilist.c', 'dcpi/dcpiprof.c', 'dcpi/dcpistats.c', 'dcpi/tally.c',
   'dcpi/block_graph.c', 'dcpi/block_marks.c', 'dcpi/instruction_text.c', 'dcpi/loops.c',
   'dcpi/time_taken.c',
-  'html/diff.c', 'html/frames.c', 'html/html.c', 'html/memory.c', 'html/page.c',
+  'html/diff.c', 'html/frames.c', 'html/html.c', 'html/latency.c', 'html/memory.c', 'html/page.c',
   'html/source_file.c', 'html/source_text.c', 'html/timeline.c',
   'timeline/findings.c', 'timeline/process_list.c', 'timeline/processes.c', 'timeline/timeline_json.c',
   'timeline/trace.c', 'timeline/waits.c', 'timeline/wording.c',
@@ -28,7 +28,9 @@ assets = {
     'html/page/libraries.js', 'html/page/heat_map.js', 'html/page/memory.js',
     'html/page/sharing.js', 'html/page/epochs.js',
     'html/page/range.js', 'html/page/blame.js', 'html/page/waits.js', 'html/page/processes.js',
-    'html/page/timeline_paint.js', 'html/page/timeline.js',
+    'html/page/time_window.js', 'html/page/timeline_paint.js', 'html/page/timeline.js',
+    'html/page/lengths.js', 'html/page/histogram.js', 'html/page/latency.js',
+    'html/page/slow_timeline.js',
     'html/page/answer.js', 'html/page/toolbar.js', 'html/page/main.js'),
 }
 foreach name, inputs : assets

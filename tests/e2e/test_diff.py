@@ -7,23 +7,11 @@ import statistics
 
 import pytest
 
+from diffing import diff, row
 from examples import AS_SHOWN, MAIN_THREAD, awkward, demo, flat
 from synthetic import Frame, Image, Profile
 
 pytestmark = pytest.mark.sanitize
-
-
-def diff(kit, old, new, *options, status=0):
-    """Each side is a profile or a list of them."""
-    sides = [[profile.save(kit.dir / f"{name}{i}").name
-              for i, profile in enumerate(side if isinstance(side, list) else [side])]
-             for name, side in (("old", old), ("new", new))]
-    return kit.run("diff", *sides[0], "--vs", *sides[1], *options, status=status)
-
-
-def row(result, name):
-    [line] = re.findall(rf"^(.*)  {re.escape(name)}(?:  \(in .*)?$", result.stdout, re.M)
-    return " ".join(line.split())
 
 
 def test_rows_show_both_sides_and_what_is_real(kit):

@@ -6,9 +6,9 @@ import statistics
 
 import pytest
 
+from diffing import diff, row
 from examples import flat
 from synthetic import calls_profile
-from test_diff import diff, row
 
 US = 1000
 

@@ -81,6 +81,54 @@ static void write_comparison(struct json *json, const struct diff_report *report
     json_close(json, '}');
 }
 
+static void write_estimates(struct json *json, const char *key, const struct comparison *comparison,
+                            const struct changes *changes)
+{
+    AUTO_FREE bool *marks = memory_zeroed(comparison->tree.functions.count, sizeof *marks);
+    vector_for_each (change, changes)
+        marks[change->function] = change_is_estimated(change);
+    json_integers(json, key, 0, comparison->tree.functions.count, marks[i]);
+}
+
+static void write_latency_change(struct json *json, const struct diff_report *report,
+                                 const struct change *change)
+{
+    json_open(json, NULL, '{');
+    json_integer(json, "fn", change->function);
+    json_open(json, "values", '[');
+    for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++)
+        json_real(json, NULL, change_value(change, side));
+    json_close(json, ']');
+    json_integers(json, "isEstimated", 0, SIDE_COUNT, change->is_estimated[i]);
+    json_real(json, "noise", change->noise);
+    json_boolean(json, "isReal", change_is_real(change));
+    json_boolean(json, "fails", diff_fails(report, change));
+    json_text(json, "standing", diff_standing_name(change->standing));
+    json_close(json, '}');
+}
+
+static void write_latency(struct json *json, const struct diff_report *report)
+{
+    const struct comparison *const comparison = report->comparison;
+    json_open(json, "latency", '{');
+    json_text(json, "metric", comparison->metric.name);
+    for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++) {
+        json_open(json, side == SIDE_OLD ? "oldHistograms" : "histograms", '[');
+        vector_for_each (change, &comparison->latency.changes) {
+            json_open(json, NULL, '{');
+            html_write_histogram(json, change->function,
+                                 change_histogram(comparison, change, side));
+            json_close(json, '}');
+        }
+        json_close(json, ']');
+    }
+    json_open(json, "changes", '[');
+    vector_for_each (change, &comparison->latency.changes)
+        write_latency_change(json, report, change);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
 void report_diff_html(const struct diff_report *report, FILE *stream)
 {
     CLEANUP(facts_deinit) struct facts facts = {0};
@@ -93,5 +141,11 @@ void report_diff_html(const struct diff_report *report, FILE *stream)
     write_tree(&json, &report->comparison->tree);
     write_samples(&json, report->comparison);
     write_comparison(&json, report);
+    json_open(&json, "estimated", '{');
+    write_estimates(&json, "self", report->comparison, &report->comparison->changes);
+    write_estimates(&json, "total", report->comparison, &report->comparison->changes_with_callees);
+    json_close(&json, '}');
+    if (report->comparison->is_of_latency)
+        write_latency(&json, report);
     html_end(&json);
 }

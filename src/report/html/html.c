@@ -2,6 +2,7 @@
 #include "profile/call_keys.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
+#include "profile/latency/estimates.h"
 #include "profile/memory_keys.h"
 #include "profile/timeline/flatten.h"
 #include "report/html/page.h"
@@ -163,6 +164,16 @@ static void write_rows(struct json *json, const struct profile *profile,
     write_samples(json, &view, frames);
 }
 
+static void write_estimates(struct json *json, const struct profile *profile,
+                            const struct function_tree *tree)
+{
+    AUTO_FREE struct estimated *functions = estimates_by_function(tree, profile);
+    json_open(json, "estimated", '{');
+    json_integers(json, "self", 0, tree->functions.count, functions[i].self);
+    json_integers(json, "total", 0, tree->functions.count, functions[i].total);
+    json_close(json, '}');
+}
+
 static void write_page(const struct profile *profile, bool with_source, FILE *stream)
 {
     CLEANUP(facts_deinit) struct facts facts = {0};
@@ -184,6 +195,10 @@ static void write_page(const struct profile *profile, bool with_source, FILE *st
         html_write_timeline(&json, profile, &rows, &frames.names);
     if (text_equal(profile_tool(profile), TOOL_DPROF))
         html_write_memory(&json, profile, &frames);
+    if (estimates_exist(profile))
+        write_estimates(&json, profile, &frames.names);
+    if (profile->latency.is_measured && !profile->timeline.resolution_ns)
+        html_write_latency(&json, profile, &frames.names);
     html_end(&json);
 }
 

@@ -59,6 +59,12 @@ void html_write_memory(struct json *json, const struct profile *profile,
 void html_write_timeline(struct json *json, const struct profile *profile,
                          const struct timeline_rows *rows, const struct function_tree *tree);
 
+/* `profile` was the last to join `tree`. */
+void html_write_latency(struct json *json, const struct profile *profile,
+                        const struct function_tree *tree);
+/* Its fields, into an open object. */
+void html_write_histogram(struct json *json, uint32_t function, const struct histogram *histogram);
+
 /* An array of `value` for `i` from `first` up to `count`. */
 #define json_integers(json, key, first, count, value) \
     do { \

@@ -79,7 +79,7 @@ function sumOfSizes(values) {
 function shareCards(values, count) {
   const whole = waitingGroups.length ? sumOfSizes(values) : sums(state.metric).whole;
   return heaviest(values, count).map(fn =>
-    card(fn, formatShare(values[fn], whole), formatMetric(values[fn]), values[fn] / whole));
+    card(fn, formatShare(values[fn], whole), formatOf(values[fn], fn, 'self'), values[fn] / whole));
 }
 
 /**
@@ -117,9 +117,15 @@ function changeGroups(diff) {
 }
 
 function answerGroups() {
+  if (data.diff && data.latency)
+    return [cardGroup(`Largest changes of ${data.latency.metric}`, latencyChangeCards())];
   if (data.diff) return changeGroups(data.diff);
   const {running, blocked, runnable, hidesIdle} = valuesByState(state.metric);
-  if (!facets.state) return [cardGroup('Heaviest functions', shareCards(running, CARDS))];
+  if (!facets.state) {
+    const slow = outlierCards(3);
+    return [cardGroup('Longest outliers', slow),
+      cardGroup('Heaviest functions', shareCards(running, CARDS - slow.length))];
+  }
   const runs = running.some(Boolean);
   const isStarved = sumOfSizes(runnable) >= LEAST_STARVING * sumOfSizes(running);
   const queued = shareCards(runnable, !isStarved ? 0 : runs || blocked.some(Boolean) ? 1 : CARDS);
@@ -132,7 +138,8 @@ function answerGroups() {
 
 /** The function to open on. */
 function firstSelection() {
-  const [changed] = data.diff ? realChanges(data.diff) : [];
+  const [changed] = !data.diff ? outliers(0) :
+    data.latency ? latencyChanges.values() : realChanges(data.diff);
   const {running, blocked, runnable} = valuesByState(state.metric);
   return changed ? changed.fn :
     [running, blocked, runnable].flatMap(values => heaviest(values, 1))[0] || 0;
@@ -188,7 +195,7 @@ function notices(time) {
       ` on ${plural(shared.length, 'cache line')}, the worst in `,
       `${shortenNamesIn(sharedObjects(shared[0]))}. `,
       h('button.plain', {onclick: () => change({tab: 'False sharing'})}, 'Show')),
-    time && findingLines(time),
+    time && findingLines(time), outlierFinding(),
     shown.map(line),
     folded.length > 0 && h('details', {},
       h('summary.dim', {}, folded.every(caveat => caveat.isMinor) ?

@@ -27,6 +27,59 @@ interface PageData {
   memory?: MemoryData;
   diff?: DiffData;
   timeline?: TimelineData;
+  latency?: LatencyData;
+  /** For each function, 1 if --light estimated that time. */
+  estimated?: {self: number[], total: number[]};
+}
+
+/** Of perfcnt: the calling and the called object. */
+interface Binding {
+  from?: string;
+  to?: string;
+}
+
+/** counts[i] calls took about lengths[i]. */
+interface HistogramData extends Binding {
+  fn: number;
+  min: number;
+  max: number;
+  sum: number;
+  isEstimated: boolean;
+  lengths: number[];
+  counts: number[];
+}
+
+interface SlowCall extends Binding {
+  start: number;
+  length: number;
+  tid: number;
+  thread: string;
+  /** Empty if it returned. */
+  ending: string;
+  /** Functions: its own, then its callers. */
+  stack: number[];
+}
+
+/** Pairs are old and new. What is unknown is null. */
+interface LatencyChange {
+  fn: number;
+  values: (number | null)[];
+  isEstimated: number[];
+  noise: number | null;
+  isReal: boolean;
+  fails: boolean;
+  standing: 'compared' | 'few' | 'new' | 'gone' | 'none';
+}
+
+/** Times are in nanoseconds. The last three fields are a comparison's. */
+interface LatencyData {
+  histograms: HistogramData[];
+  duration?: number;
+  /** Each function's are in a row, the longest first. */
+  slowCalls?: SlowCall[];
+  metric?: string;
+  oldHistograms?: HistogramData[];
+  changes?: LatencyChange[];
 }
 
 /** Times are in microseconds. Track 0 and object 0 mean "none". */

@@ -69,13 +69,13 @@ function figures(fn) {
   if (data.diff) {
     /** @type {(title: string, kind: 'self' | 'total') => HTMLElement} */
     const growth = (title, kind) => figure(title, growthBadge(fn, kind),
-      `${formatMetric(sums(0)[kind][fn])} → ${formatMetric(sums(1)[kind][fn])}`);
+      [0, 1].map(side => formatOf(sums(side)[kind][fn], fn, kind)).join(' → '));
     return [growth('Self', 'self'), growth('With callees', 'total')];
   }
   const calls = callsMetric >= 0 && figure('Calls', formatValue(sums(callsMetric).self[fn]));
   if (state.metric === callsMetric) return [calls];
-  return [figure('Self', formatMetric(self[fn]), formatShare(self[fn], whole)),
-    figure('Total', formatMetric(total[fn]), formatShare(total[fn], whole)), calls];
+  return [figure('Self', formatOf(self[fn], fn, 'self'), formatShare(self[fn], whole)),
+    figure('Total', formatOf(total[fn], fn, 'total'), formatShare(total[fn], whole)), calls];
 }
 
 class DetailsView {
@@ -99,8 +99,8 @@ class DetailsView {
 
   update() {
     const fn = state.selected;
-    const wanted = [fn, state.generation, state.metric, isDark(), this.expanded, layoutCount]
-      .join();
+    const wanted = [fn, state.generation, state.metric, isDark(), this.expanded, layoutCount,
+      state.tab === 'Latency'].join();
     if (this.shown === wanted) return;
     this.shown = wanted;
     const [name, image] = data.functions[fn];
@@ -116,7 +116,8 @@ class DetailsView {
       h(isStrip ? 'h2.name' : 'h2', {tabindex: -1}, isStrip ? fittedName(name) : title),
       title !== name && h('details', {}, h('summary.dim', {}, 'Full name'), h('p.mono', {}, name)),
       image && h('p.dim', {}, swatch(imageColour(image)), image),
-      h(data.diff ? 'div.figures.changes' : 'div.figures', {}, figures(fn)), source.hottest,
+      h(data.diff ? 'div.figures.changes' : 'div.figures', {}, figures(fn)),
+      data.latency && h('div', {}, latencyDetails(fn)), source.hottest,
       this.list('Callers', values.callers, others && others.callers),
       this.list('Callees', values.callees, others && others.callees), source.listings);
     this.element.querySelectorAll('.source').forEach(centreHottestLine);
@@ -144,7 +145,8 @@ class DetailsView {
       holdsRecursion && h('span.dim', {}, ' (counts include a function’s calls of itself)')),
       order.slice(0, limit).map(fn => h('div.entry', {}, functionLink(fn, title),
         others && h('span.dim', {}, note(values[fn], others[fn])),
-        h('span.value', {}, state.metric === callsMetric && lead, formatMetric(values[fn])),
+        h('span.value', {}, state.metric === callsMetric && lead,
+          formatOf(values[fn], title === 'Callers' ? state.selected : fn, 'total')),
         bar(values[fn] / values[order[0]], imageColour(data.functions[fn][1])))),
       order.length > limit && h('button.more', {onclick: () => {
         this.expanded = key;

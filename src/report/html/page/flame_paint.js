@@ -37,9 +37,9 @@ function describeBox(box) {
     const old = box.valueIn(0), now = box.valueIn(1);
     return [...lines, `${formatMetric(old)} → ${formatMetric(now)} (${formatGrowth(old, now)})`];
   }
-  lines.push(`${formatMetric(box.value)} (${formatShare(box.value, whole)})`);
+  lines.push(`${formatOf(box.value, box.fn, 'total')} (${formatShare(box.value, whole)})`);
   if (!box.leaves && nodeSelf[box.cursors[0]])
-    lines.push(`own ${formatMetric(nodeSelf[box.cursors[0]])}`);
+    lines.push(`own ${formatOf(nodeSelf[box.cursors[0]], box.fn, 'self')}`);
   const counts = data.countMetrics ? data.countMetrics[state.metric] : -1;
   if (counts >= 0 && counts !== state.metric) lines.push(plural(box.valueIn(counts), 'sample'));
   if (callsMetric >= 0 && !box.leaves && box.parent)
@@ -63,7 +63,8 @@ function paintLabel(context, {box, x, width}, y, letterWidth) {
   const baseline = y + ROW_HEIGHT / 2 + 0.5;
   const label = fitName(name, room);
   context.fillText(label, x + padding, baseline, width - 2 * padding);
-  const note = data.diff ? formatGrowth(box.valueIn(0), box.valueIn(1)) : formatMetric(box.value);
+  const note = data.diff ? formatGrowth(box.valueIn(0), box.valueIn(1)) :
+    formatOf(box.value, box.fn, 'total');
   if (label.length + note.length + 3 > room) return;
   context.globalAlpha *= 0.68;
   context.fillText(note, x + width - padding - note.length * letterWidth, baseline);

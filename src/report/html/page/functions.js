@@ -11,6 +11,17 @@ function valueColumn(title, values, metric = state.metric, hint = '') {
 }
 
 /**
+ * A column of times, which may be estimates.
+ * @param {string} title
+ * @param {Float64Array} values
+ * @param {'self' | 'total'} kind
+ * @returns {Column<number>}
+ */
+function timeColumn(title, values, kind, metric = state.metric, hint = '') {
+  return {title, hint, value: fn => values[fn], cell: fn => formatOf(values[fn], fn, kind, metric)};
+}
+
+/**
  * @param {string} title
  * @param {Float64Array} values
  * @returns {Column<number>}
@@ -46,11 +57,12 @@ const untimedFunctions = cached(() => {
 function timeColumns(metric) {
   const {self, total} = sums(metric), {name} = data.metrics[metric];
   const title = name === 'cpu' ? 'CPU' : 'Elapsed';
-  const column = valueColumn(title, total, metric, 'With what it calls');
+  const column = timeColumn(title, total, 'total', metric, 'With what it calls');
   /** @param {number} fn */
   const cell = fn => !total[fn] && untimedFunctions(0)[fn] ?
     h('span.dim', {title: 'Its time is counted in its callers'}, 'untimed') : column.cell(fn);
-  return [{...column, cell}, valueColumn(`${title}, self`, self, metric, 'In the function itself')];
+  return [{...column, cell},
+    timeColumn(`${title}, self`, self, 'self', metric, 'In the function itself')];
 }
 
 function callColumns() {
@@ -62,7 +74,8 @@ function callColumns() {
     columns.unshift(valueColumn('Calls', calls, callsMetric));
     if (times.length) {
       const means = sums(time).total.map((total, fn) => calls[fn] ? total / calls[fn] : 0);
-      columns.push(valueColumn('Per call', means, time, `Mean ${data.metrics[time].name} time`));
+      columns.push(timeColumn('Per call', means, 'total', time,
+        `Mean ${data.metrics[time].name} time`));
     }
   }
   return [...columns, shareColumn('Self %', sums(state.metric).self)];
@@ -104,7 +117,7 @@ function diffColumns() {
   const noise = new Float64Array(data.functions.length);
   diffChanges[judged].forEach(entry => noise[entry.fn] = entry.noise);
   return [
-    valueColumn('Old', old), valueColumn('New', now), changeColumn('Change', judged),
+    timeColumn('Old', old, judged), timeColumn('New', now, judged), changeColumn('Change', judged),
     {title: 'Percent', value: fn => now[fn] / old[fn] || 0, cell: fn => growthBadge(fn)},
     valueColumn('Noise', noise, 0, 'A change up to this size is not to be believed'),
     judged === 'self' ? changeColumn('With callees', 'total') : changeColumn('Itself', 'self'),

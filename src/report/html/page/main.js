@@ -13,10 +13,15 @@ function chooseViews(flame, time) {
   if (memory && memory.sharedLines.length) views.set('False sharing', sharingView(memory));
   if (facets.epoch) views.set('Epochs', new EpochsView());
   const hasStacks = tree.parent.some(Boolean);
+  const slow = allSlowCalls.length > 0 && new SlowTimelineView(data.latency?.duration || 0);
+  const latency = data.latency && latencyView(call => slow && slow.show(call));
+  if (latency && (data.diff || outliers(0).length)) views.set('Latency', latency);
   if (!isCalls && !memory && hasStacks) views.set('Flame graph', flame);
   views.set('Functions', functionsView());
+  if (latency) views.set('Latency', latency);
   if (facets.from && facets.to) views.set('Libraries', librariesView());
   if (!memory) views.set('Flame graph', flame);
+  if (slow) views.set('Timeline', slow);
   if (time) views.set('Timeline', time.timeline);
   if (time && timeline.contexts.wait.some(Boolean)) views.set('Waits', time.waits);
   if (time && hasProcessTimes()) views.set('Processes', processesView(time.showTrack));
@@ -61,7 +66,8 @@ function headerView() {
   return {element, update() {
     const metric = data.metrics[state.metric], {nodeTotal, whole, isSigned} = sums(state.metric);
     const isFiltered = Object.values(state.filters).some(Boolean) || state.range !== null;
-    fill(total, h('b', {}, formatMetric(nodeTotal[0])), ` ${metric.name}`,
+    fill(total, h('b', {}, formatMetric(nodeTotal[0])),
+      ` ${metric.name}${data.diff && data.latency ? ' elapsed' : ''}`,
       isFiltered && !isSigned && ` (${formatShare(whole, metric.total)} of all)`);
     fill(facts, headerFacts());
   }};

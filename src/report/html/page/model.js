@@ -20,6 +20,8 @@ const state = {
   range: null,
   search: '',
   selected: 0,
+  /** @type {SlowCall | undefined} */
+  call: undefined,
   /** Counts the changes of `filters`, so that views know when their sums are stale. */
   generation: 0,
   onChange() {},
@@ -194,6 +196,19 @@ function metricNamed(name) {
 /** @param {number} value */
 function formatMetric(value, metric = state.metric) {
   return formatValue(value, data.metrics[metric].unit);
+}
+
+const ESTIMATE_MARK = '~';
+
+/**
+ * A function's value, marked if it is an estimate.
+ * @param {number} value
+ * @param {number} fn
+ * @param {'self' | 'total'} kind
+ */
+function formatOf(value, fn, kind, metric = state.metric) {
+  const isEstimated = value && metric !== callsMetric && data.estimated && data.estimated[kind][fn];
+  return (isEstimated ? ESTIMATE_MARK : '') + formatMetric(value, metric);
 }
 
 /**

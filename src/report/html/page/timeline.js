@@ -1,7 +1,7 @@
 'use strict';
 // The Timeline view: what shows of the run, the chosen thread, and the mouse and the keys.
 
-const NARROWEST_VIEW = 200, LEAST_DRAG = 3, KEY_STEP = 0.1;
+const NARROWEST_VIEW = 200, LEAST_DRAG = 3;
 /** The thread that was asked for has no samples in this page. */
 const NO_TRACK = -1;
 
@@ -40,10 +40,9 @@ function busiestTrack() {
   return heaviest(running, 1)[0] || 1;
 }
 
-class TimelineView {
+class TimelineView extends TimeWindow {
   constructor() {
-    this.from = timeline.from;
-    this.to = timeline.to;
+    super(timeline.from, timeline.to, NARROWEST_VIEW);
     this.track = 0;
     this.stall = -1;
     /** @type {{x: number, time: number, now: number, pans: boolean, hasMoved: boolean} | null} */
@@ -57,9 +56,6 @@ class TimelineView {
     this.status = h('div.status', {'aria-live': 'polite'});
     this.element = h('div.timeline', {}, this.controls, this.tracks.window, this.status,
       this.chart.window);
-    const isWhole = () => this.from === timeline.from && this.to === timeline.to;
-    remember('window', () => isWhole() ? '' : `${Math.round(this.from)}-${Math.round(this.to)}`,
-      text => this.view(...parseSpan(text) || [timeline.from, timeline.to]), true);
     remember('track',
       () => state.tab === 'Timeline' && this.track > 0 ? trackName(this.track) : '',
       text => this.track = Math.max(0, timeline.tracks.findIndex((_, i) => trackName(i) === text)),
@@ -67,7 +63,7 @@ class TimelineView {
   }
 
   retreat() {
-    const isZoomed = this.to - this.from < timeline.to - timeline.from, hadRange = state.range;
+    const isZoomed = this.isZoomed(), hadRange = state.range;
     if (hadRange) changeRange(null);
     else this.view(timeline.from, timeline.to);
     return Boolean(hadRange) || isZoomed;
@@ -83,7 +79,8 @@ class TimelineView {
       tabindex: 0, role: 'application', 'aria-label': label, onmouseleave: hideTooltip,
       onpointerdown: event => this.begin(event), onpointermove: event => this.move(event),
       onpointerup: event => this.end(event), onpointercancel: () => this.drag = null,
-      onwheel: event => this.wheel(event), onkeydown: event => this.press(event),
+      onwheel: event => this.wheel(event, this.axis()),
+      onkeydown: event => this.press(event, this.keys()),
       ondblclick: event => this.zoom(0.25, timeAt(this.axis(), event.offsetX)),
     }));
     const spacer = h('div', {}, canvas);
@@ -100,18 +97,6 @@ class TimelineView {
   }
 
   /**
-   * @param {number} from
-   * @param {number} to
-   */
-  view(from, to) {
-    const length = Math.min(Math.max(to - from, NARROWEST_VIEW), timeline.to - timeline.from);
-    this.from = Math.max(timeline.from, Math.min((from + to - length) / 2, timeline.to - length));
-    this.to = this.from + length;
-    this.draw();
-    saveAddress();
-  }
-
-  /**
    * A trace has no sums for a range, so there it zooms instead.
    * @param {number} from
    * @param {number} to
@@ -119,17 +104,6 @@ class TimelineView {
   select(from, to) {
     if (timeline.isOfCalls) this.view(from, to);
     else changeRange([from, to]);
-  }
-
-  /** @param {number} factor */
-  zoom(factor, around = (this.from + this.to) / 2) {
-    this.view(around - (around - this.from) * factor, around + (this.to - around) * factor);
-  }
-
-  /** @param {number} part of what shows */
-  pan(part) {
-    const shift = part * (this.to - this.from);
-    this.view(this.from + shift, this.to + shift);
   }
 
   /** @param {number} track */
@@ -310,35 +284,14 @@ class TimelineView {
     return [trackName(track), when, `in ${data.functions[waiterAt(nodeOfEvent(at))][0]}`];
   }
 
-  /** @param {WheelEvent} event */
-  wheel(event) {
-    const axis = this.axis(), across = event.shiftKey ? event.deltaY || event.deltaX : event.deltaX;
-    if (event.ctrlKey || event.metaKey)
-      this.zoom(2 ** Math.max(-1, Math.min(event.deltaY / 150, 1)), timeAt(axis, event.offsetX));
-    else if (event.shiftKey || Math.abs(across) > Math.abs(event.deltaY))
-      this.pan(across / axis.width);
-    else return;
-    event.preventDefault();
-  }
-
   /** @param {number} step */
   stepTrack(step) {
     const tracks = trackRows(0).map(row => row.track).filter(Boolean);
     this.showTrack(tracks[tracks.indexOf(this.track) + step] || this.track);
   }
 
-  /** @param {KeyboardEvent} event */
-  press(event) {
-    /** @type {{[key: string]: (() => void) | undefined}} */
-    const actions = {
-      ArrowLeft: () => this.pan(-KEY_STEP), ArrowRight: () => this.pan(KEY_STEP),
-      ArrowUp: () => this.stepTrack(-1), ArrowDown: () => this.stepTrack(1),
-      '+': () => this.zoom(0.5), '=': () => this.zoom(0.5), '-': () => this.zoom(2),
-      Enter: () => changeRange([this.from, this.to]), n: () => this.nextStall(),
-    };
-    const action = actions[event.key];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    action();
+  keys() {
+    return {ArrowUp: () => this.stepTrack(-1), ArrowDown: () => this.stepTrack(1),
+      Enter: () => this.select(this.from, this.to), n: () => this.nextStall()};
   }
 }

@@ -131,7 +131,7 @@ function paintRuler(context, axis) {
     context.fillRect(x, 2, 1, 14);
     context.fillText(formatMoment(i * step, decimals), x + 4, 9);
   }
-  if (timeline.stalls.length) context.fillText(plural(timeline.stalls.length, 'stall'), 4, 23);
+  if (timeline?.stalls.length) context.fillText(plural(timeline.stalls.length, 'stall'), 4, 23);
   context.globalAlpha = 1;
 }
 
