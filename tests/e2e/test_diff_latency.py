@@ -73,10 +73,12 @@ def test_runs_that_vary_widen_the_noise(kit):
         assert report["conclusion"].startswith(f"Too noisy to tell: the {metric} of f went")
 
 
-def test_a_change_of_one_bucket_is_not_real(kit):
-    old, new = run_of(f=[1600] * 5000), run_of(f=[1700] * 5000)
+def test_a_change_of_one_bucket_or_one_step_of_the_clock_is_not_real(kit):
+    old, new = run_of(f=[16000] * 5000), run_of(f=[17000] * 5000)
     assert not judged(kit, old, new, "p50", "--fail-above", "2", status=4)[1]["f"]["is_real"]
     judged(kit, old, new, "mean", "--fail-above", "2", status=3)
+    old, new = run_of(f=[20] * 5000), run_of(f=[30] * 5000)
+    assert not judged(kit, old, new, "p50")[1]["f"]["is_real"]
 
 
 def test_a_percentile_between_two_modes_is_not_believed(kit):

@@ -7,6 +7,9 @@
 #include <math.h>
 #include <regex.h>
 
+/* The clock moves in steps, and the probes' own cost, which is taken off, varies. */
+static const double LEAST_NOISE_NS = 50;
+
 /* A function's figures in those runs of a side that called it. */
 struct figures {
     double runs, sum, squares;
@@ -160,9 +163,10 @@ static void estimate_noise(struct comparison *comparison, const struct function_
         if (isnan(change_difference(change)))
             continue;
         const double counting = noise_of_calls(comparison, change, &table);
-        const double buckets = precision * (change->total[SIDE_OLD] + change->total[SIDE_NEW]);
+        const double resolution =
+            fmax(precision * (change->total[SIDE_OLD] + change->total[SIDE_NEW]), LEAST_NOISE_NS);
         change->noise =
-            noise_of_runs(figures[change->function].sides, fmax(counting, buckets), &table);
+            noise_of_runs(figures[change->function].sides, fmax(counting, resolution), &table);
         const double time = time_in_calls(comparison, change, SIDE_NEW);
         if (change->standing == STANDING_COMPARED && change->is_large && time > heaviest) {
             heaviest = time;

@@ -66,7 +66,7 @@ function histogramChart(lengths, old) {
   const plot = h('div.plot', {},
     ticks(Math.floor(Math.log10(most)) + 1, 4).map(power => h('div.level',
       {style: `bottom:${height(10 ** power)}%`},
-      h('span', {}, 10 ** (power % 3) + ['', 'k', 'M', 'G', 'T', 'P', 'E'][Math.floor(power / 3)]))),
+      h('span', {}, 10 ** (power % 3) + ' kMGTPE'[Math.floor(power / 3)].trim()))),
     bars, percentileMarkers(lengths, across),
     ticks(decades, 6).map(i => h('span.decade', {style: `left:${100 * i / decades}%`},
       formatTime(10 ** (first + i)).replace(/\.0+ /, ' '))));

@@ -10,9 +10,11 @@ function percentileColumns() {
   /** @param {number} fn */
   const of = fn => /** @type {Distribution} */ (all.get(fn));
   /** @type {(title: string, value: (fn: number) => number) => Column<number>} */
-  const column = (title, value) => ({title, value, cell: fn => of(fn).format(value(fn))});
+  const column = (title, value) => ({title, value, isMinor: !['P50', 'P99'].includes(title),
+    cell: fn => of(fn).format(value(fn))});
   return [
-    ...callsMetric < 0 ? [] : [valueColumn('Count', sums(callsMetric).self, callsMetric)],
+    ...callsMetric < 0 ? [] :
+      [{...valueColumn('Count', sums(callsMetric).self, callsMetric), isMinor: true}],
     ...elapsed < 0 ? [] : [column('Total', fn => sums(elapsed).total[fn])],
     column('Mean', fn => of(fn).mean),
     ...PERCENTILES.map(([title, share]) => column(title, fn => of(fn).percentile(share))),

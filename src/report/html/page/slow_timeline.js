@@ -108,7 +108,7 @@ class SlowTimelineView extends TimeWindow {
         h('button.more', {onclick: () => change({tab: 'Latency'})}, 'Show its latency')),
       callerTrail(call),
     ] : h('span.dim', {}, this.rows.length ? 'Only each function’s slowest calls are drawn. ' +
-      'Click one. Dragging pans, Ctrl and the wheel zooms.' : 'This function has no slowest calls.'));
+      'Click one. Dragging pans, Ctrl and the wheel zooms.' : 'None of its calls was kept.'));
     this.draw();
   }
 
@@ -132,12 +132,14 @@ class SlowTimelineView extends TimeWindow {
     const letterWidth = context.measureText('m').width, first = Math.ceil(scrollTop / TRACK_HEIGHT);
     paintRuler(context, axis);
     this.rows.slice(first, first + clientHeight / TRACK_HEIGHT).forEach(({label, calls}, i) => {
-      const y = RULER_HEIGHT + (first + i) * TRACK_HEIGHT - scrollTop, middle = y + TRACK_HEIGHT / 2;
+      const y = RULER_HEIGHT + (first + i) * TRACK_HEIGHT - scrollTop;
+      const middle = y + TRACK_HEIGHT / 2;
       context.fillStyle = 'hsl(220 10% 55% / 0.3)';
       if (label) context.fillRect(0, y - 1, clientWidth, 1);
       context.fillStyle = ink;
       context.fillText(fitName(label, Math.floor((axis.left - 8) / letterWidth)), 4, middle);
-      for (const call of calls) {
+      // The selected function's come once more, on top of their neighbours.
+      for (const call of [...calls, ...calls.filter(({stack}) => stack[0] === state.selected)]) {
         const [left, width] = this.place(axis, call), [fn] = call.stack;
         if (!width) continue;
         context.fillStyle = fn === state.selected ? `hsl(4 80% ${isDark() ? 42 : 68}%)` :
@@ -147,7 +149,8 @@ class SlowTimelineView extends TimeWindow {
         if (call === state.call && fn === state.selected)
           context.strokeRect(left - 0.5, y + 0.5, width, TRACK_HEIGHT - 2);
         const room = Math.floor((width - 6) / letterWidth);
-        if (room >= FEWEST_LETTERS) context.fillText(fitName(shortName(fn), room), left + 3, middle);
+        if (room >= FEWEST_LETTERS)
+          context.fillText(fitName(shortName(fn), room), left + 3, middle);
       }
     });
   }

@@ -181,7 +181,8 @@ class TimelineView extends TimeWindow {
     this.paintRange(context, axis, clientHeight);
     this.drawChart(axis);
     fill(this.status, h('b', {}, this.track > 0 ? trackName(this.track) : 'No samples of that'),
-      h('span.shown', {}, `${formatMoment(this.from)} to ${formatMoment(this.to)}`),
+      h('span.shown', {}, [this.from, this.to]
+        .map(time => formatMoment(time, timeline.isOfCalls ? 6 : 3)).join(' to ')),
       h('span', {}, `placed to about ${formatLength(Math.max(timeline.precision, 1))}`),
       h('span', {}, `Drag to ${timeline.isOfCalls ? 'zoom' : 'select'}. ` +
         'Shift and drag pans, Ctrl and the wheel zooms.'));
