@@ -54,8 +54,9 @@ def bench_flood(directory: Path) -> Iterator[Row]:
 
 
 def bench_memory(directory: Path) -> Iterator[Row]:
+    """The shorter run is long enough to go round its ring, whose pages count as they are used."""
     program = compile_program(directory, SOURCE)
     few, many = (run(directory, *TRACE, "--out", "/dev/null", program, calls, 1).peak_mb
-                 for calls in (TRACED_CALLS, 50 * TRACED_CALLS))
-    yield Row("peak memory, 50 million calls", many, "MB", "a million calls", few,
+                 for calls in (10 * TRACED_CALLS, 100 * TRACED_CALLS))
+    yield Row("peak memory, 100 million calls", many, "MB", "10 million calls", few,
               ratio_at_most=1.1)
