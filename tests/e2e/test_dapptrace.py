@@ -1,6 +1,7 @@
 """dapptrace's lines against what programs know of their own calls."""
 import json
 import os
+import pty
 import random
 import re
 import signal
@@ -57,6 +58,17 @@ def test_the_plain_lines_go_to_standard_error(kit):
     assert result.stderr == ("-> s_hangs(0x1, 0x2, 0x3)\n<- s_hangs (unfinished)\n\n"
                              "Probes: 1 function, 1 timed, 0 only counted, 0 skipped\n"
                              "Traced: 1 call, 0 dropped\n")
+
+
+def test_a_terminal_gets_the_same(kit):
+    master, terminal = pty.openpty()
+    kit.run("dapptrace", "--only", "s_hangs", traced(kit), "slow", stderr=terminal)
+    seen = b""
+    while not seen.endswith(b"dropped\r\n"):
+        seen += os.read(master, 4096)
+    assert seen.endswith(b"0 skipped\r\nTraced: 1 call, 0 dropped\r\n")
+    os.close(master)
+    os.close(terminal)
 
 
 def test_only_slow_calls_with_their_times(kit):

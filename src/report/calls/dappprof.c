@@ -82,6 +82,8 @@ void report_dappprof(const struct profile *profile, FILE *stream)
     probe_notes_write(profile, "function", stream);
     write_untimed(&rows, stream);
     probe_warnings_write(profile, stream);
+    if (profile_property(profile, PROPERTY_TRACED_CALLS)) /* a trace has its own last words */
+        return;
     heaviest_table_write(&rows,
                          profile_property_number(profile, PROPERTY_SHOW_ELAPSED) ? VALUE_ELAPSED
                          : profile_property_number(profile, PROPERTY_SHOW_CPU)   ? VALUE_CPU
