@@ -7,5 +7,5 @@ sources += files(
   'threads/perf_source.c', 'threads/polled_time.c', 'threads/ptrace_source.c', 'threads/rescue.c',
   'threads/run_state.c', 'threads/search.c', 'threads/stops.c', 'threads/switch_time.c',
   'threads/thread_sampler.c', 'threads/throttle.c', 'threads/tree_time.c', 'threads/unsampled.c',
-  'threads/waits.c',
+  'threads/unseen_run.c', 'threads/waits.c',
 )

@@ -11,6 +11,7 @@ struct books {
     struct bookkeeper keeper;
     uint64_t paid_ns[THREAD_STATE_COUNT][TOKENS];
     uint64_t estimated_ns;
+    struct extent extents[TOKENS];
 };
 
 static void note_payment(void *context, struct thread *thread, const struct stretch *stretch)
@@ -19,6 +20,7 @@ static void note_payment(void *context, struct thread *thread, const struct stre
     struct books *const books = context;
     books->paid_ns[stretch->activity.state][stretch->activity.token] += stretch->length_ns;
     books->estimated_ns += stretch->is_estimate ? stretch->length_ns : 0;
+    books->extents[stretch->activity.token] = stretch->extent;
 }
 
 static void open_books(struct books *books, struct ledger *ledger)
@@ -65,6 +67,26 @@ TEST(a_wait_of_known_length_gets_none_of_the_unseen_time)
     assert_ms(books.paid_ns[THREAD_BLOCKED][1], 100);
     assert_ms(books.paid_ns[THREAD_BLOCKED][2], 50);
     assert_int_equal(books.estimated_ns, 0);
+}
+
+TEST(a_late_stack_reaches_back_to_the_start_of_its_run_and_is_paid_no_more)
+{
+    struct books books;
+    struct ledger ledger;
+    open_books(&books, &ledger);
+    ledger_charge(&ledger, ACCOUNT_RUNNING, 4 * MS);
+    struct sighting prompt = seen(THREAD_RUNNING, 1, 0, 2 * MS);
+    struct sighting late = seen(THREAD_RUNNING, 2, 0, 2 * MS);
+    prompt.time_ns = 5 * MS;
+    late.time_ns = 20 * MS;
+    late.run_since_ns = 10 * MS;
+    ledger_sight(&ledger, ACCOUNT_RUNNING, prompt);
+    ledger_sight(&ledger, ACCOUNT_RUNNING, late);
+    ledger_close(&ledger, 30 * MS);
+    assert_ms(books.extents[1].from_ns, 4);
+    assert_ms(books.extents[2].from_ns, 10);
+    assert_ms(books.extents[2].to_ns, 21);
+    assert_ms(books.paid_ns[THREAD_RUNNING][2], 2);
 }
 
 TEST(a_fallback_counts_only_when_there_is_nothing_better)
@@ -191,6 +213,7 @@ TEST(a_budget_keeps_to_its_share_and_never_pauses_for_long)
 
 RUN_TESTS(cmocka_unit_test(a_stack_divides_only_the_state_in_which_it_was_seen),
           cmocka_unit_test(a_wait_of_known_length_gets_none_of_the_unseen_time),
+          cmocka_unit_test(a_late_stack_reaches_back_to_the_start_of_its_run_and_is_paid_no_more),
           cmocka_unit_test(a_fallback_counts_only_when_there_is_nothing_better),
           cmocka_unit_test(an_unseen_thread_borrows_only_from_its_own_kind),
           cmocka_unit_test(nothing_from_before_an_exec_explains_what_follows),

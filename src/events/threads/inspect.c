@@ -86,6 +86,15 @@ enum phase inspect_phase(struct sampler *sampler, struct watch *watch)
     return strstr(text, "\nState:\tR") ? PHASE_PREEMPTED : PHASE_ASLEEP;
 }
 
+bool inspect_status(struct sampler *sampler, struct watch *watch, struct proc_status *out)
+{
+    char text[LINE_SIZE];
+    if (!read_line(sampler, watch->thread->tid, "status", &watch->status_fd, text))
+        return false;
+    proc_parse_status(text, out);
+    return true;
+}
+
 uint64_t inspect_switch_time(struct sampler *sampler, struct watch *watch)
 {
     char text[LINE_SIZE];

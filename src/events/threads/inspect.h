@@ -24,3 +24,4 @@ uint64_t inspect_switch_time(struct sampler *sampler, struct watch *watch);
 /* The CPU that it last ran on; -1 if that is unknown, or if it is stronger than `priority`. */
 int inspect_cpu(struct sampler *sampler, struct watch *watch, int priority);
 void inspect_close_files(struct sampler *sampler, struct watch *watch);
+bool inspect_status(struct sampler *sampler, struct watch *watch, struct proc_status *out);

@@ -75,7 +75,8 @@ static struct extent extent_of(const struct sighting *sighting, uint64_t length_
                              is_unbroken ? 0 : time_between(sighting->known_ns, length_ns));
     if (!is_unbroken && around_ns > MAX(BURSTS_APART_NS, RARE_INTERVALS * interval_ns))
         around_ns *= RARE_SPREAD;
-    return (struct extent){time_between(around_ns / 2, sighting->time_ns),
+    const uint64_t from_ns = time_between(around_ns / 2, sighting->time_ns);
+    return (struct extent){MIN(from_ns, sighting->run_since_ns ?: from_ns),
                            sighting->time_ns + sighting->known_ns + around_ns / 2, is_unbroken,
                            is_unbroken && !sighting->weight_ns};
 }

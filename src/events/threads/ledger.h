@@ -29,6 +29,7 @@ struct sighting {
     bool is_estimate;   /* the stack was seen at another time */
     bool is_in_burst; /* the timer is off between bursts, and this stands for a part of that too */
     double user_part; /* of what it is paid, this much goes to ACCOUNT_USER instead */
+    uint64_t run_since_ns; /* unless 0, its run has gone on unseen since then */
 };
 
 struct account {

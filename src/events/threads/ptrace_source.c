@@ -3,12 +3,14 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "events/threads/discovery.h"
+#include "events/threads/displacement.h"
 #include "events/threads/dormancy.h"
 #include "events/threads/holders.h"
 #include "events/threads/inspect.h"
 #include "events/threads/kernel_share.h"
 #include "events/threads/polled_time.h"
 #include "events/threads/search.h"
+#include "events/threads/unseen_run.h"
 #include "target/cpu_time.h"
 #include "target/find.h"
 
@@ -98,6 +100,8 @@ static void attend(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     struct ptrace_source *const source = sampler->backend_data;
     struct dormancy *const dormancy = &watch_of(thread->process)->dormancy;
     const bool is_alive = polled_visit(sampler, watch, gap_ns);
+    if (is_alive && displacement_is_behind_one(&sampler->displacement, sampler))
+        unseen_run_note(sampler, watch, gap_ns);
     if (!is_alive && !may_change_hands(watch))
         process_tree_remove_thread(sampler->tree, thread);
     if (is_alive && dormancy_begin(dormancy, sampler, watch, now_ns) && dormancy->dormant == 1)
@@ -209,6 +213,8 @@ static void thread_sighted(struct sampler *sampler, struct watch *watch,
     if (was_running && !sighting.is_fallback && watch->stop.reason != STOP_DISPLACED)
         sighting.user_part =
             kernel_share_add(&watch_of(process)->kernel_share, in_kernel, sighting.weight_ns);
+    if (was_running && !sighting.is_fallback)
+        sighting.run_since_ns = unseen_run_end(sampler, watch);
     if (was_running)
         sampler_sight(watch, ACCOUNT_RUNNING, sighting);
     /* Only an interrupt takes a thread out of user code, at any moment and whatever the cause. */

@@ -27,6 +27,13 @@ enum stop_reason {
     STOP_HOLDING,   /* it owns a lock that others wait for; its stack goes to no account */
 };
 
+/* See unseen_run.h. */
+struct unseen_run {
+    uint64_t since_ns; /* 0 if there is none */
+    uint64_t sleeps;   /* the thread's count by then */
+    uint64_t seen_sweep;
+};
+
 /* A thread's stops: the one that is on its way, and what the earlier ones showed. */
 struct stop_state {
     bool is_pending;
@@ -56,6 +63,7 @@ struct stop_state {
 
 /* Where only `schedstat` counts. */
 struct polled_state {
+    struct unseen_run unseen_run;
     struct proc_schedule schedule; /* as far as it is charged */
     uint64_t accounted_ns;         /* its birth, plus all that is charged or held */
     uint64_t alive_ns;             /* when it was last known to exist */
