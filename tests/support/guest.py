@@ -201,8 +201,6 @@ def run(directory, steps, programs=(), files=None, numa_nodes=False, timeout=400
     `files` maps guest paths to files here. `numa_nodes` gives each CPU a node of its own.
     """
     require(QEMU, "busybox", "cpio")
-    if b"libasan" in PROFKIT.read_bytes():
-        pytest.skip("a sanitized profkit is too slow under emulation")
     kernel = kernel_image()
     _make_initramfs(directory, steps, programs, files or {})
     _boot(directory, kernel, numa_nodes, timeout)
