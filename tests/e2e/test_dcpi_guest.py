@@ -116,7 +116,7 @@ STEPS = {
     """,
 }
 
-pytestmark = pytest.mark.alone  # the guest has two CPUs of its own
+pytestmark = pytest.mark.guest
 
 
 @pytest.fixture(scope="module")

@@ -116,7 +116,7 @@ def workers(step):
             for thread, node, cpus, local in found}
 
 
-@pytest.mark.alone
+@pytest.mark.guest
 def test_pages_that_main_touched_first_end_up_with_their_threads(two_nodes):
     print(two_nodes["dprof"].check().stdout, two_nodes["placed"].stderr)
     placed = workers(two_nodes["placed"])
@@ -126,7 +126,7 @@ def test_pages_that_main_touched_first_end_up_with_their_threads(two_nodes):
     assert workers(two_nodes["threads only"])[2][2] <= 0.1
 
 
-@pytest.mark.alone
+@pytest.mark.guest
 def test_memories_wrap_round_and_unnamed_threads_stay_free(two_nodes):
     wrapped = workers(two_nodes["wrapped"])
     assert wrapped[1][:2] == (1, 1) and wrapped[2][1] == 2

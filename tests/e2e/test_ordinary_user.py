@@ -35,7 +35,7 @@ trap 'kill -STOP $pid' EXIT
 as_user profkit {}
 """
 
-pytestmark = [pytest.mark.alone, pytest.mark.parametrize("setting", SETTINGS)]
+pytestmark = [pytest.mark.guest, pytest.mark.parametrize("setting", SETTINGS)]
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """A whole machine for tests: Debian's kernel under QEMU's software emulation, with no network.
 
 Tests may profile everything in it and change any setting. A boot is slow, so run many steps in one,
-from a module-scoped fixture, and mark its tests `alone`, since the guest keeps two CPUs busy:
+from a module-scoped fixture, and mark its tests `guest`, since it needs a CPU to itself:
 
     results = guest.run(tmp_path, {"step": "profkit sample -- spin"}, programs=[spin])
     assert "spin" in results["step"].check().stderr
