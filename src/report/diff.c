@@ -197,6 +197,13 @@ static char *describe_largest_latency(const struct diff_report *report)
 static char *describe_doubt(const struct diff_report *report)
 {
     const struct comparison *const comparison = report->comparison;
+    const struct change *const unconfirmed = comparison_needs_runs(comparison, report->limit);
+    if (unconfirmed) {
+        AUTO_FREE char *words = describe_change(report, unconfirmed);
+        return string_format("Too few runs to tell: %s, and runs of one program can differ as "
+                             "much. Compare several a side (OLD... --vs NEW...).",
+                             words);
+    }
     const bool is_of_latency = comparison->is_of_latency;
     const struct change *const change =
         is_of_latency ? &comparison->latency.heaviest : &comparison->total;

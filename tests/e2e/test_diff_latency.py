@@ -73,10 +73,35 @@ def test_runs_that_vary_widen_the_noise(kit):
         assert report["conclusion"].startswith(f"Too noisy to tell: the {metric} of f went")
 
 
+def test_single_runs_cannot_fail_by_as_little_as_runs_differ(kit):
+    old, new = (run_of(heavy=[900 * US] * 2000, f=[ns * US] * 2000) for ns in (100, 130))
+    gate = ("--fail-above", "10")
+    report, functions = judged(kit, old, new, "p99", *gate, status=4)
+    assert report["conclusion"].startswith("Too few runs to tell: the p99 of f went from 100 us")
+    assert not functions["f"]["fails"]
+    judged(kit, old, new, "p99", "--fail-above", "40")
+    judged(kit, [old, old], [new, new], "p99", *gate, status=3)
+
+
+def test_a_single_run_varies_as_those_of_the_other_side_do(kit):
+    several = [run_of(f=[ns * US] * 2000) for ns in (90, 95, 100, 100, 105, 110) * 2]
+    for ns, is_real in ((115, False), (140, True)):
+        single = run_of(f=[ns * US] * 2000)
+        for sides in ((several, single), (single, several)):
+            assert judged(kit, *sides, "mean")[1]["f"]["is_real"] == is_real
+
+
+def test_a_function_whose_calls_no_longer_end_is_not_gone(kit):
+    old, new = run_of(f=[US] * 100, hangs=[US] * 100), run_of(f=[US] * 100)
+    new.add(["hangs"], 1, 10**9)
+    for sides in ((old, new), (new, old)):
+        assert judged(kit, *sides, "p50")[1]["hangs"]["standing"] == "few"
+
+
 def test_a_change_of_one_bucket_or_one_step_of_the_clock_is_not_real(kit):
     old, new = run_of(f=[16000] * 5000), run_of(f=[17000] * 5000)
     assert not judged(kit, old, new, "p50", "--fail-above", "2", status=4)[1]["f"]["is_real"]
-    judged(kit, old, new, "mean", "--fail-above", "2", status=3)
+    judged(kit, [old, old], [new, new], "mean", "--fail-above", "2", status=3)
     old, new = run_of(f=[20] * 5000), run_of(f=[30] * 5000)
     assert not judged(kit, old, new, "p50")[1]["f"]["is_real"]
 

@@ -7,6 +7,7 @@
 #include "profile/diff/heap_sampling.h"
 #include "profile/diff/stable_names.h"
 #include "profile/diff/t_distribution.h"
+#include "profile/latency/estimates.h"
 
 #include <math.h>
 
@@ -140,20 +141,16 @@ static void count_samples(struct builder *builder, const struct compare_input *i
     }
 }
 
-/* A caller's own time is what its callees leave, so it is no more exact than theirs. */
 static void mark_estimates(struct builder *builder, const struct compare_input *input)
 {
     const struct function_tree *const tree = &builder->comparison->tree;
     struct function_moments *const moments = builder->moments[input->side].items;
     if (text_equal(builder->comparison->metric.name, VALUE_CALLS))
         return;
-    vector_for_each (sample, &input->profile->samples) {
-        if (!profile_label_number(input->profile, sample->labels, LABEL_ESTIMATED))
-            continue;
-        const struct function_node node = tree->nodes.items[tree->node_of_stack[sample->stack]];
-        moments[node.function].self.is_estimated = true;
-        moments[node.function].total.is_estimated = true;
-        moments[tree->nodes.items[node.parent].function].self.is_estimated = true;
+    AUTO_FREE struct estimated *functions = estimates_by_function(tree, input->profile);
+    for (size_t id = 0; id < tree->functions.count; id++) {
+        moments[id].self.is_estimated |= functions[id].self;
+        moments[id].total.is_estimated |= functions[id].total;
     }
 }
 
@@ -387,13 +384,32 @@ static bool has_grown(const struct change *change, double percent)
     return 100 * change_difference(change) > percent * fabs(change_value(change, SIDE_OLD));
 }
 
-bool change_fails(const struct comparison *comparison, const struct change *change, double percent)
+static bool exceeds(const struct comparison *comparison, const struct change *change,
+                    double percent)
 {
     const bool is_judged =
         comparison->is_of_latency
             ? change->is_of_latency
             : !change->function || change->with_callees == comparison->judges_callees;
     return is_judged && change->is_large && has_grown(change, percent) && change_is_real(change);
+}
+
+bool change_fails(const struct comparison *comparison, const struct change *change, double percent)
+{
+    const bool has_single_runs =
+        comparison->sides[SIDE_OLD].runs < 2 && comparison->sides[SIDE_NEW].runs < 2;
+    return exceeds(comparison, change,
+                   comparison->is_of_latency && has_single_runs
+                       ? fmax(percent, COMPARE_SINGLE_RUNS_PERCENT)
+                       : percent);
+}
+
+const struct change *comparison_needs_runs(const struct comparison *comparison, double percent)
+{
+    vector_for_each (change, &comparison->latency.changes)
+        if (exceeds(comparison, change, percent) && !change_fails(comparison, change, percent))
+            return change;
+    return NULL;
 }
 
 /* Whether counting noise alone could hide twice the limit, or 5%, in the total. */
@@ -430,6 +446,8 @@ enum verdict comparison_judge(const struct comparison *comparison, double percen
     vector_for_each (change, comparison_judged(comparison))
         if (change_fails(comparison, change, percent))
             return VERDICT_GROWN;
+    if (comparison_needs_runs(comparison, percent))
+        return VERDICT_UNSURE;
     if (comparison->is_of_latency)
         return is_latency_unsure(&comparison->latency, percent) ? VERDICT_UNSURE : VERDICT_PASS;
     if (comparison->is_exact)

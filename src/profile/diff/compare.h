@@ -16,6 +16,9 @@
 #define COMPARE_FALSE_ALARM_RATE 0.01
 /* The gate passes over a function with less of the total. */
 #define COMPARE_LEAST_SHARE 0.01
+/* Lengths differ between runs of one program, and one run a side cannot show by how much. So there
+ * only a growth above this fails the gate. */
+#define COMPARE_SINGLE_RUNS_PERCENT 50
 
 enum side { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
 
@@ -121,6 +124,8 @@ static inline const struct histogram *change_histogram(const struct comparison *
 bool change_is_real(const struct change *change);
 /* Whether it is judged and large, and grew by over `percent`, beyond noise. */
 bool change_fails(const struct comparison *comparison, const struct change *change, double percent);
+/* The largest change of latency that only the lack of runs keeps from failing, or NULL. */
+const struct change *comparison_needs_runs(const struct comparison *comparison, double percent);
 
 /* The values are exit statuses. */
 enum verdict { VERDICT_PASS = 0, VERDICT_GROWN = 3, VERDICT_UNSURE = 4 };

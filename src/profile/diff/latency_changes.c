@@ -10,9 +10,10 @@
 /* The clock moves in steps, and the probes' own cost, which is taken off, varies. */
 static const double LEAST_NOISE_NS = 50;
 
-/* A function's figures in those runs of a side that called it. */
+/* A function's figures in those runs of a side that have its histogram. */
 struct figures {
     double runs, sum, squares;
+    bool is_called; /* in any run, though perhaps untimed or never to an end */
 };
 
 struct function_figures {
@@ -29,16 +30,22 @@ static void add_runs(struct comparison *comparison, const struct compare_input *
     for (const struct compare_input *input = inputs; input < inputs + count; input++) {
         /* The tree has all these functions already; this finds their places in it again. */
         stable_names_add(&names, &comparison->tree, input->profile);
+        const struct function_tree *const tree = &comparison->tree;
+        vector_for_each (sample, &input->profile->samples) {
+            const uint32_t id = tree->nodes.items[tree->node_of_stack[sample->stack]].function;
+            figures[id].sides[input->side].is_called = true;
+        }
         AUTO_FUNCTION_LATENCIES latencies;
-        function_latencies_init(&latencies, &comparison->tree, input->profile);
+        function_latencies_init(&latencies, tree, input->profile);
         for (size_t id = 1; id < latencies.count; id++) {
             const struct histogram *const histogram = &latencies.items[id].histogram;
             if (!histogram->calls)
                 continue;
             const double value = latency_statistic_of(comparison->latency.statistic, histogram);
             struct figures *const side = &figures[id].sides[input->side];
-            *side =
-                (struct figures){side->runs + 1, side->sum + value, side->squares + value * value};
+            side->runs++;
+            side->sum += value;
+            side->squares += value * value;
             histogram_merge(&comparison->sides[input->side].histograms.items[id], histogram);
         }
     }
@@ -62,8 +69,11 @@ static enum standing find_standing(const struct comparison *comparison, const st
 {
     const struct latency_statistic statistic = comparison->latency.statistic;
     const double least = latency_statistic_least_calls(statistic);
-    if (figures[SIDE_OLD].runs == 0 || figures[SIDE_NEW].runs == 0)
-        return figures[SIDE_OLD].runs == 0 ? STANDING_NEW : STANDING_GONE;
+    for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++)
+        if (figures[side].runs == 0)
+            return figures[side].is_called ? STANDING_FEW_CALLS
+                   : side == SIDE_OLD      ? STANDING_NEW
+                                           : STANDING_GONE;
     if (statistic.kind == STATISTIC_MAX && change_is_estimated(change))
         return STANDING_NO_MAXIMUM;
     for (enum side side = SIDE_OLD; side < SIDE_COUNT; side++) {
@@ -122,14 +132,17 @@ static size_t mark_large(struct comparison *comparison)
 }
 
 /* Welch's t. Buckets can make runs agree exactly, so `floor`, the noise that is known already,
- * counts as a part of the variance that is beyond doubt. */
+ * counts as a part of the variance that is beyond doubt. A side's only run is taken to vary as each
+ * of the other side's does. */
 static double noise_of_runs(const struct figures *figures, double floor, struct t_table *table)
 {
     const double known = pow(floor / t_table_quantile(table, INFINITY), 2) / SIDE_COUNT;
     double variance = 0, doubt = 0;
     for (const struct figures *side = figures; side < figures + SIDE_COUNT; side++) {
         const double freedom = side->runs - 1, mean = side->sum / side->runs;
-        const double own = freedom > 0 ? (side->squares / side->runs - mean * mean) / freedom : 0;
+        double own = freedom > 0 ? (side->squares / side->runs - mean * mean) / freedom : 0;
+        if (figures[side == figures].runs < 2)
+            own *= 1 + side->runs;
         variance += fmax(own, known);
         if (own > known)
             doubt += pow(own - known, 2) / freedom;

@@ -19,7 +19,7 @@ struct estimated *estimates_by_function(const struct function_tree *tree,
 {
     AUTO_FREE struct estimated *stacks = estimates_by_stack(profile);
     struct estimated *const functions = memory_zeroed(tree->functions.count, sizeof *functions);
-    for (size_t id = 1; id < profile->stacks.count; id++)
+    for (size_t id = 0; id < profile->stacks.count; id++)
         estimated_add(&functions[tree->nodes.items[tree->node_of_stack[id]].function], stacks[id]);
     return functions;
 }

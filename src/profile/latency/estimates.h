@@ -13,7 +13,8 @@ struct estimated {
 
 /* One for each stack. The caller frees the result. */
 NEVER_NULL struct estimated *estimates_by_stack(const struct profile *profile);
-/* One for each function of `tree`, which `profile` was the last to join. Likewise. */
+/* One for each function of `tree`, which `profile` was the last to join. Likewise. The `self`
+ * of function 0 tells whether the profile's total is an estimate. */
 NEVER_NULL struct estimated *estimates_by_function(const struct function_tree *tree,
                                                    const struct profile *profile);
 bool estimates_exist(const struct profile *profile);
