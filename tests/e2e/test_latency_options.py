@@ -103,6 +103,20 @@ def test_a_library_that_is_loaded_later_is_still_probed(kit):
     assert rows and all(counts["COUNT"][name] == int(count) for name, count in rows)
 
 
+def assert_is_outlier_unless_outdone(listed, name, query, sleep):
+    """A stall of the host can make other calls longer, which then rightly take its place."""
+    rounding = 0.99
+    if name not in listed:
+        assert len(listed) == 5
+        assert min(in_ns(lines[0]) for lines in listed.values()) >= rounding * query["length_ns"]
+        return
+    call, *core = listed[name]
+    assert in_ns(call) >= rounding * query["length_ns"]
+    is_planted = f"at {query['start_ns'] / 1e9:.6f} s  in {query['pid']}/" in call
+    if is_planted and rounding * sleep["length_ns"] > query["length_ns"] / 2:
+        assert "pg_sleep" in core[0]
+
+
 def test_one_slow_query_is_found_in_a_serving_postgresql(kit):
     start, programs = SERVERS["postgresql"]
     require(*programs)
@@ -120,7 +134,8 @@ def test_one_slow_query_is_found_in_a_serving_postgresql(kit):
             wait_until(lambda: sum(server.replies_by_client()) > before + 500, "usual queries")
 
         backend = ask("select pg_backend_pid()")
-        with Attachment(kit, server.pid, "dappprof", "--latency", "--slowest", 10) as attachment:
+        with Attachment(kit, server.pid, "dappprof", "--latency", "--slowest", 20, "--save",
+                        "saved.pb.gz") as attachment:
             assert ask("select 1") == "1"  # the session's idle wait that follows is timed
             await_queries()
             began = time.monotonic_ns()
@@ -129,9 +144,15 @@ def test_one_slow_query_is_found_in_a_serving_postgresql(kit):
         text = attachment.report.text
         print(text[text.index("Slowest calls"):])
         assert len(parse_latency(text)) > 500
-        [(call, core)] = [lines for lines in outliers(text).values() if "pg_sleep" in lines[-1]]
-        assert f" in {backend}/{backend} (postgres)" in call and "PortalRun" in core
-        assert 695e6 <= in_ns(call) <= outside * 1.005
+        document = json.loads(kit.run("report", "saved.pb.gz", "--format", "json").stdout)
+        slowest = {each["name"]: each.get("slowest") for each in document["functions"]}
+        [sleep] = slowest["pg_sleep"]
+        assert sleep["pid"] == sleep["tid"] == int(backend) and "PortalRun" in sleep["callers"]
+        outermost = sleep["callers"][-1]
+        [query] = [call for call in slowest[outermost] if call["pid"] == sleep["pid"] and
+                   0 <= sleep["start_ns"] - call["start_ns"] < call["length_ns"]]
+        assert 695e6 <= sleep["length_ns"] <= query["length_ns"] <= outside * 1.005
+        assert_is_outlier_unless_outdone(outliers(text), outermost, query, sleep)
 
         # A client of pgbench ends at its first failure.
         await_queries()
