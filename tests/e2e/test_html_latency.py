@@ -5,6 +5,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from diffing import diff
+from examples import with_idle_thread
 from synthetic import MILLISECOND, calls_profile
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -54,6 +55,24 @@ def test_an_outlier_leads_from_the_first_screen_to_the_timeline_and_back(page):
     actions.click().perform()
     page.press(Keys.ENTER)
     assert page.text(".slowest tr.selected").startswith("121 ms")
+
+
+def test_the_page_has_the_outliers_of_the_text(page):
+    page.show(with_idle_thread())
+    assert "A call of wait took 121 ms, 99.0 ms of it in lock;" in page.text(".finding")
+    page.click("Show", ".finding")
+    assert page.text(".slowest tr.selected").startswith("121 ms")
+    page.click("About")
+    assert "next shorter or longer call" in page.text(".about")
+
+
+def test_a_function_that_lacks_some_calls_has_no_percentiles(page):
+    profile = calls_profile("perfcnt")
+    for name, caller in (("f", "a.so"), ("f", "b.so"), ("g", "a.so")):
+        profile.add_calls([name], [1024], spoiled=caller == "b.so", **{"from": caller, "to": "c"})
+    page.show(profile)
+    page.click("Latency")
+    assert [row["Function"] for row in page.table()] == ["g"]
 
 
 def test_without_outliers_the_latency_is_in_the_details_and_follows_the_filters(page):

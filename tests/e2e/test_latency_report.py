@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from examples import with_idle_thread
 from harness import require
 from latency_text import outliers, parse_latency, run_on_terminal, slowest
 from probing import MS, parse_dappprof, parse_perfcnt
@@ -179,6 +180,12 @@ def test_one_slow_request_is_one_outlier_among_heavier_and_longer_waits(kit):
     assert outliers(text) == {"serve": [" 121 ms  at 2.000000 s  in 100/51 (demo)",
                                         " 121 ms  of it in query > ... > sort"]}
     assert len(slowest(text)) == 10 and slowest(text)["serve"] == outliers(text)["serve"][:1]
+
+
+def test_a_usual_wait_does_not_hide_a_shorter_outlier_of_its_function(kit):
+    text = text_of(kit, with_idle_thread().save(kit.dir / "saved.pb.gz"))
+    assert outliers(text) == {"wait": [" 121 ms  at 2.000000 s  in 100/51 (demo)",
+                                       "99.0 ms  of it in lock > demo+0x10"]}
 
 
 @pytest.mark.sanitize

@@ -1,5 +1,5 @@
 """Small profiles whose every number is known."""
-from synthetic import Frame, Image, Profile
+from synthetic import MILLISECOND, Frame, Image, Profile, calls_profile
 
 LIBX = Image("/usr/lib/libx.so.1", 0x7f3a10000000, 0x9000, "cd34")
 MAIN_THREAD = dict(pid=4242, tid=4242, thread="demo")
@@ -43,4 +43,18 @@ def flat(counts, **options):
     profile = sample_profile(**options)
     for name, count in counts.items():
         profile.add(["main", name], count, state="running", **MAIN_THREAD)
+    return profile
+
+
+def with_idle_thread() -> Profile:
+    """`wait` is long where that is usual, under `idle`, and once in a worker, where it is not."""
+    profile = calls_profile(slowest=2, duration=10**10)
+    for stack, usual, start, length, tid in (
+            (["idle"], [900 * MILLISECOND] * 5, 0, 900 * MILLISECOND, 50),
+            (["idle", "wait"], [], 1000, 899 * MILLISECOND, 50),
+            (["wait"], [10_000] * 1000, 2 * 10**9, 121 * MILLISECOND, 51),
+            (["wait", "lock"], [], 2 * 10**9 + 1000, 100 * MILLISECOND, 51),
+            (["wait", "lock", "demo+0x10"], [], 2 * 10**9 + 2000, 99 * MILLISECOND, 51)):
+        profile.add_calls(stack, [*usual, length])
+        profile.add_slow_call(stack, start, length, tid=tid)
     return profile

@@ -84,7 +84,8 @@ class Profile:
         self.records.append(field(2, self._row(stack, values, labels)))
 
     def add_calls(self, stack: Sequence[Union[Frame, str]], lengths: Sequence[int],
-                  estimated: bool = False, **labels: Union[str, int]) -> None:
+                  estimated: bool = False, spoiled: bool = False,
+                  **labels: Union[str, int]) -> None:
         """In a profile from `calls_profile`: the sample and the histogram of calls that took so
         many ns each. Call it once for each stack. A caller's total also has its callees' times."""
         mark = {"estimated": 1} if estimated else {}
@@ -94,7 +95,8 @@ class Profile:
             buckets += varint(length - before) + varint(calls)
             before = length
         self.latency.append(field(2, message(self._row(stack[-1:], (), labels), min(lengths),
-                                             max(lengths), sum(lengths), int(estimated), buckets)))
+                                             max(lengths), sum(lengths), int(estimated), buckets,
+                                             int(spoiled))))
 
     def add_slow_call(self, stack: Sequence[Union[Frame, str]], start: int, length: int,
                       unfinished: bool = False, **labels: Union[str, int]) -> None:

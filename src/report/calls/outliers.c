@@ -4,8 +4,8 @@
 #include "profile/keys.h"
 
 enum { FEWEST_CALLS = 10, TIMES_P90 = 10 }; /* for an outlier */
-enum { FEWEST_FOR_HABIT = 2 };
-enum { MOST_CANDIDATES = 256 }; /* each is compared with all slow calls */
+enum { FEWEST_FOR_HABIT = 2, MOST_OUTLIERS = 5 };
+enum { MOST_EXAMINED = 1024 }; /* each is compared with all slow calls */
 /* Interrupts alone make shorter ones. */
 static const uint64_t SHORTEST_NS = NS_PER_MS;
 /* Starts and lengths are converted from ticks apart. */
@@ -63,11 +63,11 @@ static const struct slow_call *core_of(const struct call_rows *rows, const struc
     return core;
 }
 
-static bool is_in_any(const struct profile *profile, const struct outliers *found,
-                      const struct slow_call *call)
+static bool repeats_any(const struct profile *profile, const struct outliers *found,
+                        const struct outlier *next)
 {
     vector_for_each (outlier, found)
-        if (slow_call_encloses(profile, outlier->call, call))
+        if (outlier->row == next->row || slow_call_encloses(profile, outlier->call, next->call))
             return true;
     return false;
 }
@@ -78,23 +78,23 @@ static int compare_outliers(const void *left, const void *right)
     return slow_call_compare(a->call, b->call) ?: COMPARE(a->call->stack, b->call->stack);
 }
 
-struct outliers outliers_find(const struct call_rows *rows, size_t most)
+struct outliers outliers_find(const struct call_rows *rows)
 {
     AUTO_FREE struct outliers candidates = {0};
-    vector_for_each (row, &rows->list) {
-        vector_for_each (call, &row->latency.slowest) {
-            if (stands_out(row, call)) {
+    vector_for_each (row, &rows->list)
+        vector_for_each (call, &row->latency.slowest)
+            if (stands_out(row, call))
                 vector_push(&candidates, {row, call});
-                break;
-            }
-        }
-    }
     vector_sort(&candidates, compare_outliers);
     struct outliers found = {0};
-    for (size_t i = 0; i < MIN(candidates.count, MOST_CANDIDATES) && found.count < most; i++) {
-        const struct outlier next = candidates.items[i];
-        if (!is_in_any(rows->profile, &found, next.call) && !is_explained(rows, next.call))
-            vector_push(&found, {next.row, next.call, core_of(rows, next.call)});
+    size_t examined = 0;
+    vector_for_each (next, &candidates) {
+        if (repeats_any(rows->profile, &found, next))
+            continue;
+        if (!is_explained(rows, next->call))
+            vector_push(&found, {next->row, next->call, core_of(rows, next->call)});
+        if (found.count == MOST_OUTLIERS || ++examined == MOST_EXAMINED)
+            break;
     }
     return found;
 }

@@ -18,8 +18,8 @@ struct outliers {
     size_t count, capacity;
 };
 
-/* The caller frees the items. */
-struct outliers outliers_find(const struct call_rows *rows, size_t most);
+/* The longest few. The caller frees the items. */
+struct outliers outliers_find(const struct call_rows *rows);
 /* Whether `inner` ran within `outer`, in the same thread. */
 bool slow_call_encloses(const struct profile *profile, const struct slow_call *outer,
                         const struct slow_call *inner);

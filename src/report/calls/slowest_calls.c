@@ -10,7 +10,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_FUNCTIONS = 10, MOST_OUTLIERS = 5, MOST_FRAMES = 8, NAME_WIDTH = 60 };
+enum { MOST_FUNCTIONS = 10, MOST_FRAMES = 8, NAME_WIDTH = 60 };
 
 struct chosen_rows {
     const struct call_row *items[MOST_FUNCTIONS];
@@ -159,7 +159,7 @@ static void write_outlier(const struct profile *profile, const struct outlier *o
 void slowest_calls_write(const struct call_rows *rows, FILE *stream)
 {
     const struct profile *const profile = rows->profile;
-    AUTO_FREE struct outliers outliers = outliers_find(rows, MOST_OUTLIERS);
+    AUTO_FREE struct outliers outliers = outliers_find(rows);
     const struct chosen_rows chosen = choose_rows(rows, &outliers);
     if (chosen.count)
         fputs("\nSlowest calls\n", stream);

@@ -243,5 +243,8 @@ function aboutView() {
     list('Keys of the timeline', timeline ? [['Left, right', 'pan'], ['+ and -', 'zoom'],
       ['Up, down', 'choose a thread'], ['Enter', 'narrow every view to the time that shows'],
       ['n', 'go to the next stall'], ['Escape', 'drop the range, then zoom out']] : []),
+    list('Keys of the timeline', allSlowCalls.length ? [['Left, right', 'pan'], ['+ and -', 'zoom'],
+      ['Down or n, up', 'go to the function’s next shorter or longer call'],
+      ['Enter', 'show the function’s latency'], ['Escape', 'zoom out']] : []),
     list('Images', (data.images || []).map(one => [one.name, `${one.path} ${one.buildId}`])))};
 }

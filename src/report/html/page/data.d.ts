@@ -50,6 +50,8 @@ interface HistogramData extends Binding {
 }
 
 interface SlowCall extends Binding {
+  /** Only an outlier has it: a callee in which over half of it passed, or else itself. */
+  core?: {fn: number, length: number};
   start: number;
   length: number;
   tid: number;

@@ -140,15 +140,19 @@ function latencyChangeCards() {
 
 /** @param {number} count */
 function outlierCards(count) {
-  return outliers(0).slice(0, count).map(({fn, lengths}, _, [worst]) =>
-    card(fn, formatTime(lengths.max), `P50 ${formatTime(lengths.percentile(0.5))}`,
-      lengths.max / worst.lengths.max));
+  return outliers(0).slice(0, count).map(({fn, lengths, length}, _, [worst]) =>
+    card(fn, formatTime(length), `P50 ${formatTime(lengths.percentile(0.5))}`,
+      length / worst.length));
 }
 
 function outlierFinding() {
-  return outliers(0).slice(0, 1).map(({fn, lengths}) => h('p.finding', {}, h('b', {}, 'Outlier'),
-    ` A call of ${fitName(shortName(fn), NAME_AMONG_OTHERS)} took ${formatTime(lengths.max)}; ` +
-    `half of its ${formatValue(lengths.calls)} calls took at most ` +
+  /** @param {number} fn */
+  const name = fn => fitName(shortName(fn), NAME_AMONG_OTHERS);
+  return outliers(0).slice(0, 1).map(({fn, lengths, length, call}) => h('p.finding', {},
+    h('b', {}, 'Outlier'), ` A call of ${name(fn)} took ${formatTime(length)}`,
+    call?.core && call.core.fn !== fn &&
+      `, ${formatTime(call.core.length)} of it in ${name(call.core.fn)}`,
+    `; half of its ${formatValue(lengths.calls)} calls took at most ` +
     `${formatTime(lengths.percentile(0.5))}. `,
-    h('button.more', {onclick: () => change({tab: 'Latency', selected: fn})}, 'Show')));
+    h('button.more', {onclick: () => change({tab: 'Latency', selected: fn, call})}, 'Show')));
 }

@@ -4,7 +4,7 @@
 /** @type {[string, number][]} */
 const PERCENTILES = [['P50', 0.5], ['P90', 0.9], ['P99', 0.99], ['P99.9', 0.999]];
 /** An outlier is so many times its function's P90, at least this long, and among so many calls. */
-const OUTLIER_FACTOR = 10, SHORTEST_OUTLIER = 1e6, FEWEST_AROUND_OUTLIER = 20;
+const OUTLIER_FACTOR = 10, SHORTEST_OUTLIER = 1e6, FEWEST_AROUND_OUTLIER = 10;
 
 /** Some histograms of one function, added up. */
 class Distribution {
@@ -119,19 +119,19 @@ function callStart({start}) {
 }
 
 /**
- * Functions whose longest call is far beyond their usual ones, the longest first. One slow call
- * makes its callers slow too, so of nearly equal ones only the innermost stays.
+ * Calls far beyond their function's usual ones, the longest first. They are those of the text
+ * report. Without slowest calls nothing is known of what ran around them, and the maxima must do.
+ * @type {(key: number) => {fn: number, lengths: Distribution, length: number, call?: SlowCall}[]}
  */
-const outliers = cached(() => {
-  const nearlyAll = 0.98;
-  const found = data.diff ? [] : [...distributions(0)].map(([fn, lengths]) => ({fn, lengths}))
-    .filter(({lengths}) => !lengths.isEstimated && lengths.calls >= FEWEST_AROUND_OUTLIER &&
-      lengths.max >= Math.max(SHORTEST_OUTLIER, OUTLIER_FACTOR * lengths.percentile(0.9)))
-    .sort((a, b) => b.lengths.max - a.lengths.max);
-  return found.filter(({fn, lengths}, i) => !found.slice(i + 1, i + 100).some(inner =>
-    inner.lengths.max >= nearlyAll * lengths.max &&
-    slowCallsOf(inner.fn).slice(0, 1).some(call => call.stack.includes(fn))));
-});
+const outliers = cached(() => [...data.diff ? [] : distributions(0)].flatMap(([fn, lengths]) => {
+  if (allSlowCalls.length) {
+    return slowCallsOf(fn).filter(call => call.core).slice(0, 1)
+      .map(call => ({fn, lengths, length: call.length, call}));
+  }
+  return !lengths.isEstimated && lengths.calls >= FEWEST_AROUND_OUTLIER &&
+    lengths.max >= Math.max(SHORTEST_OUTLIER, OUTLIER_FACTOR * lengths.percentile(0.9)) ?
+    [{fn, lengths, length: lengths.max}] : [];
+}).sort((a, b) => b.length - a.length));
 
 /** In a comparison of latency, the real changes first. */
 const latencyChanges = new Map((data.latency && data.latency.changes || [])
