@@ -144,6 +144,12 @@ struct index_trail {
     uint8_t condition;            /* that held at a later branch, on flags not yet traced */
 };
 
+/* A check of only the index's low bytes. */
+struct narrow_check {
+    uint64_t limit,
+        values; /* how many of the `values` of those bytes pass; both 0 if none is known */
+};
+
 static const struct operation *only_predecessor(struct jump_tracer *tracer, uint64_t address)
 {
     AUTO_FREE struct predecessor_list list = {0};
@@ -177,11 +183,14 @@ static bool changes_index(const struct index_trail *trail, const struct operatio
            writes_register(operation, trail->memory.index);
 }
 
+/* Whether it checks the index, or some of its low bytes. */
 static bool checks_index(const struct index_trail *trail, const struct operation *operation)
 {
+    struct operand widened = operation->left;
+    widened.size = STACK_WORD;
     return (trail->condition == CONDITION_BELOW || trail->condition == CONDITION_BELOW_OR_EQUAL) &&
            operation->opcode == OP_SUBTRACT && operation->result.kind == OPERAND_NONE &&
-           operation_is_direct(operation) && is_index(trail, operation, operation->left);
+           operation_is_direct(operation) && is_index(trail, operation, widened);
 }
 
 /* An immediate is widened with its sign, but compared at the operand's size. */
@@ -195,13 +204,21 @@ void backtrack_to_limit(struct jump_tracer *tracer, uint8_t index, uint64_t addr
 {
     struct index_trail trail = {{OPERAND_REGISTER, STACK_WORD, index},
                                 .condition = CONDITION_UNKNOWN};
+    struct narrow_check narrow = {0};
     const struct operation *operation;
     for (unsigned i = 0; i < FURTHEST_CHECK && (operation = only_predecessor(tracer, address));
          i++, address = operation->address) {
         if (checks_index(&trail, operation)) {
-            table->limit = unsigned_constant(operation) + (trail.condition != CONDITION_BELOW);
-            table->is_checked = true;
-            return;
+            const uint64_t limit =
+                unsigned_constant(operation) + (trail.condition != CONDITION_BELOW);
+            if (is_index(&trail, operation, operation->left)) {
+                /* A compiler checks a byte once it knows that the index fits into one. */
+                table->limit = limit <= narrow.values ? MIN(limit, narrow.limit) : limit;
+                table->is_checked = true;
+                return;
+            }
+            if (!narrow.values)
+                narrow = (struct narrow_check){limit, UINT64_C(1) << 8 * operation->left.size};
         }
         if (operation->opcode == OP_JUMP_IF)
             trail.condition = operation_end(operation) == address
