@@ -8,8 +8,8 @@ from collections import namedtuple
 import pytest
 
 from harness import long_test
-from probing import (MS, SOURCES, Attachment, assert_counts, finish_target, probe, request,
-                     start_target)
+from probing import (MS, SOURCES, Attachment, assert_counts, finish_target, probe, probe_unharmed,
+                     request, start_target)
 
 Call = namedtuple("Call", "tid depth before entered leaving after")
 SLACK_NS = 1000
@@ -84,6 +84,14 @@ def test_and_after_attaching(kit):
     assert_measured_calls(saved_functions(kit), finish_target(target), before, [])
 
 
+@pytest.mark.parametrize("ending", ["exit", "kill", "exec"])
+def test_a_slow_call_keeps_its_thread_however_a_forked_child_ends(kit, ending):
+    report = probe(kit, "dappprof", *LATENCY, kit.build("probe/last_call.c"), ending)
+    [slow] = saved_functions(kit)["marked"]["slowest"]
+    assert [slow["pid"], slow["tid"]] == list(map(int, report.stdout.split()))
+    assert (slow["thread"], slow["callers"]) == ("helper", ["helper"])
+
+
 def test_a_revived_call_is_one_call(kit):
     probe(kit, "dappprof", *LATENCY, kit.build("probe/inner_stack.c"), "signal")
     inner = saved_functions(kit)["inner"]
@@ -126,3 +134,11 @@ def test_hard_code_runs_and_counts_as_before(kit, source, cc):
     program = kit.build(f"probe/{source}", cc=cc)
     status = kit.execute(program, status=None).returncode
     assert_counts(probe(kit, "dappprof", "-a", "--light", *LATENCY, program, status=status))
+
+
+@pytest.mark.parametrize("options", [pytest.param(["--latency"], marks=long_test),
+                                     ["--light", "--latency"]])
+def test_cancelling_threads_that_are_always_in_these_probes(kit, options):
+    program = kit.build("probe/cancelled.cc", cc="g++")
+    report = probe_unharmed(kit, ["dappprof", *options], program, "running")
+    assert "A thread was cancelled inside a probe" not in report.text

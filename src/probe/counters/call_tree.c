@@ -30,8 +30,8 @@ uint32_t call_tree_add(struct call_tree *tree, uint32_t parent, uint32_t counter
                                         : &tree->contexts.items[child - 1].totals;
     tree->has_unplaced |= child == CONTEXT_UNPLACED;
     sum->calls += totals.calls;
-    sum->elapsed += totals.elapsed;
-    sum->off_cpu += totals.off_cpu;
+    sum->elapsed = call_tree_bounded(sum->elapsed + totals.elapsed);
+    sum->off_cpu = call_tree_bounded(sum->off_cpu + totals.off_cpu);
     return child;
 }
 

@@ -8,6 +8,14 @@
 
 enum { CALL_TREE_LIMIT = 1 << 18 };
 
+/* A target that overwrites its block can leave any number there. Within this bound, which is years
+ * of ticks, a few of them can be added up. */
+static inline int64_t call_tree_bounded(int64_t number)
+{
+    const int64_t most = INT64_C(1) << 59;
+    return number > most ? most : number < -most ? -most : number;
+}
+
 struct call_totals {
     uint64_t calls;
     int64_t elapsed, off_cpu; /* self times */

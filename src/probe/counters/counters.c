@@ -26,6 +26,11 @@ const struct runtime_routines *counters_choose_routines(const struct counter_set
     return settings->measures_latency ? &runtime_latency : &runtime_timing;
 }
 
+uint32_t counters_arena_start(const struct counter_settings *settings)
+{
+    return settings->is_light ? LIGHT_ARENA : BLOCK_SPARE;
+}
+
 /* Under a limit on its address space, the target gives up a quarter at most. */
 static uint64_t affordable_blocks(pid_t pid)
 {
@@ -138,7 +143,7 @@ uint32_t counters_take(struct counter_file *file, uint64_t stack_top)
         state.ticks_per_ns = (uint64_t)ldexp(measured->ticks_per_ns, 32);
     }
     if (settings->measures_latency) {
-        state.arena_next = settings->is_light ? LIGHT_ARENA : BLOCK_SPARE;
+        state.arena_next = counters_arena_start(settings);
         state.slowest_count = MIN(settings->slowest_count, SLOWEST_LIMIT);
     }
     const uint32_t block = take_block(file);

@@ -19,6 +19,8 @@ struct counter_settings {
 };
 
 const struct runtime_routines *counters_choose_routines(const struct counter_settings *settings);
+/* Where in a block the lengths of calls begin. */
+uint32_t counters_arena_start(const struct counter_settings *settings);
 
 struct counter_file {
     unsigned users;

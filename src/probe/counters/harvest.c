@@ -10,6 +10,15 @@ static struct call_totals totals_of(const struct block_node *node)
     return (struct call_totals){node->calls, node->self, node->off};
 }
 
+static struct block_node with_bounded_times(struct block_node node)
+{
+    node.self = call_tree_bounded(node.self);
+    node.off = call_tree_bounded(node.off);
+    node.inclusive = call_tree_bounded(node.inclusive);
+    node.inclusive_off = call_tree_bounded(node.inclusive_off);
+    return node;
+}
+
 /* If the thread's CPU clock has gone with it, it is taken to have been waiting. */
 static int64_t final_time_off_cpu(const struct block_state *state, pid_t tid, uint64_t gap)
 {
@@ -26,12 +35,12 @@ static int64_t final_time_off_cpu(const struct block_state *state, pid_t tid, ui
 static void charge_final_gap(struct harvest *harvest, uint32_t context, pid_t tid, uint64_t now)
 {
     struct block_state *const state = &harvest->state;
-    const int64_t gap = MAX((int64_t)(now - state->last), 0);
+    const int64_t gap = call_tree_bounded(MAX((int64_t)(now - state->last), 0));
     const struct block_node last = {gap, harvest->file->settings->measures_cpu
                                              ? final_time_off_cpu(state, tid, (uint64_t)gap)
                                              : 0};
-    state->clock += last.self;
-    state->off += last.off;
+    state->clock = call_tree_bounded(state->clock) + last.self;
+    state->off = call_tree_bounded(state->off) + last.off;
     if (context_at(harvest, context) != UINT32_MAX) {
         harvest->contexts[context_at(harvest, context)].self += last.self;
         harvest->contexts[context_at(harvest, context)].off += last.off;
@@ -45,8 +54,8 @@ static void add_inclusive(const struct harvest *harvest, uint32_t counter, int64
                           int64_t off)
 {
     struct call_record *const record = call_tree_record(harvest->tree, counter);
-    record->inclusive += ticks;
-    record->inclusive_off_cpu += off;
+    record->inclusive = call_tree_bounded(record->inclusive + ticks);
+    record->inclusive_off_cpu = call_tree_bounded(record->inclusive_off_cpu + off);
 }
 
 static void end_open_calls(struct harvest *harvest, pid_t tid, uint64_t now)
@@ -64,7 +73,8 @@ static void end_open_calls(struct harvest *harvest, pid_t tid, uint64_t now)
     for (const struct block_frame *frame = frames; frame < frames + count; frame++) {
         const uint32_t counter = counter_at(harvest, frame->record);
         if (counter != UINT32_MAX && !map_insert(&harvest->ended, counter)->value++)
-            add_inclusive(harvest, counter, state->clock - frame->clock, state->off - frame->off);
+            add_inclusive(harvest, counter, state->clock - call_tree_bounded(frame->clock),
+                          state->off - call_tree_bounded(frame->off));
     }
 }
 
@@ -106,7 +116,7 @@ static void read_records(struct harvest *harvest)
         counters_read(harvest->file, harvest->block, (uint64_t)(place - base), page, sizeof page);
         for (uint32_t i = 0; i < MIN(COUNT_OF(page), harvest->counter_count - first); i++)
             if (page[i].calls || page[i].untimed || page[i].inclusive || page[i].lengths)
-                vector_push(&harvest->records, {first + i, page[i]});
+                vector_push(&harvest->records, {first + i, with_bounded_times(page[i])});
     }
 }
 
@@ -127,6 +137,10 @@ void counters_harvest(struct counter_file *file, uint32_t block, pid_t tid, uint
         MIN(harvest.state.context_count, CONTEXT_LIMIT);
     AUTO_FREE struct block_node *contexts = harvest.contexts = memory_zeroed(count + 1, NODE_SIZE);
     counters_read(file, block, BLOCK_CONTEXTS, contexts, count * NODE_SIZE);
+    for (size_t i = 0; i < count; i++)
+        contexts[i] = with_bounded_times(contexts[i]);
+    if (file->settings->measures_latency)
+        harvest_read_arena(&harvest);
     if (file->settings->is_light)
         harvest_pool_final_gap(&harvest, now);
     end_open_calls(&harvest, tid, now);
@@ -136,6 +150,7 @@ void counters_harvest(struct counter_file *file, uint32_t block, pid_t tid, uint
     add_contexts(&harvest);
     vector_for_each (record, &harvest.records)
         add_record(&harvest, record->counter, &record->node);
+    free(harvest.arena);
     vector_deinit(&harvest.records);
     map_deinit(&harvest.ended);
     counters_give_back(file, block);

@@ -15,6 +15,8 @@ struct harvest {
     struct call_tree *tree;
     struct block_state state;
     struct block_node *contexts;
+    uint8_t *arena; /* the part of it that is in use */
+    size_t arena_size;
     VECTOR(struct harvested_record) records; /* those that are in use */
     struct map ended;                        /* counter -> how many of its calls were still open */
     uint32_t final_context; /* in which `final_skipped` calls have shared `final_pooled` ticks */
@@ -44,6 +46,8 @@ void harvest_pool_final_gap(struct harvest *harvest, uint64_t now);
 void harvest_estimate(struct harvest *harvest);
 
 /* harvest_lengths.c */
+/* In one piece, since the target may be waiting. It comes before `harvest_lengths`. */
+void harvest_read_arena(struct harvest *harvest);
 void harvest_lengths(struct harvest *harvest, uint32_t counter, const struct block_node *record);
 /* For the frames of calls that have not ended by the tick `now`, outermost first. */
 void harvest_open_lengths(struct harvest *harvest, const struct block_frame *frames, size_t count,

@@ -4,10 +4,20 @@
 
 _Static_assert(LENGTH_STEPS == LATENCY_STEPS, "the buckets are the same");
 
+void harvest_read_arena(struct harvest *harvest)
+{
+    const uint32_t start = counters_arena_start(harvest->file->settings);
+    harvest->arena_size = MIN(MAX(harvest->state.arena_next, start), (uint32_t)BLOCK_SIZE) - start;
+    harvest->arena = memory_resize(NULL, harvest->arena_size + 1, 1);
+    counters_read(harvest->file, harvest->block, start, harvest->arena, harvest->arena_size);
+}
+
+/* What lies outside it is zeroes. */
 static void read_arena(const struct harvest *harvest, uint32_t offset, void *out, size_t size)
 {
-    if (offset >= BLOCK_SPARE && offset + size <= BLOCK_SIZE)
-        counters_read(harvest->file, harvest->block, offset, out, size);
+    const size_t at = offset - counters_arena_start(harvest->file->settings);
+    if (at + size <= harvest->arena_size)
+        memcpy(out, harvest->arena + at, size);
     else
         memset(out, 0, size);
 }
@@ -68,11 +78,12 @@ static void add_histogram(const struct harvest *harvest, const struct block_leng
     const uint64_t before = latency->count;
     uint32_t first = 0, last = 0;
     for (uint32_t row = 0; row < LENGTH_ROWS; row++) {
+        if (!lengths->rows[row])
+            continue;
         uint64_t counts[LENGTH_STEPS];
         read_arena(harvest, lengths->rows[row], counts, sizeof counts);
         for (uint32_t step = 0; step < LENGTH_STEPS; step++) {
-            if (lengths->rows[row] &&
-                lengths->rows[row] + step * sizeof *counts == harvest->state.owed_bucket)
+            if (lengths->rows[row] + step * sizeof *counts == harvest->state.owed_bucket)
                 counts[step] += harvest->state.owed_calls;
             if (!counts[step])
                 continue;
@@ -98,14 +109,13 @@ static void add_histogram(const struct harvest *harvest, const struct block_leng
 
 void harvest_lengths(struct harvest *harvest, uint32_t counter, const struct block_node *record)
 {
-    const bool had_no_room = harvest->state.lacks_lengths && record->inclusive && !record->lengths;
-    if (!record->lengths && !had_no_room)
+    if (!record->lengths)
         return;
     struct call_latency *const latency = &call_tree_record(harvest->tree, counter)->latency;
     struct block_lengths lengths;
     read_arena(harvest, record->lengths, &lengths, sizeof lengths);
     add_slowest(harvest, lengths.slowest, latency);
-    if (had_no_room || lengths.is_partial || latency->is_partial)
+    if (record->lengths == LENGTHS_HAD_NO_ROOM || lengths.is_partial || latency->is_partial)
         call_latency_spoil(latency);
     else
         add_histogram(harvest, &lengths, latency);

@@ -63,6 +63,7 @@
 #define STATE_ASIDE_COUNT 136
 #define STATE_OWED_BUCKET 208
 #define STATE_OWED_CALLS 212
+#define STATE_ARRIVED 216
 
 #ifndef __ASSEMBLER__
 
@@ -124,6 +125,7 @@ struct block_state {
     uint32_t slowest_count; /* how many calls to keep of each counter */
     uint32_t lacks_lengths, lacks_slowest; /* as the arena was full */
     uint32_t owed_bucket, owed_calls;      /* the latest call's, which the next one adds */
+    uint64_t arrived; /* as `last`, but from before any slow path that the probe has taken */
 };
 
 struct block_head {
@@ -140,6 +142,7 @@ BLOCK_CHECK(block_frame, record, FRAME_RECORD - BLOCK_FRAMES);
 BLOCK_CHECK(block_head, state.busy, STATE_BUSY);
 BLOCK_CHECK(block_head, state.context_count, STATE_CONTEXT_COUNT);
 BLOCK_CHECK(block_head, state.owed_bucket, STATE_OWED_BUCKET);
+BLOCK_CHECK(block_head, state.arrived, STATE_ARRIVED);
 BLOCK_CHECK(block_head, state.aside_count, STATE_ASIDE_COUNT);
 _Static_assert(BLOCK_FRAMES + FRAME_LIMIT * FRAME_SIZE <= BLOCK_BUCKETS &&
                    BLOCK_CONTEXTS + CONTEXT_LIMIT * NODE_SIZE <= BLOCK_ASIDE &&

@@ -24,10 +24,10 @@
     cmp %rax, %gs:FRAME_HEIGHT(%rsi)
     jne .Lleft\@
     mov %gs:NODE_LENGTHS(%rcx), %ebx
-    test %ebx, %ebx
-    jz .Llong_way\@
+    cmp $BLOCK_SPARE, %ebx
+    jb .Llong_way\@
     xor %edx, %edx
-    mov %gs:STATE_LAST, %rax
+    mov %gs:STATE_ARRIVED, %rax
     sub %gs:FRAME_START(%rsi), %rax
     sub %gs:STATE_LEAVE_COST, %rax
     cmovl %rdx, %rax
@@ -44,10 +44,11 @@
     cmp $LENGTH_STEPS, %edx
     sbb $-1, %ecx
     mov %gs:LENGTHS_ROWS(%rbx, %rcx, 4), %ecx
-    test %ecx, %ecx
-    jz .Llong_way\@
+    sub $BLOCK_SPARE, %ecx
+    cmp $SPARE_SIZE - LENGTH_ROW_SIZE, %ecx
+    ja .Llong_way\@
     and $LENGTH_STEPS - 1, %edx
-    lea (%rcx, %rdx, 8), %ecx
+    lea BLOCK_SPARE(%rcx, %rdx, 8), %ecx
     mov %ecx, %gs:STATE_OWED_BUCKET
     mov \weight, %edx
     mov %edx, %gs:STATE_OWED_CALLS

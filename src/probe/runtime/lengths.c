@@ -4,70 +4,87 @@
 #include "probe/runtime/in_target.h"
 
 #define LENGTHS(offset) IN_BLOCK(struct block_lengths, offset)
-#define LONG_CALL(lengths, index) (IN_BLOCK(struct block_long_call, (lengths)->slowest) + (index))
 
 typedef volatile struct block_lengths __seg_gs lengths_in_block;
+typedef volatile struct block_long_call __seg_gs call_in_block;
+
+struct slowest {
+    call_in_block *calls;
+    uint32_t count;
+};
 
 /* The slowest calls leave the end of the arena to the histograms. */
 enum { CACHE_LINE = 64, KEPT_FOR_HISTOGRAMS = 6 << 20 };
 
-/* Zeroes, or 0 if they would not end below `limit`. */
+INLINE int is_in_arena(uint32_t offset, uint32_t size)
+{
+    return offset - BLOCK_SPARE <= SPARE_SIZE - size;
+}
+
+/* Zeroes, or 0 if they would not end below `limit`. It is atomic because new threads and children
+ * share their maker's block once the tracer has been killed. */
 INLINE uint32_t allocate(uint32_t size, uint32_t limit)
 {
     const uint32_t start = STATE->arena_next;
     if (start < BLOCK_SPARE || start > limit || size > limit - start)
         return 0;
-    STATE->arena_next = start + (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-    return start;
+    uint32_t found = start;
+    __asm__ volatile("lock cmpxchg %1, %%gs:%c2"
+                     : "+a"(found)
+                     : "r"(start + (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE),
+                       "i"(offsetof(struct block_head, state.arena_next))
+                     : "cc", "memory");
+    return found == start ? start : 0;
 }
 
-INLINE uint32_t lengths_of(uint32_t record)
+INLINE uint32_t add_lengths(void)
 {
-    if (NODE(record)->lengths || record < BLOCK_RECORDS)
-        return NODE(record)->lengths;
     const uint32_t offset = allocate(sizeof(struct block_lengths), BLOCK_SIZE);
     if (!offset)
-        return 0;
+        return LENGTHS_HAD_NO_ROOM;
     LENGTHS(offset)->min = UINT64_MAX;
     LENGTHS(offset)->slowest =
         allocate(STATE->slowest_count * (uint32_t)sizeof(struct block_long_call),
                  BLOCK_SIZE - KEPT_FOR_HISTOGRAMS);
     STATE->lacks_slowest |= STATE->slowest_count && !LENGTHS(offset)->slowest;
-    return NODE(record)->lengths = offset;
+    return offset;
 }
 
 INLINE void add_to_bucket(lengths_in_block *lengths, uint64_t length, int64_t calls)
 {
     const uint32_t bucket = length_bucket(length), row = bucket / LENGTH_STEPS;
-    const uint32_t counts =
-        lengths->rows[row] ?: allocate(LENGTH_STEPS * sizeof(uint64_t), BLOCK_SIZE);
+    const uint32_t counts = lengths->rows[row] ?: allocate(LENGTH_ROW_SIZE, BLOCK_SIZE);
     lengths->rows[row] = counts;
     lengths->sum += length * (uint64_t)calls;
-    if (counts)
-        IN_BLOCK(int64_t, counts)[bucket % LENGTH_STEPS] += calls;
+    if (is_in_arena(counts, LENGTH_ROW_SIZE))
+        IN_BLOCK(uint64_t, counts)[bucket % LENGTH_STEPS] += (uint64_t)calls;
     else
         lengths->is_partial = STATE->lacks_lengths = 1;
 }
 
-INLINE uint32_t slowest_count(const lengths_in_block *lengths)
+INLINE struct slowest slowest_of(const lengths_in_block *lengths)
 {
-    return lengths->slowest ? STATE->slowest_count : 0;
+    const uint32_t offset = lengths->slowest, count = STATE->slowest_count;
+    return (struct slowest){IN_BLOCK(struct block_long_call, offset),
+                            is_in_arena(offset, count * (uint32_t)sizeof(call_in_block)) ? count
+                                                                                         : 0};
 }
 
-INLINE uint32_t shortest_kept(const lengths_in_block *lengths)
+/* Or an empty place. */
+INLINE call_in_block *shortest_kept(struct slowest slowest)
 {
-    uint32_t shortest = 0;
-    for (uint32_t i = 0; i < slowest_count(lengths); i++) {
-        if (!LONG_CALL(lengths, i)->start)
-            return i;
-        if (LONG_CALL(lengths, i)->length < LONG_CALL(lengths, shortest)->length)
-            shortest = i;
+    call_in_block *shortest = slowest.calls;
+    for (call_in_block *call = slowest.calls; call < slowest.calls + slowest.count; call++) {
+        if (!call->start)
+            return call;
+        if (call->length < shortest->length)
+            shortest = call;
     }
     return shortest;
 }
 
 /* The nearest callers come from the frames, which are right even where the tree is not. */
-INLINE void describe(volatile struct block_long_call __seg_gs *call, uint32_t frame)
+INLINE void describe(call_in_block *call, uint32_t frame)
 {
     uint8_t count = 0;
     for (frame -= FRAME_SIZE; frame >= FRAME_SIZE && count < KEPT_CALLERS; frame -= FRAME_SIZE)
@@ -80,16 +97,17 @@ INLINE void describe(volatile struct block_long_call __seg_gs *call, uint32_t fr
 INLINE void keep(lengths_in_block *lengths, uint32_t frame, uint64_t length, int was_left)
 {
     lengths->max = length > lengths->max ? length : lengths->max;
-    if (!slowest_count(lengths)) {
+    const struct slowest slowest = slowest_of(lengths);
+    if (!slowest.count) {
         lengths->threshold = lengths->max + 1;
         return;
     }
-    volatile struct block_long_call __seg_gs *call = LONG_CALL(lengths, shortest_kept(lengths));
+    call_in_block *call = shortest_kept(slowest);
     call->length = length;
     call->start = FRAME(frame)->start;
     call->was_left = (uint8_t)was_left;
     describe(call, frame);
-    call = LONG_CALL(lengths, shortest_kept(lengths));
+    call = shortest_kept(slowest);
     lengths->threshold = call->start ? call->length + 1 : 0;
 }
 
@@ -110,12 +128,15 @@ INLINE void note_if_set_aside(uint32_t frame, uint64_t length)
 
 void runtime_add_length(uint32_t frame, uint32_t weight)
 {
-    if (frame < FRAME_SIZE || !FRAME(frame)->start)
+    const uint32_t record = FRAME(frame)->record;
+    if (frame < FRAME_SIZE || record < BLOCK_RECORDS || !FRAME(frame)->start)
         return;
-    const int64_t ticks = (int64_t)(STATE->last - FRAME(frame)->start) - STATE->leave_cost;
+    const int64_t ticks = (int64_t)(STATE->arrived - FRAME(frame)->start) - STATE->leave_cost;
     const uint64_t length = ticks < 0 ? 0 : (uint64_t)ticks;
-    const uint32_t arena_before = STATE->arena_next, offset = lengths_of(FRAME(frame)->record);
-    if (!offset) {
+    const uint32_t arena_before = STATE->arena_next;
+    const uint32_t offset = NODE(record)->lengths ?: add_lengths();
+    NODE(record)->lengths = offset;
+    if (offset == LENGTHS_HAD_NO_ROOM) {
         STATE->lacks_lengths = 1;
         return;
     }
@@ -138,15 +159,16 @@ void runtime_add_length(uint32_t frame, uint32_t weight)
 void runtime_retract_length(uint32_t aside)
 {
     const uint32_t offset = NODE(ASIDE(aside)->frame.record)->lengths;
-    if (!ASIDE(aside)->length || !offset)
-        return;
     const uint64_t length = ASIDE(aside)->length - 1;
+    if (length > INT64_MAX || offset < BLOCK_SPARE)
+        return;
     lengths_in_block *const lengths = LENGTHS(offset);
     add_to_bucket(lengths, length, -1);
     lengths->left--;
     if (lengths->min == length)
         lengths->min = lengths->previous_min;
-    for (uint32_t i = 0; i < slowest_count(lengths); i++)
-        if (LONG_CALL(lengths, i)->start == ASIDE(aside)->frame.start)
-            LONG_CALL(lengths, i)->start = lengths->threshold = 0;
+    const struct slowest slowest = slowest_of(lengths);
+    for (uint32_t i = 0; i < slowest.count; i++)
+        if (slowest.calls[i].start == ASIDE(aside)->frame.start)
+            slowest.calls[i].start = lengths->threshold = 0;
 }

@@ -1,5 +1,8 @@
 /* The lengths of one counter's calls in one thread: a histogram, and the slowest calls. They are
- * taken from an arena in the block's spare part, on first use. Assembly includes this too. */
+ * taken from an arena in the block's spare part, on first use. Assembly includes this too.
+ *
+ * A probe whose block is swapped under it may write anywhere in the new one's arena. So an offset
+ * that is read from the arena is read once, and checked. */
 #pragma once
 
 #include "probe/runtime/block.h"
@@ -8,6 +11,7 @@
 #define LENGTH_STEP_BITS 4
 #define LENGTH_STEPS (1 << LENGTH_STEP_BITS)
 #define LENGTH_ROWS (64 - LENGTH_STEP_BITS)
+#define LENGTH_ROW_SIZE (LENGTH_STEPS * 8)
 
 #define LENGTHS_THRESHOLD 0
 #define LENGTHS_MIN 8
@@ -17,6 +21,8 @@
 #ifndef __ASSEMBLER__
 
 enum { KEPT_CALLERS = 26 };
+/* A record's `lengths`, once a call has found the arena full. */
+enum { LENGTHS_HAD_NO_ROOM = 1 };
 
 /* Offset 0 stands for none. */
 struct block_lengths {

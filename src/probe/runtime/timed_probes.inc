@@ -22,6 +22,7 @@
     sub %gs:STATE_LAST, %rax
 EXPORT \name\()_first_change
     mov %rdx, %gs:STATE_LAST
+    mov %rdx, %gs:STATE_ARRIVED
     mov %gs:FRAME_CONTEXT(%rsi), %ecx
     cmp %gs:STATE_GAP_LIMIT, %rax
     ja .L\name\()_long_gap
