@@ -13,6 +13,7 @@ struct probed_function {
     struct image *image;
     uint64_t bias, address;
     bool hides_time; /* in a tail call that the filter is likely to have left out */
+    bool was_called;
 };
 
 struct collector {
@@ -22,7 +23,7 @@ struct collector {
     struct object_patterns libraries;
     VECTOR(struct probed_function) functions;
     struct probe_census census;
-    uint64_t functions_seen, tail_calls_named;
+    uint64_t functions_seen;
     bool *has_only_matched, *has_skip_matched; /* for each glob */
 };
 
@@ -185,23 +186,34 @@ static void notice_unmatched(void *context)
                            collector->has_skip_matched);
 }
 
-static void warn_of_tail_call(struct collector *collector, const struct probed_function *function)
+static void warn_of_tail_calls(const struct collector *collector)
 {
-    struct image_symbol symbol;
-    if (collector->tail_calls_named++ >= MOST_TAIL_CALLS_NAMED ||
-        !image_function_at(function->image, function->address, &symbol))
-        return;
-    AUTO_FREE char *name = image_symbol_display_name(function->image, &symbol);
-    profile_warn(collector->profile, "%s can end in a tail call, whose time is not in its own.",
-                 name);
+    AUTO_FREE char *names = NULL;
+    size_t count = 0;
+    vector_for_each (function, &collector->functions) {
+        struct image_symbol symbol;
+        if (!function->hides_time || !function->was_called ||
+            !image_function_at(function->image, function->address, &symbol) ||
+            count++ >= MOST_TAIL_CALLS_NAMED)
+            continue;
+        AUTO_FREE char *name = image_symbol_display_name(function->image, &symbol);
+        AUTO_FREE char *before = TAKE(names);
+        names = before ? string_format("%s, %s", before, name) : TAKE(name);
+    }
+    AUTO_FREE char *more = count > MOST_TAIL_CALLS_NAMED
+                               ? string_format(" and %zu more", count - MOST_TAIL_CALLS_NAMED)
+                               : NULL;
+    if (names)
+        profile_warn(collector->profile,
+                     "%s%s can end in a tail call, whose time is not in %s own.", names, more ?: "",
+                     count == 1 ? "its" : "their");
 }
 
 static struct counter_name name_counter(void *context, uint32_t counter)
 {
     struct collector *const collector = context;
-    const struct probed_function *const function = &collector->functions.items[counter];
-    if (function->hides_time)
-        warn_of_tail_call(collector, function);
+    struct probed_function *const function = &collector->functions.items[counter];
+    function->was_called = true;
     const uint32_t code = symbolizer_image(collector->symbolizer, function->image, function->bias);
     return (struct counter_name){
         symbolizer_locate(collector->symbolizer, code, function->address, ADDRESS_SAMPLED)};
@@ -227,6 +239,7 @@ static struct error *run(struct collector *collector, struct probe_engine *engin
     const struct calls_writer writer = {collector->profile, &collector->request->probes,
                                         collector->request->has_elapsed, collector, name_counter};
     calls_write(&writer, result, &collector->census);
+    warn_of_tail_calls(collector);
     warn_of_unmatched(collector);
     if (collector->request->observer.written)
         collector->request->observer.written(collector->request->observer.context, &writer);
