@@ -55,10 +55,11 @@ struct error *probing_run(const struct probing_tool *tool, const void *tool_sett
     target_option_record(&settings->target, profile);
     struct error *error = tool->collect(tool_settings, options, profile);
     provenance_record_ending(profile, options.launch);
+    if (launch.is_released) /* first, as a pager may keep the report waiting */
+        signals_release(SIGTSTP);
     if (!error && !stand_in_was_killed())
         error = outputs_write(&outputs, profile);
     if (launch.is_released) {
-        signals_release(SIGTSTP);
         if (error && launch.delay_ns)
             return target_option_outlast(error, &launch, status);
         *status = launch_wait(&launch);

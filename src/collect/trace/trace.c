@@ -112,19 +112,24 @@ static void on_block_ending(void *context, void *data, const struct thread_block
     ring_drain_close(tracing->drain, thread->ring, block->file->keeps_spare, &last);
 }
 
-/* The target is on its own by now, so a signal may end profkit if the reader keeps it waiting. */
+/* The target is on its own by now, so a signal may stop or end profkit if the reader keeps it
+ * waiting. */
 static void outwait_reader(const struct tracing *tracing)
 {
+    struct launch *const launch = tracing->request->functions.probes.launch;
+    if (launch)
+        signals_release(SIGTSTP);
     if (ring_drain_finish(tracing->drain, PATIENCE_NS))
         return;
     signals_poll();
-    if (tracing->request->functions.probes.launch)
-        launch_forward_signals(tracing->request->functions.probes.launch);
+    if (launch)
+        launch_forward_signals(launch);
     /* Not `signals_release`, which would also deafen the stand-in: the two share a descriptor. */
     sigset_t ending, before;
     sigemptyset(&ending);
     sigaddset(&ending, SIGINT);
     sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
     pthread_sigmask(SIG_UNBLOCK, &ending, &before);
     ring_drain_finish(tracing->drain, UINT64_MAX);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
