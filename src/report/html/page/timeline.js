@@ -131,13 +131,21 @@ class TimelineView extends TimeWindow {
   }
 
   /**
+   * In seconds. In a trace the fields zoom, so there they say what shows.
+   * @param {number} end 0 or 1
+   */
+  fieldValue(end) {
+    const shown = [this.from, this.to].map(Math.round);
+    return (timeline.isOfCalls ? shown : state.range || [timeline.from, timeline.to])[end] / 1e6;
+  }
+
+  /**
    * @param {string} label
    * @param {number} end 0 or 1
    */
   rangeField(label, end) {
-    const range = state.range || [timeline.from, timeline.to];
     return h('label', {}, `${label} `, h('input', {type: 'number', step: 'any', min: 0,
-      'aria-label': label, 'data-key': label, value: range[end] / 1e6,
+      'aria-label': label, 'data-key': label, value: this.fieldValue(end),
       onkeydown: event => {
         if (event.key !== 'Enter') return;
         const [from, to] = [...this.controls.querySelectorAll('input')]
@@ -180,6 +188,10 @@ class TimelineView extends TimeWindow {
     }
     this.paintRange(context, axis, clientHeight);
     this.drawChart(axis);
+    if (timeline.isOfCalls) {
+      this.controls.querySelectorAll('input')
+        .forEach((field, end) => field.value = String(this.fieldValue(end)));
+    }
     fill(this.status, h('b', {}, this.track > 0 ? trackName(this.track) : 'No samples of that'),
       h('span.shown', {}, [this.from, this.to]
         .map(time => formatMoment(time, timeline.isOfCalls ? 6 : 3)).join(' to ')),
