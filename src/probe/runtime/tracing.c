@@ -7,6 +7,7 @@
 
 /* The loader's resolver drops two words of its caller's before it jumps on. */
 enum { MOST_DROPPED_BEFORE_JUMP = 16 };
+enum { SMALLEST_PAGE = 4096 };
 
 IN_RUNTIME void runtime_trace_start(uint64_t first, uint32_t frame, uint64_t second,
                                     uint64_t third);
@@ -23,6 +24,13 @@ INLINE uint64_t room_for_ends(uint32_t frame)
     return frame / FRAME_SIZE * (sizeof(struct trace_end) + sizeof(struct ring_gap));
 }
 
+/* The first write to a page of the ring takes microseconds, which are no part of any call. */
+INLINE void forgive_new_page(uint64_t head_before)
+{
+    if (__builtin_expect(((head_before - 1) ^ (RING->head - 1)) >= SMALLEST_PAGE, 0))
+        STATE->last = runtime_ticks();
+}
+
 INLINE void write_start(uint32_t kind, uint64_t detail, uint64_t ticks, uint64_t first,
                         uint64_t second, uint64_t third)
 {
@@ -37,6 +45,7 @@ INLINE void write_start(uint32_t kind, uint64_t detail, uint64_t ticks, uint64_t
 
 void runtime_trace_start(uint64_t first, uint32_t frame, uint64_t second, uint64_t third)
 {
+    const uint64_t head = RING->head;
     if (!ring_has_room(sizeof(struct trace_start) + room_for_ends(frame), STATE->last)) {
         FRAME(frame)->start = START_DROPPED;
         ring_drop();
@@ -45,6 +54,7 @@ void runtime_trace_start(uint64_t first, uint32_t frame, uint64_t second, uint64
     FRAME(frame)->start = START_WRITTEN;
     write_start(TRACE_START, trace_detail(FRAME(frame)->record, frame), STATE->last, first, second,
                 third);
+    forgive_new_page(head);
 }
 
 void runtime_trace_untimed(uint32_t record, uint64_t first, uint64_t second, uint64_t third)
@@ -84,8 +94,10 @@ INLINE void write_end(uint64_t height, uint32_t frame, uint64_t result, uint32_t
 
 void runtime_trace_end(uint64_t height, uint32_t frame, uint64_t result, uint32_t kind)
 {
+    const uint64_t head = RING->head;
     if (FRAME(frame)->start == START_WRITTEN)
         write_end(height, frame, result, kind);
+    forgive_new_page(head);
 }
 
 /* Writes the starts that are missing up to that frame, if there is room for them all. */
@@ -112,8 +124,10 @@ INLINE int write_noted_starts(uint32_t last)
 
 void runtime_trace_slow_end(uint64_t height, uint32_t frame, uint64_t result, uint32_t kind)
 {
+    const uint64_t head = RING->head;
     if (write_noted_starts(frame))
         write_end(height, frame, result, kind);
     else
         ring_drop();
+    forgive_new_page(head);
 }

@@ -89,7 +89,15 @@ runtime_tracing_count:
     mov %rcx, %gs:NOTE_ARGUMENTS + 8(%rsi)
     mov %rdx, %gs:NOTE_ARGUMENTS + 16(%rsi)
     mov %gs:STATE_CLOCK, %rax
+    cmpq $0, %gs:NOTE_CLOCK(%rsi)
     mov %rax, %gs:NOTE_CLOCK(%rsi)
+    jne .Lnoted\@
+    /* The note's first use may have faulted its page in, which must not make the call slow. */
+    rdtsc
+    shl $32, %rdx
+    or %rdx, %rax
+    mov %rax, %gs:STATE_LAST
+.Lnoted\@:
 .endm
 
 .macro WRITE_IF_SLOW event, kind=TRACE_RETURN
