@@ -29,7 +29,7 @@ static inline bool trace_check(const void *bytes, size_t size, struct trace_tall
         functions[id]->id = id;
     }
     struct ring_reader reader;
-    ring_reader_init(&reader, ring);
+    ring_reader_init(&reader, ring, RING_CAPACITY);
     memcpy(ring + RING_RECORDS, bytes, size);
     ((struct ring_control *)(ring + RING_CONTROL))->head = size;
     ring_reader_look(&reader);

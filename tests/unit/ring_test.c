@@ -6,6 +6,7 @@
 #include "unit.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { WORD = sizeof(uint64_t), NUMBERED = 1 };
@@ -74,7 +75,7 @@ TEST(records_of_any_size_come_out_whole_and_drops_are_marked_in_place)
 {
     CLEANUP(block_destroy) struct shared_block block = block_create();
     struct ring_reader reader;
-    ring_reader_init(&reader, block.bytes + BLOCK_RING);
+    ring_reader_init(&reader, block.bytes + BLOCK_RING, RING_CAPACITY);
     struct numbers numbers = {0};
     uint64_t seed = 1, written = 0;
     for (int round = 0; round < 12; round++) {
@@ -95,6 +96,27 @@ TEST(records_of_any_size_come_out_whole_and_drops_are_marked_in_place)
     }
     assert_true(numbers.dropped && reader.position > 4 * RING_CAPACITY);
     assert_false(numbers.wrong || reader.is_damaged);
+}
+
+TEST(a_ring_with_less_room_never_takes_more_memory_than_that)
+{
+    enum { ROOM = 1 << 20, SIZE = 4000, SLACK = 64 << 10 };
+    CLEANUP(block_destroy) struct shared_block block = block_create();
+    struct ring_reader reader;
+    madvise(block.bytes, BLOCK_SIZE, MADV_NOHUGEPAGE); /* one would count as a whole */
+    ring_reader_init(&reader, block.bytes + BLOCK_RING, ROOM);
+    while (reader.position < 2 * (uint64_t)RING_CAPACITY) {
+        for (const uint64_t dropped = RING->dropped; RING->dropped == dropped;)
+            write_numbered(0, SIZE);
+        struct stat status;
+        assert_int_equal(fstat(block.fd, &status), 0);
+        assert_in_range(status.st_blocks * S_BLKSIZE, ROOM / 2, ROOM + SLACK);
+        AUTO_FREE struct record_list records = {0};
+        ring_reader_look(&reader);
+        ring_reader_take(&reader, SIZE_MAX, &records);
+        ring_reader_release(&reader);
+        assert_false(reader.is_damaged);
+    }
 }
 
 static void see_end(void *context, void *owner)
@@ -134,7 +156,7 @@ TEST(a_head_that_cannot_be_is_damage)
     for (size_t i = 0; i < COUNT_OF(heads); i++) {
         struct ring_reader reader;
         struct record_list records = {0};
-        ring_reader_init(&reader, block.bytes + BLOCK_RING);
+        ring_reader_init(&reader, block.bytes + BLOCK_RING, RING_CAPACITY);
         RING->head = heads[i];
         ring_reader_look(&reader);
         ring_reader_take(&reader, SIZE_MAX, &records);
@@ -162,6 +184,7 @@ TEST(whatever_the_records_say_every_start_gets_one_end)
 }
 
 RUN_TESTS(cmocka_unit_test(records_of_any_size_come_out_whole_and_drops_are_marked_in_place),
+          cmocka_unit_test(a_ring_with_less_room_never_takes_more_memory_than_that),
           cmocka_unit_test(a_drain_that_runs_beside_the_writer_accounts_for_every_record),
           cmocka_unit_test(a_head_that_cannot_be_is_damage),
           cmocka_unit_test(whatever_the_records_say_every_start_gets_one_end))

@@ -10,8 +10,11 @@
 enum {
     WORD = sizeof(uint64_t),
     BATCH_WORDS = 4096,
-    /* The copies from ended threads may be as large as this many rings, or as the most that were
-     * open at once. So the end of a whole process loses nothing. */
+    /* Rings take the target's memory, so the Nth that is open gets only FULL_RINGS / N of the room.
+     */
+    FULL_RINGS = 32,
+    /* The copies from ended threads may be as large as this many rings, or as the most room that
+     * was open at once. So the end of a whole process loses nothing. */
     FEWEST_RINGS_KEPT = 8,
     RING_OVERHEAD = 512,      /* about the bytes that any ring costs, with its owner */
     BUSY_PASS_BYTES = 1 << 19 /* after a smaller pass, the drain pauses */
@@ -48,7 +51,7 @@ struct ring_drain {
     pthread_cond_t wake;
     /* Under the lock: */
     struct ring_list opened; /* and not yet adopted by the drain's thread */
-    size_t open_count, most_open, kept_bytes;
+    size_t open_count, open_room, most_room, kept_bytes;
     uint64_t ownerless_drops;
     bool is_ending, saw_damage;
     /* Only for the drain's thread: */
@@ -64,11 +67,13 @@ struct drained_ring *ring_drain_open(struct ring_drain *drain, int fd, off_t blo
         return NULL;
     struct drained_ring *const ring = memory_zeroed(1, sizeof *ring);
     ring->owner = owner;
-    ring_reader_init(&ring->reader, mapping);
     pthread_mutex_lock(&drain->lock);
-    vector_push(&drain->opened, ring);
     drain->open_count++;
-    drain->most_open = MAX(drain->most_open, drain->open_count);
+    ring_reader_init(&ring->reader, mapping,
+                     (uint64_t)RING_CAPACITY * FULL_RINGS / drain->open_count);
+    vector_push(&drain->opened, ring);
+    drain->open_room += ring->reader.room + RING_OVERHEAD;
+    drain->most_room = MAX(drain->most_room, drain->open_room);
     pthread_mutex_unlock(&drain->lock);
     return ring;
 }
@@ -130,8 +135,9 @@ void ring_drain_close(struct ring_drain *drain, struct drained_ring *ring, bool 
     ring_reader_look(reader);
     const size_t size = (is_kept ? 0 : reader->head - reader->position) + sizeof(struct ring_gap) +
                         last->count * WORD;
-    const bool fits = is_kept || drain->kept_bytes + size <=
-                                     MAX(drain->most_open + 1, FEWEST_RINGS_KEPT) * RING_SIZE;
+    const bool fits =
+        is_kept || drain->kept_bytes + size <=
+                       MAX(drain->most_room + RING_SIZE, (size_t)FEWEST_RINGS_KEPT * RING_SIZE);
     if (fits) {
         vector_reserve(&ring->copied, size / WORD);
         ring_reader_take(reader, is_kept ? 0 : SIZE_MAX, &ring->copied);
@@ -146,6 +152,7 @@ void ring_drain_close(struct ring_drain *drain, struct drained_ring *ring, bool 
     ring->cost = RING_OVERHEAD + ring->copied.count * WORD;
     drain->kept_bytes += ring->cost;
     drain->open_count--;
+    drain->open_room -= reader->room + RING_OVERHEAD;
     drain->saw_damage |= reader->is_damaged;
     if (!fits && !ring->is_adopted)
         forget_unadopted(drain, ring);

@@ -7,6 +7,7 @@
 /* Room is given back in whole parts, so that a full ring drops in long runs and not here and there.
  */
 enum { PART_SIZE = RING_CAPACITY / 32, WORD = sizeof(uint64_t) };
+enum { SMALLEST_ROOM = PART_SIZE + RING_LARGEST_RECORD + sizeof(struct ring_gap) };
 /* A thread that takes longer than this to fill a part can afford to fault its pages in. */
 static const uint64_t SLOW_PART_NS = 50 * NS_PER_MS;
 
@@ -30,13 +31,14 @@ static uint64_t load(const uint64_t *shared)
 
 static void grant(const struct ring_reader *reader)
 {
-    __atomic_store_n(&control_of(reader)->granted, reader->released + RING_CAPACITY,
+    __atomic_store_n(&control_of(reader)->granted, reader->released + reader->room,
                      __ATOMIC_RELEASE);
 }
 
-void ring_reader_init(struct ring_reader *reader, void *ring)
+void ring_reader_init(struct ring_reader *reader, void *ring, uint64_t room)
 {
-    *reader = (struct ring_reader){ring, .released_at_ns = clock_now_ns()};
+    room = MAX(MIN(room, (uint64_t)RING_CAPACITY), (uint64_t)SMALLEST_ROOM);
+    *reader = (struct ring_reader){ring, room, .released_at_ns = clock_now_ns()};
     grant(reader);
 }
 
@@ -44,7 +46,7 @@ void ring_reader_look(struct ring_reader *reader)
 {
     const struct ring_control *const control = control_of(reader);
     const uint64_t head = load(&control->head), dropped = load(&control->dropped);
-    if (head < reader->head || head > reader->released + RING_CAPACITY || head % WORD) {
+    if (head < reader->head || head > reader->released + reader->room || head % WORD) {
         reader->is_damaged = true;
         return;
     }
@@ -78,7 +80,7 @@ void ring_reader_take(struct ring_reader *reader, size_t enough, struct record_l
 }
 
 /* The pages of a slow thread's ring are freed, or a long run would fill the rings of all threads.
- */
+ * So are those of a ring with less than all its room, which still goes round the whole. */
 void ring_reader_release(struct ring_reader *reader)
 {
     if (reader->position - reader->released < PART_SIZE)
@@ -87,7 +89,7 @@ void ring_reader_release(struct ring_reader *reader)
     const bool is_slow = now_ns - reader->released_at_ns > SLOW_PART_NS &&
                          reader->head - reader->position < PART_SIZE;
     for (; reader->position - reader->released >= PART_SIZE; reader->released += PART_SIZE)
-        if (is_slow)
+        if (is_slow || reader->room < RING_CAPACITY)
             madvise(reader->ring + RING_RECORDS + reader->released % RING_CAPACITY, PART_SIZE,
                     MADV_REMOVE);
     reader->released_at_ns = now_ns;

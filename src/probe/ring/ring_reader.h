@@ -24,6 +24,7 @@ void record_list_add(struct record_list *list, const struct ring_record *record)
 
 struct ring_reader {
     uint8_t *ring;     /* RING_SIZE bytes that start at a page */
+    uint64_t room;     /* how far the writer may be ahead of `released` */
     uint64_t position; /* of the next record */
     uint64_t head;     /* as last seen */
     uint64_t dropped;  /* in all; those that no gap record tells of lie at `head` */
@@ -32,8 +33,9 @@ struct ring_reader {
     bool is_damaged;    /* something that was no record has been skipped */
 };
 
-/* For a ring of zeroes, which thereby gets its room. */
-void ring_reader_init(struct ring_reader *reader, void *ring);
+/* For a ring of zeroes, which thereby gets its room: up to RING_CAPACITY, but always enough for the
+ * largest record. The ring takes about that much memory at most. */
+void ring_reader_init(struct ring_reader *reader, void *ring, uint64_t room);
 /* Brings `head` and `dropped` up to date. */
 void ring_reader_look(struct ring_reader *reader);
 /* Appends the records before `head`, until the list has `enough` words. */
