@@ -5,6 +5,8 @@
 #include "report/calls/trace_lines.h"
 #include "report/report.h"
 
+#include <errno.h>
+
 struct settings {
     bool all, counts, all_objects, explains;
     struct trace_columns columns;
@@ -76,7 +78,9 @@ static void write_chrome_trace(const struct profile *profile, FILE *stream)
 {
     report_trace(profile, stream);
     fflush(stream);
+    const int errnum = errno; /* the cause, if that has failed */
     report_text(profile, stderr);
+    errno = errnum;
 }
 
 static void take_outputs(const void *data, struct outputs *outputs)
