@@ -31,9 +31,11 @@ profkit = executable('profkit', 'src/cli/main.c', dependencies: core, install: t
 if get_option('tests')
   subdir('tests/unit')
 
-  # For scripts/sanitize-threads. Only the folders that dcpid's other threads run in are compiled
-  # again; the linker takes the rest from the library.
-  threaded_sources = []
+  # For scripts/sanitize-threads. Only the code that dcpid's and dapptrace's other threads run is
+  # compiled again; the linker takes the rest from the library.
+  threaded_sources = files('src/cli/dapptrace.c', 'src/collect/trace/call_stream.c',
+    'src/collect/trace/kept_calls.c', 'src/collect/trace/trace.c', 'src/probe/ring/ring_drain.c',
+    'src/probe/ring/ring_reader.c', 'src/report/calls/trace_lines.c')
   foreach folder : ['base', 'profile', 'symbolize', 'store', 'push', 'daemon']
     threaded_sources += sources_of[folder]
   endforeach

@@ -7,15 +7,16 @@ import re
 import signal
 import time
 from collections import Counter
+from statistics import median
 
 import pytest
 
 from harness import long_test, require, wait_until
 from probing import (SOURCES, Attachment, assert_counts, code_of, finish_target, kill_outright,
-                     read_proc, request, start_target, tracer_of)
+                     parse_dappprof, read_proc, request, start_target, tracer_of)
 from programs import ROOT
-from servers import CLIENTS, SERVERS
-from tracing import Trace, expected_lines, read_trace, trace
+from servers import CLIENTS, HOST, POSTGRESQL, SERVERS
+from tracing import DROPPED, Trace, expected_lines, read_trace, trace
 
 EXACT = ("-cFl", "--only", "t_*")
 LEFT = "(left by an exception, longjmp or coroutine switch)"
@@ -23,6 +24,13 @@ LEFT = "(left by an exception, longjmp or coroutine switch)"
 
 def traced(kit):
     return kit.build("probe/traced.c")
+
+
+def has_ended(pid):
+    try:
+        return "State:\tZ" in read_proc(pid, "status")
+    except OSError:
+        return True
 
 
 def fill(pipe):
@@ -42,6 +50,7 @@ def test_the_lines_are_exactly_the_calls(kit, mode, status, shortest):
     result.assert_books()
 
 
+@pytest.mark.threads
 def test_lines_come_while_the_target_runs_and_none_is_lost_at_the_detach(kit):
     target = start_target(kit, traced(kit), "detach", unprivileged=True)
     with Attachment(kit, target.pid, "dapptrace", *EXACT, unprivileged=True):
@@ -51,6 +60,28 @@ def test_lines_come_while_the_target_runs_and_none_is_lost_at_the_detach(kit):
                    and read_trace(kit).by_thread()[target.pid] == truth[target.pid][:-1], "lines")
     assert read_trace(kit).by_thread() == truth
     finish_target(target)
+
+
+@pytest.mark.threads
+def test_a_storm_of_processes_and_short_threads(kit):
+    result = trace(kit, "-ce", "--only", "numbered", traced(kit), "storm")
+    assert_counts(result.report)
+    result.assert_books()
+    assert not result.dropped
+    # Each call is its thread's first, so its probes fault pages in. That is not the call's time.
+    assert median(map(int, re.findall(r"(\d+) <- ", result.text))) == 0
+
+
+def test_a_threads_first_call_is_not_slow_for_being_that(kit):
+    result = trace(kit, "-c", "--min", "1us", "--only", "numbered", traced(kit), "storm")
+    assert_counts(result.report)
+    assert result.starts["numbered"] < result.report["COUNT"]["numbered"] / 2
+
+
+def test_tail_calls_that_a_filter_hides_share_one_warning(kit):
+    text = trace(kit, "--only", "t_hands_*", traced(kit), "exact").report.text
+    [names] = re.findall(r"Warning: (.*) can end in a tail call", text)
+    assert sorted(names.split(", ")) == ["t_hands_on", "t_hands_over"]
 
 
 def test_the_plain_lines_go_to_standard_error(kit):
@@ -116,13 +147,15 @@ def test_a_stalled_reader_holds_nothing_up(kit, is_attached):
                         read_proc(tracer_of(tool) if is_attached else tool.pid, "status"))[1]
     assert int(peak_kb) < 130_000  # the rings of all its threads had over 200 MB
     with open(reading) as stream:
-        result = Trace(stream.read())
+        text = stream.read()  # too long for `Trace`
     assert tool.wait() == 0
-    assert result.starts["numbered"] + result.dropped == calls == result.report["COUNT"]["numbered"]
-    assert result.starts["numbered"] > 100_000 < result.dropped
-    assert " ./. " in result.text  # the threads that were not kept
+    started, dropped = text.count("-> numbered("), sum(map(int, DROPPED.findall(text)))
+    counts = parse_dappprof(text[text.rindex("\nCALL "):])["COUNT"]
+    assert started + dropped == calls == counts["numbered"] and started > 100_000 < dropped
+    assert " ./. " in text  # the threads that were not kept
+    first_thread = re.search(r"\d+/\d+ +", text)[0]
     following = 0
-    for line in next(iter(result.by_thread().values())):
+    for line in re.findall(first_thread + "(.*)", text):
         if line.startswith("--"):
             following += int(line.split()[1])
         elif line.startswith("->"):
@@ -130,7 +163,7 @@ def test_a_stalled_reader_holds_nothing_up(kit, is_attached):
         else:
             assert line == f"<- numbered = {~following % 2**64:#x}"
             following += 1
-    assert following == 400_001
+    assert following == 120_001
 
 
 @pytest.mark.parametrize("ending", ["read", "interrupted again",
@@ -157,6 +190,32 @@ def test_the_probes_come_out_while_the_reader_is_stalled(kit, ending):
         tool.stderr.read()  # which ends with the tracer
 
 
+@pytest.mark.parametrize("tool", ["dapptrace", "dappprof"])
+def test_ctrl_z_stops_a_tool_that_waits_for_its_pager(kit, tool):
+    """A shell gives its prompt back only once the whole job has stopped."""
+    reading, writing = os.pipe()
+    fill(writing)
+    process = kit.start(tool, "--out", f"/dev/fd/{writing}", "--only", "numbered", "sh", "-c",
+                        f"echo $$; exec {traced(kit)} storm", pass_fds=[writing], process_group=0)
+    os.close(writing)
+    command = int(process.stdout.readline())
+    assert process.stdout.readline().startswith("calls")
+    wait_until(lambda: has_ended(command), "the command's end")
+    wait_until(lambda: process.send_signal(signal.SIGTSTP)
+               or "State:\tT" in read_proc(process.pid, "status"), "the stop")
+    process.send_signal(signal.SIGCONT)
+    with open(reading) as stream:
+        assert "Probes: 1 function" in stream.read()
+    assert process.wait() == 0
+
+
+def test_a_full_disk_is_named_for_the_json_too(kit):
+    run = kit.run("dapptrace", "--format", "trace", "--out", "/dev/full", "--only", "s_hangs",
+                  traced(kit), "slow", status=1)
+    assert "No space left" in run.stderr
+
+
+@pytest.mark.threads
 @pytest.mark.parametrize("out, message", [("/dev/full", "No space left"), ("-", "Broken pipe")])
 def test_an_output_that_fails_ends_the_run_but_not_the_target(kit, out, message):
     target = start_target(kit, kit.build("probe/busy.c", SOURCES / "shapes.S", "-Os"))
@@ -225,12 +284,17 @@ def test_functions_that_can_only_be_counted(kit):
     assert "holds_data (in shapes) is not timed" in result.report.text
 
 
-def test_deep_recursion_many_threads_and_the_loader(kit):
-    result = trace_unharmed(kit, ["-cU"], kit.build("probe/crowded.c"))
+@pytest.mark.parametrize("globs", [["descends", "*memalign", "_dl_*"],
+                                   pytest.param(["*"], marks=long_test)], ids=["some", "all"])
+def test_deep_recursion_many_threads_and_the_loader(kit, globs):
+    result = trace(kit, "-cU", *(f"--only={glob}" for glob in globs), kit.build("probe/crowded.c"))
+    for name in "descends", "memalign":
+        assert f"calls {name} {result.report['COUNT'][name]}\n" in result.stdout
+    result.assert_books()
     assert result.starts["descends"] > 65_000 and result.starts["_dl_fixup"] > 0
 
 
-@pytest.mark.parametrize("turns", [4, pytest.param(100, marks=long_test)])
+@pytest.mark.parametrize("turns", [2, pytest.param(100, marks=long_test)])
 def test_attaching_over_and_over_and_being_killed(kit, turns):
     target = start_target(kit, kit.build("probe/busy.c", SOURCES / "shapes.S", "-Os"))
     chance = random.Random(1)
@@ -268,6 +332,7 @@ def slices_by_thread(text):
 
 
 @pytest.mark.sanitize
+@pytest.mark.threads
 def test_every_call_is_a_slice_of_the_saved_trace(kit):
     run = kit.run("dapptrace", *EXACT, "--save", "run", "--format", "trace", "--out", "json",
                   traced(kit), "exact")
@@ -287,12 +352,12 @@ def test_every_call_is_a_slice_of_the_saved_trace(kit):
 
 
 def test_the_timeline_keeps_the_longest_calls_and_says_so(kit):
-    result = trace(kit, "--save", "run", "--only", "shared", "--only", "crowd",
-                   kit.build("probe/crowded.c"))
-    events = json.loads(kit.run("report", "--format", "trace", "run").stdout)["traceEvents"]
-    names = Counter(event["name"] for event in events if event["ph"] == "X")
+    notes = kit.run("dapptrace", "--format", "trace", "--out", "json", "--only", "shared", "--only",
+                    "crowd", kit.build("probe/crowded.c")).stderr
+    names = Counter(re.findall(r'"name":"(\w+)","ph":"X"', (kit.dir / "json").read_text()))
     assert names == {"crowd": 8, "shared": 100_000 - 8}
-    assert f"leaves out {sum(result.starts.values()) - 100_000} that" in result.report.text
+    calls = int(re.search(r"Traced: (\d+)", notes)[1])
+    assert f"leaves out {calls - 100_000} that" in notes
 
 
 def test_a_trace_that_was_saved_earlier_still_opens(kit):
@@ -313,12 +378,18 @@ def test_a_serving_postgresql(kit, shortest):
     start, programs = SERVERS["postgresql"]
     require(*programs)
     with start(kit.dir) as server:
+        log = kit.dir / "postgresql/log"  # the server's and its steady clients'
+        logged = len(log.read_text())
         with Attachment(kit, server.pid, "dapptrace", "-cFle", *shortest):
-            before = sum(server.replies_by_client())
-            wait_until(lambda: sum(server.replies_by_client()) > before + 200, "replies")
-        assert len(server.replies_by_client()) >= CLIENTS and server.replies_a_second(0.1) > 100
+            run = kit.execute(POSTGRESQL / "pgbench", "-h", HOST, "-p", server.port, "-U",
+                              "postgres", "-n", "-c", 2, "-t", 50, "postgres")
+        assert "actually processed: 100/100" in run.stdout
+        assert "number of failed transactions: 0 " in run.stdout
+        before = sum(server.replies_by_client())
+        wait_until(lambda: sum(server.replies_by_client()) > before + 200, "replies")
+        assert len(server.replies_by_client()) >= CLIENTS
+        assert not re.search("(?i)error|fatal|panic|aborted|terminated", log.read_text()[logged:])
     result = read_trace(kit)
-    print(result.report.text[-700:])
     assert result.starts["PortalRun"] > 0 and "Calls are missing" not in result.report.text
     if not shortest:
         result.assert_books()

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from probing import parse_dappprof
 
-START = re.compile(r"^[^<\n]*?-> (.*)\(\S+, \S+, \S+\)(?: \(only counted\))?$", re.M)
+START = re.compile(r"-> (.*)\(\S+, \S+, \S+\)(?: \(only counted\))?$", re.M)
 DROPPED = re.compile(r"-- (\d+) calls? dropped --$", re.M)
 
 

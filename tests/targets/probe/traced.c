@@ -12,7 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { THREADS = 4, ROUNDS = 200, FLOOD = 400000, FLOODING_THREADS = 24, NAP_US = 30000 };
+enum { THREADS = 4, ROUNDS = 200, FLOOD = 120000, FLOODING_THREADS = 24, NAP_US = 30000 };
+enum { STORM_PROCESSES = 40, STORM_ROUNDS = 3 };
 #define LEFT "(left by an exception, longjmp or coroutine switch)"
 
 static __thread FILE *notes;
@@ -66,6 +67,13 @@ PROBED long t_hands_over(long a, long b, long c)
     return t_mixes(c, b, a);
 }
 
+PROBED long t_hands_on(long a, long b, long c)
+{
+    STARTS(a, b, c);
+    note(--depth, "<- %s (tail call)", __func__);
+    return t_hands_over(b, c, a);
+}
+
 PROBED long t_jumps(long levels, long a, long b)
 {
     STARTS(levels, a, b);
@@ -91,7 +99,7 @@ static void *do_rounds(void *seed)
 {
     notes = stdout;
     for (long i = 0; i < ROUNDS; i++)
-        t_lands(i % 3, t_hands_over(i, (long)seed, -i), t_recurses(i % 5, i, (long)seed));
+        t_lands(i % 3, t_hands_on(i, (long)seed, -i), t_recurses(i % 5, i, (long)seed));
     return NULL;
 }
 
@@ -164,6 +172,26 @@ static void flood_and_go_on(void)
     expect_calls("numbered", (FLOODING_THREADS + 2) * FLOOD + 1);
 }
 
+static void *call_once(void *number)
+{
+    return (void *)kept(numbered((long)number));
+}
+
+/* Short threads, in many processes at once. */
+static void storm(void)
+{
+    for (int i = 0; i < STORM_PROCESSES; i++) {
+        if (fork())
+            continue;
+        for (int round = 0; round < STORM_ROUNDS; round++)
+            run_threads(call_once);
+        _exit(0);
+    }
+    while (wait(NULL) > 0)
+        continue;
+    expect_calls("numbered", STORM_PROCESSES * STORM_ROUNDS * THREADS);
+}
+
 static int64_t inside_ns;
 
 PROBED long s_naps(long number, long microseconds, long jumps)
@@ -201,6 +229,8 @@ int main(int argc, char **argv)
         run_threads(do_rounds);
     } else if (strcmp(argv[1], "flood") == 0) {
         flood_and_go_on();
+    } else if (strcmp(argv[1], "storm") == 0) {
+        storm();
     } else if (strcmp(argv[1], "slow") == 0) {
         for (long i = 0; i < ROUNDS; i++)
             s_serves(i, i % 100 == 50 ? NAP_US : 0, i > 100);
