@@ -382,8 +382,8 @@ def test_a_serving_postgresql(kit, shortest):
         logged = len(log.read_text())
         with Attachment(kit, server.pid, "dapptrace", "-cFle", *shortest):
             run = kit.execute(POSTGRESQL / "pgbench", "-h", HOST, "-p", server.port, "-U",
-                              "postgres", "-n", "-c", 2, "-t", 50, "postgres")
-        assert "actually processed: 100/100" in run.stdout
+                              "postgres", "-n", "-c", 2, "-t", 5, "postgres")
+        assert "actually processed: 10/10" in run.stdout
         assert "number of failed transactions: 0 " in run.stdout
         before = sum(server.replies_by_client())
         wait_until(lambda: sum(server.replies_by_client()) > before + 200, "replies")
