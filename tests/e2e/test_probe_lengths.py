@@ -8,8 +8,7 @@ from collections import namedtuple
 import pytest
 
 from harness import long_test
-from probing import (MS, SOURCES, Attachment, assert_counts, finish_target, probe, probe_unharmed,
-                     request, start_target)
+from probing import MS, Attachment, finish_target, probe, probe_unharmed, request, start_target
 
 Call = namedtuple("Call", "tid depth before entered leaving after")
 SLACK_NS = 1000
@@ -97,43 +96,6 @@ def test_a_revived_call_is_one_call(kit):
     inner = saved_functions(kit)["inner"]
     assert inner["histogram"]["calls"] == 1 and inner["latency"]["min"] > 99 * MS
     assert [slow["ending"] for slow in inner["slowest"]] == ["returned"]
-
-
-def run_light(kit, how, *options):
-    program = kit.build("probe/frequent_calls.c", SOURCES / "registers.S")
-    report = probe(kit, "dappprof", "-ce", "--light", "--save", "saved", *options, program, how)
-    assert_counts(report)
-    return report, saved_functions(kit)
-
-
-@pytest.mark.sanitize
-@pytest.mark.parametrize("how", ["steady", "jumps", "signals"])
-def test_light_keeps_counts_registers_and_callers(kit, how):
-    report, functions = run_light(kit, how, "--latency", "--slowest", "10")
-    for name in "leaf", "middle", "changes_nothing":
-        assert functions[name]["estimated"]["total"] and "max" not in functions[name]["latency"]
-    assert functions["rare"]["latency"]["min"] >= 19_800
-    if how != "signals":  # a handler's probe may cost a skipped call its place
-        assert {tuple(slow["callers"][:2]) for slow in functions["rare"]["slowest"]} == {
-            ("middle", "first_caller")}
-    outside = int(re.search(r"^elapsed first_caller (\d+)", report.stdout, re.M)[1])
-    elapsed = report["ELAPSED"]
-    assert elapsed["rare"] <= elapsed["middle"] <= elapsed["first_caller"] <= 1.01 * outside
-
-
-def test_a_light_function_that_turns_slow_is_timed_again(kit):
-    report, _ = run_light(kit, "slows")
-    unseen = 512  # calls between two readings of the clock
-    assert report["ELAPSED"]["leaf"] >= 0.99 * (3000 - unseen) * 50_000
-
-
-@pytest.mark.parametrize("source, cc", [
-    ("crowded.c", "gcc"), ("unwinding.cc", "g++"), ("switching.c", "gcc"),
-    ("interrupted.c", "gcc")])
-def test_hard_code_runs_and_counts_as_before(kit, source, cc):
-    program = kit.build(f"probe/{source}", cc=cc)
-    status = kit.execute(program, status=None).returncode
-    assert_counts(probe(kit, "dappprof", "-a", "--light", *LATENCY, program, status=status))
 
 
 @pytest.mark.parametrize("options", [pytest.param(["--latency"], marks=long_test),

@@ -2,8 +2,8 @@
  *
  * Two things are known exactly: how many calls of each function were skipped, and how many were
  * skipped, in what time, beneath each `owner`, a context whose function was always timed. The
- * samples say how those calls spread over the contexts, and are scaled until both sums fit. Each
- * call then gets its context's mean time, out of its owner's pool. */
+ * samples say how those calls spread over the contexts, and are scaled until both sums fit. They
+ * also say what each context's calls take, and those times are fitted to the owner's pool. */
 #include "probe/counters/harvest.h"
 #include "probe/runtime/light.h"
 
@@ -12,7 +12,8 @@
 enum { FITTING_ROUNDS = 16, ENOUGH_FOR_A_MEAN = 32, ENOUGH_FOR_AN_OWNER = 1024 };
 /* A context that no sample has met is still known to exist. */
 static const double WEIGHT_OUTSIDE_SAMPLES = 1e-3;
-static const double MOST_EXCESS = 2; /* times the cost of skipping a call */
+/* What a pool has beyond its samples and this part of them is no matter of the probes' speed. */
+static const double MOST_STRETCH = 0.15;
 
 struct light_function {
     struct block_node *record;
@@ -25,11 +26,14 @@ struct part {
     struct block_node *node;
     struct light_sample sample;
     struct light_function *function; /* NULL in an owner */
-    struct part *parent, *owner;     /* NULL for the root, and for a record as a context */
-    double calls, self, below;       /* estimated; the last in light callees */
-    double callee_calls;
+    struct part *parent;             /* NULL for the root, and for a record as a context */
+    struct part *owner;        /* itself if it is one; NULL if it is light and has no parent */
+    double pooled, skipped;    /* while it was not light; without the cost of skipping */
+    double calls, self, below; /* estimated; the last in light callees */
+    double probes;             /* that would have ended a gap of its own */
+    double unexplained;        /* of its pool, by the samples */
     struct {
-        double pooled, skipped, sampled, calls, self;
+        double pooled, skipped, sampled, calls, self, with_probes, unexplained;
     } group; /* of an owner, with the light contexts beneath it */
 };
 
@@ -75,6 +79,7 @@ void harvest_pool_final_gap(struct harvest *harvest, uint64_t now)
     harvest->final_skipped = skipped;
     harvest->final_pooled = to_ticks(fmin(gap, most));
     harvest->state.last += (uint64_t)harvest->final_pooled;
+    harvest->state.clock = to_ticks((double)harvest->state.clock + (double)harvest->final_pooled);
 }
 
 static int compare_with_record(const void *key, const void *item)
@@ -103,9 +108,11 @@ static void add_part(struct estimator *estimator, uint32_t offset, struct part p
     counters_read(harvest->file, harvest->block, light_sample_offset(offset), &part.sample,
                   sizeof part.sample);
     const bool is_final = offset == harvest->final_context;
-    part.group.pooled = (double)part.sample.pooled + (double)(is_final * harvest->final_pooled);
-    part.group.skipped = (double)part.sample.skipped + (double)(is_final * harvest->final_skipped);
-    part.owner = part.parent && part.parent->function ? part.parent->owner : part.parent;
+    part.skipped = (double)part.sample.skipped + (double)(is_final * harvest->final_skipped);
+    part.pooled = fmax((double)part.sample.pooled + (double)(is_final * harvest->final_pooled) -
+                           part.skipped * (double)estimator->state.skip_cost,
+                       0);
+    part.owner = part.parent ? part.parent->owner : NULL;
     if (function) {
         part.calls =
             (double)part.sample.calls + WEIGHT_OUTSIDE_SAMPLES * log2((double)part.node->calls + 2);
@@ -115,11 +122,14 @@ static void add_part(struct estimator *estimator, uint32_t offset, struct part p
         function->timed_self += (double)part.node->self;
         estimator->has_unplaced |= !part.owner;
     }
-    if (function && part.owner) {
-        part.owner->group.skipped += part.group.skipped;
-        part.owner->group.sampled += (double)part.sample.calls;
-    }
     vector_push(&estimator->parts, part);
+    if (!function)
+        part.owner = vector_last(&estimator->parts).owner = &vector_last(&estimator->parts);
+    if (part.owner) {
+        part.owner->group.pooled += part.pooled;
+        part.owner->group.skipped += part.skipped;
+        part.owner->group.sampled += function ? (double)part.sample.calls : 0;
+    }
 }
 
 static void collect_parts(struct estimator *estimator, struct block_node *root)
@@ -209,74 +219,99 @@ static void place_calls(struct estimator *estimator)
     }
 }
 
-/* A function that was light for only a part of the run has a pool of its own. It keeps what the
- * skipped calls do not explain. */
-static void hand_pools_to_owners(struct estimator *estimator)
+/* Calls without a context have had their time out of some pool too. */
+static void take_off_unplaced(struct estimator *estimator)
+{
+    double calls = 0, self = 0;
+    vector_for_each (part, &estimator->parts) {
+        calls += part->owner ? 0 : part->calls;
+        self += part->owner ? 0 : part->self;
+    }
+    vector_for_each (part, &estimator->parts) {
+        const double missing = fmax(part->group.skipped - part->group.calls, 0);
+        part->group.pooled = fmax(part->group.pooled - missing * ratio(self, calls), 0);
+    }
+}
+
+static bool is_well_sampled(const struct part *owner)
+{
+    return owner->group.sampled >= ENOUGH_FOR_AN_OWNER;
+}
+
+/* A pool also holds its holder's own time between the skipped calls. A function that was light for
+ * only a part of the run holds one too. */
+static void add_own_times(struct estimator *estimator)
 {
     vector_for_each (part, &estimator->parts) {
-        if (!part->function || !part->owner)
+        struct part *const owner = part->owner;
+        if (!owner)
             continue;
-        const double each = ratio(part->owner->group.self, part->owner->group.calls) +
-                            (double)estimator->state.skip_cost;
-        const double handed = fmin(part->group.pooled, part->group.skipped * each);
-        part->owner->group.pooled += handed;
-        part->node->self += to_ticks(part->group.pooled - handed);
+        const double scale =
+            is_well_sampled(owner) ? owner->group.skipped / owner->group.sampled : 0;
+        const double own = fmin((double)part->sample.self[PACE_UNPROVED] * scale, part->pooled);
+        const double callees = part->skipped * ratio(owner->group.self, owner->group.calls);
+        part->self += fmax(own, 0);
+        part->unexplained = fmax(part->pooled - own - callees, 0) + (part == owner);
+        owner->group.unexplained += part->unexplained;
+        if (part == owner)
+            continue;
+        part->probes += part->calls;
+        part->parent->probes += part->calls;
     }
 }
 
-/* An owner's pool holds its light callees' time, its own, and the cost of skipping. */
-static double net_pool(const struct estimator *estimator, const struct part *owner)
+/* What the clock read in the samples, before the probes' cost was taken off. */
+static double with_probes(const struct estimator *estimator, const struct part *part)
 {
-    return fmax(owner->group.pooled - owner->group.skipped * (double)estimator->state.skip_cost, 0);
+    const struct calibration *const measured = &estimator->harvest->file->settings->calibration;
+    const double each = (double)(measured->enter_cost + measured->leave_cost) / 2;
+    return part->self > 0 ? part->self + part->probes * each : 0;
 }
 
-/* Probes cost more in a real program than they did when they were measured, which makes sampled
- * calls seem longer. The pools tell by how much. */
-static double excess_of_a_call(const struct estimator *estimator)
+static void add_up_times(struct estimator *estimator)
 {
-    double excess = 0, calls = 0;
+    vector_for_each (part, &estimator->parts) {
+        part->group.self = part->group.with_probes = 0;
+        if (!part->owner)
+            continue;
+        part->owner->group.self += part->self;
+        part->owner->group.with_probes += with_probes(estimator, part);
+    }
+}
+
+/* Probes run slower or faster in a real program than when they were measured, which for a short
+ * call is most of the error. So what the clock read is stretched or shrunk until it fits the pool.
+ * An owner with few samples follows the others. */
+static void stretch_times(struct estimator *estimator)
+{
+    double missing = 0, read = 0;
+    add_up_times(estimator);
     vector_for_each (owner, &estimator->parts) {
-        if (owner->function || owner->group.sampled < ENOUGH_FOR_AN_OWNER)
-            continue;
-        const double own =
-            (double)owner->sample.self[PACE_UNPROVED] * owner->group.skipped / owner->group.sampled;
-        excess += owner->group.self + own - net_pool(estimator, owner);
-        calls += owner->group.calls;
+        missing += is_well_sampled(owner) ? owner->group.pooled - owner->group.self : 0;
+        read += is_well_sampled(owner) ? owner->group.with_probes : 0;
     }
-    return fmin(fmax(ratio(excess, calls), 0), MOST_EXCESS * (double)estimator->state.skip_cost);
-}
-
-/* A call's two probes end one gap of its own and one of its caller's. */
-static void take_off_excess(struct estimator *estimator)
-{
-    const double half = excess_of_a_call(estimator) / 2;
-    for (struct part *part = &vector_last(&estimator->parts); part > estimator->parts.items;
-         part--) {
-        if (!part->function || !part->owner)
-            continue;
-        const double taken = fmin(half * (part->calls + part->callee_calls), part->self);
-        part->parent->callee_calls += part->calls;
-        part->self -= taken;
-        part->owner->group.self -= taken;
+    vector_for_each (part, &estimator->parts) {
+        const struct part *const owner = part->owner;
+        const double stretch =
+            owner && is_well_sampled(owner)
+                ? ratio(owner->group.pooled - owner->group.self, owner->group.with_probes)
+                : fmax(fmin(ratio(missing, read), 0), -MOST_STRETCH);
+        part->self =
+            fmax(part->self + fmin(stretch, MOST_STRETCH) * with_probes(estimator, part), 0);
     }
 }
 
+/* No estimate exceeds what was measured, and what is left of a pool goes back to its holders. */
 static void place_times(struct estimator *estimator)
 {
-    double unplaced_calls = 0, unplaced_self = 0;
+    add_up_times(estimator);
     vector_for_each (part, &estimator->parts) {
-        unplaced_calls += part->owner ? 0 : part->calls;
-        unplaced_self += part->owner ? 0 : part->self;
-    }
-    vector_for_each (part, &estimator->parts) {
-        const double unplaced =
-            ratio(unplaced_self, unplaced_calls) * fmax(part->group.skipped - part->group.calls, 0);
-        if (!part->function || !part->owner)
-            part->node->self += to_ticks(net_pool(estimator, part) - part->group.self - unplaced);
-        else /* no estimate exceeds what was measured */
-            part->self *= fmin(ratio(net_pool(estimator, part->owner), part->owner->group.self), 1);
+        const struct part *const owner = part->owner;
+        if (owner)
+            part->self = part->self * fmin(ratio(owner->group.pooled, owner->group.self), 1) +
+                         fmax(owner->group.pooled - owner->group.self, 0) *
+                             ratio(part->unexplained, owner->group.unexplained);
         part->node->self = to_ticks((double)part->node->self + part->self);
-        part->node->off = MIN(part->node->off, part->node->self);
     }
 }
 
@@ -299,11 +334,13 @@ static void add_inclusive_times(struct estimator *estimator)
             continue;
         const double mean = fmin(ratio((double)function->record->inclusive, function->timed_calls),
                                  short_call(&estimator->state));
+        const double unmeasured = fmax(part->self + part->below - part->pooled, 0);
         if (part->parent)
-            part->parent->below += part->self + part->below;
+            part->parent->below += unmeasured;
         if (!is_recursive(part))
-            function->record->inclusive += to_ticks(
-                part->parent ? part->self + part->below : fmax(part->calls * mean, part->self));
+            function->record->inclusive =
+                to_ticks((double)function->record->inclusive +
+                         (part->parent ? unmeasured : fmax(part->calls * mean, part->self)));
     }
 }
 
@@ -321,8 +358,9 @@ void harvest_estimate(struct harvest *harvest)
     collect_parts(&estimator, &root);
     fit_calls(&estimator);
     place_calls(&estimator);
-    hand_pools_to_owners(&estimator);
-    take_off_excess(&estimator);
+    take_off_unplaced(&estimator);
+    add_own_times(&estimator);
+    stretch_times(&estimator);
     place_times(&estimator);
     add_inclusive_times(&estimator);
     for (size_t i = 0; i < harvest->records.count; i++) {

@@ -35,20 +35,39 @@ INLINE int64_t short_ticks(int64_t calls)
     return calls * (LIGHT->trial_ticks / TRIAL_CALLS);
 }
 
-/* Time that skipped calls had a part in goes to the nearest open call that is always timed. The
- * harvest divides it. */
-INLINE void pool(int64_t ticks, int32_t skipped)
+/* The frame of the nearest open call that is always timed. */
+INLINE uint32_t find_owner(void)
 {
     uint32_t frame = STATE->top;
-    NODE(FRAME(frame)->context)->self -= ticks;
-    const int64_t cost = skipped * LIGHT->skip_cost < ticks ? skipped * LIGHT->skip_cost : ticks;
-    STATE->clock -= cost;
     for (int i = 0; i < FURTHEST_OWNER && frame >= FRAME_SIZE &&
                     NODE(FRAME(frame)->record)->pace == PACE_LIGHT;
-         i++, frame -= FRAME_SIZE)
+         i++)
+        frame -= FRAME_SIZE;
+    return frame;
+}
+
+/* What so many skipped calls have taken so far, in that context. */
+INLINE int64_t usual_ticks(uint32_t context, int32_t calls)
+{
+    const uint64_t before = SAMPLE(context)->skipped, most = (uint64_t)short_ticks(1);
+    const uint64_t each = before ? (uint64_t)SAMPLE(context)->pooled / before : most;
+    return calls * (int64_t)(each < most ? each : most);
+}
+
+/* Time that skipped calls had a part in goes to their owner, and the harvest divides it. The rest
+ * of a long gap stays with the innermost call that has a frame. */
+INLINE void pool(int64_t ticks, int32_t skipped, int is_long)
+{
+    const uint32_t top = STATE->top, owner = find_owner(), context = FRAME(owner)->context;
+    const int64_t most = is_long ? usual_ticks(context, skipped) : ticks;
+    ticks = most < ticks ? most : ticks;
+    const int64_t cost = skipped * LIGHT->skip_cost < ticks ? skipped * LIGHT->skip_cost : ticks;
+    NODE(FRAME(top)->context)->self -= ticks;
+    STATE->clock -= cost;
+    for (uint32_t frame = top, i = 0; frame > owner && i < FURTHEST_OWNER; frame -= FRAME_SIZE, i++)
         FRAME(frame)->clock += ticks - cost;
-    SAMPLE(FRAME(frame)->context)->pooled += ticks;
-    SAMPLE(FRAME(frame)->context)->skipped += (uint64_t)skipped;
+    SAMPLE(context)->pooled += ticks;
+    SAMPLE(context)->skipped += (uint64_t)skipped;
 }
 
 /* As an entry probe finds it. */
@@ -143,9 +162,10 @@ void runtime_settle(int64_t gap, uint64_t height)
     const int32_t skipped = LIGHT->granted - LIGHT->credit;
     const int is_long = skipped > 0 && gap > LIGHT->long_gap + short_ticks(skipped);
     if (skipped > 0) {
-        pool(is_long ? short_ticks(skipped) : gap, skipped);
+        const int64_t off = STATE->off - LIGHT->off;
+        pool(gap - off, skipped, is_long);
         LIGHT->until_sample -= skipped;
-        LIGHT->doubtful += is_long ? gap : 0;
+        LIGHT->doubtful += is_long ? gap : off;
     }
     adopt(height);
     take_turn(is_long);

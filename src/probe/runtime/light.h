@@ -34,6 +34,8 @@
 #define LIGHT_WEIGHT (LIGHT_STATE + 20)
 #define LIGHT_LONG_GAP (LIGHT_STATE + 24)
 #define LIGHT_TRIAL_TICKS (LIGHT_STATE + 32)
+#define LIGHT_OFF (LIGHT_STATE + 40)
+#define LIGHT_ENDED_PACE (LIGHT_STATE + 48)
 
 #define SKIPPED_SIZE 16
 #define SKIPPED_KEY (BLOCK_SPARE + 0x100)
@@ -61,6 +63,8 @@ struct light_state {
     uint32_t weight;      /* of the call that is ending, in its histogram */
     int64_t long_gap;     /* a longer one stands only for itself */
     int64_t trial_ticks;  /* what TRIAL_CALLS short calls take at most */
+    int64_t off;          /* the thread's time off the CPU, at the last reading */
+    uint32_t ended_pace;  /* of the call that the latest probe of a sample ended; else 0 */
     int64_t skip_cost;    /* of one call, at least */
     int64_t until_sample; /* skipped calls */
     uint64_t phase_start, random;
@@ -75,8 +79,10 @@ struct light_skipped {
 
 /* Of a context. */
 struct light_sample {
-    uint64_t calls;   /* that began in a sample, of a light function */
-    int64_t self[2];  /* in samples: while its function was not light, and while it was */
+    uint64_t calls; /* that began in a sample, of a light function */
+    /* In samples: next to calls of light functions while its own was not light, and while it was.
+     */
+    int64_t self[2];
     int64_t pooled;   /* the time that it has shared with skipped calls; not in the node's `self` */
     uint64_t skipped; /* how many those were */
 };
@@ -89,6 +95,7 @@ struct light_trial {
 };
 
 BLOCK_CHECK(light_state, weight, LIGHT_WEIGHT - LIGHT_STATE);
+BLOCK_CHECK(light_state, ended_pace, LIGHT_ENDED_PACE - LIGHT_STATE);
 BLOCK_CHECK(light_state, trial_ticks, LIGHT_TRIAL_TICKS - LIGHT_STATE);
 _Static_assert(sizeof(struct light_sample) == NODE_SIZE / 8 * 5 &&
                    sizeof(struct light_trial) == NODE_SIZE / 4 &&

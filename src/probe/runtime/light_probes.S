@@ -93,6 +93,31 @@ EXPORT \name\()_enter_without_flags
 2:
 .endm
 
+/* A sample has what a pool would have had: the time on the CPU in a light call or next to one. */
+.macro ADD_TO_SAMPLE event
+    add %gs:LIGHT_OFF, %rdx
+    sub %gs:STATE_OFF, %rdx
+    mov %gs:FRAME_RECORD(%rsi), %ecx
+    mov %gs:NODE_PACE(%rcx), %ecx
+    and $PACE_LIGHT, %ecx
+    .ifc \event, enter
+    mov ARGUMENT, %eax
+    mov %gs:NODE_PACE(%rax), %eax
+    or %gs:LIGHT_ENDED_PACE, %eax
+    movl $0, %gs:LIGHT_ENDED_PACE
+    .else
+    mov %gs:LIGHT_ENDED_PACE, %eax
+    mov %ecx, %gs:LIGHT_ENDED_PACE
+    .endif
+    or %ecx, %eax
+    and $PACE_LIGHT, %eax
+    imul %rax, %rdx
+    mov %gs:FRAME_CONTEXT(%rsi), %eax
+    shr $3, %eax
+    lea (%rax, %rax, 4), %eax
+    add %rdx, %gs:SAMPLE_SELF(%rax, %rcx, 8)
+.endm
+
 .macro SAMPLE_GAP event
     mov %gs:LIGHT_CREDIT, %eax
     cmp %gs:LIGHT_GRANTED, %eax
@@ -105,13 +130,10 @@ EXPORT \name\()_enter_without_flags
     jne .Lsettled\@
     cmp %gs:LIGHT_LONG_GAP, %rdx
     jg .Lsettled\@
-    shr $3, %ecx
-    lea (%rcx, %rcx, 4), %eax
-    mov %gs:FRAME_RECORD(%rsi), %ecx
-    mov %gs:NODE_PACE(%rcx), %ecx
-    and $PACE_LIGHT, %ecx
-    add %rdx, %gs:SAMPLE_SELF(%rax, %rcx, 8)
+    ADD_TO_SAMPLE \event
 .Lsettled\@:
+    mov %gs:STATE_OFF, %rax
+    mov %rax, %gs:LIGHT_OFF
     mov %gs:FRAME_CONTEXT(%rsi), %ecx
     mov %gs:STATE_CLOCK, %rax
 

@@ -1,4 +1,4 @@
-/* Usage: frequent_calls steady|slows|jumps|signals
+/* Usage: frequent_calls steady|slows|jumps|signals|forks|wait
  * Calls that are frequent and short enough for a light run to skip. It links with registers.S. */
 #include "probe/truth.h"
 
@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { ROUNDS = 1000000, RARELY = 100000, SLOW_CALLS = 3000 };
@@ -50,6 +51,28 @@ PROBED void second_caller(void)
     }
 }
 
+/* The child begins inside a skipped call. */
+PROBED pid_t splits(int does)
+{
+    const pid_t child = does ? fork() : -1;
+    leaf(0);
+    return child;
+}
+
+static void run_child(void)
+{
+    for (long round = 1; round < ROUNDS / 4; round++)
+        splits(0);
+    const pid_t child = splits(1);
+    if (!child) {
+        for (long round = 1; round < ROUNDS / 4; round++)
+            splits(0);
+        _exit(0);
+    }
+    int status = -1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
 static void on_alarm(int signal)
 {
     (void)signal;
@@ -64,16 +87,23 @@ int main(int argc, char **argv)
     signal(SIGALRM, on_alarm);
     if (strcmp(argv[1], "signals") == 0)
         ualarm(300, 300);
+    if (strcmp(argv[1], "wait") == 0)
+        pause_for_test();
     const int64_t start = now_ns();
     first_caller(strcmp(argv[1], "jumps") == 0);
     printf("elapsed first_caller %ld\n", now_ns() - start);
+    const int children = strcmp(argv[1], "forks") == 0;
+    if (children)
+        run_child();
     second_caller();
     ualarm(0, 0);
     for (long i = 0; i < slow_calls; i++)
         leaf(50000);
-    expect_calls("leaf", ROUNDS + ROUNDS / 4 + slow_calls + handled);
+    expect_calls("leaf", ROUNDS + ROUNDS / 4 + children * ROUNDS / 2 + slow_calls + handled);
     expect_calls("middle", ROUNDS);
     expect_calls("rare", ROUNDS / RARELY);
     expect_calls("changes_nothing", ROUNDS / 4);
+    if (strcmp(argv[1], "wait") == 0)
+        pause_for_test();
     return 0;
 }
