@@ -48,6 +48,16 @@ def run_sqlite(directory: Path, *options: str) -> tuple[float, dict[str, int]]:
     return seconds, {name: int(value) for name, value in rows}
 
 
+def worst_difference(reports: list[dict[str, int]], reference: list[dict[str, int]]) -> float:
+    """In percent, between the medians of the reference's twenty heaviest functions."""
+    def typical(runs: list[dict[str, int]], name: str) -> float:
+        return median(times.get(name, 0) for times in runs)
+
+    heaviest = sorted(reference[0], key=lambda name: typical(reference, name))[-20:]
+    return 100 * max(abs(typical(reports, name) / typical(reference, name) - 1)
+                     for name in heaviest)
+
+
 def bench_real_program(directory: Path) -> Iterator[Row]:
     (directory / "workload.sql").write_text(WORKLOAD)
     bounds = {"": None, "-c": 1.3, "-e": None, "-e --light": 2}
@@ -57,13 +67,14 @@ def bench_real_program(directory: Path) -> Iterator[Row]:
         yield Row(f"sqlite3 with all of its library probed, {option}", seconds, "s", "plain", plain,
                   ratio_at_most=bound)
 
-    def typical(column: int, name: str) -> float:
-        return median(runs[column][1].get(name, 0) for runs in rounds)
-
-    heaviest = sorted(rounds[0][2][1], key=lambda name: typical(2, name))[-20:]
+    full, light = ([runs[column][1] for runs in rounds] for column in (2, 3))
+    for option, reports in ("-e", full), ("-e --light", light):
+        yield Row(f"the time that {option} gives sqlite3_step",
+                  min(report["sqlite3_step"] for report in reports) / 1e9, "s", "plain", plain)
+    yield Row("-e against other runs of -e, the worst of the twenty heaviest functions",
+              worst_difference(full[1::2], full[::2]), "%")
     yield Row("--light against -e, the worst of the twenty heaviest functions",
-              100 * max(abs(typical(3, name) / typical(2, name) - 1) for name in heaviest), "%",
-              at_most=10)
+              worst_difference(light, full), "%", at_most=10)
 
 
 def bench_memory(directory: Path) -> Iterator[Row]:
