@@ -1,6 +1,7 @@
 """--light, on programs whose calls are frequent and short enough to be skipped."""
 import json
 import re
+from itertools import takewhile
 
 import pytest
 
@@ -62,10 +63,12 @@ def test_counts_registers_flags_and_callers_are_kept(kit, how):
     assert elapsed["rare"] <= elapsed["middle"] <= elapsed["first_caller"] <= 1.01 * outside
 
 
-def test_a_light_function_that_turns_slow_is_timed_again(kit):
-    report = probe(kit, "dappprof", *LIGHT, build_frequent_calls(kit), "slows")
+@pytest.mark.parametrize("how, unseen", [
+    ("slows", 512),  # the calls between two readings of the clock
+    ("slows_beneath", 5)])  # those that fill 0.2 ms
+def test_a_light_function_that_turns_slow_is_timed_again(kit, how, unseen):
+    report = probe(kit, "dappprof", *LIGHT, build_frequent_calls(kit), how)
     assert_counts(report)
-    unseen = 512  # calls between two readings of the clock
     assert report["ELAPSED"]["leaf"] >= 0.99 * (3000 - unseen) * 50_000
 
 
@@ -74,7 +77,7 @@ def test_attaching(kit):
     with Attachment(kit, target.pid, "dappprof", *LIGHT) as attachment:
         target.stdin.write("\n")
         target.stdin.flush()
-        stdout = "".join(iter(target.stdout.readline, "ready\n"))
+        stdout = "".join(takewhile(lambda line: line != "ready\n", target.stdout))
     finish_target(target)
     assert_counts(attachment.report, stdout)
     assert_estimated(saved_functions(kit), "leaf", "middle")

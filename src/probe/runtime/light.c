@@ -155,17 +155,26 @@ INLINE void take_turn(int has_long_gap)
     }
 }
 
+/* Whether skipped calls have been too slow, in this gap or in a run of gaps. */
+INLINE int has_overrun(int64_t gap, int32_t skipped)
+{
+    const int64_t overrun = LIGHT->overrun + gap - short_ticks(skipped);
+    const int is_long = overrun > LIGHT->long_gap;
+    LIGHT->overrun = is_long || overrun < 0 ? 0 : overrun;
+    LIGHT->doubtful += is_long ? overrun : STATE->off - LIGHT->off;
+    return is_long;
+}
+
 /* At a reading of the clock, if calls were skipped in the `gap` before it or a phase is over.
  * `height` is that of an entry, or 0 for an exit. */
 void runtime_settle(int64_t gap, uint64_t height)
 {
     const int32_t skipped = LIGHT->granted - LIGHT->credit;
-    const int is_long = skipped > 0 && gap > LIGHT->long_gap + short_ticks(skipped);
+    const int is_long = skipped > 0 && has_overrun(gap, skipped);
     if (skipped > 0) {
         const int64_t off = STATE->off - LIGHT->off;
         pool(gap - off, skipped, is_long);
         LIGHT->until_sample -= skipped;
-        LIGHT->doubtful += is_long ? gap : off;
     }
     adopt(height);
     take_turn(is_long);

@@ -68,6 +68,7 @@ struct light_state {
     int64_t skip_cost;    /* of one call, at least */
     int64_t until_sample; /* skipped calls */
     uint64_t phase_start, random;
+    int64_t overrun;  /* how much longer the latest skipped calls took than short ones can */
     int64_t doubtful; /* the ticks of long gaps that had skipped calls in them */
 };
 

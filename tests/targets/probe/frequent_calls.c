@@ -1,4 +1,4 @@
-/* Usage: frequent_calls steady|slows|jumps|signals|forks|wait
+/* Usage: frequent_calls steady|slows|slows_beneath|jumps|signals|forks|wait
  * Calls that are frequent and short enough for a light run to skip. It links with registers.S. */
 #include "probe/truth.h"
 
@@ -19,6 +19,12 @@ PROBED void leaf(int64_t ns)
 {
     if (ns)
         spin_ns(ns);
+}
+
+PROBED void always_timed(int64_t ns)
+{
+    leaf(ns);
+    BARRIER();
 }
 
 PROBED void rare(void)
@@ -83,7 +89,8 @@ static void on_alarm(int signal)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    const long slow_calls = strcmp(argv[1], "slows") == 0 ? SLOW_CALLS : 0;
+    const long slow_calls = strstr(argv[1], "slows") ? SLOW_CALLS : 0;
+    void (*const slow_call)(int64_t) = strstr(argv[1], "beneath") ? always_timed : leaf;
     signal(SIGALRM, on_alarm);
     if (strcmp(argv[1], "signals") == 0)
         ualarm(300, 300);
@@ -98,7 +105,7 @@ int main(int argc, char **argv)
     second_caller();
     ualarm(0, 0);
     for (long i = 0; i < slow_calls; i++)
-        leaf(50000);
+        slow_call(50000);
     expect_calls("leaf", ROUNDS + ROUNDS / 4 + children * ROUNDS / 2 + slow_calls + handled);
     expect_calls("middle", ROUNDS);
     expect_calls("rare", ROUNDS / RARELY);

@@ -49,7 +49,7 @@ PROBED void spins(void)
 
 PROBED void dozes(long round)
 {
-    if (round % NAP_EVERY == 0)
+    if (round > ROUNDS / 4 && round % NAP_EVERY == 0) /* once it has proved short */
         usleep(50);
     BARRIER();
 }
