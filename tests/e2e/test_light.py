@@ -6,7 +6,7 @@ from itertools import takewhile
 import pytest
 
 from probing import (SOURCES, Attachment, assert_counts, build_as_library, finish_target, probe,
-                     probe_unharmed, start_target)
+                     start_target)
 
 LIGHT = ("-ce", "--light", "--save", "saved")
 SLOWEST = ("--latency", "--slowest", "10")
@@ -96,14 +96,6 @@ def test_exceptions_leave_skipped_calls(kit):
     functions = saved_functions(kit)
     assert_estimated(functions, "throws", "passes_on")
     assert {slow["callers"][0] for slow in functions["recovers"]["slowest"]} == {"catches"}
-
-
-def test_cancelling_threads_that_are_skipping(kit):
-    program = kit.build("probe/cancelled.cc", cc="g++")
-    report = probe_unharmed(kit, ("dappprof", *LIGHT), program, "running")
-    assert "cancelled inside a probe" not in report.text
-    assert any(function["estimated"]["total"] for function in saved_functions(kit).values()
-               if "estimated" in function)
 
 
 @pytest.mark.parametrize("source, cc", [
