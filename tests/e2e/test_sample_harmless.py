@@ -250,6 +250,7 @@ def test_no_locked_memory_to_spare(kit):
     run.assert_whole(0.95)
 
 
+@pytest.mark.alone  # it counts running samples in a fixed elapsed time
 def test_ptrace_denied(kit):
     run = Sampled(kit, "--", kit.build("sample/phases.c"), 0.5, mode="user", deny=["ptrace"])
     assert "seccomp filter denies ptrace" in run.report
