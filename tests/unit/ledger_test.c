@@ -211,6 +211,16 @@ TEST(a_budget_keeps_to_its_share_and_never_pauses_for_long)
                      now_ns + BUDGET_LONGEST_PAUSE_NS);
 }
 
+TEST(one_thread_gets_more_only_while_its_pauses_would_blur_the_timeline)
+{
+    const struct budget small_debt = {(double)(BUDGET_MOST_SAVED_NS + NS_PER_MS)};
+    const struct budget large_debt = {(double)(BUDGET_MOST_SAVED_NS + 4 * NS_PER_MS)};
+    const double usual = budget_for_one_thread(&(struct budget){0}, NS_PER_MS);
+    assert_true(budget_for_one_thread(&small_debt, NS_PER_MS / 10) == usual);
+    assert_true(budget_for_one_thread(&large_debt, NS_PER_MS) > usual);
+    assert_true(budget_for_one_thread(&large_debt, 10 * NS_PER_MS) == usual);
+}
+
 RUN_TESTS(cmocka_unit_test(a_stack_divides_only_the_state_in_which_it_was_seen),
           cmocka_unit_test(a_wait_of_known_length_gets_none_of_the_unseen_time),
           cmocka_unit_test(a_late_stack_reaches_back_to_the_start_of_its_run_and_is_paid_no_more),
@@ -219,4 +229,5 @@ RUN_TESTS(cmocka_unit_test(a_stack_divides_only_the_state_in_which_it_was_seen),
           cmocka_unit_test(nothing_from_before_an_exec_explains_what_follows),
           cmocka_unit_test(every_state_is_paid_what_it_was_charged),
           cmocka_unit_test(samples_that_count_at_once_give_back_what_the_kernel_never_counted),
+          cmocka_unit_test(one_thread_gets_more_only_while_its_pauses_would_blur_the_timeline),
           cmocka_unit_test(a_budget_keeps_to_its_share_and_never_pauses_for_long))

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 #include <math.h>
 
@@ -46,9 +47,9 @@ static inline uint64_t budget_spend(struct budget *budget, uint64_t now_ns, uint
     return debt_ns > 0 ? now_ns + (uint64_t)llround(debt_ns) : 0;
 }
 
-static inline double budget_for_one_thread(const struct budget *budget)
+static inline double budget_for_one_thread(const struct budget *budget, uint64_t interval_ns)
 {
-    return budget->used_ns > (double)(BUDGET_MOST_SAVED_NS + BUDGET_BLURRING_PAUSE_NS)
-               ? BUDGET_FOR_ONE_BLURRED
-               : BUDGET_FOR_ONE_THREAD;
+    const uint64_t blurring_ns = MAX(BUDGET_BLURRING_PAUSE_NS, interval_ns);
+    return budget->used_ns > (double)(BUDGET_MOST_SAVED_NS + blurring_ns) ? BUDGET_FOR_ONE_BLURRED
+                                                                          : BUDGET_FOR_ONE_THREAD;
 }

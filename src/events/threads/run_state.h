@@ -331,6 +331,7 @@ static inline bool sampler_is_short_of_budget(const struct sampler *sampler)
 
 static inline double sampler_budget_for_stops(const struct sampler *sampler)
 {
-    return sampler->by_turns_until_ns > sampler->woke_ns ? BUDGET_FOR_SEVERAL
-                                                         : budget_for_one_thread(&sampler->budget);
+    return sampler->by_turns_until_ns > sampler->woke_ns
+               ? BUDGET_FOR_SEVERAL
+               : budget_for_one_thread(&sampler->budget, sampler->options->interval_ns);
 }
