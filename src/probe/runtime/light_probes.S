@@ -191,11 +191,17 @@ EXPORT \name\()_enter_without_flags
     START_LENGTH
 .endm
 
-/* A sampled call also stands for those that were skipped. */
+/* A sampled call also stands for those that were skipped, unless it took very long, as one that
+ * lost its CPU does. */
 .macro END_WEIGHTED_LENGTH event
-    xor %edx, %edx
+    mov %rax, %rdx
+    sub %gs:FRAME_CLOCK(%rsi), %rdx
+    cmp %gs:LIGHT_LONG_GAP, %rdx
+    mov $0, %edx
+    jg .Lweigh\@
     cmpl $PHASE_SAMPLING, %gs:LIGHT_PHASE
     sete %dl
+.Lweigh\@:
     and %gs:NODE_PACE(%rcx), %edx
     imul $SKIPPED_PER_SAMPLED, %edx, %edx
     inc %edx
