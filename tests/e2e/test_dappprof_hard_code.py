@@ -40,7 +40,7 @@ def test_exceptions_thread_exits_and_backtraces(kit, cc, flags):
 def test_cancelling_threads_that_are_always_in_probes(kit, options):
     target = kit.build("probe/cancelled.cc", cc="g++")
     for way in ("running", "handling", "handled"):
-        assert "Warning" not in probe_unharmed(kit, ("dappprof", options), target, way).text
+        assert probe_unharmed(kit, ("dappprof", options), target, way).warnings == []
     assert_counts(probe(kit, "dappprof", options, target, "alarms"))
 
 
@@ -50,7 +50,7 @@ def test_cancelling_them_while_profkit_comes_and_goes(kit, options):
     reports = [probe(kit, "dappprof", options, "--duration", 0.03, "-p", target.pid)
                for _ in range(12)]
     assert finish_target(target) == "0 were not cleaned up\n"
-    assert not any("Warning" in report.text for report in reports)
+    assert not any(report.warnings for report in reports)
     assert any("hops" in report["COUNT"] for report in reports)
 
 

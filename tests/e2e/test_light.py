@@ -40,6 +40,16 @@ def test_estimates_are_near_what_the_program_measured(kit):
         assert 0.75 * least <= functions[name]["self"]["elapsed"] <= 1.25 * most, name
 
 
+def test_calls_as_short_as_their_probes_are_warned_of(kit):
+    def is_warned_of(options, source, *arguments):
+        report = probe(kit, "dappprof", options, kit.build(source), *arguments)
+        return "Times are rough" in report.text
+
+    assert is_warned_of("-o", "probe/call_cost.c", 2_000_000, 1)
+    assert not is_warned_of("-c", "probe/call_cost.c", 2_000_000, 1)
+    assert not is_warned_of("-o", "probe/short_calls.c", "spins")
+
+
 def test_a_sleep_in_a_light_function_is_no_cpu_time(kit):
     functions, bounds = run_short_calls(kit, "naps", "-o")
     assert_estimated(functions, "dozes")

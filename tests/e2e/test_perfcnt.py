@@ -123,7 +123,7 @@ def test_exceptions_thread_exits_and_backtraces(kit):
 
 def test_cancelling_threads_that_are_always_in_probes(kit):
     target = build_as_library(kit, "probe/cancelled.cc")
-    assert "Warning" not in probe_unharmed(kit, ("perfcnt",), target).text
+    assert probe_unharmed(kit, ("perfcnt",), target).warnings == []
 
 
 def test_longjmp_coroutines_and_new_processes(kit):

@@ -45,9 +45,8 @@ def test_same_results_with_everything_probed(kit, tool, name):
     require(name)
     report = probe_unharmed(kit, tool, *COMMANDS[name], env=GIT_IDENTITY)
     assert report["COUNT"]["malloc"] > 10
-    warnings = [line.split(",")[0] for line in report.text.splitlines()
-                if line.startswith("Warning: ")]
-    assert warnings == (["Warning: The command exited with status 4"] if name == "bash" else [])
+    warnings = [line.split(",")[0] for line in report.warnings]
+    assert warnings == (["The command exited with status 4"] if name == "bash" else [])
 
 
 def test_pythons_own_regression_tests(kit):

@@ -22,6 +22,11 @@ class Report:
         return self.tables[heading]
 
     @property
+    def warnings(self):
+        """But for the one of very short calls, which depends on the machine's speed."""
+        return re.findall(r"^Warning: (?!Times are rough)(.*)", self.text, re.M)
+
+    @property
     def census(self):
         """The numbers of all, timed, only counted and skipped probes."""
         line = re.search(r"^Probes: .*", self.text, re.M)[0]

@@ -394,6 +394,23 @@ static void warn_of_doubtful_time(struct probe_engine *engine)
             ns / (double)NS_PER_MS);
 }
 
+/* What a probe costs among real instructions differs from its measured cost by some nanoseconds. */
+static void warn_of_short_calls(struct probe_engine *engine)
+{
+    const double MANY_CALLS = 1e6, SHORT_CALL_NS = 25;
+    const struct call_tree *const tree = &engine->result.tree;
+    double calls = 0, ticks = 0;
+    vector_for_each (context, &tree->contexts) {
+        calls += (double)context->totals.calls;
+        ticks += (double)context->totals.elapsed - (double)context->totals.off_cpu;
+    }
+    if (calls >= MANY_CALLS && tree->ticks_per_ns > 0 &&
+        ticks / tree->ticks_per_ns < calls * SHORT_CALL_NS)
+        engine_warn(engine, "Times are rough: the calls are no longer than their probes, and each "
+                            "may add or take some nanoseconds. Counts are exact. For better times, "
+                            "probe fewer functions or use `profkit sample`.");
+}
+
 static void finish(struct probe_engine *engine)
 {
     struct tracer *const tracer = &engine->tracer;
@@ -407,6 +424,7 @@ static void finish(struct probe_engine *engine)
                             "calls are therefore under an outer function in place of their caller, "
                             "and some self time is too.");
     warn_of_doubtful_time(engine);
+    warn_of_short_calls(engine);
     if (engine->result.tree.lacks_lengths)
         engine_warn(engine, "A thread called more functions than it has histograms for, so some "
                             "have no percentiles. Probe fewer functions.");
