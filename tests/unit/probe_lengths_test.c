@@ -6,7 +6,9 @@
 #include "probe/runtime/light.h"
 #include "unit.h"
 
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 enum { FUNCTIONS = 40, INNERMOST = FUNCTIONS - 1, SLOWEST = 3, ROUNDS = 50 };
 /* All that an offset can reach. What lies beyond the block faults. */
@@ -211,6 +213,33 @@ TEST(garbage_in_the_arena_leads_no_probe_out_of_it)
         assert_int_equal(context->totals.calls, ROUNDS * ROUNDS);
 }
 
+static __attribute__((noinline)) void call_lightly(uint32_t function)
+{
+    PROBE("runtime_light_latency_enter", function);
+    if (function < 2)
+        call_lightly(function + 1);
+    PROBE("runtime_light_latency_leave", function);
+}
+
+/* As the children of a process do whose tracer was killed. */
+TEST(processes_that_share_a_light_block_run_on)
+{
+    enum { CHILDREN = 3, CALLS = 1000000 };
+    settings.is_light = true;
+    begin_thread();
+    for (int i = 0; i < CHILDREN; i++) {
+        if (fork())
+            continue;
+        signal(SIGSEGV, SIG_DFL);
+        for (int j = 0; j < CALLS; j++)
+            call_lightly(0);
+        _exit(0);
+    }
+    for (int i = 0, status = 0; i < CHILDREN; i++)
+        assert_true(wait(&status) > 0 && status == 0);
+    end_thread();
+}
+
 static void assert_tree_is_sound(void)
 {
     assert_in_range(tree.records.count, 0, FUNCTIONS);
@@ -258,4 +287,5 @@ RUN_TESTS(IN_FRESH_FILE(a_thread_without_room_spoils_the_histograms_of_all),
           IN_FRESH_FILE(callers_are_true_however_full_the_tree_is),
           IN_FRESH_FILE(a_length_ends_before_the_kernel_is_asked_for_cpu_time),
           IN_FRESH_FILE(garbage_in_the_arena_leads_no_probe_out_of_it),
+          IN_FRESH_FILE(processes_that_share_a_light_block_run_on),
           IN_FRESH_FILE(the_harvest_of_garbage_is_a_sound_tree))

@@ -146,7 +146,10 @@ EXPORT \name\()_enter_without_flags
     xor %eax, %eax
     .endif
     CALL_C runtime_settle, %rdx, %rax
+    /* An exit must end the frame that it has checked: a wiped or shared block may have none. */
+    .ifc \event, enter
     mov %gs:STATE_TOP, %esi
+    .endif
     jmp .Lsettled\@
     .subsection 0
 .endm
