@@ -163,10 +163,16 @@ static bool add_recovery(struct plan *plan, uint64_t address)
     return plan_add(plan, (struct action){address, ON_REACHING, ACTION_RECOVER, 0, -STACK_WORD});
 }
 
-/* Where nothing but the return of a call leads, that call is known to have been open. */
-static bool add_after_call(struct plan *plan, uint64_t site)
+static bool is_setjmp(const char *name)
 {
-    return code_map_marks(plan->map, site) & (MARK_BRANCHED_TO | MARK_HIDDEN)
+    name += strspn(name, "_");
+    return text_equal(name, "setjmp") || text_equal(name, "sigsetjmp");
+}
+
+/* Where nothing but the return of a call leads, that call is known to have been open. */
+static bool add_after_call(struct plan *plan, uint64_t site, const char *name)
+{
+    return code_map_marks(plan->map, site) & (MARK_BRANCHED_TO | MARK_HIDDEN) || is_setjmp(name)
                ? add_recovery(plan, site)
                : plan_add(plan, (struct action){site, ON_REACHING, ACTION_LEAVE, 0, -STACK_WORD});
 }
@@ -187,7 +193,7 @@ static bool add_return(struct plan *plan, const struct transfer *call, const cha
 {
     const uint64_t site = call->address + call->length;
     const bool ends_its_function = site == code_map_range_at(plan->map, call->address)->end;
-    return ends_its_function || never_returns(name) || add_after_call(plan, site);
+    return ends_its_function || never_returns(name) || add_after_call(plan, site, name);
 }
 
 /* A call through a register is too short for a jump, and cannot move. */
@@ -219,12 +225,6 @@ enum probe_outcome sites_add_binding(struct plan *plan, const struct transfer *t
         return PROBE_NO_ROOM_AT_RETURN;
     plan->actions.items[entry].kind = ACTION_ENTER;
     return PROBE_COMPLETE;
-}
-
-static bool is_setjmp(const char *name)
-{
-    name += strspn(name, "_");
-    return text_equal(name, "setjmp") || text_equal(name, "sigsetjmp");
 }
 
 static void find_setjmps(const struct code_map *map, struct map *out)
