@@ -24,10 +24,9 @@ static const struct export_table *table_of(struct binder *binder, struct image *
 }
 
 static bool defines(struct binder *binder, const struct probe_object *object,
-                    const struct image_import *import)
+                    const struct image_import *import, uint64_t hash)
 {
     const struct export_table *const table = table_of(binder, object->file->image);
-    const uint64_t hash = hash_bytes(import->name, strlen(import->name));
     id_table_for_each (id, &table->index, hash) {
         const struct image_export *const export = &table->exports.items[id - 1];
         if (text_equal(export->name, import->name) &&
@@ -66,11 +65,12 @@ const struct probe_object *binder_resolve(struct binder *binder, const struct pr
                                           const struct probe_object *from,
                                           const struct image_import *import)
 {
+    const uint64_t hash = hash_bytes(import->name, strlen(import->name));
     const struct probe_object *found = NULL;
     size_t definitions = 0;
     bool is_sure = false;
     vector_for_each (object, &scene->objects) {
-        if (!defines(binder, object, import))
+        if (!defines(binder, object, import, hash))
             continue;
         definitions++;
         const bool is_visible = !is_sure && is_surely_visible(from, object);
@@ -79,7 +79,7 @@ const struct probe_object *binder_resolve(struct binder *binder, const struct pr
     }
     const struct probe_object *const bound =
         definitions > 1 ? bound_object(scene, from, import) : NULL;
-    return bound && defines(binder, bound, import) ? bound : found;
+    return bound && defines(binder, bound, import, hash) ? bound : found;
 }
 
 void binder_deinit(struct binder *binder)
