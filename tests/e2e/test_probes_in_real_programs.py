@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import missing, require
+from harness import long_test, missing, require
 from probing import SOURCES, Attachment, parse_perfcnt, probe, probe_unharmed
 from servers import CLIENTS, POSTGRESQL, SERVERS
 
@@ -97,7 +97,8 @@ def test_other_allocators(kit, library):
 
 
 @pytest.mark.parametrize("tool, name, function", [
-    ("dappprof", "postgresql", "PortalRun"), ("perfcnt", "postgresql", "recv"),
+    ("dappprof", "postgresql", "PortalRun"),
+    pytest.param("perfcnt", "postgresql", "recv", marks=long_test),
     ("dappprof", "nginx", "ngx_http_finalize_request"), ("perfcnt", "nginx", "writev")])
 def test_the_workers_of_a_running_server_are_probed(kit, tool, name, function):
     start, programs = SERVERS[name]
