@@ -31,12 +31,17 @@ def bench_slowdown_list_walk(directory: Path) -> Iterator[Row]:
 
 
 def bench_memory(directory: Path) -> Iterator[Row]:
-    """Both runs touch the same few buckets."""
-    program = compile_program(directory, "memory/stages.c")
+    """Both runs touch the same few buckets.
+
+    One stray sample in the C library would have its debug file read, which takes far more memory
+    than the samples. So the program is static, and the shell has gone before sampling starts.
+    """
+    program = compile_program(directory, "memory/stages.c", "-static")
     peaks, samples = [], []
     for stages in 12, 12, 96:  # the first run fills the caches
         (directory / "input").write_text("a\n" * stages)
-        cost = run(directory, *DPROF, "-ms", 0.05, "sh", "-c", f"exec {program} <input")
+        cost = run(directory, *DPROF, "-ms", 0.05, "--delay", "20ms",
+                   "sh", "-c", f"exec {program} <input")
         peaks.append(cost.peak_mb)
         samples += re.findall(r"total: (\d+)", (directory / "histogram").read_text())
     yield Row(f"peak memory with {int(samples[1]):,} samples", peaks[1], "MB")
