@@ -76,8 +76,9 @@ void runtime_trace_drop(void)
 /* `kind` says how the call at `height` ends. Those that are deeper were left. */
 INLINE void write_end(uint64_t height, uint32_t frame, uint64_t result, uint32_t kind)
 {
+    const uint64_t ticks = STATE->arrived; /* before the kernel was asked for the CPU time */
     /* The room was kept, unless the call was revived. */
-    if (!ring_has_room(sizeof(struct trace_end) + room_for_ends(frame - FRAME_SIZE), STATE->last))
+    if (!ring_has_room(sizeof(struct trace_end) + room_for_ends(frame - FRAME_SIZE), ticks))
         return;
     const uint64_t deeper_by = FRAME(frame)->height - (height + 1);
     const int has_jumped = kind == TRACE_TAIL_CALL && deeper_by <= MOST_DROPPED_BEFORE_JUMP &&
@@ -85,7 +86,7 @@ INLINE void write_end(uint64_t height, uint32_t frame, uint64_t result, uint32_t
     volatile struct trace_end __seg_gs *const end = RING_NEXT(struct trace_end);
     end->record.label = ring_label(sizeof *end, !deeper_by || has_jumped ? kind : TRACE_LEFT,
                                    trace_detail(FRAME(frame)->record, frame));
-    end->record.ticks = STATE->last;
+    end->record.ticks = ticks;
     end->result = result;
     end->elapsed = STATE->clock - FRAME(frame)->clock;
     end->off = STATE->off - FRAME(frame)->off;
@@ -106,7 +107,7 @@ INLINE int write_noted_starts(uint32_t last)
     const uint64_t most_room = last / FRAME_SIZE * sizeof(struct trace_start) + room_for_ends(last);
     if (FRAME(last)->start == START_WRITTEN)
         return 1;
-    if (!ring_has_room(most_room, STATE->last))
+    if (!ring_has_room(most_room, STATE->arrived))
         return 0;
     uint32_t frame = last;
     while (frame > FRAME_SIZE && FRAME(frame - FRAME_SIZE)->start != START_WRITTEN)
