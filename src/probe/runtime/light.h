@@ -20,9 +20,9 @@
 
 /* In calls. */
 #define TRIAL_CALLS 2048
-#define WATCHED_CALLS 512
-#define SAMPLED_CALLS 1536
-#define SKIPPED_PER_SAMPLED 48
+#define WATCHED_CALLS 256
+#define SAMPLED_CALLS 768
+#define SKIPPED_PER_SAMPLED 96
 #define SKIPPED_PER_READING 512 /* of the clock, at most */
 
 #define LIGHT_STATE (BLOCK_SPARE + 0x40)
@@ -65,7 +65,7 @@ struct light_state {
     int64_t trial_ticks;  /* what TRIAL_CALLS short calls take at most */
     int64_t off;          /* the thread's time off the CPU, at the last reading */
     uint32_t ended_pace;  /* of the call that the latest probe of a sample ended; else 0 */
-    int64_t skip_cost;    /* of one call, at least */
+    int64_t skip_cost;    /* of one call at the usual speed, in the fine units of gauge.h */
     int64_t until_sample; /* skipped calls */
     uint64_t phase_start, random;
     int64_t overrun;  /* how much longer the latest skipped calls took than short ones can */
@@ -84,7 +84,7 @@ struct light_sample {
     /* In samples: next to calls of light functions while its own was not light, and while it was.
      */
     int64_t self[2];
-    int64_t pooled;   /* the time that it has shared with skipped calls; not in the node's `self` */
+    int64_t pooled;   /* its time among skipped calls, less their cost; not in the node's `self` */
     uint64_t skipped; /* how many those were */
 };
 

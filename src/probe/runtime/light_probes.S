@@ -64,17 +64,15 @@ EXPORT \name\()_enter_without_flags
     push %rdx
     movzwl %gs:LIGHT_TOP, %edx
     mov %gs:SKIPPED_KEY(%rdx), %rcx
-    lea 17(%rsp, %rcx), %rcx
-    jrcxz 1f
-    pop %rdx
-    pop %rcx
-    jmp 2f
-1:  lea -SKIPPED_SIZE(%rdx), %edx
+    lea 18(%rsp, %rcx), %rcx
+    loop 1f /* unless rcx is 1; taken branches are most of a skipped call's cost */
+    lea -SKIPPED_SIZE(%rdx), %edx
     mov %edx, %gs:LIGHT_TOP
     pop %rdx
     pop %rcx
     ret
-2:
+1:  pop %rdx
+    pop %rcx
     .endif
 .endm
 
@@ -174,18 +172,18 @@ EXPORT \name\()_enter_without_flags
     mov %rdx, %gs:TRIAL_TICKS(%rcx)
     incl %gs:TRIAL_COUNT(%rcx)
     cmp %gs:LIGHT_TRIAL_TICKS, %rdx
-    jg .Ljudge\@
+    jg .Ljudge_\event\@
     cmpl $TRIAL_CALLS, %gs:TRIAL_COUNT(%rcx)
-    jae .Ljudge\@
-.Ljudged\@:
+    jae .Ljudge_\event\@
+.Ljudged_\event\@:
 
     .subsection 1
-.Ljudge\@:
+.Ljudge_\event\@:
     push %rax
     shl $2, %ecx
     CALL_C runtime_judge_trial, %rcx, %rcx
     pop %rax
-    jmp .Ljudged\@
+    jmp .Ljudged_\event\@
     .subsection 0
 .endm
 
