@@ -91,7 +91,7 @@ static const struct call_latency *latency_of(uint32_t function)
 TEST(a_thread_without_room_spoils_the_histograms_of_all)
 {
     /* Calls then add no time, so that cannot tell which functions were called. */
-    settings.calibration.enter_cost = settings.calibration.leave_cost = INT64_C(1) << 40;
+    settings.calibration.enter_cost = settings.calibration.leave_cost = 0x1p40;
     const uint32_t rooms[] = {SPARE_SIZE, 0, SPARE_SIZE};
     for (size_t i = 0; i < COUNT_OF(rooms); i++) {
         begin_thread();

@@ -3,7 +3,8 @@
 #include "base/file.h"
 #include "collect/calls/calls.h"
 #include "probe/counters/counters.h"
-#include "probe/runtime/runtime.h"
+#include "probe/runtime/gauge.h"
+#include "probe/runtime/tracing.h"
 #include "profile/call_keys.h"
 #include "unit.h"
 
@@ -34,26 +35,49 @@ static __attribute__((noinline)) void call(enum function function)
     PROBE("runtime_timing_leave", function);
 }
 
-static void run_probes(bool has_full_tree, struct call_tree *out)
+static struct counter_settings settings;
+static struct counter_file file;
+static uint32_t block;
+
+static void calibrate(void)
 {
-    struct counter_settings settings = {.measures_time = true, .measures_cpu = true};
+    settings = (struct counter_settings){.measures_time = true, .measures_cpu = true};
     struct calibration *const calibration = &settings.calibration;
     assert_no_error(calibration_measure(&runtime_timing, calibration));
     calibration->enter_cost = calibration->leave_cost =
-        (int64_t)(OVERSTATED_COST_NS * calibration->ticks_per_ns);
-    struct counter_file file = {1, memfd_create("counters", 0), .block_count = 1,
-                                .settings = &settings};
-    const uint32_t block = counters_take(&file, (uintptr_t)__builtin_frame_address(0));
+        OVERSTATED_COST_NS * calibration->ticks_per_ns;
+}
+
+static __attribute__((noinline)) struct block_head *begin_thread(void)
+{
+    enum { ABOVE_CALLER = 4096 };
+    file = (struct counter_file){1, memfd_create("counters", 0), .block_count = 1,
+                                 .settings = &settings};
+    block = counters_take(&file, (uintptr_t)__builtin_frame_address(0) + ABOVE_CALLER);
     struct block_head *const head = mmap(NULL, BLOCK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
                                          file.fd, counters_place(block, 0));
     assert_true(block != SPILL_BLOCK && head != MAP_FAILED && thread_set_own_block(head));
-    head->state.context_count = has_full_tree ? CONTEXT_LIMIT - 2 : 0;
-    call(OUTER);
+    return head;
+}
+
+/* `out` may be NULL. */
+static void end_thread(struct block_head *head, struct call_tree *out)
+{
     thread_set_own_block(NULL);
-    counters_harvest(&file, block, gettid(), runtime_ticks(), FUNCTION_COUNT, out);
+    if (out)
+        counters_harvest(&file, block, gettid(), runtime_ticks(), FUNCTION_COUNT, out);
     munmap(head, BLOCK_SIZE);
     file_close(&file.fd);
     vector_deinit(&file.unused_blocks);
+}
+
+static void run_probes(bool has_full_tree, struct call_tree *out)
+{
+    calibrate();
+    struct block_head *const head = begin_thread();
+    head->state.context_count = has_full_tree ? CONTEXT_LIMIT - 2 : 0;
+    call(OUTER);
+    end_thread(head, out);
 }
 
 static struct counter_name name_counter(void *context, uint32_t counter)
@@ -125,5 +149,72 @@ TEST(nor_when_the_tree_is_full)
     check_times(true);
 }
 
+static __attribute__((noinline)) void sleep_and_call(int calls)
+{
+    PROBE("runtime_timing_enter", OUTER);
+    usleep(SLEEP_US);
+    for (int i = 0; i < calls; i++)
+        call(QUICK);
+    PROBE("runtime_timing_leave", OUTER);
+}
+
+TEST(a_gap_shorter_than_the_cost_is_made_up_from_longer_ones)
+{
+    enum { CALLS = 1000 };
+    struct call_tree tree = {0};
+    calibrate();
+    settings.measures_cpu = false;
+    struct block_head *const head = begin_thread();
+    const uint64_t start = runtime_ticks();
+    sleep_and_call(CALLS);
+    const uint64_t taken = runtime_ticks() - start;
+    end_thread(head, &tree);
+    assert_in_range(tree.contexts.items[0].totals.elapsed, 1,
+                    taken - CALLS * (uint64_t)settings.calibration.enter_cost);
+    call_tree_deinit(&tree);
+}
+
+/* As if the cost had been measured while the processor was a hundred times as slow. */
+TEST(the_cost_follows_the_speed_of_the_processor)
+{
+    enum { GAUGES = 20 }; /* some may be interrupted */
+    calibrate();
+    settings.calibration.gauge *= 100;
+    struct block_head *const head = begin_thread();
+    const int64_t before = head->state.enter_cost;
+    int64_t enter_cost = before, leave_cost = before;
+    for (int i = 0; i < GAUGES * CALLS_PER_GAUGE; i++) {
+        call(QUICK);
+        enter_cost = MIN(enter_cost, head->state.enter_cost);
+        leave_cost = MIN(leave_cost, head->state.leave_cost);
+    }
+    end_thread(head, NULL);
+    assert_in_range(enter_cost, before / 1000, before / 10);
+    assert_in_range(leave_cost, before / 1000, before / 10);
+}
+
+static __attribute__((noinline)) void sleep_traced(void)
+{
+    PROBE("runtime_tracing_enter", SLEEPER);
+    usleep(100);
+    PROBE("runtime_tracing_leave", SLEEPER);
+}
+
+TEST(a_traced_call_ends_before_the_kernel_is_asked_for_cpu_time)
+{
+    calibrate();
+    struct block_head *const head = begin_thread();
+    uint8_t *const ring = (uint8_t *)head + BLOCK_RING;
+    ((struct ring_control *)(ring + RING_CONTROL))->granted = RING_CAPACITY;
+    sleep_traced();
+    const struct trace_start *const start = (const struct trace_start *)(ring + RING_RECORDS);
+    const struct trace_end *const end = (const struct trace_end *)(start + 1);
+    assert_in_range(end->record.ticks, start->record.ticks + 1, head->state.synced_at - 1);
+    end_thread(head, NULL);
+}
+
 RUN_TESTS(cmocka_unit_test(no_caller_takes_less_than_its_callee_in_the_tree),
-          cmocka_unit_test(nor_when_the_tree_is_full))
+          cmocka_unit_test(nor_when_the_tree_is_full),
+          cmocka_unit_test(a_gap_shorter_than_the_cost_is_made_up_from_longer_ones),
+          cmocka_unit_test(the_cost_follows_the_speed_of_the_processor),
+          cmocka_unit_test(a_traced_call_ends_before_the_kernel_is_asked_for_cpu_time))

@@ -3,9 +3,11 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "probe/runtime/gauge.h"
 #include "probe/runtime/light.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sys/mman.h>
 
 enum { CALLS_IN_ROUND = 256, READING_ATTEMPTS = 8, LONGEST_SOURCE_LIST = 4096 };
@@ -27,40 +29,39 @@ struct clock_reading calibration_read_clocks(void)
     return best;
 }
 
-/* The fastest round counts: taking off too little does less harm than too much. */
-static void measure_round(const struct runtime_routines *routines, uint8_t *block,
-                          struct calibration *out)
-{
-    struct block_head *const head = (struct block_head *)block;
-    struct block_node *const callee = (struct block_node *)(block + BLOCK_CONTEXTS);
-    head->root.self = callee->self = 0;
-    head->state.last = runtime_ticks();
-    routines->exercise(CALLS_IN_ROUND);
-    out->enter_cost = MIN(out->enter_cost, head->root.self / CALLS_IN_ROUND);
-    out->leave_cost = MIN(out->leave_cost, callee->self / CALLS_IN_ROUND);
-}
-
 /* Light probes are measured as they run in a sample. The others take no notice. */
 static void stay_in_sample(uint8_t *block)
 {
+    ((struct block_node *)(block + BLOCK_RECORDS))->pace = PACE_LIGHT;
     *(struct light_state *)(block + LIGHT_STATE) = (struct light_state){.phase = PHASE_SAMPLING,
                                                                         .calls_left = INT32_MAX,
                                                                         .long_gap = INT64_MAX,
                                                                         .trial_ticks = INT32_MAX};
 }
 
-static int64_t measure_skipping(const struct runtime_routines *routines, uint8_t *block)
+static void keep_least(double *least, double ticks_in_round)
 {
-    ((struct block_node *)(block + BLOCK_RECORDS))->pace = PACE_LIGHT;
+    *least = fmin(*least, ticks_in_round / CALLS_IN_ROUND);
+}
+
+/* The fastest of each counts. They take turns, so that all meet the same speed. */
+static void measure_round(const struct runtime_routines *routines, uint8_t *block,
+                          struct calibration *out)
+{
+    struct block_head *const head = (struct block_head *)block;
+    struct block_node *const callee = (struct block_node *)(block + BLOCK_CONTEXTS);
+    stay_in_sample(block);
+    head->root.self = callee->self = 0;
+    head->state.last = runtime_ticks();
+    routines->exercise(CALLS_IN_ROUND);
+    keep_least(&out->enter_cost, (double)head->root.self);
+    keep_least(&out->leave_cost, (double)callee->self);
+    keep_least(&out->gauge, (double)runtime_gauge(CALLS_IN_ROUND) * GAUGE_PROBES);
+
     ((struct light_state *)(block + LIGHT_STATE))->credit = INT32_MAX;
-    uint64_t least = UINT64_MAX;
-    for (int i = 0; i < READING_ATTEMPTS; i++) {
-        const uint64_t start = runtime_ticks();
-        routines->exercise(CALLS_IN_ROUND);
-        const uint64_t taken = runtime_ticks() - start;
-        least = MIN(least, taken);
-    }
-    return (int64_t)(least / CALLS_IN_ROUND);
+    const uint64_t start = runtime_ticks();
+    routines->exercise(CALLS_IN_ROUND);
+    keep_least(&out->skip_cost, (double)(runtime_ticks() - start));
 }
 
 struct error *calibration_measure(const struct runtime_routines *routines, struct calibration *out)
@@ -73,7 +74,7 @@ struct error *calibration_measure(const struct runtime_routines *routines, struc
         (struct block_state){.stack_top = (uintptr_t)__builtin_frame_address(0),
                              .gap_limit = INT64_MAX,
                              .arena_next = LIGHT_ARENA};
-    *out = (struct calibration){0, INT64_MAX, INT64_MAX};
+    *out = (struct calibration){0, INFINITY, INFINITY, INFINITY, INFINITY};
     stay_in_sample(block);
     routines->exercise(1);
     const struct clock_reading start = calibration_read_clocks();
@@ -83,7 +84,6 @@ struct error *calibration_measure(const struct runtime_routines *routines, struc
     const struct clock_reading end = calibration_read_clocks();
     out->ticks_per_ns = (double)(end.ticks - start.ticks) / (double)(end.ns - start.ns);
     out->origin = start;
-    out->skip_cost = measure_skipping(routines, block);
     thread_set_own_block(NULL);
     munmap(block, BLOCK_SIZE);
     return NULL;

@@ -14,8 +14,9 @@ struct clock_reading {
 
 struct calibration {
     double ticks_per_ns;
-    int64_t enter_cost, leave_cost; /* the ticks that a probe adds to the gap which it ends */
-    int64_t skip_cost;              /* of both, for a call that a light run does not time */
+    double enter_cost, leave_cost; /* the ticks that a probe adds to the gap which it ends */
+    double skip_cost;              /* of both, for a call that a light run does not time */
+    double gauge;                  /* its reading at that speed: see runtime/gauge.h */
     struct clock_reading origin;
 };
 

@@ -1,6 +1,7 @@
 #include "probe/counters/counters.h"
 
 #include "base/file.h"
+#include "probe/runtime/gauge.h"
 #include "probe/runtime/light.h"
 
 #include <errno.h>
@@ -119,13 +120,18 @@ void counters_read(const struct counter_file *file, uint32_t block, uint64_t off
         memset(out, 0, size);
 }
 
+static int64_t to_fine_units(double number)
+{
+    return llround(ldexp(number, FINE_BITS));
+}
+
 static bool write_light_state(const struct counter_file *file, uint32_t block)
 {
     const struct calibration *const measured = &file->settings->calibration;
     const struct light_state state = {
         .long_gap = (int64_t)(LONG_GAP_NS * measured->ticks_per_ns),
         .trial_ticks = (int64_t)(TRIAL_CALLS * SHORT_CALL_NS * measured->ticks_per_ns),
-        .skip_cost = measured->skip_cost};
+        .skip_cost = to_fine_units(measured->skip_cost)};
     return pwrite(file->fd, &state, sizeof state, counters_place(block, LIGHT_STATE)) ==
            sizeof state;
 }
@@ -136,8 +142,13 @@ uint32_t counters_take(struct counter_file *file, uint64_t stack_top)
     const struct calibration *const measured = &settings->calibration;
     struct block_state state = {.stack_top = stack_top,
                                 .gap_limit = INT64_MAX,
-                                .enter_cost = measured->enter_cost,
-                                .leave_cost = measured->leave_cost};
+                                .enter_cost = llround(measured->enter_cost),
+                                .leave_cost = llround(measured->leave_cost),
+                                .until_gauge = CALLS_PER_GAUGE,
+                                .usual_gauge = (uint32_t)lround(measured->gauge),
+                                .slowness = 1 << FINE_BITS,
+                                .usual_enter_cost = to_fine_units(measured->enter_cost),
+                                .usual_leave_cost = to_fine_units(measured->leave_cost)};
     if (settings->measures_cpu) {
         state.gap_limit = (uint64_t)(SHORTEST_SWITCH_NS * measured->ticks_per_ns);
         state.ticks_per_ns = (uint64_t)ldexp(measured->ticks_per_ns, 32);

@@ -109,9 +109,7 @@ static void add_part(struct estimator *estimator, uint32_t offset, struct part p
                   sizeof part.sample);
     const bool is_final = offset == harvest->final_context;
     part.skipped = (double)part.sample.skipped + (double)(is_final * harvest->final_skipped);
-    part.pooled = fmax((double)part.sample.pooled + (double)(is_final * harvest->final_pooled) -
-                           part.skipped * (double)estimator->state.skip_cost,
-                       0);
+    part.pooled = fmax((double)part.sample.pooled + (double)(is_final * harvest->final_pooled), 0);
     part.owner = part.parent ? part.parent->owner : NULL;
     if (function) {
         part.calls =
@@ -264,8 +262,8 @@ static void add_own_times(struct estimator *estimator)
 static double with_probes(const struct estimator *estimator, const struct part *part)
 {
     const struct calibration *const measured = &estimator->harvest->file->settings->calibration;
-    const double each = (double)(measured->enter_cost + measured->leave_cost) / 2;
-    return part->self > 0 ? part->self + part->probes * each : 0;
+    const double each = (measured->enter_cost + measured->leave_cost) / 2;
+    return part->self != 0 ? fmax(part->self + part->probes * each, 0) : 0;
 }
 
 static void add_up_times(struct estimator *estimator)

@@ -64,6 +64,7 @@
 #define STATE_OWED_BUCKET 208
 #define STATE_OWED_CALLS 212
 #define STATE_ARRIVED 216
+#define STATE_UNTIL_GAUGE 224
 
 #ifndef __ASSEMBLER__
 
@@ -126,6 +127,11 @@ struct block_state {
     uint32_t lacks_lengths, lacks_slowest; /* as the arena was full */
     uint32_t owed_bucket, owed_calls;      /* the latest call's, which the next one adds */
     uint64_t arrived; /* as `last`, but from before any slow path that the probe has taken */
+    /* For following the processor's speed: see gauge.h. */
+    int32_t until_gauge;  /* timed calls */
+    uint32_t usual_gauge; /* its reading when the usual costs were measured; 0 to keep the costs */
+    uint32_t slowness;    /* its latest reading against that, in fine units */
+    int64_t usual_enter_cost, usual_leave_cost; /* in fine units */
 };
 
 struct block_head {
@@ -143,6 +149,7 @@ BLOCK_CHECK(block_head, state.busy, STATE_BUSY);
 BLOCK_CHECK(block_head, state.context_count, STATE_CONTEXT_COUNT);
 BLOCK_CHECK(block_head, state.owed_bucket, STATE_OWED_BUCKET);
 BLOCK_CHECK(block_head, state.arrived, STATE_ARRIVED);
+BLOCK_CHECK(block_head, state.until_gauge, STATE_UNTIL_GAUGE);
 BLOCK_CHECK(block_head, state.aside_count, STATE_ASIDE_COUNT);
 _Static_assert(BLOCK_FRAMES + FRAME_LIMIT * FRAME_SIZE <= BLOCK_BUCKETS &&
                    BLOCK_CONTEXTS + CONTEXT_LIMIT * NODE_SIZE <= BLOCK_ASIDE &&

@@ -1,6 +1,7 @@
 /* The turns that a light run takes: which functions are light, and when their calls are timed. */
 #include "probe/runtime/light.h"
 
+#include "probe/runtime/gauge.h"
 #include "probe/runtime/in_target.h"
 
 #define LIGHT IN_BLOCK(struct light_state, LIGHT_STATE)
@@ -50,7 +51,8 @@ INLINE uint32_t find_owner(void)
 INLINE int64_t usual_ticks(uint32_t context, int32_t calls)
 {
     const uint64_t before = SAMPLE(context)->skipped, most = (uint64_t)short_ticks(1);
-    const uint64_t each = before ? (uint64_t)SAMPLE(context)->pooled / before : most;
+    const int64_t pooled = SAMPLE(context)->pooled;
+    const uint64_t each = before ? (uint64_t)(pooled > 0 ? pooled : 0) / before : most;
     return calls * (int64_t)(each < most ? each : most);
 }
 
@@ -59,14 +61,15 @@ INLINE int64_t usual_ticks(uint32_t context, int32_t calls)
 INLINE void pool(int64_t ticks, int32_t skipped, int is_long)
 {
     const uint32_t top = STATE->top, owner = find_owner(), context = FRAME(owner)->context;
-    const int64_t most = is_long ? usual_ticks(context, skipped) : ticks;
+    const int64_t due = skipped * LIGHT->skip_cost * STATE->slowness >> 2 * FINE_BITS;
+    const int64_t most = is_long ? usual_ticks(context, skipped) + due : ticks;
     ticks = most < ticks ? most : ticks;
-    const int64_t cost = skipped * LIGHT->skip_cost < ticks ? skipped * LIGHT->skip_cost : ticks;
+    const int64_t cost = due < ticks ? due : ticks;
     NODE(FRAME(top)->context)->self -= ticks;
     STATE->clock -= cost;
     for (uint32_t frame = top, i = 0; frame > owner && i < FURTHEST_OWNER; frame -= FRAME_SIZE, i++)
         FRAME(frame)->clock += ticks - cost;
-    SAMPLE(context)->pooled += ticks;
+    SAMPLE(context)->pooled += ticks - due;
     SAMPLE(context)->skipped += (uint64_t)skipped;
 }
 
@@ -173,7 +176,7 @@ void runtime_settle(int64_t gap, uint64_t height)
     const int is_long = skipped > 0 && has_overrun(gap, skipped);
     if (skipped > 0) {
         const int64_t off = STATE->off - LIGHT->off;
-        pool(gap - off, skipped, is_long);
+        pool(gap > off ? gap - off : 0, skipped, is_long);
         LIGHT->until_sample -= skipped;
     }
     adopt(height);

@@ -1,4 +1,4 @@
-/* The probes that only time calls, and the one that calls for the tracer. */
+/* The probes that only time calls, their gauge, and the one that calls for the tracer. */
 #include "probe/runtime/timed_probes.inc"
 
 #include <asm/unistd.h>
@@ -9,6 +9,35 @@
 #define SIGWINCH 28
 
     TIMED_PROBES runtime_timing
+
+/* See gauge.h. The first few probes only warm the processor up. */
+EXPORT runtime_gauge
+    lea 4(%rdi), %rsi
+    push $0
+    push $0
+    mov %rsp, %r8
+1:  call 2f
+    dec %rsi
+    cmp %rdi, %rsi
+    cmove %r9, %r10
+    test %rsi, %rsi
+    jnz 1b
+    add $16, %rsp
+    mov %r9, %rax
+    sub %r10, %rax
+    ret
+2:  SAVE
+    rdtsc
+    shl $32, %rdx
+    or %rax, %rdx
+    mov %rdx, %r9
+    .rept 10 /* enough work to be slowed as a probe is when the core is shared */
+    mov (%r8), %rax
+    add %rdx, %rax
+    imul $3, %eax, %ecx
+    mov %rcx, 8(%r8)
+    .endr
+    RESTORE_AND_RETURN
 
     .globl runtime_notify, runtime_notified
 

@@ -1,4 +1,5 @@
 /* What the probes do rarely. The time that it takes is kept out of the thread's clock. */
+#include "probe/runtime/gauge.h"
 #include "probe/runtime/in_target.h"
 
 #include <sys/syscall.h>
@@ -6,8 +7,11 @@
 
 /* Asking the kernel the time never takes this long, unless it gives the CPU to another thread. */
 enum { LONGEST_QUESTION_NS = 20000 };
+/* A gauge that took so many times as long as usual was interrupted. */
+enum { MOST_SLOWNESS = 4 };
 
 IN_RUNTIME uint64_t runtime_weigh_gap(uint64_t gap, uint32_t context);
+IN_RUNTIME void runtime_follow_speed(void);
 
 uint32_t runtime_add_context(uint32_t record, uint32_t parent)
 {
@@ -26,6 +30,31 @@ uint32_t runtime_add_context(uint32_t record, uint32_t parent)
     NODE(record)->record = 0; /* takes the page fault now */
     STATE->last = runtime_ticks();
     return context;
+}
+
+/* Costs are whole ticks. They are rounded up or down by chance, and so are right on average. */
+INLINE int64_t scale_cost(int64_t usual, uint64_t slowness, uint64_t ticks)
+{
+    const uint64_t chance = ticks * UINT64_C(0x9e3779b97f4a7c15) >> (64 - 2 * FINE_BITS);
+    return (int64_t)(((uint64_t)usual * slowness + chance) >> 2 * FINE_BITS);
+}
+
+void runtime_follow_speed(void)
+{
+    const uint64_t usual = STATE->usual_gauge, longest = MOST_SLOWNESS * usual;
+    STATE->until_gauge = CALLS_PER_GAUGE;
+    if (!usual)
+        return;
+    const uint64_t start = runtime_ticks(), reading = runtime_gauge(GAUGE_PROBES),
+                   taken = runtime_ticks() - start;
+    /* An interruption is the program's time, as it is in any probe. */
+    STATE->last += taken < longest ? taken : usual;
+    if (taken >= longest || reading >= longest)
+        return;
+    const uint64_t slowness = (reading << FINE_BITS) / usual;
+    STATE->slowness = (uint32_t)slowness;
+    STATE->enter_cost = scale_cost(STATE->usual_enter_cost, slowness, start);
+    STATE->leave_cost = scale_cost(STATE->usual_leave_cost, slowness, start);
 }
 
 /* 0 if the call is denied. */

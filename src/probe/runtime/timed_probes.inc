@@ -12,8 +12,9 @@
 #define ABANDONED_WITHIN 0x10000
 
 /* In: rsi the top frame. Out: rax the thread's clock, rdx its step, ecx the frame's context.
- * A probe may run faster than it did when its cost was measured. The clock must still never go
- * back, or a caller's time could be less than its callee's. */
+ * The step may be negative, as the counter can move in jumps as long as a probe. The context's time
+ * takes it all the same, so that the jumps even out. The clock must never go back, or a caller's
+ * time could be less than its callee's. */
 .macro CHARGE cost, name
     rdtsc
     shl $32, %rdx
@@ -27,12 +28,12 @@ EXPORT \name\()_first_change
     cmp %gs:STATE_GAP_LIMIT, %rax
     ja .L\name\()_long_gap
 .L\name\()_charged:
-    xor %edx, %edx
     sub %gs:\cost, %rax
-    cmovge %rax, %rdx
+    mov %rax, %rdx
+    mov $0, %eax
+    cmovge %rdx, %rax
     add %rdx, %gs:NODE_SELF(%rcx)
-    mov %gs:STATE_CLOCK, %rax
-    add %rdx, %rax
+    add %gs:STATE_CLOCK, %rax
     mov %rax, %gs:STATE_CLOCK
 .endm
 
@@ -121,6 +122,9 @@ EXPORT \name\()_entry_begun
     incq %gs:NODE_CALLS(%rax)
     incl %gs:NODE_DEPTH(%rdi)
     mov %esi, %gs:STATE_TOP
+    decl %gs:STATE_UNTIL_GAUGE
+    js .L\name\()_gauge
+.L\name\()_gauged:
     \on_entry
 .L\name\()_entered:
     movq $0, %gs:STATE_BUSY
@@ -158,6 +162,10 @@ EXPORT \name\()_entry_begun
     jmp .L\name\()_push
 
     LONG_GAP \name\()_entry
+
+.L\name\()_gauge:
+    CALL_C runtime_follow_speed, %rdi, %rsi
+    jmp .L\name\()_gauged
 
 .L\name\()_too_deep:
     mov ARGUMENT, %edi
