@@ -56,12 +56,23 @@ TEST(an_open_image_holds_no_descriptor)
     image_release(image);
 }
 
+/* For code in subsections, clang's assembler writes steps back, which libdw takes for 4 GB ahead.
+ */
+static bool is_misread(struct image *image, Dwarf_Lines *lines, size_t count)
+{
+    Dwarf_Addr last = 0;
+    dwarf_lineaddr(dwarf_onesrcline(lines, count - 1), &last);
+    return last > image_info(image)->text_start + UINT32_MAX;
+}
+
 /* Returns how many rows it has compared. */
 static size_t compare_lines(struct image *image, Dwarf_Die *unit)
 {
     Dwarf_Lines *lines;
     size_t count = 0, compared = 0;
     dwarf_getsrclines(unit, &lines, &count);
+    if (!count || is_misread(image, lines, count))
+        return 0;
     for (size_t i = 0; i + 1 < count; i++) {
         Dwarf_Line *const line = dwarf_onesrcline(lines, i);
         Dwarf_Addr address, next;
