@@ -155,10 +155,7 @@ def test_a_stalled_reader_holds_nothing_up(kit, is_attached):
     assert " ./. " in text  # the threads that were not kept
     first_thread = re.search(r"\d+/\d+ +", text)[0]
     following = 0
-    lines = re.findall(first_thread + "(.*)", text)
-    if lines[-1] == "<- numbered (end not seen)":  # it ended with no room left to keep its rest
-        lines[-1] = "-- 1"
-    for line in lines:
+    for line in re.findall(first_thread + "(.*)", text):
         if line.startswith("--"):
             following += int(line.split()[1])
         elif line.startswith("->"):

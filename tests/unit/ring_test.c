@@ -5,6 +5,7 @@
 #include "probe/runtime/ring_writer.h"
 #include "unit.h"
 
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -149,6 +150,58 @@ TEST(a_drain_that_runs_beside_the_writer_accounts_for_every_record)
     }
 }
 
+struct stalled_consumer {
+    sem_t has_stalled, may_go_on;
+    uint64_t owned_records, ownerless_drops;
+};
+
+static void stall_at_first(void *context, void *owner, const struct ring_record *record)
+{
+    (void)record;
+    struct stalled_consumer *const consumer = context;
+    if (owner && !consumer->owned_records++) {
+        sem_post(&consumer->has_stalled);
+        sem_wait(&consumer->may_go_on);
+    }
+}
+
+static void see_ownerless_drops(void *context, void *owner, uint64_t count)
+{
+    ((struct stalled_consumer *)context)->ownerless_drops += owner ? 0 : count;
+}
+
+static unsigned weigh_as_one(const struct ring_record *record)
+{
+    (void)record;
+    return 1;
+}
+
+TEST(a_ring_that_is_partly_handed_over_is_kept_when_others_are_not)
+{
+    enum { SIZE = RING_LARGEST_RECORD / 2, RECORDS = RING_CAPACITY / SIZE - 2, OTHERS = 10 };
+    struct stalled_consumer consumer = {0};
+    sem_init(&consumer.has_stalled, 0, 0);
+    sem_init(&consumer.may_go_on, 0, 0);
+    struct ring_drain *drain = NULL;
+    assert_no_error(
+        ring_drain_create(&(struct ring_consumer){&consumer, stall_at_first, see_ownerless_drops,
+                                                  see_end, see_pause, weigh_as_one},
+                          &drain));
+    CLEANUP(block_destroy) struct shared_block block = block_create();
+    struct drained_ring *const first = ring_drain_open(drain, block.fd, 0, memory_zeroed(1, 1));
+    for (uint64_t i = 0; i < RECORDS; i++)
+        write_numbered(i, SIZE);
+    sem_wait(&consumer.has_stalled);
+    for (int i = 0; i < OTHERS; i++) /* each finds the same records */
+        ring_drain_close(drain, ring_drain_open(drain, block.fd, 0, NULL), false,
+                         &(struct record_list){0});
+    ring_drain_close(drain, first, false, &(struct record_list){0});
+    sem_post(&consumer.may_go_on);
+    ring_drain_destroy(drain);
+    assert_int_equal(consumer.owned_records, RECORDS);
+    assert_true(consumer.ownerless_drops > 0);
+}
+
 TEST(a_head_that_cannot_be_is_damage)
 {
     CLEANUP(block_destroy) struct shared_block block = block_create();
@@ -186,5 +239,6 @@ TEST(whatever_the_records_say_every_start_gets_one_end)
 RUN_TESTS(cmocka_unit_test(records_of_any_size_come_out_whole_and_drops_are_marked_in_place),
           cmocka_unit_test(a_ring_with_less_room_never_takes_more_memory_than_that),
           cmocka_unit_test(a_drain_that_runs_beside_the_writer_accounts_for_every_record),
+          cmocka_unit_test(a_ring_that_is_partly_handed_over_is_kept_when_others_are_not),
           cmocka_unit_test(a_head_that_cannot_be_is_damage),
           cmocka_unit_test(whatever_the_records_say_every_start_gets_one_end))

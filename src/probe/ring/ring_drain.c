@@ -135,9 +135,10 @@ void ring_drain_close(struct ring_drain *drain, struct drained_ring *ring, bool 
     ring_reader_look(reader);
     const size_t size = (is_kept ? 0 : reader->head - reader->position) + sizeof(struct ring_gap) +
                         last->count * WORD;
-    const bool fits =
-        is_kept || drain->kept_bytes + size <=
-                       MAX(drain->most_room + RING_SIZE, (size_t)FEWEST_RINGS_KEPT * RING_SIZE);
+    const size_t most = MAX(drain->most_room + RING_SIZE, (size_t)FEWEST_RINGS_KEPT * RING_SIZE);
+    /* The consumer may have had a call's start from an adopted ring, so it must get the end. Those
+     * rings were all open at once, which bounds what they add. */
+    const bool fits = is_kept || ring->is_adopted || drain->kept_bytes + size <= most;
     if (fits) {
         vector_reserve(&ring->copied, size / WORD);
         ring_reader_take(reader, is_kept ? 0 : SIZE_MAX, &ring->copied);
@@ -154,7 +155,7 @@ void ring_drain_close(struct ring_drain *drain, struct drained_ring *ring, bool 
     drain->open_count--;
     drain->open_room -= reader->room + RING_OVERHEAD;
     drain->saw_damage |= reader->is_damaged;
-    if (!fits && !ring->is_adopted)
+    if (!fits)
         forget_unadopted(drain, ring);
     pthread_mutex_unlock(&drain->lock);
 }
