@@ -1,3 +1,5 @@
+#include "probe/runtime/light.h"
+#include "profile/diff/latency_statistic.h"
 #include "profile/merge.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
@@ -152,6 +154,13 @@ TEST(damaged_latency_is_refused_or_stays_within_its_limits)
     assert_in_range(refused, 1, 299);
 }
 
+TEST(diff_counts_on_no_more_timed_calls_than_a_light_run_samples)
+{
+    const struct histogram of_one_sample = {.calls = 1 + SKIPPED_PER_SAMPLED, .is_estimated = true};
+    assert_true(latency_timed_calls(&of_one_sample) <= 1);
+}
+
 RUN_TESTS(cmocka_unit_test(percentiles_of_merged_parts_are_those_of_the_sorted_calls),
           cmocka_unit_test(latency_survives_a_copy_and_a_round_trip),
-          cmocka_unit_test(damaged_latency_is_refused_or_stays_within_its_limits))
+          cmocka_unit_test(damaged_latency_is_refused_or_stays_within_its_limits),
+          cmocka_unit_test(diff_counts_on_no_more_timed_calls_than_a_light_run_samples))

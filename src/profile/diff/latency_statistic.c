@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* --light times no smaller part of a function's calls than one in so many. */
-enum { SPARSEST_TIMING = 64 };
+enum { SPARSEST_TIMING = 128 };
 
 static bool parse_percentile(const char *digits, double *share)
 {
