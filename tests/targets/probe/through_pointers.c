@@ -5,9 +5,11 @@
 
 enum { ROUNDS = 1000 };
 
+/* It does some work, as the time of an empty function may be zero. */
 PROBED int answers(void)
 {
-    BARRIER();
+    for (int i = 0; i < ROUNDS; i++)
+        BARRIER();
     return 1;
 }
 
