@@ -279,6 +279,28 @@ TEST(the_harvest_of_garbage_is_a_sound_tree)
     }
 }
 
+enum { SLOW_FAULT_US = 20000 };
+
+static void mend_slowly(int number __attribute__((unused)))
+{
+    usleep(SLOW_FAULT_US);
+    mprotect(bytes, BLOCK_SIZE, PROT_READ | PROT_WRITE);
+}
+
+TEST(time_off_the_cpu_while_a_context_is_added_is_not_lost)
+{
+    struct sigaction before;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = mend_slowly}, &before);
+    begin_thread();
+    assert_int_equal(mprotect(bytes + BLOCK_CONTEXTS, NODE_SIZE, PROT_READ), 0);
+    call(INNERMOST, 0);
+    end_thread();
+    sigaction(SIGSEGV, &before, NULL);
+    assert_int_equal(tree.contexts.count, 1);
+    assert_true((double)tree.contexts.items[0].totals.elapsed / tree.ticks_per_ns >=
+                0.95 * SLOW_FAULT_US * 1000);
+}
+
 #define IN_FRESH_FILE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 RUN_TESTS(IN_FRESH_FILE(a_thread_without_room_spoils_the_histograms_of_all),
@@ -286,6 +308,7 @@ RUN_TESTS(IN_FRESH_FILE(a_thread_without_room_spoils_the_histograms_of_all),
           IN_FRESH_FILE(the_slowest_calls_leave_room_for_histograms),
           IN_FRESH_FILE(callers_are_true_however_full_the_tree_is),
           IN_FRESH_FILE(a_length_ends_before_the_kernel_is_asked_for_cpu_time),
+          IN_FRESH_FILE(time_off_the_cpu_while_a_context_is_added_is_not_lost),
           IN_FRESH_FILE(garbage_in_the_arena_leads_no_probe_out_of_it),
           IN_FRESH_FILE(processes_that_share_a_light_block_run_on),
           IN_FRESH_FILE(the_harvest_of_garbage_is_a_sound_tree))

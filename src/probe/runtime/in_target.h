@@ -11,6 +11,14 @@
 #define FRAME(offset) IN_BLOCK(struct block_frame, BLOCK_FRAMES + (offset))
 #define ASIDE(index) (IN_BLOCK(struct block_aside, BLOCK_ASIDE) + (index) % ASIDE_LIMIT)
 
+/* Keeps the time since the probe's reading, mostly a page fault's, out of the thread's clock. If
+ * the thread has lost its CPU meanwhile, that is the program's time as it is anywhere else. */
+INLINE void forgive_slow_path(void)
+{
+    const uint64_t now = runtime_ticks(), latest = STATE->last + LONGEST_SLOW_PATH;
+    STATE->last = now < latest ? now : latest;
+}
+
 /* A new child of `parent`, or the record itself if the tree is full. */
 IN_RUNTIME uint32_t runtime_add_context(uint32_t record, uint32_t parent);
 /* Adds the call in that frame, which ends now, to its counter's lengths. `weight` is how many calls

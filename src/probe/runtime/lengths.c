@@ -153,7 +153,7 @@ void runtime_add_length(uint32_t frame, uint32_t weight)
         note_if_set_aside(frame, length);
     }
     if (STATE->arena_next != arena_before) /* the page faults are not the caller's time */
-        STATE->last = runtime_ticks();
+        forgive_slow_path();
 }
 
 void runtime_retract_length(uint32_t aside)

@@ -182,5 +182,5 @@ void runtime_settle(int64_t gap, uint64_t height)
     adopt(height);
     take_turn(is_long);
     LIGHT->granted = LIGHT->credit = LIGHT->phase == PHASE_SKIPPING ? SKIPPED_PER_READING : 0;
-    STATE->last = runtime_ticks();
+    forgive_slow_path();
 }

@@ -41,6 +41,9 @@ static inline uint64_t runtime_offset(const uint8_t *label)
     return (uintptr_t)label - (uintptr_t)runtime_start;
 }
 
+/* In ticks, which makes it about 0.1 ms. */
+enum { LONGEST_SLOW_PATH = 1 << 18 };
+
 /* The kernel's name for the clock that `runtime_ticks` reads. */
 #define RUNTIME_CLOCK_SOURCE "tsc"
 

@@ -28,7 +28,7 @@ uint32_t runtime_add_context(uint32_t record, uint32_t parent)
     STATE->context_count = index + 1;
     *bucket = context;
     NODE(record)->record = 0; /* takes the page fault now */
-    STATE->last = runtime_ticks();
+    forgive_slow_path();
     return context;
 }
 

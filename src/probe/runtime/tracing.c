@@ -28,7 +28,7 @@ INLINE uint64_t room_for_ends(uint32_t frame)
 INLINE void forgive_new_page(uint64_t head_before)
 {
     if (__builtin_expect(((head_before - 1) ^ (RING->head - 1)) >= SMALLEST_PAGE, 0))
-        STATE->last = runtime_ticks();
+        forgive_slow_path();
 }
 
 INLINE void write_start(uint32_t kind, uint64_t detail, uint64_t ticks, uint64_t first,
