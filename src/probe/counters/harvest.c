@@ -5,10 +5,11 @@
 
 enum { RECORDS_AT_ONCE = 64 };
 
-/* More may have been taken off for the probes than they cost. */
+/* More may have been taken off for the probes than they cost, but no call takes under a tick. */
 static struct call_totals totals_of(const struct block_node *node)
 {
-    return (struct call_totals){node->calls, MAX(node->self, MAX(node->off, 0)), node->off};
+    const int64_t least = MAX(node->off, 0) + call_tree_bounded((int64_t)(node->calls & INT64_MAX));
+    return (struct call_totals){node->calls, MAX(node->self, least), node->off};
 }
 
 static struct block_node with_bounded_times(struct block_node node)
