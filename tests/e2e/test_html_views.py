@@ -127,9 +127,8 @@ def test_a_recursive_function_is_called_once_by_its_caller(kit, page):
             kit.build("probe/fib.c", "-O0"))
     folded = kit.run("report", "run.pb.gz", "--format", "folded", "--metric", "calls").stdout
     assert set(folded.splitlines()) == {"main 1", "main;fib 1", "main;fib;fib 21890"}
-    kit.run("report", "run.pb.gz", "--html", "page.html")
+    kit.run("report", "run.pb.gz", "--metric", "calls", "--html", "page.html")
     page.open("page.html")
-    page.click("calls")
     with page.details():
         assert page.text("[aria-label=Callers]") == "Callers fib 21,890 main 1"
 
