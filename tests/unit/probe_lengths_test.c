@@ -279,17 +279,6 @@ TEST(the_harvest_of_garbage_is_a_sound_tree)
     }
 }
 
-TEST(no_call_is_left_without_time_by_the_cost_of_its_probes)
-{
-    settings.calibration.enter_cost = settings.calibration.leave_cost = 0x1p40;
-    begin_thread();
-    call_all();
-    end_thread();
-    assert_int_equal(tree.contexts.count, FUNCTIONS);
-    vector_for_each (context, &tree.contexts)
-        assert_true(context->totals.elapsed >= ROUNDS);
-}
-
 enum { SLOW_FAULT_US = 20000 };
 
 static void mend_slowly(int number __attribute__((unused)))
@@ -319,7 +308,6 @@ RUN_TESTS(IN_FRESH_FILE(a_thread_without_room_spoils_the_histograms_of_all),
           IN_FRESH_FILE(the_slowest_calls_leave_room_for_histograms),
           IN_FRESH_FILE(callers_are_true_however_full_the_tree_is),
           IN_FRESH_FILE(a_length_ends_before_the_kernel_is_asked_for_cpu_time),
-          IN_FRESH_FILE(no_call_is_left_without_time_by_the_cost_of_its_probes),
           IN_FRESH_FILE(time_off_the_cpu_while_a_context_is_added_is_not_lost),
           IN_FRESH_FILE(garbage_in_the_arena_leads_no_probe_out_of_it),
           IN_FRESH_FILE(processes_that_share_a_light_block_run_on),

@@ -5,11 +5,10 @@
 
 enum { RECORDS_AT_ONCE = 64 };
 
-/* More may have been taken off for the probes than they cost, but no call takes under a tick. */
+/* More may have been taken off for the probes than they cost. */
 static struct call_totals totals_of(const struct block_node *node)
 {
-    const int64_t least = MAX(node->off, 0) + call_tree_bounded((int64_t)(node->calls & INT64_MAX));
-    return (struct call_totals){node->calls, MAX(node->self, least), node->off};
+    return (struct call_totals){node->calls, MAX(node->self, MAX(node->off, 0)), node->off};
 }
 
 static struct block_node with_bounded_times(struct block_node node)
