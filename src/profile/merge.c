@@ -181,15 +181,8 @@ static uint32_t copy_labels(struct addition *addition, uint32_t from_id)
 
 static size_t append_column(struct profile_merger *merger, const struct profile_value_type *type)
 {
-    struct profile *const into = merger->into;
-    const size_t column = profile_add_value_type(into, type->name, type->unit);
+    const size_t column = profile_add_value_type(merger->into, type->name, type->unit);
     vector_resize(&merger->magnitudes, column + 1);
-    vector_resize(&into->values, into->samples.count * (column + 1));
-    for (size_t i = into->samples.count; i--;) {
-        int64_t *const row = profile_sample_values(into, i);
-        memmove(row, into->values.items + i * column, column * sizeof *row);
-        row[column] = 0;
-    }
     return column;
 }
 

@@ -4,6 +4,7 @@ sources += files(
   'ending.c', 'own_code.c', 'own_line.c', 'units.c', 'pprof/drop_frames.c',
   'diff/compare.c', 'diff/heap_sampling.c', 'diff/stable_names.c', 'diff/t_distribution.c',
   'diff/latency_changes.c', 'diff/latency_statistic.c',
+  'heap/heap_profile.c', 'heap/history.c',
   'import/folded.c', 'import/perf_columns.c', 'import/perf_fields.c', 'import/perf_header.c',
   'import/perf_stream.c', 'import/text_lines.c',
   'pprof/comments.c', 'pprof/decode.c', 'pprof/encode.c', 'pprof/protobuf.c', 'pprof/screen.c',

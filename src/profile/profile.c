@@ -32,6 +32,7 @@ void profile_destroy(struct profile *profile)
     vector_deinit(&profile->properties);
     timeline_deinit(&profile->timeline);
     latency_deinit(&profile->latency);
+    heap_history_deinit(&profile->heap);
     string_pool_deinit(&profile->strings);
     arena_deinit(&profile->arena);
     id_table_deinit(&profile->function_index);
@@ -51,7 +52,14 @@ size_t profile_add_value_type(struct profile *profile, const char *name, const c
 {
     vector_push(&profile->value_types,
                 {profile_string(profile, name), profile_string(profile, unit)});
-    return profile->value_types.count - 1;
+    const size_t column = profile->value_types.count - 1;
+    vector_resize(&profile->values, profile->samples.count * (column + 1));
+    for (size_t i = profile->samples.count; i--;) {
+        int64_t *const row = profile_sample_values(profile, i);
+        memmove(row, profile->values.items + i * column, column * sizeof *row);
+        row[column] = 0;
+    }
+    return column;
 }
 
 bool profile_find_value_type(const struct profile *profile, const char *name, size_t *column)

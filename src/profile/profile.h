@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/string_pool.h"
+#include "profile/heap/history.h"
 #include "profile/latency/latency.h"
 #include "profile/timeline/timeline.h"
 
@@ -113,6 +114,7 @@ struct profile {
     VECTOR(struct profile_property) properties;
     struct timeline timeline;
     struct latency latency;
+    struct heap_history heap;
 
     struct string_pool strings;
     struct arena arena;
@@ -132,7 +134,7 @@ static inline void profile_cleanup(struct profile **profile)
 
 const char *profile_string(struct profile *profile, const char *text);
 
-/* All columns are added before the first sample. Returns the column's index. */
+/* Samples that are there already have 0 in it. Returns the column's index. */
 size_t profile_add_value_type(struct profile *profile, const char *name, const char *unit);
 bool profile_find_value_type(const struct profile *profile, const char *name, size_t *column);
 

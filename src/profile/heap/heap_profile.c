@@ -1,0 +1,99 @@
+#include "profile/heap/heap_profile.h"
+
+#include "base/text.h"
+#include "profile/columns_and_labels.h"
+#include "profile/heap_keys.h"
+
+#include <math.h>
+
+static const struct profile_value_type METRICS[HEAP_METRIC_COUNT] = {
+    [HEAP_ALLOC_OBJECTS] = {VALUE_ALLOC_OBJECTS, "count"},
+    [HEAP_ALLOC_SPACE] = {VALUE_ALLOC_SPACE, "bytes"},
+    [HEAP_INUSE_OBJECTS] = {VALUE_INUSE_OBJECTS, "count"},
+    [HEAP_INUSE_SPACE] = {VALUE_INUSE_SPACE, "bytes"},
+    [HEAP_PEAK_SPACE] = {VALUE_PEAK_SPACE, "bytes"},
+    [HEAP_MMAP_ALLOC_SPACE] = {VALUE_MMAP_ALLOC_SPACE, "bytes"},
+    [HEAP_MMAP_INUSE_SPACE] = {VALUE_MMAP_INUSE_SPACE, "bytes"},
+};
+
+static void add_columns(struct profile *profile, enum heap_metric last)
+{
+    for (size_t metric = profile->value_types.count; metric <= last; metric++)
+        profile_add_value_type(profile, METRICS[metric].name, METRICS[metric].unit);
+}
+
+void heap_profile_begin(struct profile *profile, uint64_t every)
+{
+    add_columns(profile, HEAP_PEAK_SPACE);
+    profile->default_value = HEAP_INUSE_SPACE;
+    profile->period = (int64_t)every;
+    profile->period_type = (struct profile_value_type){profile_string(profile, "space"),
+                                                       profile_string(profile, "bytes")};
+}
+
+enum { MOST_LABELS = 5 };
+
+static size_t list_owner(const struct heap_owner *owner, struct profile_label *labels)
+{
+    size_t count = 0;
+    labels[count++] = (struct profile_label){LABEL_PID, .number = owner->pid};
+    if (owner->process && *owner->process)
+        labels[count++] = (struct profile_label){LABEL_PROCESS, owner->process};
+    if (owner->thread && *owner->thread)
+        labels[count++] = (struct profile_label){LABEL_THREAD, owner->thread};
+    return count;
+}
+
+uint32_t heap_profile_labels(struct profile *profile, const struct heap_owner *owner, uint64_t size,
+                             uint64_t every)
+{
+    struct profile_label labels[MOST_LABELS];
+    size_t count = list_owner(owner, labels);
+    labels[count++] =
+        (struct profile_label){LABEL_SIZE_CLASS, NULL, (int64_t)heap_size_class(size), "bytes"};
+    labels[count++] = (struct profile_label){LABEL_EVERY, NULL, (int64_t)every, "bytes"};
+    return profile_intern_labels(profile, labels, count);
+}
+
+void heap_profile_add(struct profile *profile, uint32_t stack, uint32_t labels,
+                      struct heap_amounts amounts, double peak_bytes)
+{
+    int64_t *const values = profile_intern_sample(profile, stack, labels);
+    values[HEAP_ALLOC_OBJECTS] += llround(amounts.allocated_objects);
+    values[HEAP_ALLOC_SPACE] += llround(amounts.allocated_bytes);
+    values[HEAP_INUSE_OBJECTS] += llround(amounts.held_objects);
+    values[HEAP_INUSE_SPACE] += llround(amounts.held_bytes);
+    values[HEAP_PEAK_SPACE] += llround(peak_bytes);
+}
+
+void heap_profile_add_mapped(struct profile *profile, uint32_t stack,
+                             const struct heap_owner *owner, uint64_t mapped, uint64_t held)
+{
+    add_columns(profile, HEAP_MMAP_INUSE_SPACE);
+    struct profile_label labels[MOST_LABELS];
+    const uint32_t set = profile_intern_labels(profile, labels, list_owner(owner, labels));
+    int64_t *const values = profile_intern_sample(profile, stack, set);
+    values[HEAP_MMAP_ALLOC_SPACE] += (int64_t)mapped;
+    values[HEAP_MMAP_INUSE_SPACE] += (int64_t)held;
+}
+
+const char *heap_metric_name(enum heap_metric metric)
+{
+    return METRICS[metric].name;
+}
+
+bool heap_profile_column(const struct profile *profile, enum heap_metric metric, size_t *out)
+{
+    return profile_find_value_type(profile, METRICS[metric].name, out);
+}
+
+bool heap_profile_is(const struct profile *profile)
+{
+    if (!text_equal(profile_tool(profile), TOOL_HEAP))
+        return false;
+    size_t column = 0;
+    for (enum heap_metric metric = 0; metric <= HEAP_PEAK_SPACE; metric++)
+        if (!heap_profile_column(profile, metric, &column))
+            return false;
+    return true;
+}
