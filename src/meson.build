@@ -3,7 +3,7 @@ all_sources = []
 sources_of = {}
 foreach folder : [
   'base', 'arch' / host_machine.cpu_family(), 'image', 'unwind', 'symbolize', 'target', 'events', 'probe', 'profile',
-  'collect', 'store', 'push', 'daemon', 'place', 'report', 'cli',
+  'runtimes', 'collect', 'store', 'push', 'daemon', 'place', 'report', 'cli',
 ]
   sources = []
   subdir(folder)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
+#include "cli/runtime_option.h"
 #include "cli/source_option.h"
 #include "cli/target_option.h"
 #include "collect/provenance.h"
@@ -46,6 +47,7 @@ static const struct option options[] = {
      "take OLD's symbols from the file NEW; may repeat"},
     {"duration", 0, OPTION_SECONDS, AT(options.source.duration_ns), "SECONDS",
      "the same as DURATION"},
+    RUNTIME_OPTIONS(AT(options.runtimes)),
     TARGET_OPTIONS(AT(target)),
     SOURCE_OPTIONS(AT(options.source)),
     OUTPUT_OPTIONS(AT(outputs)),

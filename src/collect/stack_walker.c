@@ -36,6 +36,12 @@ struct stack_walker {
     struct symbolizer *symbolizer;
     bool is_replay;
     uint32_t generation;
+    bool uses_runtimes;
+    struct runtime_output output;
+    /* Of the walk under way. The second is NULL in a native process. */
+    struct thread *thread;
+    struct process_runtimes *runtimes;
+    struct unwind_memory copy;
     struct map jit_codes; /* a process's instance -> the symbolizer's id */
     uint64_t no_reload_until_ns;
     struct still_reader *still;
@@ -80,12 +86,21 @@ void stack_walker_destroy(struct stack_walker *walker)
     free(walker);
 }
 
+void stack_walker_use_runtimes(struct stack_walker *walker, struct runtime_options options)
+{
+    walker->uses_runtimes = !options.is_off;
+    walker->output.keeps_own_frames = options.keeps_own_frames;
+    walker->tree->release_runtimes = process_runtimes_destroy;
+}
+
 void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,
                            struct symbolizer *symbolizer)
 {
     walker->profile = profile;
     walker->symbolizer = symbolizer;
     walker->generation++;
+    walker->output = (struct runtime_output){profile, symbolizer, walker->generation,
+                                             walker->output.keeps_own_frames};
     map_deinit(&walker->jit_codes);
     memset(walker->known, 0, sizeof walker->known);
 }
@@ -145,12 +160,14 @@ uint32_t stack_walker_locate(struct stack_walker *walker, struct process *proces
 
 static bool find_module(void *context, uint64_t address, struct unwind_module *out)
 {
-    const struct thread *const thread = context;
-    const struct module *const module = address_space_find(&thread->process->space, address);
+    const struct stack_walker *const walker = context;
+    const struct module *const module =
+        address_space_find(&walker->thread->process->space, address);
     if (!module)
         return false;
     *out = (struct unwind_module){module->start, module->end,   module->bias,
                                   NULL,          !module->file, module};
+    out->is_offered = walker->runtimes && runtime_stacks_wants(walker->runtimes, module);
     if (module->file && module->file->image) {
         struct file_state *const state = state_of(module->file);
         if (!state->rules)
@@ -168,18 +185,37 @@ static uint64_t bytes_needed(const struct unwind_memory *memory, uint64_t sp)
     return memory->highest_read < sp ? 0 : memory->highest_read - sp + sizeof sp;
 }
 
+static size_t read_code(void *context, uint64_t address, void *buffer, size_t size)
+{
+    return thread_code_read(((struct stack_walker *)context)->thread, address, buffer, size);
+}
+
+static enum unwind_step step_own(void *context, struct unwind_frame *frame,
+                                 struct frame_state *registers)
+{
+    return runtime_stacks_step(((struct stack_walker *)context)->runtimes, frame, registers);
+}
+
 static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *snapshot,
                             size_t *count)
 {
-    struct unwind_memory copy = {snapshot->registers.value[REGISTER_SP], snapshot->stack,
-                                 snapshot->stack_size, NULL};
+    const uint64_t sp = snapshot->registers.value[REGISTER_SP];
+    walker->copy = (struct unwind_memory){sp, snapshot->stack, snapshot->stack_size, NULL};
+    walker->thread = snapshot->thread;
+    walker->runtimes = walker->uses_runtimes ? process_runtimes_find(snapshot->thread) : NULL;
     const struct unwind_target target = {
-        snapshot->is_still ? still_reader_open(walker->still, snapshot->thread, copy.address)
-                           : &copy,
-        find_module, snapshot->thread, walker->is_replay ? NULL : thread_code_read,
-        &walker->generated};
+        .memory = snapshot->is_still ? still_reader_open(walker->still, snapshot->thread, sp)
+                                     : &walker->copy,
+        .find_module = find_module,
+        .context = walker,
+        .read_code = walker->is_replay ? NULL : read_code,
+        .generated = &walker->generated,
+        .step_own = step_own,
+        .wants_frame_pointers = walker->runtimes != NULL};
+    if (walker->runtimes)
+        runtime_stacks_begin(walker->runtimes, snapshot, target.memory);
     const enum unwind_end end = unwind(&target, &snapshot->registers, walker->frames, count);
-    walker->stack_bytes = bytes_needed(target.memory, copy.address);
+    walker->stack_bytes = bytes_needed(target.memory, sp);
     return end;
 }
 
@@ -225,8 +261,14 @@ static uint32_t intern_user_frames(struct stack_walker *walker, const struct pro
 {
     const struct module *module = NULL;
     uint32_t code = 0;
+    struct process_runtimes *const runtimes = walker->runtimes;
     for (size_t i = count; i-- > 0;) {
         const struct unwind_frame *const frame = &walker->frames[i];
+        if (runtimes) {
+            stack = runtime_stacks_add_frames(runtimes, &walker->output, stack, i + 1);
+            if (!runtime_stacks_shows(runtimes, &walker->output, i))
+                continue;
+        }
         if (frame->tag != module) {
             module = frame->tag;
             code = code_of(walker, process, module);
@@ -234,7 +276,7 @@ static uint32_t intern_user_frames(struct stack_walker *walker, const struct pro
         stack = intern_frame(walker, stack, code, frame->address - (module ? module->bias : 0),
                              frame->is_return);
     }
-    return stack;
+    return runtimes ? runtime_stacks_add_frames(runtimes, &walker->output, stack, 0) : stack;
 }
 
 static uint32_t intern_kernel_frames(struct stack_walker *walker, const struct snapshot *snapshot,
@@ -287,21 +329,31 @@ static struct capture capture(struct stack_walker *walker, const struct snapshot
 
     /* During an exec the registers still belong to the program that has gone. */
     const bool has_caller = count && (walker->frames[0].tag || !snapshot->in_kernel);
+    const struct runtime_verdict verdict =
+        walker->runtimes ? runtime_stacks_describe(walker->runtimes, &walker->output,
+                                                   walker->frames, has_caller ? count : 0, end)
+                         : (struct runtime_verdict){0};
+    const bool is_whole = end == UNWIND_COMPLETE && !verdict.is_truncated;
     uint32_t stack = 0;
     if (has_caller)
-        stack = intern_user_frames(
-            walker, process, end == UNWIND_COMPLETE ? 0 : marker_stack(walker, MARKER_TRUNCATED),
-            count);
-    else if (count || !snapshot->kernel_frame_count)
+        stack = intern_user_frames(walker, process,
+                                   is_whole ? 0 : marker_stack(walker, MARKER_TRUNCATED), count);
+    if (!stack && (count || !snapshot->kernel_frame_count))
         stack = marker_stack(walker,
                              snapshot->in_kernel ? MARKER_KERNEL_UNKNOWN : MARKER_STACK_UNKNOWN);
 
     const bool copy_fell_short = end == UNWIND_NO_MEMORY && !snapshot->is_still;
     const bool lacked_register =
         end == UNWIND_NO_REGISTER && count && !registers_has(&snapshot->registers, REGISTER_FP);
-    return (struct capture){intern_kernel_frames(walker, snapshot, stack),
-                            has_caller && (copy_fell_short || lacked_register),
-                            walker->stack_bytes};
+    const bool is_stopped = snapshot->is_still && registers_has(&snapshot->registers, REGISTER_FP);
+    const bool runtime_needs_stop =
+        (verdict.needs_stillness && !snapshot->is_still) || (verdict.wants_stop && !is_stopped);
+    stack = intern_kernel_frames(walker, snapshot, stack);
+    if (walker->runtimes)
+        runtime_stacks_end(walker->runtimes, snapshot->thread, stack);
+    return (struct capture){
+        stack, has_caller && (copy_fell_short || lacked_register || runtime_needs_stop),
+        verdict.needs_stillness ? UINT64_MAX : walker->stack_bytes};
 }
 
 struct capture stack_walker_capture(struct stack_walker *walker, const struct snapshot *snapshot)

@@ -1,6 +1,7 @@
 /* From addresses and snapshots in a live process to the locations and stacks of a profile. */
 #pragma once
 
+#include "collect/runtimes/runtime_stacks.h"
 #include "events/threads/thread_sampler.h"
 #include "symbolize/symbolizer.h"
 
@@ -12,6 +13,8 @@ struct stack_walker *stack_walker_create(struct process_tree *tree);
 /* The same for the processes of a recording: their ids are not looked up, nor their memory read. */
 struct stack_walker *stack_walker_create_for_replay(struct process_tree *tree);
 void stack_walker_destroy(struct stack_walker *walker);
+/* From now on stacks have the frames of Python, Java and JavaScript, unless that is turned off. */
+void stack_walker_use_runtimes(struct stack_walker *walker, struct runtime_options options);
 /* Sets, or changes, the profile that receives locations and stacks. */
 void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,
                            struct symbolizer *symbolizer);

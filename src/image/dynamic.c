@@ -272,3 +272,56 @@ uint64_t image_debug_slot(struct image *image)
 {
     return find_entry(image->file, DT_DEBUG, NULL);
 }
+
+/* The address of the symbol with that index, if it is a definition of `name`. */
+static uint64_t definition_at(const struct dynamic_symbols *table, uint64_t index, const char *name)
+{
+    Elf64_Sym symbol;
+    struct image_export named;
+    return symbol_at(table, index, &symbol, &named) && symbol.st_shndx != SHN_UNDEF && named.name &&
+                   text_equal(named.name, name)
+               ? symbol.st_value
+               : 0;
+}
+
+static uint64_t find_by_gnu_hash(const struct dynamic_symbols *table, struct cursor words,
+                                 const char *name)
+{
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    const uint64_t bucket_count = cursor_u32(&words), first_hashed = cursor_u32(&words);
+    const uint64_t filter_size = cursor_u32(&words) * sizeof(uint64_t);
+    const struct cursor buckets = advanced(words, sizeof(uint32_t) + filter_size);
+    struct cursor bucket = advanced(buckets, hash % MAX(bucket_count, 1) * sizeof(uint32_t));
+    uint64_t index = cursor_u32(&bucket);
+    if (!index || index < first_hashed)
+        return 0;
+    struct cursor chain =
+        advanced(buckets, (bucket_count + index - first_hashed) * sizeof(uint32_t));
+    for (uint32_t link = 0; !(link & 1) && !chain.failed; index++) {
+        link = cursor_u32(&chain);
+        const uint64_t address = (link | 1) == (hash | 1) ? definition_at(table, index, name) : 0;
+        if (address)
+            return address;
+    }
+    return 0;
+}
+
+uint64_t image_find_export(struct image *image, const char *name)
+{
+    const struct elf_file *const file = image->file;
+    const struct dynamic_symbols table = {dynamic_table(file, DT_SYMTAB),
+                                          dynamic_table(file, DT_STRTAB)};
+    const struct cursor hashes = dynamic_table(file, DT_GNU_HASH);
+    if (hashes.left)
+        return find_by_gnu_hash(&table, hashes, name);
+    /* The older table is rare, and serves here only for its count of symbols. */
+    struct cursor header = advanced(dynamic_table(file, DT_HASH), sizeof(uint32_t));
+    const uint64_t listed = cursor_u32(&header);
+    const uint64_t count = MIN(listed, table.symbols.left / sizeof(Elf64_Sym));
+    uint64_t address = 0;
+    for (uint64_t index = 0; !address && index < count; index++)
+        address = definition_at(&table, index, name);
+    return address;
+}

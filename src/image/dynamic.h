@@ -39,6 +39,9 @@ void image_imports(struct image *image, struct import_list *out);
 /* The same for other objects' symbols whose address data holds; `slot` is then that place. */
 void image_stored_imports(struct image *image, struct import_list *out);
 void image_exports(struct image *image, struct export_list *out);
+/* The file address of what the image defines and exports under that name, or 0. It uses the
+ * loader's hash table, and so reads next to nothing. */
+uint64_t image_find_export(struct image *image, const char *name);
 /* Maps each place in the image's data that holds an address of its code, or of the code's end, to
  * that address. Without relocations to tell, as in a fixed-address executable, any word counts. */
 void image_stored_addresses(struct image *image, struct map *out);

@@ -29,9 +29,10 @@ struct symbolizer {
     bool read_at_once;
     struct naming naming;
     VECTOR(struct substitute) substitutes;
-    VECTOR(struct code) codes; /* the first is for addresses in no mapping */
-    struct map by_key;         /* an interned description -> code */
-    size_t codes_read;         /* ahead of time */
+    VECTOR(struct code) codes;                    /* the first is for addresses in no mapping */
+    struct map by_key;                            /* an interned description -> code */
+    struct map script_mappings, script_locations; /* by interned name; by function and line */
+    size_t codes_read;                            /* ahead of time */
     uint32_t kernel;
     VECTOR(struct temporary_directory) directories;
     size_t preserved_bytes;
@@ -85,6 +86,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     vector_deinit(&symbolizer->substitutes);
     vector_deinit(&symbolizer->directories);
     map_deinit(&symbolizer->by_key);
+    map_deinit(&symbolizer->script_mappings);
+    map_deinit(&symbolizer->script_locations);
     map_deinit(&symbolizer->naming.kernel_modules);
     debug_server_deinit(&symbolizer->server);
     free(symbolizer);
@@ -242,6 +245,26 @@ uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t 
                                      .location = (uint32_t)entry->value});
     }
     return (uint32_t)entry->value;
+}
+
+uint32_t symbolizer_locate_script(struct symbolizer *symbolizer, const struct script_place *place)
+{
+    struct profile *const profile = symbolizer->profile;
+    struct map_entry *const image =
+        map_insert(&symbolizer->script_mappings, (uintptr_t)profile_string(profile, place->image));
+    if (!image->value)
+        image->value =
+            profile_add_mapping(profile, &(struct profile_mapping){MAPPING_JIT, place->image});
+    const struct profile_function function = {place->function, place->function, place->file,
+                                              place->start_line, (uint32_t)image->value};
+    const struct profile_line line = {profile_intern_function(profile, &function), place->line};
+    struct map_entry *const known =
+        map_insert(&symbolizer->script_locations, map_pair(line.function, line.line));
+    if (!known->value) {
+        known->value = profile_add_location(profile, function.mapping, 0);
+        profile_set_lines(profile, (uint32_t)known->value, &line, 1);
+    }
+    return (uint32_t)known->value;
 }
 
 const char *symbolizer_peek(struct symbolizer *symbolizer, uint32_t location, struct image **image)

@@ -22,6 +22,12 @@ struct symbolizer_options {
 /* A return address is named by the call before it. */
 enum address_kind { ADDRESS_SAMPLED, ADDRESS_RETURN };
 
+struct script_place {
+    const char *image; /* what stands for one: "[python]" */
+    const char *function, *file;
+    uint32_t start_line, line;
+};
+
 struct symbolizer;
 
 /* Fails only on a substitution that cannot be read. The profile must outlive the symbolizer. */
@@ -48,6 +54,8 @@ uint32_t symbolizer_jit(struct symbolizer *symbolizer, const struct jit_process 
  * With `id` 0 it is an address in no mapping. */
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t address,
                            enum address_kind kind);
+/* The location of a line in a runtime's function. It has no address, and is named at once. */
+uint32_t symbolizer_locate_script(struct symbolizer *symbolizer, const struct script_place *place);
 /* The linker's name for the function around a return address, before it is resolved; "" if it has
  * none. `*image` is NULL outside any. It loads the image's symbols, so no thread should be held. */
 const char *symbolizer_peek(struct symbolizer *symbolizer, uint32_t location, struct image **image);

@@ -77,6 +77,7 @@ static void insert(struct address_space *space, struct module module)
     memmove(items + first + count, items + after, (old_count - after) * sizeof *items);
     memcpy(items + first, pieces, count * sizeof *items);
     space->modules.count = old_count - (after - first) + count;
+    space->changes++;
 }
 
 void address_space_insert(struct address_space *space, const struct proc_mapping *mapping,
@@ -173,7 +174,7 @@ static struct mapped_file *unchanged_file(const struct address_space *space, pid
 bool address_space_load(struct address_space *space, struct file_cache *files, pid_t id)
 {
     AUTO_FREE char *maps = proc_read(id, "maps");
-    struct address_space loaded = {.is_polled = space->is_polled};
+    struct address_space loaded = {.is_polled = space->is_polled, .changes = space->changes};
     AUTO_VECTOR(struct proc_mapping) nameless = {0}; /* since the latest mapping of a file */
     struct proc_mapping mapping;
     struct proc_mapping below = {0};
@@ -213,6 +214,7 @@ void address_space_deinit(struct address_space *space)
 {
     count_users(space->modules.items, space->modules.count, -1);
     vector_deinit(&space->modules);
+    space->changes++;
 }
 
 bool module_holds(const struct module *module, uint64_t address)

@@ -12,7 +12,8 @@ struct module {
 
 struct address_space {
     VECTOR(struct module) modules; /* rising, without overlap */
-    bool is_polled; /* nothing reports its changes, so whoever finds it out of date reloads it */
+    bool is_polled;   /* nothing reports its changes, so whoever finds it out of date reloads it */
+    uint64_t changes; /* grows with each */
 };
 
 /* Compares the marks of the module's file with the process's memory. */

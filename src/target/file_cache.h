@@ -31,6 +31,8 @@ struct mapped_file {
     size_t mark_count;
     unsigned users;           /* modules that map it */
     enum sanitizer sanitizer; /* see leak_check.h */
+    bool was_searched_for_runtime;
+    const void *runtime_class; /* of the language runtime that it holds, or NULL */
     struct mapped_file *next_of_inode;
     void *data; /* the collector's */
 };

@@ -1,5 +1,7 @@
 #include "target/process_tree.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -152,6 +154,15 @@ void process_tree_exec(struct process_tree *tree, struct process *process, const
     address_space_deinit(&process->space);
     process->instance = ++tree->last_instance;
     process_tree_rename(main_thread, name);
+    free(TAKE(main_thread->full_name));
+}
+
+void process_tree_set_full_name(struct thread *thread, const char *name, size_t size)
+{
+    if (thread->full_name && strncmp(thread->full_name, name, size) == 0)
+        return;
+    free(thread->full_name);
+    thread->full_name = string_format("%.*s", (int)size, name);
 }
 
 void process_tree_rename(struct thread *thread, const char *name)
@@ -170,6 +181,8 @@ void process_tree_remove_thread(struct process_tree *tree, struct thread *thread
     process->threads.items[thread->index] = last;
     last->index = thread->index;
     map_remove(&tree->threads, (uint32_t)thread->tid);
+    free(thread->full_name);
+    free(thread->runtime_data);
     free(thread);
     if (process->threads.count)
         return;
@@ -177,6 +190,8 @@ void process_tree_remove_thread(struct process_tree *tree, struct thread *thread
     if (tree->hooks.process_ending)
         tree->hooks.process_ending(tree->hooks.context, process);
     map_remove(&tree->processes, (uint32_t)process->pid);
+    if (process->runtime_data)
+        tree->release_runtimes(process->runtime_data);
     address_space_deinit(&process->space);
     vector_deinit(&process->threads);
     free(process);

@@ -12,8 +12,9 @@ struct process {
     uint32_t newest_ordinal; /* of the threads that it has had */
     uint64_t pid_namespace;  /* 0 until it is needed */
     enum { LEAK_CHECK_NOT_SEEN, LEAK_CHECK_OFF, LEAK_CHECK_ON } leak_check;
-    void *source_data; /* the sample source's */
-    void *data;        /* the collector's */
+    void *source_data;  /* the sample source's */
+    void *data;         /* the collector's */
+    void *runtime_data; /* the stack walker's; freed by the tree's `release_runtimes` */
 };
 
 struct thread {
@@ -21,11 +22,18 @@ struct thread {
     pid_t inner_tid;  /* as its own PID namespace knows it; 0 until it is needed */
     uint32_t ordinal; /* from 0, in order of creation across the tree */
     char name[THREAD_NAME_SIZE];
+    char *full_name; /* as its runtime knows it, or NULL */
     struct process *process;
-    size_t index;      /* in its process's `threads` */
-    void *source_data; /* the sample source's */
-    void *data;        /* the collector's */
+    size_t index;       /* in its process's `threads` */
+    void *source_data;  /* the sample source's */
+    void *data;         /* the collector's */
+    void *runtime_data; /* the stack walker's; from malloc */
 };
+
+static inline const char *thread_shown_name(const struct thread *thread)
+{
+    return thread->full_name ?: thread->name;
+}
 
 /* Each may be NULL. An ending thread or process is freed when its hook returns. */
 struct process_hooks {
@@ -40,6 +48,7 @@ struct process_tree {
     struct map processes, threads; /* by id */
     struct file_cache files;
     struct process_hooks hooks;
+    void (*release_runtimes)(void *runtime_data);
     pid_t only_pid; /* if not 0, no other process is taken in */
     uint32_t next_ordinal;
     uint64_t last_instance;
@@ -73,6 +82,8 @@ struct thread *process_tree_add_thread(struct process_tree *tree, pid_t pid, pid
 /* Empties the address space, for the new program's mappings to follow. */
 void process_tree_exec(struct process_tree *tree, struct process *process, const char *name);
 void process_tree_rename(struct thread *thread, const char *name);
+/* `name` ends with a NUL, or after `size` bytes. It lasts until the next, or an exec. */
+void process_tree_set_full_name(struct thread *thread, const char *name, size_t size);
 /* A process ends with its last thread. */
 void process_tree_remove_thread(struct process_tree *tree, struct thread *thread);
 /* Ends all threads, through the hooks. Open files stay. */

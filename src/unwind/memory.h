@@ -33,3 +33,15 @@ static inline uint64_t unwind_memory_word(struct unwind_memory *memory, uint64_t
     memcpy(&word, memory->bytes + (address - memory->address), sizeof word);
     return word;
 }
+
+static inline bool unwind_memory_read(struct unwind_memory *memory, uint64_t address, uint64_t *out)
+{
+    if (__builtin_expect(!unwind_memory_holds(memory, address), 0)) {
+        if (memory->move)
+            memory->move(memory, address);
+        if (!unwind_memory_holds(memory, address))
+            return false;
+    }
+    *out = unwind_memory_word(memory, address);
+    return true;
+}

@@ -22,15 +22,8 @@ static inline bool frame_state_fail(struct frame_state *state, enum unwind_end f
 
 static inline bool frame_state_read(struct frame_state *state, uint64_t address, uint64_t *out)
 {
-    struct unwind_memory *const memory = state->memory;
-    if (__builtin_expect(!unwind_memory_holds(memory, address), 0)) {
-        if (memory->move)
-            memory->move(memory, address);
-        if (!unwind_memory_holds(memory, address))
-            return frame_state_fail(state, UNWIND_NO_MEMORY);
-    }
-    *out = unwind_memory_word(memory, address);
-    return true;
+    return unwind_memory_read(state->memory, address, out) ||
+           frame_state_fail(state, UNWIND_NO_MEMORY);
 }
 
 static inline bool frame_state_register(struct frame_state *state, uint64_t id, uint64_t *out)
@@ -47,6 +40,14 @@ static inline void frame_state_set(struct frame_state *state, unsigned id, uint6
     state->value[id] = value;
     state->known |= REGISTER_BIT(id);
     state->in_memory = (state->in_memory & ~REGISTER_BIT(id)) | (uint32_t)in_memory << id;
+}
+
+/* Goes to the caller, and forgets all other registers. Set those that are known afterwards. */
+static inline void frame_state_return(struct frame_state *state, uint64_t address, uint64_t sp)
+{
+    state->known = 0;
+    frame_state_set(state, REGISTER_PC, address, false);
+    frame_state_set(state, REGISTER_SP, sp, false);
 }
 
 /* Evaluates a DWARF expression of the unwind table. `*is_value` tells a value from an address. */

@@ -1,7 +1,5 @@
 #include "unwind/unwind.h"
 
-#include "unwind/state.h"
-
 enum { REMEMBERED_MODULES = 4, LARGEST_FRAME_SEARCHED = 2048 };
 
 #define BITS_KEPT_BY_CALL \
@@ -265,8 +263,26 @@ static bool step_without_registers(struct walk *walk, struct rule_table *table, 
            frame_state_fail(&walk->state, UNWIND_NO_REGISTER);
 }
 
+static enum unwind_step offer(struct walk *walk, struct unwind_frame *frame)
+{
+    struct frame_state *const state = &walk->state;
+    state->failure = UNWIND_NO_RULE;
+    const enum unwind_step result = walk->target->step_own(walk->target->context, frame, state);
+    if (result != STEP_TAKEN)
+        return result;
+    walk->is_return = true;
+    const uint64_t sp = state->value[REGISTER_SP];
+    if (sp > frame->sp || (sp == frame->sp && state->value[REGISTER_PC] != frame->address))
+        return STEP_TAKEN;
+    state->failure = UNWIND_NO_RULE;
+    return STEP_FAILED;
+}
+
 static bool step(struct walk *walk, const struct unwind_module *module, struct unwind_frame *frame)
 {
+    const enum unwind_step own = module->is_offered ? offer(walk, frame) : STEP_DECLINED;
+    if (own != STEP_DECLINED)
+        return own == STEP_TAKEN;
     struct rule_table *const table = module->rules;
     if (!table)
         return module->is_generated ? step_through_generated(walk)
@@ -297,11 +313,18 @@ static size_t run_through_usual_frames(struct walk *walk, struct unwind_frame *f
     uint64_t fp = state->value[REGISTER_FP];
     bool has_fp = state->known & REGISTER_BIT(REGISTER_FP);
     bool fp_in_memory = state->in_memory & REGISTER_BIT(REGISTER_FP);
+    const bool wants_fp = walk->target->wants_frame_pointers;
     for (const struct unwind_module *module = NULL; count < UNWIND_MOST_FRAMES; count++) {
         if (!module || pc - 1 - module->start >= module->end - module->start)
             module = module_at(walk, pc - 1);
-        if (!module || !module->rules)
+        if (!module || !module->rules || module->is_offered)
             break;
+        if (wants_fp && has_fp && fp_in_memory) {
+            if (!unwind_memory_holds(&memory, fp))
+                break;
+            fp = unwind_memory_word(&memory, fp);
+            fp_in_memory = false;
+        }
         const struct rule *const rule =
             rule_table_find(module->rules, pc - module->bias, RULE_QUESTION_RETURN);
         uint64_t cfa = sp;
@@ -316,7 +339,8 @@ static size_t run_through_usual_frames(struct walk *walk, struct unwind_frame *f
         cfa += (uint64_t)(int64_t)rule->layout.cfa_offset;
         if (!unwind_memory_holds(&memory, cfa + (uint64_t)RETURN_ADDRESS_OFFSET))
             break;
-        frames[count] = (struct unwind_frame){pc, module->tag, true};
+        frames[count] =
+            (struct unwind_frame){pc, module->tag, true, false, sp, wants_fp && has_fp ? fp : 0};
         pc = unwind_memory_word(&memory, cfa + (uint64_t)RETURN_ADDRESS_OFFSET);
         sp = cfa;
         const bool saves_fp = rule->layout.saved & 1;
@@ -351,7 +375,12 @@ static enum unwind_end walk_stack(struct walk *walk, bool is_quick, struct unwin
         if (!module && *count)
             return UNWIND_NO_MODULE;
         struct unwind_frame *const frame = &frames[(*count)++];
-        *frame = (struct unwind_frame){address, module ? module->tag : NULL, walk->is_return};
+        *frame =
+            (struct unwind_frame){address, module ? module->tag : NULL, walk->is_return,
+                                  module && module->is_generated, walk->state.value[REGISTER_SP]};
+        if (walk->target->wants_frame_pointers &&
+            !frame_state_register(&walk->state, REGISTER_FP, &frame->fp))
+            frame->fp = 0;
         if (!module)
             return UNWIND_NO_MODULE;
         /* A copy lacks the red zone, where a leaf may save registers; live memory has it. */

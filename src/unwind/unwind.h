@@ -6,6 +6,7 @@
 #include "unwind/generated.h"
 #include "unwind/memory.h"
 #include "unwind/rules.h"
+#include "unwind/state.h"
 
 enum { UNWIND_MOST_FRAMES = 16384 };
 
@@ -14,6 +15,24 @@ struct unwind_module {
     struct rule_table *rules; /* NULL without an image */
     bool is_generated;        /* a JIT's code */
     const void *tag;          /* the caller's own */
+    bool is_offered;          /* its frames go to `step_own` first */
+};
+
+struct unwind_frame {
+    uint64_t address;
+    const void *tag; /* of its module; NULL for a first frame in none */
+    bool is_return;  /* false for the innermost frame, and one that a signal interrupted */
+    bool is_generated;
+    /* The registers as this frame had them. Its part of the stack runs from `sp` to its caller's.
+     * `fp` is 0 if it is not known, and always without `wants_frame_pointers`. */
+    uint64_t sp, fp;
+    uint64_t note; /* 0, or what `step_own` has left */
+};
+
+enum unwind_step {
+    STEP_DECLINED, /* the registers are as they were, and the usual ways are tried */
+    STEP_TAKEN,    /* they are the caller's: see `frame_state_return` */
+    STEP_FAILED,   /* the walk ends, for the reason in their `failure` */
 };
 
 struct unwind_target {
@@ -25,12 +44,11 @@ struct unwind_target {
      * is passed only where the stack alone shows the way. */
     size_t (*read_code)(void *context, uint64_t address, void *buffer, size_t size);
     struct generated_cache *generated;
-};
-
-struct unwind_frame {
-    uint64_t address;
-    const void *tag; /* of its module; NULL for a first frame in none */
-    bool is_return;
+    /* For a language runtime, which knows its own frames. A step must move the stack pointer up, or
+     * at least change the address. A walk may start over, so it may see a frame twice. */
+    enum unwind_step (*step_own)(void *context, struct unwind_frame *frame,
+                                 struct frame_state *registers);
+    bool wants_frame_pointers;
 };
 
 /* Fills `frames`, which has room for UNWIND_MOST_FRAMES, innermost first. */

@@ -165,6 +165,7 @@ struct error *sample_collector_create(const struct sample_options *options, stru
     collector->profile = profile;
     collector->symbolizer = symbolizer;
     collector->walker = stack_walker_create(&collector->tree);
+    stack_walker_use_runtimes(collector->walker, options->runtimes);
     stack_walker_write_to(collector->walker, profile, symbolizer);
 
     profile_add_value_type(profile, VALUE_SAMPLES, "count");

@@ -1,12 +1,14 @@
 /* The collector of `sample`: wall-clock stacks, by thread and state, and when each was seen. */
 #pragma once
 
+#include "collect/runtimes/runtime_stacks.h"
 #include "events/threads/thread_sampler.h"
 #include "symbolize/symbolizer.h"
 
 struct sample_options {
     struct source_options source; /* what concerns stacks is filled in here */
     struct symbolizer_options names;
+    struct runtime_options runtimes;
     bool is_repeated;  /* there will be more than one run */
     bool no_arguments; /* command lines are not even read */
 };

@@ -112,8 +112,8 @@ static uint32_t labels_of(struct tallies *tallies, const struct thread *thread,
     char number[32];
     snprintf(number, sizeof number, "syscall %" PRId64, activity.syscall);
     struct profile_label labels[8] = {
-        {LABEL_PID, NULL, identity.pid},       {LABEL_TID, NULL, identity.tid},
-        {LABEL_THREAD, thread->name},          {LABEL_PROCESS, thread->process->name},
+        {LABEL_PID, NULL, identity.pid},           {LABEL_TID, NULL, identity.tid},
+        {LABEL_THREAD, thread_shown_name(thread)}, {LABEL_PROCESS, thread->process->name},
         {LABEL_STATE, states[activity.state]},
     };
     size_t count = 5;
@@ -141,7 +141,7 @@ void tallies_end_thread(struct tallies *tallies, struct thread *thread)
     struct profile *const profile = tallies->recorder->profile;
     const struct identity identity = identities_of(tallies->objects->identities, thread);
     map_insert(&tallies->task_names, (uint32_t)identity.tid)->pointer =
-        (void *)profile_string(profile, thread->name);
+        (void *)profile_string(profile, thread_shown_name(thread));
     AUTO_FREE struct tally *tally = TAKE(thread->data);
     if (!tally)
         return;

@@ -1,0 +1,7 @@
+sources += files('edits.c', 'host.c', 'registry.c')
+
+# CPython
+
+# HotSpot
+
+# V8

@@ -1,0 +1,19 @@
+#include "runtimes/registry.h"
+
+static const struct runtime_class *const CLASSES[] = {
+    /* CPython */
+
+    /* HotSpot */
+
+    /* V8 */
+
+    NULL,
+};
+
+const struct runtime_class *runtime_find_class(struct image *image)
+{
+    for (size_t i = 0; CLASSES[i] && image_info(image)->is_native; i++)
+        if (CLASSES[i]->claims(image))
+            return CLASSES[i];
+    return NULL;
+}
