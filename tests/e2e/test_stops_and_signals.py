@@ -1,13 +1,15 @@
 """No tool disturbs a wait, repeats a signal or changes an exit status."""
 import os
 import random
+import re
 import signal
+import subprocess
 import time
 
 import pytest
 
 import fake_machine
-from harness import long_test, wait_until
+from harness import long_test, require, wait_until
 from probing import finish_target, read_proc, start_target, tracer_of
 
 LAUNCHERS = {
@@ -114,6 +116,18 @@ print(all(seen[50:]))
 """
     result = kit.run(*LAUNCHERS["dcpid"].split(), "/usr/bin/python3", "-c", script, work)
     assert result.stdout == "False\n"
+
+
+def test_a_busy_main_thread_is_let_go_at_its_very_first_stop(kit):
+    """If it stayed traced while it waits for its CPU again, a first ignored signal would wake
+    a sibling, be taken by the main thread, and fail the sibling's wait."""
+    require("strace")
+    target = kit.spawn(kit.build("sample/waits.c"), 60, stdout=subprocess.PIPE)
+    assert target.stdout.readline() == "ready\n"
+    traced = kit.execute("strace", "-f", "-e", "trace=ptrace", kit.profkit, "sample", target.pid,
+                         0.2, "-file", "/dev/null", "--source", "ptrace")
+    releases = re.findall(rf"PTRACE_(CONT|SYSCALL|DETACH), {target.pid}\b", traced.stderr)
+    assert set(releases) == {"DETACH"}
 
 
 def test_a_wait_that_was_restarted_only_to_watch_it_keeps_its_stack(kit):

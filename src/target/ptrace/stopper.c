@@ -55,6 +55,21 @@ static void unsettle(struct guarded_process *process)
     process->unsettled_until_ns = clock_now_ns() + UNSETTLED_AFTER_NEW_THREAD_NS;
 }
 
+/* A thread that leaves an interrupt is passed over for new signals until it has a CPU again. It
+ * then takes one that has woken a sibling, whose wait fails. So a busy main thread stays traced
+ * beyond an interrupt only while signals are known to come. */
+static bool needs_no_watch(const struct stopper *stopper, const struct tracee *tracee,
+                           const struct stop *stop)
+{
+    if (stop->kind != STOP_TRAP)
+        return false;
+    const bool computes = !stopped_in_kernel(&stop->registers);
+    if (!trace_core_is_wary(&stopper->core))
+        return computes || !call_is_unfinished(stopped_call_result(&stop->registers));
+    /* It may never make the calls that would end its watch. */
+    return computes && clock_now_ns() >= tracee->guard.watch_until_ns;
+}
+
 /* Ignored signals for a process are queued only while its main thread is traced, and they wake that
  * thread first. So it is either watched or let go. An idle one is cheap to watch, and tells when
  * they begin. A busy one costs a seize for each request. */
@@ -67,9 +82,7 @@ static void watch_or_rest_main_thread(const struct stopper *stopper, struct trac
     if (stop->kind == STOP_CALL && !guard->is_inside_call &&
         clock_now_ns() >= guard->entered_ns + SHORTEST_IDLE_CALL_NS)
         call_guard_watch(guard, 0);
-    /* One that computes may never make the calls that would end its watch. */
-    if (stop->kind == STOP_TRAP && !stopped_in_kernel(&stop->registers) &&
-        clock_now_ns() >= guard->watch_until_ns)
+    if (needs_no_watch(stopper, tracee, stop))
         guard->calls_to_watch = 0;
     tracee->stays_traced = guard->calls_to_watch > 0;
 }

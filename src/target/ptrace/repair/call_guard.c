@@ -13,7 +13,7 @@ enum {
     MOST_BARE_RESTARTS = 2,
 };
 
-static bool is_unfinished(int64_t result)
+bool call_is_unfinished(int64_t result)
 {
     return result == -EINTR || (result <= RESULT_FIRST_RESTART && result >= RESULT_LAST_RESTART);
 }
@@ -111,7 +111,7 @@ static void at_exit_of_transfer(struct call_guard *guard, struct guarded_stop *s
     /* Only a socket with a time-out fails in this way. */
     if (result == -EINTR && timer.state == TIMER_OFF)
         start_timer(&timer, stop, guard->entered_ns);
-    const bool goes_on = result > 0 || (is_unfinished(result) && !is_overdue(&timer));
+    const bool goes_on = result > 0 || (call_is_unfinished(result) && !is_overdue(&timer));
     stop_following(guard);
     if (!transfer_leave(stop->tid, guard->call_number, result, &stop->registers))
         return;
@@ -147,16 +147,16 @@ static bool is_own_eintr(struct call_guard *guard, const struct guarded_stop *st
 static void at_exit(struct call_guard *guard, struct guarded_stop *stop)
 {
     const int64_t result = stopped_call_result(&stop->registers);
-    if (is_unfinished(result) && is_overdue(&guard->timer)) {
+    if (call_is_unfinished(result) && is_overdue(&guard->timer)) {
         stopped_call_set_result(&stop->registers, guard->timer.time_out.result);
         saved_registers_write(stop->tid, &stop->registers);
         stop_following(guard);
         return;
     }
-    if (!is_unfinished(result))
+    if (!call_is_unfinished(result))
         stop_following(guard);
     /* The kernel restarts a call only where it looks for signals, as an interrupt makes it. */
-    if (is_unfinished(result) || may_be_disturbed(guard, stop))
+    if (call_is_unfinished(result) || may_be_disturbed(guard, stop))
         stop->needs_interrupt = repair(guard, stop, guard->entered_ns);
 }
 
@@ -171,7 +171,7 @@ void call_guard_at_edge(struct call_guard *guard, struct guarded_stop *stop)
         take_answer(&guard->timer, stop);
     const bool keeps_its_eintr = is_own_eintr(guard, stop);
     const bool is_finished =
-        keeps_its_eintr || !is_unfinished(stopped_call_result(&stop->registers));
+        keeps_its_eintr || !call_is_unfinished(stopped_call_result(&stop->registers));
     if (guard->following == FOLLOWING_TRANSFER)
         at_exit_of_transfer(guard, stop);
     else if (keeps_its_eintr)

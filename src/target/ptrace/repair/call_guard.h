@@ -60,6 +60,9 @@ struct guarded_stop {
     bool has_hidden_time_out; /* its call cannot be ended on time */
 };
 
+/* Whether a call with this result was interrupted. */
+bool call_is_unfinished(int64_t result);
+
 void call_guard_interrupted(struct call_guard *guard, struct guarded_stop *stop);
 void call_guard_signalled(struct call_guard *guard, struct guarded_stop *stop, bool has_handler);
 void call_guard_at_edge(struct call_guard *guard, struct guarded_stop *stop);
