@@ -10,15 +10,17 @@ from sampling import MODES, Sampled, in_every_mode, other_warnings, needs, owner
 
 pytestmark = pytest.mark.alone
 SHAPES = ("server", "ring", "workers")
+# Between them, these have each shape and each mode twice, and every setting.
+USUAL_CASES = {
+    ("server", "root", "wall", "idle"), ("server", "no_perf", "cpu", "idle"),
+    ("ring", "user", "wall", "idle"), ("ring", "no_perf", "wall", "crowded"),
+    ("workers", "root", "cpu", "idle"), ("workers", "user", "cpu", "crowded"),
+}
 
 
 def cases():
-    """Every shape runs in every mode, with each of the four settings in turn; the rest are long."""
-    settings = list(itertools.product(("wall", "cpu"), ("idle", "crowded")))
-    for turn, (shape, mode) in enumerate(itertools.product(SHAPES, MODES)):
-        for index, setting in enumerate(settings):
-            marks = () if index == turn % len(settings) else long_test
-            yield pytest.param(shape, mode, *setting, marks=marks)
+    for case in itertools.product(SHAPES, MODES, ("wall", "cpu"), ("idle", "crowded")):
+        yield pytest.param(*case, marks=() if case in USUAL_CASES else long_test)
 
 
 @pytest.mark.parametrize("shape, mode, clock, machine", cases())

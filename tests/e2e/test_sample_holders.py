@@ -7,7 +7,7 @@ import pytest
 
 from harness import require, require_root
 from programs import TARGETS
-from sampling import Sampled, in_every_mode, needs
+from sampling import Sampled, in_every_mode, in_modes, needs
 from timed import as_json, blamed, folded, share_under, wait_named
 
 SECONDS = 0.5
@@ -35,7 +35,7 @@ def check_holders(kit, run):
 
 
 @pytest.mark.alone
-@in_every_mode
+@in_modes(["user", "no_perf"])
 @pytest.mark.parametrize("locks", ["apart", "together"])
 def test_waiting_goes_to_the_holders_in_their_ratio(kit, mode, locks):
     run = Sampled(kit, "--", kit.build("sample/holders.c"), 4, 4000, locks, mode=mode)
@@ -49,7 +49,7 @@ def test_waiting_goes_to_the_holders_in_their_ratio(kit, mode, locks):
 
 
 @pytest.mark.alone
-@in_every_mode
+@in_modes(["root"])
 def test_holders_are_found_across_a_pid_namespace(kit, mode):
     require("unshare")
     isolate = ["unshare", "--pid", "--fork", *([] if mode == "root" else ["--map-root-user"])]

@@ -8,8 +8,9 @@ from statistics import median
 
 import pytest
 
-from harness import require, require_root, wait_until
-from sampling import Sampled, in_every_mode, needs, other_warnings, owner, saved_books, shell_times
+from harness import long_test, require, require_root, wait_until
+from sampling import (Sampled, in_every_mode, in_modes, needs, other_warnings, owner, saved_books,
+                      shell_times)
 
 pytestmark = pytest.mark.alone
 CPUS = sorted(os.sched_getaffinity(0))
@@ -23,7 +24,8 @@ def real_time(kit):
     return "chrt", "-f", 1
 
 
-@pytest.mark.parametrize("mode, period_ms", [("root", 24), ("user", 24), ("no_perf", 3)])
+@pytest.mark.parametrize("mode, period_ms", [
+    pytest.param("root", 24, marks=long_test), ("user", 24), ("no_perf", 3)])
 def test_a_program_with_a_rhythm(kit, mode, period_ms):
     """The periods are those in which perf's timer is rationed, and a few ticks."""
     run = Sampled(kit, "--cpu", "--", kit.build("sample/rhythm.c"), 6, period_ms, mode=mode)
@@ -182,7 +184,7 @@ def test_and_a_shorter_interval_gets_them_right(kit):
         pytest.approx([0.5, 0.25, 0.25], abs=0.07))  # an interval, of the 14 in a life
 
 
-@pytest.mark.parametrize("mode", ["root", "user"])
+@in_modes(["user"], among=["root", "user"])
 def test_a_deep_thread_on_a_crowded_machine_has_its_share_of_the_kernel(kit, mode):
     for _ in range(2 * len(CPUS)):
         kit.spawn("sh", "-c", "while :; do :; done")
@@ -217,7 +219,7 @@ def test_a_thread_that_calls_exec_is_counted_once(kit, mode, way):
     assert run.count() == pytest.approx(cpu, rel=0.04)
 
 
-@pytest.mark.parametrize("mode", ["user", "no_perf"])
+@in_modes(["no_perf"], among=["user", "no_perf"])
 def test_a_server_with_a_slightly_better_priority(kit, mode):
     target = kit.spawn(kit.build("sample/crowd.c"), "server", 6, **owner(mode))
     run = Sampled(kit, target.pid, 60, "--cpu", mode=mode, preexec_fn=lambda: os.nice(2))

@@ -6,7 +6,7 @@ import pytest
 
 from function_shares import can_trace_ticks, perf_shares, profile_shares, tick_shares
 from harness import long_test, require, require_root
-from sampling import needs, other_warnings, saved_books
+from sampling import in_modes, needs, other_warnings, saved_books
 from servers import SERVERS
 
 pytestmark = pytest.mark.alone
@@ -49,6 +49,7 @@ def mean(turns):
     return {function: share / len(turns) for function, share in total.most_common()}
 
 
+@long_test
 def test_root_gets_the_shares_that_perf_gives(kit, server):
     """They take turns, since of two timers on a thread one counts the other's work at a switch.
 
@@ -60,7 +61,7 @@ def test_root_gets_the_shares_that_perf_gives(kit, server):
     assert_heaviest_within_5_points(mean(ours), mean(perfs))
 
 
-@pytest.mark.parametrize("mode", ["user", "no_perf"])
+@in_modes(["no_perf"], among=["user", "no_perf"])
 def test_stops_get_the_shares_that_perf_or_the_tick_gives(kit, server, mode):
     """perf's timer is stopped and started at each context switch, which moves a wait's share up or
     down, by the host. Stops do not have that error, so with them the tick's share is right too.

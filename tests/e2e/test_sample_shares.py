@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from sampling import Sampled, in_every_mode, owner, shell_times
+from sampling import Sampled, in_every_mode, in_modes, owner, shell_times
 
 pytestmark = pytest.mark.alone
 SOURCES = {"root": "perf", "user": "perf", "no_perf": "ptrace"}
@@ -105,7 +105,7 @@ def test_waits_too_short_to_look_at(kit, mode):
     assert run.count("answer") == pytest.approx(800, rel=0.15)
 
 
-@in_every_mode
+@in_modes(["user", "no_perf"])
 @pytest.mark.parametrize("options", [[], ["--cpu"]], ids=["wall", "cpu"])
 def test_time_in_stops_is_not_running_time(kit, mode, options):
     """Reading this stack takes longer than a tick. The run outlasts the budget's savings."""

@@ -10,7 +10,7 @@ import pytest
 
 from harness import require, wait_until
 from programs import TARGETS
-from sampling import Sampled, in_every_mode, owner
+from sampling import Sampled, in_every_mode, in_modes, owner
 
 both_sources = pytest.mark.parametrize("source", ["perf", "ptrace"])
 
@@ -200,7 +200,7 @@ def real_program(kit, name):
     }[name]
 
 
-@in_every_mode
+@in_modes(["user", "no_perf"])
 @pytest.mark.parametrize("name", ["sqlite3", "python3", "g++"])
 def test_real_programs(kit, name, mode):
     require(name)

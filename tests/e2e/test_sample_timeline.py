@@ -8,7 +8,7 @@ import pytest
 
 from harness import require
 from programs import ROOT, TARGETS
-from sampling import MODES, Sampled, in_every_mode
+from sampling import MODES, Sampled, in_every_mode, in_modes
 from servers import SERVERS, postgresql
 from timed import as_json, folded, share_under
 
@@ -33,7 +33,7 @@ def check_stall(report, truth):
 
 
 @pytest.mark.alone
-@in_every_mode
+@in_modes(["no_perf"])
 def test_a_stall_in_ten_seconds_is_placed_and_explained(kit, mode):
     run, report, truth = stalled(kit, mode, 10, 6.3, "compute")
     stall = check_stall(report, truth)

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import NOBODY
+from harness import NOBODY, long_test
 from whole_stacks import is_whole
 
 # How each source comes to be used: the options of Kit.run.
@@ -17,6 +17,12 @@ MODES = {
 }
 in_every_mode = pytest.mark.parametrize("mode", MODES)
 LONGEST_EXEC_SAMPLES = 20
+
+
+def in_modes(usual, among=MODES):
+    """For a test that takes seconds in each mode: the others are long tests."""
+    return pytest.mark.parametrize(
+        "mode", [pytest.param(mode, marks=() if mode in usual else long_test) for mode in among])
 
 
 def needs(mode):
