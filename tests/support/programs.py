@@ -1,4 +1,5 @@
 """Builds the programs of tests/targets, for tests and benchmarks alike."""
+import fcntl
 import hashlib
 import os
 import subprocess
@@ -14,14 +15,13 @@ def compile_program(cache: Path, source: str, *flags: object, cc: str = "", name
     """Compiles `source` (under tests/targets) once for each set of flags; later flags win.
 
     The result is named after the source, or `name`, in a directory of its own under `cache`.
+    Test processes that share PROFKIT_TEST_PROGRAMS use that directory instead.
     """
     path = TARGETS / source
     compiler = cc or COMPILERS[path.suffix]
     words = [str(flag) for flag in flags]
     key = hashlib.sha1(repr((source, words, compiler, name)).encode()).hexdigest()[:12]
-    output = cache / key / (name or path.stem)
-    if output.exists():
-        return output
+    output = Path(os.environ.get("PROFKIT_TEST_PROGRAMS", cache)) / key / (name or path.stem)
     output.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".go":
         command = [compiler, "build", "-o", str(output), *words, str(path)]
@@ -30,5 +30,8 @@ def compile_program(cache: Path, source: str, *flags: object, cc: str = "", name
     else:
         command = [compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", f"-I{TARGETS}",
                    "-o", str(output), str(path), *words]
-    subprocess.run(command, cwd=output.parent, check=True)  # clang leaves .dwo files there
+    with open(f"{output.parent}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists():
+            subprocess.run(command, cwd=output.parent, check=True)  # clang leaves .dwo files there
     return output
