@@ -14,7 +14,7 @@ from programs import ROOT, compile_program
 
 NOBODY = 65534
 long_test = pytest.mark.skipif("PROFKIT_LONG_TESTS" not in os.environ,
-                               reason="takes long; set PROFKIT_LONG_TESTS")
+                               reason="takes long; ./dev test --all runs it")
 
 
 def missing(reason):
