@@ -75,6 +75,14 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *entry)
     return NULL;
 }
 
+struct map map_copy(const struct map *map)
+{
+    if (!map->count)
+        return (struct map){0};
+    return (struct map){memory_copy(map->entries, map->capacity * sizeof *map->entries), map->count,
+                        map->capacity};
+}
+
 void map_deinit(struct map *map)
 {
     free(map->entries);

@@ -28,6 +28,7 @@ struct map_entry *map_insert(struct map *map, uint64_t key);
 void map_remove(struct map *map, uint64_t key);
 /* The entry after `entry` in no set order: NULL starts, and NULL ends. */
 struct map_entry *map_next(const struct map *map, const struct map_entry *entry);
+struct map map_copy(const struct map *map);
 void map_deinit(struct map *map);
 
 static inline void *map_pointer(const struct map *map, uint64_t key)

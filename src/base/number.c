@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -54,4 +55,22 @@ bool number_parse_time(const char *text, uint64_t bare_ns, uint64_t *out_ns)
         }
     }
     return false;
+}
+
+bool number_parse_size(const char *text, uint64_t *out)
+{
+    static const char units[] = "KMGT";
+    const size_t length = strspn(text, "0123456789.");
+    const char *rest = text + length;
+    const char *const unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    rest += unit ? 1 + (rest[1] == 'i') : 0;
+    rest += *rest == 'B';
+    AUTO_FREE char *number = string_format("%.*s", (int)length, text);
+    double bytes = 0;
+    if (number_parse_fraction(number, &bytes) && unit)
+        bytes *= (double)(UINT64_C(1024) << 10 * (unit - units));
+    if (*rest || bytes < 1 || bytes > 1e18)
+        return false;
+    *out = (uint64_t)bytes;
+    return true;
 }

@@ -11,7 +11,6 @@
 #include "target/find.h"
 #include "target/signals.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <sys/utsname.h>
 
@@ -69,19 +68,8 @@ static struct error *set_retain(const struct option *option, const char *value, 
 
 static struct error *set_size(const struct option *option, const char *value, void *settings)
 {
-    static const char units[] = "KMGT";
-    const size_t length = strspn(value, "0123456789.");
-    const char *rest = value + length;
-    const char *const unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
-    rest += unit ? 1 + (rest[1] == 'i') : 0;
-    rest += *rest == 'B';
-    AUTO_FREE char *number = string_format("%.*s", (int)length, value);
-    double bytes = 0;
-    if (number_parse_fraction(number, &bytes) && unit)
-        bytes *= (double)(UINT64_C(1024) << 10 * (unit - units));
-    if (*rest || bytes < 1 || bytes > 1e18)
+    if (!number_parse_size(value, (uint64_t *)((char *)settings + option->offset)))
         return error_usage("--%s takes a size such as 500M or 2G, not '%s'", option->name, value);
-    *(uint64_t *)((char *)settings + option->offset) = (uint64_t)bytes;
     return NULL;
 }
 
