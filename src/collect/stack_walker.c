@@ -211,6 +211,7 @@ static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *
         .read_code = walker->is_replay ? NULL : read_code,
         .generated = &walker->generated,
         .step_own = step_own,
+        .begins_at_return = snapshot->is_at_return,
         .wants_frame_pointers = walker->runtimes != NULL};
     if (walker->runtimes)
         runtime_stacks_begin(walker->runtimes, snapshot, target.memory);

@@ -368,7 +368,8 @@ static enum unwind_end walk_stack(struct walk *walk, bool is_quick, struct unwin
         (struct frame_state){.known = registers->known & (REGISTER_BIT(DWARF_REGISTER_COUNT) - 1),
                              .memory = walk->target->memory};
     memcpy(walk->state.value, registers->value, sizeof walk->state.value);
-    walk->is_return = walk->has_dropped_registers = false;
+    walk->is_return = walk->target->begins_at_return;
+    walk->has_dropped_registers = false;
     for (*count = 0; *count < UNWIND_MOST_FRAMES;) {
         const uint64_t address = walk->state.value[REGISTER_PC];
         const struct unwind_module *const module = module_at(walk, address - walk->is_return);

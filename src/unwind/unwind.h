@@ -49,6 +49,7 @@ struct unwind_target {
     enum unwind_step (*step_own)(void *context, struct unwind_frame *frame,
                                  struct frame_state *registers);
     bool wants_frame_pointers;
+    bool begins_at_return; /* the registers are those of a caller, as its callee returns */
 };
 
 /* Fills `frames`, which has room for UNWIND_MOST_FRAMES, innermost first. */
