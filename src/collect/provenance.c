@@ -48,15 +48,21 @@ void provenance_record_process(struct profile *profile, pid_t pid, const struct 
                                                     : proc_start_time(pid));
 }
 
+char *provenance_describe_status(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        return string_format("exit %d", WEXITSTATUS(wait_status));
+    const int signal = WTERMSIG(wait_status);
+    return sigabbrev_np(signal) ? string_format("SIG%s", sigabbrev_np(signal))
+                                : string_format("signal %d", signal);
+}
+
 /* A command may answer Ctrl-C with any status, so only a crash tells more than the interruption. */
 static char *describe_ending(struct launch *launch)
 {
     const bool has_ended = launch_poll(launch);
-    if (has_ended && WIFSIGNALED(launch->wait_status)) {
-        const int signal = WTERMSIG(launch->wait_status);
-        return sigabbrev_np(signal) ? string_format("SIG%s", sigabbrev_np(signal))
-                                    : string_format("signal %d", signal);
-    }
+    if (has_ended && WIFSIGNALED(launch->wait_status))
+        return provenance_describe_status(launch->wait_status);
     if (signals_end_requested())
         return string_copy(ENDING_INTERRUPTED);
     return has_ended ? string_format("exit %d", launch->exit_status) : string_copy(ENDING_RUNNING);

@@ -171,9 +171,9 @@ static struct mapped_file *unchanged_file(const struct address_space *space, pid
     return is_same ? known->file : NULL;
 }
 
-bool address_space_load(struct address_space *space, struct file_cache *files, pid_t id)
+bool address_space_parse(struct address_space *space, struct file_cache *files, pid_t id,
+                         char *maps)
 {
-    AUTO_FREE char *maps = proc_read(id, "maps");
     struct address_space loaded = {.is_polled = space->is_polled, .changes = space->changes};
     AUTO_VECTOR(struct proc_mapping) nameless = {0}; /* since the latest mapping of a file */
     struct proc_mapping mapping;
@@ -200,6 +200,12 @@ bool address_space_load(struct address_space *space, struct file_cache *files, p
     address_space_deinit(space);
     *space = loaded;
     return true;
+}
+
+bool address_space_load(struct address_space *space, struct file_cache *files, pid_t id)
+{
+    AUTO_FREE char *maps = proc_read(id, "maps");
+    return address_space_parse(space, files, id, maps);
 }
 
 void address_space_copy(struct address_space *to, const struct address_space *from)

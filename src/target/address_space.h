@@ -32,5 +32,8 @@ void address_space_insert(struct address_space *space, const struct proc_mapping
                           struct mapped_file *file);
 /* Replaces the contents by those of /proc/ID/maps. If that is gone or empty, nothing changes. */
 bool address_space_load(struct address_space *space, struct file_cache *files, pid_t id);
+/* The same from that file's text, which it cuts up. The process may have gone since. */
+bool address_space_parse(struct address_space *space, struct file_cache *files, pid_t id,
+                         char *maps);
 void address_space_copy(struct address_space *to, const struct address_space *from);
 void address_space_deinit(struct address_space *space);

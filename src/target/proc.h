@@ -49,6 +49,8 @@ struct proc_status {
     bool is_kernel_thread, has_seccomp;
     /* The times that it left a CPU: of its own accord or for a stop, and otherwise. */
     uint64_t sleeps, preemptions;
+    /* In bytes, or 0 without memory: in RAM now, two parts of that, and the most so far. */
+    uint64_t resident, anonymous_resident, shared_resident, peak_resident;
     /* Signal N is bit N-1. `pending` includes those sent to the whole process. */
     uint64_t pending, blocked, ignored, caught;
 };

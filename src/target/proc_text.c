@@ -8,6 +8,8 @@
 
 #define DELETED_SUFFIX " (deleted)"
 
+enum { KIBIBYTE = 1024 };
+
 static uint64_t take_number(char **at, int base)
 {
     return strtoull(*at, at, base);
@@ -76,6 +78,14 @@ static void parse_status_line(const char *line, char *value, struct proc_status 
         out->ignored = take_number(&value, 16);
     else if (text_starts_with(line, "SigCgt:"))
         out->caught = take_number(&value, 16);
+    else if (text_starts_with(line, "VmRSS:"))
+        out->resident = take_number(&value, 10) * KIBIBYTE;
+    else if (text_starts_with(line, "RssAnon:"))
+        out->anonymous_resident = take_number(&value, 10) * KIBIBYTE;
+    else if (text_starts_with(line, "VmHWM:"))
+        out->peak_resident = take_number(&value, 10) * KIBIBYTE;
+    else if (text_starts_with(line, "RssShmem:"))
+        out->shared_resident = take_number(&value, 10) * KIBIBYTE;
     else if (text_starts_with(line, "Uid:")) {
         out->uid = (uid_t)take_number(&value, 10);
         out->effective_uid = (uid_t)take_number(&value, 10);

@@ -13,6 +13,9 @@ struct source_options {
     bool user_only;       /* with `cpu_only`: time in the kernel is not worth a stop */
     bool counts_at_once; /* with `cpu_only`: a token is counted right after its capture, or never */
     bool no_stop;
+    /* With perf, `no_stop` and no launch: another thread of profkit's traces the target, and reads
+     * profkit's signals. Only the sink, or the target's end, ends the run. */
+    bool is_beside_tracer;
     bool no_children;
     bool is_short; /* its first interval matters, which a timer of that period never samples */
     bool kernel_frames;

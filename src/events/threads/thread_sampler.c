@@ -183,7 +183,7 @@ static bool sample_until_interrupted(struct sampler *sampler)
     uint64_t heartbeat_ns = 0;
     uint64_t settled_ns = clock_now_ns();
     bool has_records = false;
-    for (bool has_signals = true;;) {
+    for (bool has_signals = !sampler->options->is_beside_tracer;;) {
         const uint64_t now_ns = clock_now_ns();
         /* After a suspension the kernel's counts run to now, so the run must as well. */
         if (time_between(sampler->end_ns, now_ns) > SETTLE_EVERY_NS)
@@ -266,7 +266,9 @@ static struct error *run(struct sampler *sampler)
     for (void *is_over = NULL; !is_over;) {
         if (!rescue_init(&sampler->rescue))
             return error_errno(errno, "cannot start the sampling thread");
-        signals_hold_also(SIGTSTP);
+        const bool reads_signals = !sampler->options->is_beside_tracer;
+        if (reads_signals)
+            signals_hold_also(SIGTSTP);
         pthread_t tracer;
         const int errnum = pthread_create(&tracer, NULL, run_tracer, sampler);
         if (!errnum) {
@@ -274,7 +276,8 @@ static struct error *run(struct sampler *sampler)
             pthread_join(tracer, &is_over);
         }
         close(sampler->rescue.fd);
-        signals_release(SIGTSTP);
+        if (reads_signals)
+            signals_release(SIGTSTP);
         if (errnum)
             return error_errno(errnum, "cannot start the sampling thread");
         if (!is_over)
@@ -345,7 +348,8 @@ struct error *thread_sampler_run(const struct source_options *options,
     *out = (struct source_result){.interval_ns = options->interval_ns};
     struct sampler sampler = {options,          sink,         .tree = tree, .pid = pid,
                               .launch = launch, .result = out};
-    vector_push(&sampler.waited_for, {.fd = signals_hold(), .events = POLLIN});
+    vector_push(&sampler.waited_for,
+                {.fd = options->is_beside_tracer ? -1 : signals_hold(), .events = POLLIN});
     sampler.keeper =
         (struct bookkeeper){&sampler, pay, options->interval_ns, options->counts_at_once};
     inspect_machine(&sampler);

@@ -5,7 +5,7 @@
 #include "probe/plan/plan.h"
 #include "probe/runtime/runtime.h"
 #include "target/address_space.h"
-#include "target/launch.h"
+#include "target/ptrace/tracer.h"
 
 #include <stdatomic.h>
 
@@ -69,6 +69,7 @@ struct probe_options {
     struct block_watcher blocks;             /* may be all zeroes */
     const atomic_bool
         *is_end_wanted; /* another thread may set it, and then raise SIGCHLD; or NULL */
+    const struct tracer_guest *guest; /* or NULL */
     bool trusts_seccomp;
     bool no_children; /* one that is forked has the probes until its exec, but is not counted */
     void (*on_attached)(void); /* once the probes are in; may be NULL */

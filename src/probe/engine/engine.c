@@ -319,6 +319,7 @@ struct probe_engine *probe_engine_create(const struct probe_options *options,
                                                on_signalled, on_returned, group_of, on_ending},
                               .files.release_data = patch_cache_release};
     engine->tracer.is_end_wanted = options->is_end_wanted;
+    engine->tracer.guest = options->guest;
     engine->settings.routines = options->routines ?: counters_choose_routines(&engine->settings);
     return engine;
 }

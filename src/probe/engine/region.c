@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "probe/counters/counters.h"
+#include "target/memory.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -72,6 +73,13 @@ static bool read_header(const struct injector *injector, uint64_t address,
     return injector_read(injector, address, out, sizeof *out) &&
            memcmp(out->magic, REGION_MAGIC, sizeof out->magic) == 0 && out->size &&
            out->size < STUB_REACH && out->journal_count < out->size / sizeof(struct patch_write);
+}
+
+bool region_is_at(pid_t tid, uint64_t address)
+{
+    char magic[sizeof REGION_MAGIC];
+    return target_read(tid, address, magic, sizeof magic) == sizeof magic &&
+           memcmp(magic, REGION_MAGIC, sizeof magic) == 0;
 }
 
 static bool write_header(const struct injector *injector, const struct region *region,

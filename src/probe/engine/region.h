@@ -42,6 +42,9 @@ const struct address_span *memory_layout_find(const struct memory_layout *layout
 void regions_find(const struct injector *injector, const struct memory_layout *layout,
                   struct region_list *out);
 
+/* Whether a region begins there, in a process that may be running. */
+bool region_is_at(pid_t tid, uint64_t address);
+
 uint64_t region_size_for(const struct patch *patch);
 uint64_t region_detour(const struct region *region);
 uint64_t region_stubs(const struct region *region);

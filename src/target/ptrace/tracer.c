@@ -20,6 +20,7 @@ struct followed_thread {
     bool is_unannounced; /* it stopped before its creator reported it */
     bool is_new;         /* its first stop is yet to come */
     bool is_vfork_child; /* its creator sleeps until it execs or ends */
+    bool is_glanced_at;  /* its next stop is for the guest */
     siginfo_t delayed;   /* a signal that has been sent again; `si_signo` is 0 if none */
     unsigned delay_us;   /* the last one of that signal */
 };
@@ -75,6 +76,8 @@ static void on_creation(struct tracer *tracer, struct followed_thread *creator,
 
 static void on_exec(struct tracer *tracer, struct followed_thread *thread)
 {
+    if (tracer->guest)
+        tracer->guest->executed(tracer->guest->context, thread->tracee.pid);
     tracer->hooks.ending(tracer->hooks.context, &thread->tracee);
     *thread = (struct followed_thread){thread->tracee};
     if (!trace_core_settle(&tracer->core, &thread->tracee))
@@ -143,15 +146,38 @@ static void on_call(struct tracer *tracer, struct followed_thread *thread)
     resume(tracer, thread, 0);
 }
 
+void tracer_glance(struct tracer *tracer, struct tracee *thread)
+{
+    struct followed_thread *const followed = (struct followed_thread *)thread;
+    if (thread->stays_traced && !thread->is_held && !thread->is_interrupted && !followed->is_new &&
+        !followed->delayed.si_signo)
+        followed->is_glanced_at = trace_core_interrupt(&tracer->core, thread);
+}
+
+static void tell_guest(const struct tracer *tracer, struct followed_thread *thread,
+                       const struct stop *stop)
+{
+    const struct tracer_guest *const guest = tracer->guest;
+    if (thread->is_glanced_at && stop->kind == STOP_TRAP)
+        guest->glanced(guest->context, thread->tracee.tid, &stop->registers);
+    thread->is_glanced_at = false;
+    if (stop->is_intercepted && thread->tracee.pid == tracer->root)
+        guest->signal_intercepted(guest->context);
+}
+
 static void on_stopped(void *context, struct tracee *tracee, const struct stop *stop)
 {
     struct followed_thread *const thread = (struct followed_thread *)tracee;
+    tell_guest(context, thread, stop);
     switch (stop->kind) {
     case STOP_TRAP:
         on_trap(context, thread, stop);
         break;
     case STOP_SIGNAL:
-        on_signal(context, thread, stop->signal);
+        if (stop->is_intercepted)
+            resume(context, thread, 0);
+        else
+            on_signal(context, thread, stop->signal);
         break;
     case STOP_CALL:
         on_call(context, thread);
@@ -164,10 +190,34 @@ static void on_stopped(void *context, struct tracee *tracee, const struct stop *
     }
 }
 
+static bool is_last_of_process(const struct tracer *tracer, const struct tracee *thread)
+{
+    if (thread->tid != thread->pid && trace_core_find(&tracer->core, thread->pid))
+        return false;
+    map_for_each (entry, &tracer->core.threads)
+        if (entry->pointer != thread && ((const struct tracee *)entry->pointer)->pid == thread->pid)
+            return false;
+    return true;
+}
+
+static int status_at_exit_stop(pid_t tid)
+{
+    siginfo_t info;
+    unsigned long status = 0;
+    return ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 &&
+                   info.si_code == (SIGTRAP | PTRACE_EVENT_EXIT << 8) &&
+                   ptrace(PTRACE_GETEVENTMSG, tid, 0, &status) == 0
+               ? (int)status
+               : -1;
+}
+
 static void on_ending(void *context, struct tracee *tracee)
 {
-    const struct tracer_hooks *const hooks = &((const struct tracer *)context)->hooks;
-    hooks->ending(hooks->context, tracee);
+    const struct tracer *const tracer = context;
+    const struct tracer_guest *const guest = tracer->guest;
+    if (guest && guest->exiting && is_last_of_process(tracer, tracee))
+        guest->exiting(guest->context, tracee, status_at_exit_stop(tracee->tid));
+    tracer->hooks.ending(tracer->hooks.context, tracee);
 }
 
 static void begin(struct tracer *tracer, pid_t root, struct launch *launch)
@@ -179,6 +229,7 @@ static void begin(struct tracer *tracer, pid_t root, struct launch *launch)
         .tracee_size = sizeof(struct followed_thread),
         .stopped = on_stopped,
         .ending = on_ending,
+        .intercepted_signal = tracer->guest ? tracer->guest->intercepted_signal : 0,
         .keeps_unannounced = true,
         .launch = launch,
     };
@@ -267,7 +318,9 @@ bool tracer_run(struct tracer *tracer, uint64_t deadline_ns)
            !(tracer->is_end_wanted && *tracer->is_end_wanted) &&
            (!deadline_ns || clock_now_ns() < deadline_ns) &&
            (launch ? !launch->has_ended : thread_of_root(tracer) != NULL)) {
-        serve(tracer, deadline_ns);
+        const struct tracer_guest *const guest = tracer->guest;
+        const uint64_t turn_ns = guest ? guest->take_turn(guest->context, tracer) : UINT64_MAX;
+        serve(tracer, MIN(turn_ns, deadline_ns ?: UINT64_MAX));
         if (launch)
             follow_suspension(tracer);
     }

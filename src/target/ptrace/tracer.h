@@ -35,9 +35,28 @@ struct tracer_hooks {
     void (*ending)(void *context, struct tracee *thread);
 };
 
+struct tracer;
+
+/* An observer that works beside the owner of the hooks, since a thread can have only one tracer. */
+struct tracer_guest {
+    void *context;
+    /* Between the events of `tracer_run`. Returns the time by which it wants its next turn. */
+    uint64_t (*take_turn)(void *context, struct tracer *tracer);
+    void (*glanced)(void *context, pid_t tid, const struct saved_registers *registers);
+    /* These two come before the owner's hooks. The second, which may be NULL, is for the last
+     * thread of a process. If that is stopped on its way out, with its memory still there,
+     * `wait_status` is not negative. */
+    void (*executed)(void *context, pid_t pid);
+    void (*exiting)(void *context, const struct tracee *thread, int wait_status);
+    /* No thread gets this signal, unless it is 0. The hook hears of the first process's. */
+    int intercepted_signal;
+    void (*signal_intercepted)(void *context);
+};
+
 /* All zeroes but the hooks is a tracer that has yet to follow or attach. */
 struct tracer {
     struct tracer_hooks hooks;
+    const struct tracer_guest *guest; /* may be NULL */
     struct trace_core core;
     pid_t root;
     bool is_holding;        /* threads that stop stay stopped */
@@ -66,6 +85,8 @@ bool tracer_hold(struct tracer *tracer, const void *group);
 /* For a hook: its thread runs no more code, and `tracer_run` ends, for `tracer_hold` to be called.
  * False if a hold is under way, and the thread may therefore go on. */
 bool tracer_ask_for_hold(struct tracer *tracer, const void *group);
+/* For a guest: asks for a brief stop, unless the thread is about to make another. */
+void tracer_glance(struct tracer *tracer, struct tracee *thread);
 /* For a hook: SIGNAL_DELAY takes the right to send signals, which a tracer may lack. */
 bool tracer_can_delay(const struct tracee *thread);
 /* For a hook: `returned` is to see the thread's next system call. */
