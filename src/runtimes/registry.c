@@ -1,7 +1,10 @@
 #include "runtimes/registry.h"
 
+#include "runtimes/python/python.h"
+
 static const struct runtime_class *const CLASSES[] = {
     /* CPython */
+    &python_runtime,
 
     /* HotSpot */
 

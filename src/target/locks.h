@@ -6,7 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum lock_layout { LOCK_MUTEX, LOCK_RWLOCK };
+/* Only its language runtime can read the last. */
+enum lock_layout { LOCK_MUTEX, LOCK_RWLOCK, LOCK_OF_RUNTIME };
 
 struct lock {
     uint64_t id; /* its finder's number for it; not 0 */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/notice.h"
 #include "collect/provenance.h"
+#include "collect/runtimes/process_runtimes.h"
 #include "collect/sample/peers.h"
 #include "collect/sample/process_log.h"
 #include "collect/sample/tally.h"
@@ -217,7 +218,8 @@ struct error *sample_collector_run(struct sample_collector *collector, pid_t pid
                                      thread_lived,
                                      name_wait,
                                      find_lock,
-                                     count_hold};
+                                     count_hold,
+                                     thread_runtime_read_holder};
     collector->pid = pid;
     collector->tallies.running_samples = 0;
     collector->identities.first_ordinal = collector->tree.next_ordinal;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "collect/runtimes/process_runtimes.h"
 #include "profile/wait_keys.h"
 #include "target/descriptor.h"
 #include "target/memory.h"
@@ -142,9 +143,29 @@ static const struct thread *joined_thread(struct wait_objects *objects, const st
     return other && other->process == thread->process ? other : NULL;
 }
 
+/* Python's GIL is several futexes. Its runtime has already told what it is. */
+static uint32_t find_runtime_lock(struct wait_objects *objects, const struct thread *thread,
+                                  const struct runtime_wait *wait)
+{
+    const uint64_t key = key_of(thread, wait->name, wait->lock, 0);
+    if (known(objects, key) || !has_room(objects, OBJECT_LOCK))
+        return known(objects, key);
+    const uint32_t index =
+        add(objects, key,
+            (struct wait_object){OBJECT_LOCK, WAIT_MUTEX, wait->name, .pid = thread->process->pid});
+    struct wait_object *const object = &objects->list.items[index];
+    object->futex =
+        (struct futex_object){wait->lock, thread->process->instance, .is_sorted = true,
+                              .has_owner = true, .lock = {object->id, wait->lock, LOCK_OF_RUNTIME}};
+    return index;
+}
+
 static uint32_t find_futex(struct wait_objects *objects, struct thread *thread, uint32_t token,
                            const struct wait_call *call)
 {
+    const struct runtime_wait *const marked = thread_runtime_wait(thread, token);
+    if (marked)
+        return find_runtime_lock(objects, thread, marked);
     const struct thread *const joined = joined_thread(objects, thread, call);
     if (joined)
         return find_task(objects, thread, WAIT_THREAD, identities_of(objects->identities, joined),

@@ -117,7 +117,8 @@ static bool count_sleeper(struct sampler *sampler, struct watch *holder,
         state->asleep = look_at_sleeper(sampler, holder, &call);
         state->asleep_ns = reading->stretch.start_ns;
     }
-    const bool still_holds = lock_read_owner(reading->waiter, &reading->lock) == reading->owner;
+    const bool still_holds =
+        lock_reading_owner(sampler, reading->waiter, &reading->lock) == reading->owner;
     inspect_schedule(sampler, holder, &after);
     state->asleep_runs = after.runs == before.runs ? after.runs : 0;
     sampler->holders.misses += !still_holds;
@@ -183,7 +184,7 @@ static bool read_lock(struct sampler *sampler, const struct contended_lock *cont
     const uint64_t now_ns = sampler->holders.read_ns;
     struct lock_reading reading = {contended->lock,
                                    contended->waiter,
-                                   lock_read_owner(contended->waiter, &contended->lock),
+                                   lock_reading_owner(sampler, contended->waiter, &contended->lock),
                                    {now_ns, length_ns, .extent = {now_ns, now_ns + NS_PER_US}}};
     sampler->holders.misses += reading.owner == OWNER_NONE;
     if (reading.owner == OWNER_NONE)

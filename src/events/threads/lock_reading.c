@@ -3,6 +3,14 @@
 /* A thread that has a CPU stops far sooner. */
 static const uint64_t QUEUED_NS = 300 * NS_PER_US;
 
+pid_t lock_reading_owner(struct sampler *sampler, pid_t waiter, const struct lock *lock)
+{
+    if (lock->layout != LOCK_OF_RUNTIME)
+        return lock_read_owner(waiter, lock);
+    struct thread *const thread = process_tree_thread(sampler->tree, waiter);
+    return thread ? sampler->sink->read_runtime_lock(thread, lock->address) : OWNER_UNKNOWN;
+}
+
 void lock_reading_count(struct sampler *sampler, struct watch *holder, struct lock_reading reading,
                         struct activity activity)
 {
@@ -28,7 +36,7 @@ void lock_reading_answer(struct sampler *sampler, struct watch *watch,
     AUTO_FREE struct lock_reading *reading = TAKE(state->awaiting);
     if (!reading)
         return;
-    if (lock_read_owner(reading->waiter, &reading->lock) != reading->owner) {
+    if (lock_reading_owner(sampler, reading->waiter, &reading->lock) != reading->owner) {
         sampler->holders.misses += reading->stands_for;
         /* Leaving it out would favour the long holds. */
         if (state->awake_lock == reading->lock.id)

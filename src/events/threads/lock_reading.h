@@ -4,6 +4,8 @@
 
 #include "events/threads/run_state.h"
 
+/* As `lock_read_owner`, for a lock of any layout. */
+pid_t lock_reading_owner(struct sampler *sampler, pid_t waiter, const struct lock *lock);
 /* `holder` may be NULL. */
 void lock_reading_count(struct sampler *sampler, struct watch *holder, struct lock_reading reading,
                         struct activity activity);

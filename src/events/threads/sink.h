@@ -101,6 +101,8 @@ struct sample_sink {
      * stands for. Without a `holder`, `owner` says why. */
     void (*count_hold)(void *context, const struct lock *lock, pid_t owner, struct thread *holder,
                        const struct stretch *stretch);
+    /* As `lock_read_owner`, for a lock that `find_lock` has given as LOCK_OF_RUNTIME. */
+    pid_t (*read_runtime_lock)(struct thread *waiter, uint64_t address);
 };
 
 /* Turns time into whole samples. What is left over is carried on, so that the sum stays right. */

@@ -1,0 +1,46 @@
+"""Usage: shares.py SECONDS
+
+Runs three functions by turns, and prints the CPU seconds that each took. One is all in zlib.
+"""
+import random
+import sys
+import time
+import zlib
+
+DATA = random.Random(1).randbytes(20_000) * 3
+
+
+class Ledger:
+    def add_up(self, count):
+        total = 0
+        for number in range(count):
+            total += (number * number + 3) % 7 * (number // 3) % 11 - (number >> 2) % 5  # hottest
+        return total
+
+
+def make_sorter():
+    def shuffle_and_sort(count):
+        numbers = list(range(count))
+        numbers.sort(key=str)  # hottest
+    return shuffle_and_sort
+
+
+def squeeze(level):
+    return zlib.compress(DATA, level)  # hottest
+
+
+def main(seconds):
+    jobs = {"add_up": (Ledger().add_up, 12_000), "shuffle_and_sort": (make_sorter(), 6000),
+            "squeeze": (squeeze, 6)}
+    spent = dict.fromkeys(jobs, 0.0)
+    while sum(spent.values()) < seconds:
+        for name, (function, argument) in jobs.items():
+            started = time.thread_time()
+            function(argument)
+            spent[name] += time.thread_time() - started
+    for name, value in spent.items():
+        print(name, value)
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]))
