@@ -330,7 +330,7 @@ def test_frames_of_a_stopped_process_agree_with_eu_stack(kit):
         lambda: kit.execute("ps", "-Lo", "s=", "-p", target.pid).stdout.split() == ["T", "T"],
         "the stop",
     )
-    run = Sampled(kit, target.pid, 0.05)
+    run = Sampled(kit, target.pid, 0.05, "--native")
     theirs = kit.execute("eu-stack", "-p", target.pid, "-n", 0).stdout.split("TID ")[1:]
     ours = run.report.split("Call graph:")[1].split("Total number")[0].split(" Thread_")[1:]
     assert len(ours) == len(theirs) == 2
