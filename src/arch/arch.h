@@ -7,6 +7,7 @@
  *     For                  It implements                     Which tell
  *     every tool           system_calls.h, stopped_call.h    the call that a stopped thread is in
  *     stacks and names     plt_stub.h, and its own frame.h   frames and PLT entries, from the code
+ *     Java's frames        code_outline.h, hotspot_frame.h   the caller, anywhere in a JVM's code
  *     dcpilist, dcpiprof   disassembly.h, timing.h           an instruction as text, and its cost
  *     dprof                access_finder.h, thread_layout.h  the data that a sample was using
  *     the probes           instruction.h, stub_writer.h,     how to move code, and how to make a
@@ -17,6 +18,7 @@
 #pragma once
 
 #include "arch/interface/access_finder.h"
+#include "arch/interface/code_outline.h"
 #include "arch/interface/definitions.h"
 #include "arch/interface/disassembly.h"
 #include "arch/interface/instruction.h"

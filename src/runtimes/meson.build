@@ -9,5 +9,11 @@ sources += files(
 )
 
 # HotSpot
+sources += files(
+  'hotspot/blob.c', 'hotspot/code_cache.c', 'hotspot/encoding.c', 'hotspot/hotspot.c',
+  'hotspot/layout_names.c', 'hotspot/marks.c', 'hotspot/methods.c',
+  'hotspot/routines.c', 'hotspot/sites.c', 'hotspot/tables.c', 'hotspot/threads.c',
+  'hotspot/vm.c', 'hotspot/walk.c',
+)
 
 # V8

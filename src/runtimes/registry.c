@@ -2,11 +2,13 @@
 
 #include "runtimes/python/python.h"
 
+#include "runtimes/hotspot/hotspot.h"
 static const struct runtime_class *const CLASSES[] = {
     /* CPython */
     &python_runtime,
 
     /* HotSpot */
+    &hotspot_runtime,
 
     /* V8 */
 

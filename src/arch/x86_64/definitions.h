@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/x86_64/frame.h"
+#include "arch/x86_64/hotspot_frame.h"
 #include "arch/x86_64/registers.h"
 
 #include <elf.h>

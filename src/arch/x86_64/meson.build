@@ -1,4 +1,5 @@
 sources += files(
+  'code_outline.c',
   'decoder.c', 'frame_analysis.c', 'frame_patterns.c', 'frame_switch.c', 'plt_stub.c',
   'registers.c', 'stopped_call.c', 'system_calls.c', 'thread_layout.c', 'transfer_stub.S',
   'emulate/access_finder.c', 'emulate/arithmetic.c', 'emulate/history.c', 'emulate/machine.c',

@@ -1,0 +1,51 @@
+/* The native methods of shop.Bridge. It is built without frame pointers, and includes no jni.h, so
+ * that one library serves every JDK: these few entries of the table of functions never move. */
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define UNUSED __attribute__((unused))
+
+enum { GET_OBJECT_CLASS = 31, GET_METHOD_ID = 33, CALL_VOID_METHOD = 61 };
+
+typedef void (*any_function)(void);
+typedef const any_function *const *environment;
+
+static volatile uint64_t sink;
+
+int64_t Java_shop_Bridge_cpuNanos(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+__attribute__((noipa)) static uint64_t grind_in_c(int turns)
+{
+    uint64_t value = sink;
+    for (int i = 0; i < turns; i++)
+        value = (value ^ value >> 7) * 31 + 1;
+    return value;
+}
+
+void Java_shop_Bridge_grind(UNUSED environment env, UNUSED void *class, int turns)
+{
+    sink = grind_in_c(turns);
+}
+
+void Java_shop_Bridge_callBack(environment env, UNUSED void *class, void *task)
+{
+    void *const type = ((void *(*)(environment, void *))(*env)[GET_OBJECT_CLASS])(env, task);
+    void *const run = ((void *(*)(environment, void *, const char *, const char *))(
+        *env)[GET_METHOD_ID])(env, type, "run", "()V");
+    ((void (*)(environment, void *, void *, ...))(*env)[CALL_VOID_METHOD])(env, task, run);
+    sink++;
+}
+
+/* Nothing between here and the kernel saves the frame pointer. */
+void Java_shop_Bridge_sleepForEver(void)
+{
+    for (;;)
+        syscall(SYS_ppoll, 0, 0, 0, 0, 0);
+}

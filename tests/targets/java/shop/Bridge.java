@@ -1,0 +1,16 @@
+package shop;
+
+/** See bridge.c. */
+final class Bridge {
+    static {
+        System.load(System.getProperty("bridge"));
+    }
+
+    static native long cpuNanos();
+
+    static native void grind(int turns);
+
+    static native void callBack(Runnable task);
+
+    static native void sleepForEver();
+}
