@@ -1,8 +1,8 @@
 #include "runtimes/registry.h"
 
+#include "runtimes/hotspot/hotspot.h"
 #include "runtimes/python/python.h"
 
-#include "runtimes/hotspot/hotspot.h"
 static const struct runtime_class *const CLASSES[] = {
     /* CPython */
     &python_runtime,
