@@ -99,6 +99,7 @@ bool frame_table_next(struct frame_table *table, struct frame_record *out)
             continue;
         if (offset - distance != table->format_offset)
             table->format = read_format(&table->area, table->format_offset = offset - distance);
+        out->offset = offset - sizeof(uint32_t);
         if (read_record(table, record, out))
             return true;
     }

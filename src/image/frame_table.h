@@ -31,6 +31,7 @@ struct frame_record {
     uint64_t start, size;
     uint64_t handlers;   /* the address of its exception table (LSDA), or 0 */
     struct cursor rules; /* its call frame instructions */
+    uint64_t offset;     /* of the record in the table */
 };
 
 struct frame_table frame_table_open(const struct elf_file *file);

@@ -4,6 +4,8 @@ sources += files(
   'engine/attach.c', 'engine/cancellation.c', 'engine/engine.c', 'engine/faults.c',
   'engine/held_process.c', 'engine/patch_cache.c', 'engine/positions.c',
   'engine/process.c', 'engine/refusal.c', 'engine/region.c',
+  'heap/allocator_client.c', 'heap/allocator_sites.c', 'heap/allocators.c', 'heap/heap_area.c',
+  'heap/heap_probes.c', 'heap/log_drain.c', 'heap/log_reader.c', 'heap/log_stream.c',
   'plan/binder.c', 'plan/patch.c', 'plan/plan.c', 'plan/sites.c',
   'ring/ring_drain.c', 'ring/ring_reader.c', 'trace/trace_block.c',
   'runtime/rewind.c',

@@ -38,12 +38,32 @@ struct probe_client {
     /* Once, when a launched command and the libraries that it starts with have been through
      * `choose`, before their code runs. May be NULL. */
     void (*on_launched)(void *context);
+    /* At that moment too, but before those libraries are patched: may refuse the command, which is
+     * then killed. May be NULL. */
+    struct error *(*approve_libraries)(void *context, const struct probe_object *executable);
 };
 
 struct thread_block {
     const struct counter_file *file;
     uint32_t index;
     pid_t pid, tid;
+    uint64_t stack_top; /* a little above its outermost frame; 0 if that is not known */
+    void *process;      /* the process watcher's `data` */
+};
+
+/* For routines that keep something of their own in each address space. All or none may be NULL. */
+struct process_watcher {
+    void *context;
+    /* Once the counters are mapped, and before any thread has a block. */
+    struct error *(*begun)(void *context, const struct injector *injector,
+                           const struct counter_file *counters, void **data);
+    /* Returns the child's `data`. */
+    void *(*forked)(void *context, void *data, pid_t child);
+    /* Objects may have come or gone. The new ones have yet to be patched. */
+    void (*surveyed)(void *context, void *data, const struct injector *injector,
+                     const struct address_space *space);
+    /* After the `ending` of its last block. */
+    void (*ended)(void *context, void *data);
 };
 
 /* For routines that keep something of their own in a block's spare part. The thread is held or gone
@@ -67,6 +87,7 @@ struct probe_options {
     uint32_t slowest_count; /* calls to keep of each counter, up to SLOWEST_LIMIT; with latency */
     const struct runtime_routines *routines; /* in place of those that the above ask for; or NULL */
     struct block_watcher blocks;             /* may be all zeroes */
+    struct process_watcher processes;
     const atomic_bool
         *is_end_wanted; /* another thread may set it, and then raise SIGCHLD; or NULL */
     const struct tracer_guest *guest; /* or NULL */
@@ -79,7 +100,8 @@ struct probe_result {
     struct call_tree tree;
     uint64_t started_ns; /* on CLOCK_MONOTONIC */
     uint64_t elapsed_ns;
-    VECTOR(char *) warnings; /* sentences */
+    uint64_t spilled_threads; /* that found no room for a block */
+    VECTOR(char *) warnings;  /* sentences */
 };
 
 /* Counters are numbered from 0 and stay below this. */

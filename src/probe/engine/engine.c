@@ -86,8 +86,9 @@ static bool is_left_out(const struct probe_engine *engine, const struct tracee *
 static struct thread_block block_of(const struct tracee *thread)
 {
     const struct probed_thread *const probed = thread->data;
-    return (struct thread_block){probed->process->counters, probed->block, thread->pid,
-                                 thread->tid};
+    return (struct thread_block){
+        probed->process->counters, probed->block,           thread->pid, thread->tid,
+        probed->stack_top,         probed->process->watched};
 }
 
 static void begin_watching(const struct probe_engine *engine, const struct tracee *thread)
@@ -131,7 +132,7 @@ void engine_give_block(struct probe_engine *engine, struct tracee *thread)
     saved_registers_write(thread->tid, &registers);
     probed->has_block = true;
     begin_watching(engine, thread);
-    engine->spilled_threads += probed->block == SPILL_BLOCK;
+    engine->result.spilled_threads += probed->block == SPILL_BLOCK;
 }
 
 static uint64_t top_of_new_stack(const struct tracee *thread)
@@ -144,7 +145,6 @@ static uint64_t top_of_new_stack(const struct tracee *thread)
 static void on_created(void *context, struct tracee *child, const struct tracee *creator,
                        bool shares_memory)
 {
-    (void)context;
     const struct probed_thread *const parent = creator->data;
     if (!parent)
         return;
@@ -152,6 +152,11 @@ static void on_created(void *context, struct tracee *child, const struct tracee 
     probed->stack_top = parent->stack_top;
     probed->process = shares_memory ? parent->process : process_copy(parent->process);
     probed->process->users += shares_memory;
+    const struct process_watcher *const watcher = parent->process->watcher;
+    if (!shares_memory && parent->process->watched && !parent->process->is_harvested &&
+        !is_left_out(context, child))
+        probed->process->watched =
+            watcher->forked(watcher->context, parent->process->watched, child->pid);
 }
 
 static void on_started(void *context, struct tracee *thread)
@@ -212,8 +217,18 @@ static struct error *probe_new_objects(struct probe_engine *engine, struct trace
         engine_blame(process_survey(engine, process, thread->tid, moment, &work), thread->pid);
     if (!error && !engine->has_first_program)
         error = engine->client.approve(engine->client.context, &work.executable, false);
+    const bool is_launched =
+        work.has_libraries && process->is_first_program && !engine->has_first_libraries;
+    if (!error && is_launched && engine->client.approve_libraries &&
+        (engine->failure =
+             engine->client.approve_libraries(engine->client.context, &work.executable))) {
+        engine->has_first_libraries = true;
+        kill(thread->pid, SIGKILL);
+        vector_deinit(&work.objects);
+        return NULL;
+    }
     error = error ?: engine_blame(install(engine, thread, &work), thread->pid);
-    if (!error && work.has_libraries && process->is_first_program && !engine->has_first_libraries) {
+    if (!error && is_launched) {
         engine->has_first_libraries = true;
         if (engine->client.on_launched)
             engine->client.on_launched(engine->client.context);
@@ -437,11 +452,11 @@ static void finish(struct probe_engine *engine)
                     "Some calls were ended by one higher on the stack, and never returned. "
                     "That is right after a longjmp. If a signal's or a coroutine's stack is "
                     "a local array, their times are too short.");
-    if (engine->spilled_threads)
+    if (engine->result.spilled_threads)
         engine_warn(engine,
                     "The calls of %" PRIu64
                     " thread%s are missing: there was no room for more at once.",
-                    engine->spilled_threads, text_plural(engine->spilled_threads));
+                    engine->result.spilled_threads, text_plural(engine->result.spilled_threads));
     if (tracer->core.calls_cut_short)
         engine_warn(engine, "A stop made %" PRIu64 " system call%s return early, as Ctrl-Z can.",
                     tracer->core.calls_cut_short, text_plural(tracer->core.calls_cut_short));

@@ -35,7 +35,8 @@ static void make_plan(struct probe_engine *engine, const struct probe_object *ob
         engine->client.fill(engine->client.context, object, &plan);
     plan_finish(&plan);
     vector_for_each (action, &plan.actions)
-        engine->counter_count = MAX(engine->counter_count, action->counter + 1);
+        if (action->kind != ACTION_CALL)
+            engine->counter_count = MAX(engine->counter_count, action->counter + 1);
     patch_build(&plan, engine->settings.routines, &kept->patch);
 }
 

@@ -27,6 +27,7 @@ struct probed_process *process_copy(const struct probed_process *parent)
         child->counters->users++;
     /* The fork may have come before the mapping last grew. */
     child->mapped_blocks = child->counters ? child->counters->first_mapped : 0;
+    child->watcher = parent->watcher;
     child->detour = parent->detour;
     child->notified_at = parent->notified_at;
     child->batches = parent->batches;
@@ -41,6 +42,8 @@ void process_release(struct probed_process *process)
 {
     if (!process || --process->users)
         return;
+    if (process->watched)
+        process->watcher->ended(process->watcher->context, process->watched);
     counters_release(process->counters);
     address_space_deinit(&process->space);
     vector_deinit(&process->objects);
@@ -175,7 +178,10 @@ struct error *process_share_counters(struct probe_engine *engine, struct probed_
                         old.start ?: libraries - MIN(libraries, COUNTERS_DISTANCE),
                         old.end - old.start, &process->counters));
     process->mapped_blocks = process->counters->first_mapped;
-    return NULL;
+    const struct process_watcher *const watcher = process->watcher = &engine->options.processes;
+    return watcher->begun
+               ? watcher->begun(watcher->context, injector, process->counters, &process->watched)
+               : NULL;
 }
 
 static const struct module *module_at_code_of(const struct probed_process *process,
@@ -278,6 +284,9 @@ struct error *process_install(struct probe_engine *engine, struct held_process *
     struct probed_process *const process = held->process;
     forget_unloaded(process, &held->injector);
     held->injector.detour = process->detour ?: held->injector.detour;
+    if (process->watched)
+        process->watcher->surveyed(process->watcher->context, process->watched, &held->injector,
+                                   &process->space);
     vector_for_each (planned, &work->objects) {
         size_t region = NO_REGION;
         struct error *const error =

@@ -43,6 +43,8 @@ struct probed_process {
     uint32_t mapped_blocks;        /* at least so many */
     uint32_t batches;
     struct process_faults faults;
+    const struct process_watcher *watcher;
+    void *watched;         /* what that has for it, or NULL */
     bool is_first_program; /* of a launched command */
     bool is_settled;       /* it has been given its probes, or is not to get any */
     bool is_partly_probed; /* it runs, although some objects that have run are yet to be patched */
@@ -68,7 +70,6 @@ struct probe_engine {
     struct file_cache files;
     struct probe_result result;
     uint32_t counter_count;
-    uint64_t spilled_threads;
     uint64_t patching_ns; /* spent at execs and on loaded libraries */
     uint64_t started_ns;  /* when the first probes went in */
     bool has_first_program, has_first_libraries, is_finishing;

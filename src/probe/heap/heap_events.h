@@ -55,6 +55,7 @@ struct heap_consumer {
                      uint64_t time_ns);
     /* By any kind of exit, an exec, or the end of the run. It is the last call for `process`. */
     void (*ended)(void *context, void *process, uint64_t time_ns);
-    /* All up to `time_ns` has been told. Comes every few milliseconds once a process has started. */
+    /* All up to `time_ns` has been told. Comes every few milliseconds once a process has started.
+     */
     void (*caught_up)(void *context, uint64_t time_ns);
 };

@@ -8,9 +8,7 @@
 #define HEAP_LARGEST_EVERY (UINT64_C(1) << 40)
 
 struct heap_probe_options {
-    /* Only `launch`, `pid`, `duration_ns`, `is_end_wanted`, `trusts_seccomp`, `no_children` and
-     * `on_attached` count. */
-    struct probe_options probes;
+    struct probe_options probes; /* with no measures, routines or watchers */
     uint64_t every; /* bytes between samples, from 1 to HEAP_LARGEST_EVERY */
 };
 

@@ -62,7 +62,10 @@ static void write_action(struct builder *builder, const struct action *action, i
         [ACTION_NOTIFY] = runtime_notify};
     struct stub_writer *const stubs = &builder->patch->stubs;
     const uint32_t record = block_record_offset(action->counter);
-    if (action->kind == ACTION_COUNT && !chosen->count)
+    if (action->kind == ACTION_CALL)
+        stub_write_probe_call(stubs, stubs->address + action->routine, action->counter,
+                              action->stack_offset + pushed);
+    else if (action->kind == ACTION_COUNT && !chosen->count)
         stub_write_count(stubs, record + NODE_UNTIMED, keeps_flags);
     else
         stub_write_probe_call(stubs, stubs->address + runtime_offset(routines[action->kind]),

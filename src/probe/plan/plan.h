@@ -19,6 +19,7 @@ enum action_kind {
     ACTION_LEAVE_BY_JUMP, /* the same, for a tail call, which has no result yet */
     ACTION_RECOVER,       /* the same, at a place where none need be open */
     ACTION_NOTIFY,        /* stops the thread for the tracer */
+    ACTION_CALL,          /* calls a routine of the client's choice */
     ACTION_LOOP, /* the branch goes to a function's start, but not through its entry probe */
 };
 
@@ -33,8 +34,9 @@ struct action {
     uint64_t address;
     enum action_time time;
     enum action_kind kind;
-    uint32_t counter;     /* for entering and counting */
+    uint32_t counter;     /* for entering and counting; for ACTION_CALL, its argument or 0 */
     int32_t stack_offset; /* from the stack pointer to the return address that is meant */
+    uint32_t routine;     /* for ACTION_CALL: its offset in the runtime */
 };
 
 enum window_form { WINDOW_JUMP, WINDOW_HOP, WINDOW_CALL };

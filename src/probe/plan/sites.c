@@ -34,9 +34,8 @@ static bool add_after_push(struct plan *plan, struct action action)
     return !(code_map_marks(plan->map, action.address) & MARK_ENTERED) && plan_add(plan, action);
 }
 
-static bool add_entry(struct plan *plan, uint64_t start, enum action_kind kind, uint32_t counter)
+bool sites_add_entry(struct plan *plan, struct action action)
 {
-    const struct action action = {start, ON_ARRIVAL, kind, counter};
     return plan_add(plan, action) || add_after_push(plan, action) ||
            plan_add_through_call(plan, action);
 }
@@ -113,19 +112,24 @@ static bool add_on_ways_to(struct plan *plan, const struct code_range *range, st
            plan_add(plan, action);
 }
 
-static bool add_exit(struct plan *plan, const struct code_range *part, const struct transfer *exit)
+bool sites_add_return(struct plan *plan, struct action action)
 {
-    const struct action leave = {exit->address, ON_TAKING,
-                                 exit->flow == FLOW_RETURN ? ACTION_LEAVE : ACTION_LEAVE_BY_JUMP};
-    return plan_add(plan, leave) ||
-           (exit->flow == FLOW_RETURN && add_on_ways_to(plan, part, leave));
+    return plan_add(plan, action) ||
+           add_on_ways_to(plan, code_map_range_at(plan->map, action.address), action);
+}
+
+static bool add_exit(struct plan *plan, const struct transfer *exit)
+{
+    return exit->flow == FLOW_RETURN
+               ? sites_add_return(plan, (struct action){exit->address, ON_TAKING, ACTION_LEAVE})
+               : plan_add(plan, (struct action){exit->address, ON_TAKING, ACTION_LEAVE_BY_JUMP});
 }
 
 static bool add_exits(struct plan *plan, const struct code_range *function)
 {
-    code_map_for_each_part(part, plan->map, function) vector_for_each (
-        transfer, &part->transfers) if (is_exit(plan->map, function, transfer) &&
-                                        !add_exit(plan, part, transfer)) return false;
+    code_map_for_each_part(part, plan->map, function)
+        vector_for_each (transfer, &part->transfers) if (is_exit(plan->map, function, transfer) &&
+                                                         !add_exit(plan, transfer)) return false;
     return true;
 }
 
@@ -138,7 +142,7 @@ enum probe_outcome sites_add_function(struct plan *plan, const struct code_range
     if (function->doubt == DOUBT_RESTARTABLE ||
         code_map_marks(plan->map, function->start) & MARK_RESTARTABLE)
         return PROBE_RESTARTABLE_CODE;
-    if (!add_entry(plan, function->start, ACTION_COUNT, counter))
+    if (!sites_add_entry(plan, (struct action){function->start, ON_ARRIVAL, ACTION_COUNT, counter}))
         return PROBE_NO_ROOM_AT_ENTRY;
     if (!add_loops(plan, function)) {
         plan_retract(plan, entry);
@@ -261,5 +265,5 @@ void sites_add_recoveries(struct plan *plan)
 
 bool sites_add_notification(struct plan *plan, uint64_t address)
 {
-    return add_entry(plan, address, ACTION_NOTIFY, 0);
+    return sites_add_entry(plan, (struct action){address, ON_ARRIVAL, ACTION_NOTIFY});
 }

@@ -31,6 +31,10 @@ static inline bool probe_is_counted(enum probe_outcome outcome)
 /* The cause, in a few words. */
 const char *probe_outcome_text(enum probe_outcome outcome);
 
+/* For an action at a function's start, and one at a return instruction. They try every way. */
+bool sites_add_entry(struct plan *plan, struct action action);
+bool sites_add_return(struct plan *plan, struct action action);
+
 enum probe_outcome sites_add_function(struct plan *plan, const struct code_range *function,
                                       uint32_t counter, bool is_timed);
 /* Whether the function may end by jumping to another. */
