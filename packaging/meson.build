@@ -13,7 +13,7 @@ tools = [
   'dcpiquit', 'dcpilabel', 'dcpicat', 'dcpiscan', 'dcpiprof', 'dcpilist', 'dcpitopcounts',
   'dcpistats', 'dapptrace',
 ]
-other_pages = ['profkit', 'profkit-report', 'profkit-diff', 'profkit-doctor']
+other_pages = ['profkit', 'profkit-heap', 'profkit-report', 'profkit-diff', 'profkit-doctor']
 
 foreach page : tools + other_pages
   custom_target(output: page + '.1', command: [describe, 'man', page], capture: true,

@@ -5,6 +5,7 @@ extern const struct command sample_command;
 extern const struct command dappprof_command;
 extern const struct command dapptrace_command;
 extern const struct command perfcnt_command;
+extern const struct command heap_command;
 extern const struct command dprof_command;
 extern const struct command dplace_command;
 extern const struct command dcpid_command;
@@ -26,17 +27,29 @@ extern const struct command doctor_command;
 const struct command *const *commands_all(void)
 {
     static const struct command *const all[] = {
-        &sample_command,        &dappprof_command,
-        &dapptrace_command,     &perfcnt_command,
-        &dprof_command,         &dplace_command,
-        &dcpid_command,         &dcpictl_command,
-        &dcpiflush_command,     &dcpiepoch_command,
-        &dcpiquit_command,      &dcpilabel_command,
-        &dcpicat_command,       &dcpiscan_command,
-        &dcpiprof_command,      &dcpilist_command,
-        &dcpitopcounts_command, &dcpistats_command,
-        &report_command,        &diff_command,
-        &doctor_command,        NULL,
+        &sample_command,
+        &dappprof_command,
+        &dapptrace_command,
+        &perfcnt_command,
+        &heap_command,
+        &dprof_command,
+        &dplace_command,
+        &dcpid_command,
+        &dcpictl_command,
+        &dcpiflush_command,
+        &dcpiepoch_command,
+        &dcpiquit_command,
+        &dcpilabel_command,
+        &dcpicat_command,
+        &dcpiscan_command,
+        &dcpiprof_command,
+        &dcpilist_command,
+        &dcpitopcounts_command,
+        &dcpistats_command,
+        &report_command,
+        &diff_command,
+        &doctor_command,
+        NULL,
     };
     return all;
 }

@@ -6,6 +6,7 @@
 #include "cli/dprof_trigger.h"
 #include "cli/options.h"
 #include "cli/outputs.h"
+#include "cli/probing.h"
 #include "cli/source_option.h"
 #include "cli/target_option.h"
 #include "collect/dprof/data_addresses.h"
@@ -15,6 +16,7 @@
 #include "report/books.h"
 #include "target/find.h"
 #include "target/signals.h"
+#include "target/stand_in.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -36,7 +38,7 @@ struct dprof_settings {
     const char *out;
     uint64_t threads_per_memory;
     struct target_settings target;
-    bool sigusr, verbose;
+    bool sigusr, verbose, heap, trusts_seccomp;
     struct source_options source;
     struct output_settings outputs;
 };
@@ -100,6 +102,10 @@ static const struct option OPTIONS[] = {
     BUCKET("double", 8, "buckets of 8 bytes"),
     BUCKET("int", 4, "buckets of 4 bytes"),
     {"bucket", 0, OPTION_CUSTOM, 0, "BYTES", "buckets of any power of two", .parse = parse_bucket},
+    {"heap", 0, OPTION_FLAG, AT(heap), NULL,
+     "name heap addresses by the line that allocated their block"},
+    {"trust-seccomp", 0, OPTION_FLAG, AT(trusts_seccomp), NULL,
+     "with --heap, probe a process that has a seccomp filter of its own"},
     {"sigusr", 0, OPTION_FLAG, AT(sigusr), NULL,
      "start paused; each SIGUSR1 switches sampling on or off"},
     {"out", 0, OPTION_TEXT, AT(out), "FILE", "write the histogram here, not to standard output"},
@@ -129,6 +135,9 @@ static struct error *check_settings(struct dprof_settings *settings,
     if (settings->sigusr && settings->source.no_stop)
         return error_usage("-sigusr and --no-stop cannot be combined: keeping a signal from a "
                            "thread stops it for a moment");
+    if (settings->heap && settings->source.no_stop)
+        return error_usage("--heap and --no-stop cannot be combined: putting in probes stops the "
+                           "threads for a moment");
     if (settings->source.kind == SOURCE_PTRACE && settings->source.no_stop)
         return error_usage(
             "--source ptrace and --no-stop cannot be combined: only a stop gives the registers");
@@ -201,13 +210,13 @@ static struct error *check_architecture(const char *program)
 }
 
 /* Everything that is settled before the target is touched. */
-struct plan {
+struct run_plan {
     const struct dprof_settings *settings;
     struct trigger trigger;
     struct outputs outputs;
 };
 
-static struct error *profile_and_report(struct plan *plan, pid_t pid, struct launch *launch,
+static struct error *profile_and_report(struct run_plan *plan, pid_t pid, struct launch *launch,
                                         const char *program)
 {
     const struct dprof_settings *const settings = plan->settings;
@@ -215,6 +224,8 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
     TRY(address_bounds_check(&settings->instructions, program));
     TRY(address_bounds_check(&settings->data, program));
     TRY(target_option_delay(&settings->target, pid, launch));
+    if (settings->heap && !launch)
+        stand_in_leave(pid);
     AUTO_PROFILE struct profile *profile = profile_create();
     target_option_record(&settings->target, profile);
     struct data_options options = {
@@ -223,15 +234,22 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
         .instructions = &settings->instructions,
         .data = &settings->data,
         .toggled = settings->verbose ? tell_toggle : NULL,
+        .names_blocks = settings->heap,
+        .trusts_seccomp = settings->trusts_seccomp,
+        .on_attached = launch ? NULL : probing_announce,
     };
     options.source.no_children = settings->target.no_children;
     options.source.intercepted_signal = settings->sigusr ? SIGUSR1 : 0;
     trigger_apply(&plan->trigger, &options.source, profile);
-    if (settings->verbose || !launch)
+    if (settings->verbose || (!launch && !settings->heap))
         notice("process %d is to be sampled %s%s", pid, profile_property(profile, PROPERTY_TRIGGER),
                launch || settings->source.duration_ns ? "" : "; Ctrl-C ends it");
     TRY(data_addresses_collect(&options, pid, launch, profile));
     provenance_record_ending(profile, launch);
+    if (settings->heap && launch) /* first, as a pager may keep the report waiting */
+        signals_release(SIGTSTP);
+    if (stand_in_was_killed())
+        return NULL;
     tell_results(profile, settings->verbose);
 
     struct error *const text_error = outputs_write(&plan->outputs, profile);
@@ -242,7 +260,7 @@ static struct error *profile_and_report(struct plan *plan, pid_t pid, struct lau
     return text_error ?: placement_error;
 }
 
-static struct error *attach(struct plan *plan)
+static struct error *attach(struct run_plan *plan)
 {
     pid_t pid = 0;
     TRY(find_process_by_id((pid_t)plan->settings->target.pid, &pid));
@@ -250,7 +268,7 @@ static struct error *attach(struct plan *plan)
     return profile_and_report(plan, pid, NULL, program);
 }
 
-static struct error *launch_command(struct plan *plan, char *const *command, int *status)
+static struct error *launch_command(struct run_plan *plan, char *const *command, int *status)
 {
     struct launch launch;
     TRY(launch_prepare(&(struct launch_options){.argv = command, .fixed_addresses = true},
@@ -265,7 +283,7 @@ static struct error *launch_command(struct plan *plan, char *const *command, int
 }
 
 static struct error *prepare(struct dprof_settings *settings, const struct arguments *arguments,
-                             struct plan *plan)
+                             struct run_plan *plan)
 {
     TRY(check_settings(settings, arguments));
     TRY(trigger_choose(&settings->trigger, &plan->trigger));
@@ -282,7 +300,7 @@ static struct error *prepare(struct dprof_settings *settings, const struct argum
 static struct error *run(void *context, const struct arguments *arguments, int *status)
 {
     struct dprof_settings *const settings = context;
-    struct plan plan = {.settings = settings};
+    struct run_plan plan = {.settings = settings};
     struct error *error = prepare(settings, arguments, &plan);
     if (!error)
         error = settings->target.pid ? attach(&plan)
@@ -304,6 +322,8 @@ const struct command dprof_command = {
         "program, or IMAGE:SYMBOL; both ends are inclusive.",
     .examples = "# the heaviest objects, their fields, and any false sharing\n"
                 "dprof ./server | grep '^#'\n"
+                "# the same, with heap blocks named by the line that allocated them\n"
+                "dprof --heap ./server | grep '^#'\n"
                 "# one array, by cache line\n"
                 "dprof -hex -damin table -damax table -out histogram ./solver\n"
                 "# who first touches each page\n"

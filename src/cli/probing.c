@@ -8,7 +8,7 @@
 
 #include <signal.h>
 
-static void announce_tracing(void)
+void probing_announce(void)
 {
     fputs("Tracing... Hit Ctrl-C to end...\n", stderr);
 }
@@ -19,7 +19,7 @@ static struct error *find_target(const struct probing_settings *settings, char *
     *out = (struct probe_options){.duration_ns = settings->duration_ns,
                                   .trusts_seccomp = settings->trusts_seccomp,
                                   .no_children = settings->target.no_children,
-                                  .on_attached = command ? NULL : announce_tracing};
+                                  .on_attached = command ? NULL : probing_announce};
     if (!command) {
         TRY(find_process_by_id((pid_t)settings->target.pid, &out->pid));
         return target_option_delay(&settings->target, out->pid, NULL);

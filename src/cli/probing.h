@@ -68,5 +68,7 @@ struct probing_tool {
 MUST_USE struct error *probing_run(const struct probing_tool *tool, const void *tool_settings,
                                    const struct probing_settings *settings, char *const *command,
                                    int *status);
+/* Says that the probes are in, and how to end the run. */
+void probing_announce(void);
 /* Sets a property that chooses the report's layout. */
 void probing_show(struct profile *profile, const char *key, bool is_shown);

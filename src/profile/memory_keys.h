@@ -29,7 +29,7 @@ enum { CACHE_LINE_SIZE = 64 };
 
 /* Labels of an access and of a shared line use. */
 #define LABEL_OBJECT "object"             /* "table", "[heap]", "[stack:2]", a file's path */
-#define LABEL_OBJECT_START "object_start" /* only of variables and files */
+#define LABEL_OBJECT_START "object_start" /* only of variables, files and heap blocks */
 #define LABEL_FIELD "field"               /* "table[*].key", "pair.left"; only from DWARF */
 
 #define LABEL_ADDRESS "address"
@@ -53,6 +53,7 @@ enum { CACHE_LINE_SIZE = 64 };
 /* Without one. */
 #define FOUND_NO_MEMORY "touching no memory"
 #define FOUND_KERNEL "in the kernel"
+#define FOUND_PROBES "in the heap probes"
 #define FOUND_FILTERED "outside the bounds"
 #define FOUND_LOST_PREFIX "lost: " /* + a cause in words */
 

@@ -172,7 +172,7 @@ static void add_use(struct memory_shared_line *line, const struct profile *profi
     line->samples += use.samples;
     vector_for_each (known, &line->uses) {
         if (known->thread == use.thread && known->offset == use.offset && known->size == use.size &&
-            source_key(profile, known->location) == entry->source) {
+            known->object == use.object && source_key(profile, known->location) == entry->source) {
             known->samples += use.samples;
             known->reads |= use.reads;
             known->writes |= use.writes;

@@ -2,8 +2,9 @@
 
 #include "arch/arch.h"
 #include "base/clock.h"
-#include "collect/dprof/false_sharing.h"
+#include "collect/dprof/heap_objects.h"
 #include "collect/dprof/pause_switch.h"
+#include "collect/dprof/probed_run.h"
 #include "collect/provenance.h"
 #include "collect/stack_walker.h"
 #include "profile/memory_keys.h"
@@ -15,6 +16,7 @@
 enum {
     STACK_BYTES = 2048,            /* enough for the spills and return addresses of a few frames */
     MOST_DELAY_NS = 8 * NS_PER_MS, /* the target's memory moves on meanwhile */
+    LATEST_SAMPLE_NS = 50 * NS_PER_MS, /* beyond two intervals, as the heartbeat sees it */
     SHARING_WINDOW_NS = 20 * NS_PER_MS,
     SHARING_WINDOW_INTERVALS = 3,
     MOST_CALLERS = 5, /* enough to leave std::lock_guard, where nothing is inlined */
@@ -68,6 +70,8 @@ struct collector {
     struct data_tally tally;
     struct sharing_watch sharing;
     struct pause_switch pause;
+    struct probed_run *probed; /* NULL without --heap */
+    struct heap_objects heap;
     uint64_t nearby_samples;
     uint64_t carry_ns[THREAD_STATE_COUNT]; /* time that no sample stands for yet */
     bool has_sampled, has_resolved_bounds;
@@ -136,8 +140,10 @@ static const struct process_data *with_bounds(struct collector *collector, struc
     return state;
 }
 
-static bool is_on(const struct collector *collector, uint64_t time_ns)
+static bool is_on(struct collector *collector, uint64_t time_ns)
 {
+    if (collector->probed && !probed_run_covers(collector->probed, time_ns))
+        return false;
     return !collector->options->source.intercepted_signal ||
            pause_switch_is_on(&collector->pause, time_ns);
 }
@@ -172,7 +178,6 @@ static struct finding find_access(struct collector *collector, const struct snap
 {
     struct finder_sample sample = {snapshot->registers, snapshot->stack, snapshot->stack_size,
                                    snapshot->data_address};
-    update_modules(collector, snapshot->thread, sample.registers.value[REGISTER_PC]);
     if (registers_has(&sample.registers, REGISTER_THREAD_POINTER))
         scope->own->thread_pointer = sample.registers.value[REGISTER_THREAD_POINTER];
     object_namer_observe(&collector->namer, scope, sample.registers.value[REGISTER_SP]);
@@ -211,6 +216,15 @@ static void keep_finding(struct collector *collector, struct thread *thread,
     if (!is_wanted || finding->access_count)
         sample.found = FOUND_FILTERED;
     state->samples[state->sample_count++] = sample;
+}
+
+static void keep_probe_sample(struct collector *collector, const struct thread *thread)
+{
+    struct thread_data *const state = thread->data;
+    struct data_sample sample = sample_of(collector, thread, FOUND_PROBES);
+    sample.location = profile_intern_marker(collector->profile, "[probes]");
+    state->samples[state->sample_count++] = sample;
+    state->is_nearby = false;
 }
 
 /* Outer frames would only split one use into many. */
@@ -254,8 +268,14 @@ static struct capture capture(void *context, const struct snapshot *snapshot)
         return (struct capture){FINDING_TOKEN, false};
     const struct object_scope scope = {thread, &data_of_process(thread->process)->objects,
                                        &state->objects};
-    const struct finding finding = find_access(collector, snapshot, &scope);
+    const uint64_t pc = snapshot->registers.value[REGISTER_PC];
+    update_modules(collector, thread, pc);
     state->sample_count = 0;
+    if (collector->probed && probed_run_has_code_at(collector->probed, thread, pc)) {
+        keep_probe_sample(collector, thread);
+        return (struct capture){FINDING_TOKEN, false};
+    }
+    const struct finding finding = find_access(collector, snapshot, &scope);
     keep_finding(collector, thread, &scope, &finding);
     add_callers(collector, snapshot, state);
     return (struct capture){FINDING_TOKEN, false};
@@ -297,8 +317,14 @@ static void count(void *context, struct thread *thread, const struct stretch *st
         struct data_sample *const sample = &state->samples[i];
         sample->count = (int64_t)found;
         sample->samples = i == state->turn % state->sample_count ? sample->count : 0;
+        const bool may_share = sample->access.direction && thread->process->threads.count > 1;
+        if (collector->probed && sample->access.direction) {
+            heap_objects_add(&collector->heap,
+                             (struct waiting_sample){*sample, state->time_ns, may_share});
+            continue;
+        }
         data_tally_add(&collector->tally, sample);
-        if (sample->access.direction && thread->process->threads.count > 1)
+        if (may_share)
             sharing_watch_add(&collector->sharing, sample, state->time_ns);
     }
 }
@@ -315,19 +341,32 @@ static void signal_intercepted(void *context)
     toggle(context, RECEIVER_TARGET);
 }
 
-static bool heartbeat(void *context, uint64_t now_ns)
+static void take_signals(void *context)
 {
-    (void)now_ns;
     struct collector *const collector = context;
     const int signal = collector->options->source.intercepted_signal;
     for (unsigned left = signal ? signals_take_count(signal) : 0; left; left--)
         toggle(collector, RECEIVER_PROFKIT);
-    return true;
 }
 
-static void add_shared_use(void *tally, const struct data_sample *use, int64_t interleavings)
+static bool heartbeat(void *context, uint64_t now_ns)
 {
-    data_tally_add_shared(tally, use, interleavings);
+    struct collector *const collector = context;
+    if (!collector->probed) {
+        take_signals(collector);
+        return true;
+    }
+    heap_objects_settle(&collector->heap,
+                        now_ns - 2 * collector->options->source.interval_ns - LATEST_SAMPLE_NS);
+    return probed_run_goes_on(collector->probed);
+}
+
+static void add_shared_use(void *context, const struct data_sample *use, int64_t interleavings)
+{
+    struct collector *const collector = context;
+    struct data_sample named = *use;
+    heap_objects_name(&collector->heap, &named.object);
+    data_tally_add_shared(&collector->tally, &named, interleavings);
 }
 
 static void describe(const struct collector *collector)
@@ -370,7 +409,21 @@ static struct error *run(struct collector *collector, pid_t pid, struct launch *
         .data_mapped = note_mapping,
     };
     struct source_result result = {0};
-    TRY(thread_sampler_run(&options, &sink, &collector->tree, pid, launch, &result));
+    if (collector->probed) {
+        const struct data_options *const given = collector->options;
+        const struct probed_request request = {
+            {launch, pid, options.duration_ns, .trusts_seccomp = given->trusts_seccomp,
+             .no_children = options.no_children, .on_attached = given->on_attached},
+            &options,
+            &sink,
+            take_signals,
+            &collector->tree,
+            &collector->heap.history};
+        TRY(probed_run_sample(collector->probed, &request, collector->profile, &result));
+        heap_objects_finish(&collector->heap, collector->probed->sites);
+    } else {
+        TRY(thread_sampler_run(&options, &sink, &collector->tree, pid, launch, &result));
+    }
     /* The kernel's totals go on while sampling is paused. */
     result.has_books &= !options.intercepted_signal;
     provenance_record_source(collector->profile, &result);
@@ -386,10 +439,12 @@ struct error *data_addresses_collect(const struct data_options *options, pid_t p
     provenance_record_run(profile, TOOL_DPROF);
     provenance_record_process(profile, pid, launch);
 
+    CLEANUP(probed_run_deinit) struct probed_run probed = {0};
     struct collector collector = {
         .options = options,
         .profile = profile,
-
+        .probed = options->names_blocks ? &probed : NULL,
+        .heap = {&collector.tally, &collector.sharing},
         .finder = access_finder_create(),
         .namer.profile = profile,
         .sharing.window_ns =
@@ -401,7 +456,8 @@ struct error *data_addresses_collect(const struct data_options *options, pid_t p
 
     struct error *const error = run(&collector, pid, launch);
 
-    sharing_watch_finish(&collector.sharing, add_shared_use, &collector.tally);
+    sharing_watch_finish(&collector.sharing, add_shared_use, &collector);
+    heap_objects_deinit(&collector.heap);
     data_tally_finish(&collector.tally);
     symbolizer_finish(symbolizer);
     vector_deinit(&collector.pause.times_ns);

@@ -12,6 +12,9 @@ struct data_options {
     uint64_t bucket_size;
     const struct address_bounds *instructions, *data;
     void (*toggled)(bool is_on); /* may be NULL */
+    /* Heap probes tell which line allocated each block. The other two are as in probe_options. */
+    bool names_blocks, trusts_seccomp;
+    void (*on_attached)(void);
 };
 
 /* Fills an empty profile. `launch` is as for `thread_sampler_run`. */

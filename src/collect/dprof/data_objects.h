@@ -13,7 +13,13 @@ struct data_object {
     struct image *image;
     uint64_t variable;
     bool is_thread_local;
+    uint32_t allocating_stack; /* of a block whose `name` is yet to get its line; else 0 */
 };
+
+static inline bool data_object_is_same(const struct data_object *a, const struct data_object *b)
+{
+    return a->name == b->name && a->start == b->start && a->allocating_stack == b->allocating_stack;
+}
 
 /* What is known of one process, and of one thread. Both start as zeroes. */
 struct process_objects {

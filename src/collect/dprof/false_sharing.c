@@ -113,6 +113,7 @@ static void add_use(struct watched_line *line, const struct data_sample *sample)
         if (use->thread == sample->thread && use->location == sample->location &&
             use->access.address == sample->access.address &&
             use->access.direction == sample->access.direction &&
+            use->object.allocating_stack == sample->object.allocating_stack &&
             (callers_agree(use, sample) || (!same && !tells_callers_apart)))
             same = use;
     if (same) {

@@ -1,0 +1,251 @@
+#include "collect/heap/heap.h"
+
+#include "base/clock.h"
+#include "collect/heap/allocating_stacks.h"
+#include "collect/heap/books.h"
+#include "collect/heap/program_watch.h"
+#include "collect/provenance.h"
+#include "profile/keys.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* A server that forks for each request must not make the profile grow for ever. */
+enum { MOST_LISTED_PROGRAMS = 500 };
+
+struct program {
+    struct program_code code;
+    struct heap_account account;
+    uint64_t started_ns;
+    pid_t forked_from;
+    bool has_owner, is_listed;
+};
+
+struct collector {
+    const struct heap_probe_options *options;
+    struct profile *profile;
+    struct allocating_stacks stacks;
+    struct heap_books books;
+    struct program_watch watch;
+    uint64_t origin_ns; /* when the first program started */
+    size_t listed_count, unlisted_count;
+};
+
+static uint64_t run_time(const struct collector *collector, uint64_t time_ns)
+{
+    return time_between(collector->origin_ns, time_ns);
+}
+
+static void advance(struct collector *collector, uint64_t time_ns)
+{
+    struct heap_books *const books = &collector->books;
+    if (run_time(collector, time_ns) >= books->step_due_ns)
+        program_watch_pass(&collector->watch, time_ns, &books->resident);
+    heap_books_advance(books, run_time(collector, time_ns));
+}
+
+static bool is_root(const struct collector *collector, const struct program *program)
+{
+    return program->code.process.pid == collector->options->probes.pid;
+}
+
+/* A program is listed once it has something to show. The later ones share their name's sites. */
+static struct heap_account *account_of(struct collector *collector, struct program *program)
+{
+    if (program->has_owner)
+        return &program->account;
+    program->has_owner = true;
+    program->is_listed = collector->listed_count < MOST_LISTED_PROGRAMS;
+    *(program->is_listed ? &collector->listed_count : &collector->unlisted_count) += 1;
+    program->account.owner.pid = program->is_listed ? program->code.process.pid : 0;
+    return &program->account;
+}
+
+static void *on_started(void *context, pid_t pid, const char *name, void *parent_data,
+                        uint64_t time_ns)
+{
+    struct collector *const collector = context;
+    const struct program *const parent = parent_data;
+    collector->origin_ns = collector->origin_ns ?: time_ns;
+    struct program *const program = memory_zeroed(1, sizeof *program);
+    program_code_init(&program->code, &collector->stacks, pid, parent ? &parent->code : NULL);
+    program->account.owner.process = profile_string(collector->profile, name);
+    program->started_ns = time_ns;
+    program->forked_from = parent ? parent->code.process.pid : 0;
+    if (is_root(collector, program))
+        account_of(collector, program);
+    return program;
+}
+
+static void on_code_changed(void *context, void *data, char *maps)
+{
+    program_code_load(&((struct program *)data)->code, &((struct collector *)context)->stacks,
+                      maps);
+}
+
+static uint32_t name_stack(void *context, void *data, const struct heap_stack *stack)
+{
+    return allocating_stacks_name(&((struct collector *)context)->stacks,
+                                  &((struct program *)data)->code, stack);
+}
+
+static void on_allocated(void *context, void *program, const struct heap_block *block)
+{
+    struct collector *const collector = context;
+    advance(collector, block->time_ns);
+    heap_books_allocate(&collector->books, account_of(collector, program), block->stack,
+                        block->address, block->size);
+}
+
+static void on_freed(void *context, void *data, uint64_t address, uint64_t time_ns)
+{
+    struct collector *const collector = context;
+    advance(collector, time_ns);
+    heap_books_free(&collector->books, &((struct program *)data)->account, address);
+}
+
+static void on_mapped(void *context, void *program, const struct heap_block *block)
+{
+    struct collector *const collector = context;
+    heap_books_map(&collector->books, account_of(collector, program), block->stack, block->address,
+                   block->address + block->size);
+}
+
+static bool on_unmapped(void *context, void *data, uint64_t address, uint64_t size,
+                        uint64_t time_ns)
+{
+    (void)time_ns;
+    return heap_books_unmap(&((struct collector *)context)->books,
+                            &((struct program *)data)->account, address, address + size);
+}
+
+static char *describe_ending(const struct program_facts *facts)
+{
+    if (facts->state == PROGRAM_HAS_EXITED && facts->wait_status >= 0)
+        return provenance_describe_status(facts->wait_status);
+    return string_copy(facts->state == PROGRAM_WAS_REPLACED ? "exec" : "");
+}
+
+static void list_program(const struct collector *collector, const struct program *program,
+                         const struct program_facts *facts)
+{
+    struct profile *const profile = collector->profile;
+    AUTO_FREE char *ending = describe_ending(facts);
+    vector_push(&profile->heap.processes,
+                {.pid = facts->pid,
+                 .parent_pid = program->forked_from ?: facts->parent,
+                 .name = program->account.owner.process,
+                 .command = profile_string(profile, facts->command ?: ""),
+                 .ending = profile_string(profile, ending),
+                 .start_ns = run_time(collector, program->started_ns),
+                 .end_ns = collector->books.now_ns,
+                 .has_earlier_blocks = !facts->is_seen_from_exec,
+                 .peak_bytes = (uint64_t)llround(program->account.level.peak_bytes),
+                 .first_resident = facts->first,
+                 .last_resident = facts->last,
+                 .peak_resident = facts->peak_resident});
+}
+
+static enum account_fate fate_of(const struct collector *collector, const struct program *program,
+                                 enum program_state state)
+{
+    if (state == PROGRAM_WAS_REPLACED)
+        return ACCOUNT_IS_WIPED;
+    /* The run ends with its first process. */
+    return state == PROGRAM_RUNS || is_root(collector, program) ? ACCOUNT_LASTS : ACCOUNT_IS_LEFT;
+}
+
+static void on_ended(void *context, void *data, uint64_t time_ns)
+{
+    struct collector *const collector = context;
+    AUTO_FREE struct program *program = data;
+    const struct program_facts facts =
+        program_watch_take(&collector->watch, program->code.process.pid, program->started_ns);
+    advance(collector, time_ns);
+    if (program->is_listed)
+        list_program(collector, program, &facts);
+    heap_books_close(&collector->books, &program->account,
+                     fate_of(collector, program, facts.state));
+    program_code_deinit(&program->code);
+    free(facts.command);
+}
+
+static void on_caught_up(void *context, uint64_t time_ns)
+{
+    struct collector *const collector = context;
+    program_watch_pass(&collector->watch, time_ns, &collector->books.resident);
+    advance(collector, time_ns);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct heap_process *const a = left, *const b = right;
+    return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->pid, b->pid);
+}
+
+static const char *list_allocators(struct profile *profile, const struct heap_probe_result *result)
+{
+    const char *list = profile_string(profile, "");
+    vector_for_each (name, &result->allocators) {
+        AUTO_FREE char *longer = string_format("%s%s%s", list, *list ? ", " : "", *name);
+        list = profile_string(profile, longer);
+    }
+    return list;
+}
+
+static void record_loss(struct profile *profile, const char *key, uint64_t count)
+{
+    if (count)
+        profile_set_property(profile, key, "%" PRIu64, count);
+}
+
+static void describe_run(const struct collector *collector, const struct heap_probe_result *result)
+{
+    struct profile *const profile = collector->profile;
+    profile->duration_ns = (int64_t)collector->books.now_ns;
+    vector_sort(&profile->heap.processes, by_start);
+    const char *const allocators = list_allocators(profile, result);
+    vector_for_each (process, &profile->heap.processes)
+        process->allocator = allocators;
+    record_loss(profile, PROPERTY_LOST_PREFIX "allocations", result->lost_allocations);
+    record_loss(profile, PROPERTY_LOST_PREFIX "frees", result->lost_frees);
+    vector_for_each (warning, &result->warnings)
+        profile_warn(profile, "%s", *warning);
+    if (collector->unlisted_count)
+        profile_warn(profile,
+                     "Only the first %d processes are listed. The blocks of %zu more are counted, "
+                     "under their programs' names and the process id 0.",
+                     MOST_LISTED_PROGRAMS, collector->unlisted_count);
+}
+
+struct error *collect_heap(const struct heap_probe_options *options, bool no_arguments,
+                           struct profile *profile)
+{
+    struct collector collector = {
+        options, profile,
+        .watch = {options->probes.pid, options->probes.no_children, no_arguments}};
+    allocating_stacks_init(&collector.stacks, profile);
+    heap_books_init(&collector.books, profile, options->every);
+    const struct heap_consumer consumer = {.context = &collector,
+                                           .started = on_started,
+                                           .code_changed = on_code_changed,
+                                           .name_stack = name_stack,
+                                           .allocated = on_allocated,
+                                           .freed = on_freed,
+                                           .mapped = on_mapped,
+                                           .unmapped = on_unmapped,
+                                           .ended = on_ended,
+                                           .caught_up = on_caught_up};
+    const struct tracer_guest guest = program_watch_guest(&collector.watch);
+    struct heap_probe_options watched = *options;
+    watched.probes.guest = &guest;
+    CLEANUP(heap_probe_result_deinit) struct heap_probe_result result;
+    struct error *const error = heap_probes_run(&watched, &consumer, &result);
+
+    program_watch_pass(&collector.watch, UINT64_MAX, &collector.books.resident);
+    program_watch_deinit(&collector.watch);
+    heap_books_finish(&collector.books);
+    describe_run(&collector, &result);
+    allocating_stacks_finish(&collector.stacks);
+    return error;
+}
