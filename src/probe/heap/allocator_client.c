@@ -116,7 +116,8 @@ static struct error *approve_libraries(void *context, const struct probe_object 
 
 static struct error *approve(void *context, const struct probe_object *executable, bool is_complete)
 {
-    return is_complete ? approve_libraries(context, executable) : NULL;
+    const bool is_static = executable->is_loader;
+    return is_complete || is_static ? approve_libraries(context, executable) : NULL;
 }
 
 struct probe_client allocator_client_hooks(struct allocator_client *client)

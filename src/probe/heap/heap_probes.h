@@ -9,7 +9,7 @@
 
 struct heap_probe_options {
     struct probe_options probes; /* with no measures, routines or watchers */
-    uint64_t every; /* bytes between samples, from 1 to HEAP_LARGEST_EVERY */
+    uint64_t every;              /* bytes between samples, from 1 to HEAP_LARGEST_EVERY */
 };
 
 struct heap_probe_result {
