@@ -53,8 +53,9 @@ def images(scratch: Path) -> dict[str, bytes]:
 
 def profiles(profkit: Path, scratch: Path) -> dict[str, bytes]:
     """A tool that cannot run here, for want of ptrace say, gives no seed."""
-    fixture = Path(__file__).parent.parent / "tests/fixtures/timeline-1.pb.gz"
-    found = {"timeline": gzip.decompress(fixture.read_bytes())}
+    fixtures = Path(__file__).parent.parent / "tests/fixtures"
+    found = {name: gzip.decompress((fixtures / f"{name}-1.pb.gz").read_bytes())
+             for name in ("timeline", "heap")}
     for name, words in TOOLS.items():
         saved = scratch / f"{name}.pb.gz"
         subprocess.run([str(profkit), *words, "--save", str(saved), "--", "sleep", "0.01"],

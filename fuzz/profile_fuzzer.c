@@ -1,5 +1,7 @@
 /* A saved profile: whatever is accepted can be reported, merged, saved and read again. */
 #include "fuzz.h"
+#include "profile/heap/heap_profile.h"
+#include "profile/heap/reshape.h"
 #include "profile/latency/reshape.h"
 #include "profile/merge.h"
 #include "profile/pprof/drop_frames.h"
@@ -7,6 +9,7 @@
 #include "profile/sample_filter.h"
 #include "profile/timeline/reshape.h"
 #include "profile/units.h"
+#include "report/heap/heap.h"
 #include "report/report.h"
 #include "report/tables.h"
 
@@ -41,6 +44,29 @@ static void check_round_trip(const struct profile *profile)
         REQUIRE(profile_total(again, column) == profile_total(profile, column));
 }
 
+static void report_heap_views(const struct profile *profile)
+{
+    static FILE *nowhere;
+    nowhere = nowhere ?: fopen("/dev/null", "w");
+    report_heap(profile, nowhere);
+    report_heap_processes(profile, nowhere);
+    if (profile->heap.steps.count)
+        report_heap_trace(profile, nowhere);
+    report_html(profile, false, nowhere);
+    check_round_trip(profile);
+}
+
+static void reshape_heap(struct profile **profile)
+{
+    report_heap_views(*profile);
+    fuzz_succeeded(profile_filter_apply(&(struct profile_filter){.ignore = "^[a-d]"}, profile));
+    if ((*profile)->heap.steps.count)
+        heap_cut(profile, (uint64_t)(*profile)->duration_ns / 3,
+                 (uint64_t)(*profile)->duration_ns / 2);
+    report_heap_views(*profile);
+    heap_trim_wrappers(profile);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_PROFILE struct profile *profile = NULL;
@@ -63,6 +89,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fuzz_succeeded(profile_filter_apply(&(struct profile_filter){.ignore = "^[a-m]"}, &sum));
         check_round_trip(sum);
     }
+    if (heap_profile_is(profile))
+        reshape_heap(&profile);
     if (!profile->timeline.resolution_ns)
         return 0;
     timeline_line_up(sum, profile);

@@ -9,6 +9,8 @@
 #include "profile/diff/latency_changes.h"
 #include "profile/ending.h"
 #include "profile/epoch_keys.h"
+#include "profile/heap/heap_profile.h"
+#include "profile/heap/reshape.h"
 #include "profile/units.h"
 
 #include <fcntl.h>
@@ -185,6 +187,8 @@ static struct error *add_input(struct job *job, struct settings *settings, struc
         TRY(check_latency(settings, *profile));
         filter = (struct profile_filter){0};
     }
+    if (heap_profile_is(*profile))
+        heap_profile_add_mapped_columns(*profile);
     TRY(inputs_choose_metric(*profile, job->is_of_latency ? VALUE_ELAPSED : settings->metric,
                              &filter, &input.column));
     note_caveats(job, *profile, path);
@@ -192,6 +196,8 @@ static struct error *add_input(struct job *job, struct settings *settings, struc
     if (!filter.holders)
         timeline_deinit(&(*profile)->timeline);
     TRY(profile_filter_apply(&filter, profile));
+    if (heap_profile_is(*profile))
+        heap_trim_wrappers(profile);
     input.profile = *profile;
     if (!settings->metric)
         settings->metric = input.profile->value_types.items[input.column].name;

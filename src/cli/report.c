@@ -7,6 +7,8 @@
 #include "cli/table_settings.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
+#include "profile/heap/heap_profile.h"
+#include "profile/heap/reshape.h"
 #include "profile/latency/estimates.h"
 #include "profile/latency/reshape.h"
 #include "profile/memory_keys.h"
@@ -15,6 +17,7 @@
 #include "profile/timeline/reshape.h"
 #include "profile/units.h"
 #include "report/format.h"
+#include "report/heap/heap.h"
 #include "report/tables.h"
 
 #include <errno.h>
@@ -78,7 +81,7 @@ static const struct option options[] = {
     {"metric", 0, OPTION_TEXT, FIELD(metric), "NAME",
      "the value that top, tree, folded and html show"},
     {"limit", 'n', OPTION_TEXT, FIELD(limit), "N",
-     "rows of top, waits and --callers (default 30; 0 for all)"},
+     "rows of top, waits, --callers or a heap (default 30; 0 for all)"},
     SELECTION_OPTIONS(FIELD(within)),
     {"merge-threads", 0, OPTION_FLAG, FIELD(merge_threads), NULL, "one tree for all threads"},
     {"full-names", 0, OPTION_FLAG, FIELD(full_names), NULL, "do not shorten long names"},
@@ -143,7 +146,7 @@ static bool has_same_columns(const struct profile *a, const struct profile *b)
 }
 
 /* dcpid's profiles may differ: each event has its own columns, and the periods are in the values.
- */
+ * So may heaps, whose labels hold the periods. */
 static struct error *check_alike(const struct profile *sum, const struct profile *next)
 {
     const char *const tool = profile_tool(sum), *const next_tool = profile_tool(next);
@@ -151,7 +154,7 @@ static struct error *check_alike(const struct profile *sum, const struct profile
         return error_new("it is from %s, and those before it are from %s",
                          *next_tool ? next_tool : "another profiler",
                          *tool ? tool : "another profiler");
-    if (text_equal(tool, TOOL_DCPID))
+    if (text_equal(tool, TOOL_DCPID) || (heap_profile_is(sum) && heap_profile_is(next)))
         return NULL;
     if (!has_same_columns(sum, next))
         return error_new("it has other metrics than those before it");
@@ -176,8 +179,9 @@ static struct error *read_one(const struct settings *settings, enum format forma
             error_remedy(error_new("the profile has no single calls, which --format trace needs"),
                          "--slowest keeps the longest, and 'dapptrace' all.");
     const bool has_slices = format == FORMAT_TRACE && (*out)->latency.slowest_count;
-    if (!error &&
-        (settings->filter.holders || (formats[format].timeline == TIMELINE_NEEDED && !has_slices)))
+    const bool is_heap = heap_profile_is(*out);
+    if (!error && (settings->filter.holders ||
+                   (formats[format].timeline == TIMELINE_NEEDED && !has_slices && !is_heap)))
         error = (format == FORMAT_TRACE ? timeline_require : timeline_require_samples)(
             *out, settings->filter.holders ? "--holders" : wish);
     if (formats[format].timeline == TIMELINE_UNUSED && !settings->filter.holders && !settings->html)
@@ -213,6 +217,8 @@ static struct error *add_profile(struct profile *sum, struct profile_merger **me
     TRY(profile_merger_add(*merger, next,
                            &(struct merge_options){.with_timeline = true, .with_latency = true}));
     profile_merge_header(sum, next);
+    if (heap_profile_is(sum))
+        sum->period = MAX(sum->period, next->period);
     return NULL;
 }
 
@@ -296,6 +302,25 @@ static void write_report(const struct settings *settings, enum format format,
     }
 }
 
+static struct error *write_heap_report(const struct settings *settings, enum format format,
+                                       const struct table_options *table,
+                                       const struct profile *profile, FILE *stream)
+{
+    const struct heap_layout layout = {settings->limit != NULL, table->most_rows,
+                                       settings->full_names};
+    if (format == FORMAT_TEXT) {
+        report_heap_sites(profile, &layout, stream);
+    } else if (format == FORMAT_PROCESSES) {
+        report_heap_processes(profile, stream);
+    } else if (format == FORMAT_TRACE) {
+        TRY(heap_require_steps(profile, "--format trace"));
+        report_heap_trace(profile, stream);
+    } else {
+        write_report(settings, format, table, profile, stream);
+    }
+    return NULL;
+}
+
 static struct error *prepare(struct settings *settings, struct profile **profile)
 {
     size_t column = 0;
@@ -326,6 +351,8 @@ static struct error *write_output(const struct settings *settings, enum format f
     table.name_width = choose_name_width(settings, format, out->stream);
     if (settings->callers && format != FORMAT_HTML)
         TRY(report_callers(profile, settings->callers, &table, out->stream));
+    else if (heap_profile_is(profile))
+        TRY(write_heap_report(settings, format, &table, profile, out->stream));
     else
         write_report(settings, format, &table, profile, out->stream);
     return output_file_commit(out);

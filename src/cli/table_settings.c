@@ -2,8 +2,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
-
-#include <sys/ioctl.h>
+#include "report/format.h"
 
 struct error *table_parse_sort(const char *text, bool *by_total)
 {
@@ -27,8 +26,6 @@ struct error *table_parse_percent(const char *option, const char *text, double *
 size_t table_name_width(FILE *stream, size_t otherwise)
 {
     enum { NUMBERS_AND_IMAGE = 64, NARROWEST = 48 };
-    struct winsize terminal = {0};
-    if (ioctl(fileno(stream), TIOCGWINSZ, &terminal) != 0 || !terminal.ws_col)
-        return otherwise;
-    return (size_t)MAX(terminal.ws_col - NUMBERS_AND_IMAGE, NARROWEST);
+    const size_t width = format_terminal_width(stream);
+    return width ? MAX(width, NUMBERS_AND_IMAGE + NARROWEST) - NUMBERS_AND_IMAGE : otherwise;
 }

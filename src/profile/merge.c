@@ -259,6 +259,46 @@ static void copy_latency(struct addition *addition)
     }
 }
 
+static void copy_heap_steps(struct addition *addition)
+{
+    struct heap_history *const into = &addition->merger->into->heap;
+    const struct profile *const from = addition->from;
+    const struct merge_options *const options = addition->options;
+    CLEANUP(map_deinit) struct map left_out = {0};
+    for (size_t i = 0; options->keep && i < from->samples.count; i++)
+        if (!options->keep(from, i, options->context))
+            map_insert(&left_out,
+                       map_pair(from->samples.items[i].stack, from->samples.items[i].labels));
+    bool is_whole = true;
+    vector_for_each (change, &from->heap.changes) {
+        if (map_find(&left_out, map_pair(change->stack, change->labels)))
+            is_whole = false;
+        else
+            vector_push(&into->changes, {change->step, copy_stack(addition, change->stack),
+                                         copy_labels(addition, change->labels), change->amounts});
+    }
+    vector_for_each (step, &from->heap.steps)
+        vector_push(&into->steps,
+                    {step->end_ns, is_whole ? step->highest_bytes : 0, step->resident});
+}
+
+static void copy_heap(struct addition *addition, bool is_sum)
+{
+    struct profile *const into = addition->merger->into;
+    if (is_sum)
+        heap_history_forget_steps(&into->heap);
+    else if (addition->from->heap.steps.count)
+        copy_heap_steps(addition);
+    vector_for_each (process, &addition->from->heap.processes) {
+        struct heap_process copy = *process;
+        copy.name = profile_string(into, process->name);
+        copy.command = profile_string(into, process->command);
+        copy.allocator = profile_string(into, process->allocator);
+        copy.ending = profile_string(into, process->ending);
+        vector_push(&into->heap.processes, copy);
+    }
+}
+
 struct error *profile_merger_add(struct profile_merger *merger, const struct profile *from,
                                  const struct merge_options *options)
 {
@@ -273,6 +313,7 @@ struct error *profile_merger_add(struct profile_merger *merger, const struct pro
     options = options ?: &none;
     struct addition addition = {merger,    from,      options, mappings,
                                 functions, locations, stacks,  label_sets};
+    const bool is_sum = merger->into->samples.count || merger->into->heap.steps.count;
     for (size_t i = 0; i < from->samples.count; i++) {
         if (options->keep && !options->keep(from, i, options->context))
             continue;
@@ -286,6 +327,7 @@ struct error *profile_merger_add(struct profile_merger *merger, const struct pro
         copy_timeline(&addition);
     if (options->with_latency)
         copy_latency(&addition);
+    copy_heap(&addition, is_sum);
     vector_deinit(&addition.pending);
     vector_deinit(&addition.lines);
     return NULL;

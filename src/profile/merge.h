@@ -1,7 +1,8 @@
 /* Adds profiles up. Value types are matched by name, and new ones appended. Images are matched by
  * build id (or content hash, or path and time), and addresses are moved to where the image was
  * first seen. Only what the chosen samples use is copied, so merging into an empty profile also
- * serves to filter, split or compact one. */
+ * serves to filter, split or compact one. The heap over time follows the samples, but a sum of
+ * profiles has none. */
 #pragma once
 
 #include "profile/profile.h"

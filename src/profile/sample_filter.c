@@ -4,6 +4,8 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "profile/columns_and_labels.h"
+#include "profile/heap/heap_profile.h"
+#include "profile/heap/reshape.h"
 #include "profile/keys.h"
 #include "profile/latency/reshape.h"
 #include "profile/merge.h"
@@ -187,19 +189,35 @@ static char *remark_on_precision(const struct profile *profile)
                          (double)tracks_precision_ns(&tracks) / NS_PER_MS);
 }
 
+static void cut_heap(uint64_t from_ns, uint64_t to_ns, struct profile **profile)
+{
+    heap_cut(profile, from_ns, to_ns);
+    const double begun =
+        (double)profile_property_number(*profile, PROPERTY_FROM_NS) / NS_PER_SECOND;
+    profile_add_property(*profile, PROPERTY_FILTER,
+                         "from %.3f to %.3f s; what is held includes older blocks", begun,
+                         begun + (double)(*profile)->duration_ns / NS_PER_SECOND);
+}
+
 struct error *profile_filter_cut(const struct profile_filter *filter, struct profile **profile)
 {
     if (!filter->from && !filter->to)
         return NULL;
     uint64_t from_ns = 0, to_ns = 0;
     TRY(parse_range(filter, &from_ns, &to_ns));
-    TRY(timeline_require_samples(*profile, filter->from ? "--from" : "--to"));
+    const bool is_heap = heap_profile_is(*profile);
+    TRY((is_heap ? heap_require_steps : timeline_require_samples)(*profile, filter->from ? "--from"
+                                                                                         : "--to"));
     const double begun_ns = (double)profile_property_number(*profile, PROPERTY_FROM_NS);
     const double ended_ns = begun_ns + (double)(*profile)->duration_ns;
     if ((double)from_ns >= ended_ns || (double)to_ns <= begun_ns)
         return error_remedy(error_new("the range lies outside the profile"),
                             "That goes from %.3f to %.3f s. A bare number is in seconds.",
                             begun_ns / NS_PER_SECOND, ended_ns / NS_PER_SECOND);
+    if (is_heap) {
+        cut_heap(from_ns, to_ns, profile);
+        return NULL;
+    }
     const double total = record_whole(*profile);
     AUTO_FREE char *remark = remark_on_precision(*profile);
     timeline_cut(profile, from_ns, to_ns);
@@ -240,6 +258,8 @@ static struct error *choose(const struct profile_filter *filter, struct profile 
 
 struct error *profile_filter_apply(const struct profile_filter *filter, struct profile **profile)
 {
+    if (filter->state && heap_profile_is(*profile))
+        return error_new("a heap profile has no states of threads, so --state cannot choose");
     if (filter->holders && profile_property(*profile, PROPERTY_HOLDERS))
         return error_new("the profile is already one of holders");
     if (filter->holders)

@@ -22,6 +22,9 @@ static const char *describe_noise(const struct comparison *comparison)
         comparison->sides[SIDE_OLD].runs > 1 && comparison->sides[SIDE_NEW].runs > 1;
     if (comparison->is_exact)
         return "none: the counts are exact";
+    if (comparison->is_of_own_heap && !comparison->is_sampled && !has_runs)
+        return "none from sampling; how runs vary shows only with several a side (OLD... --vs "
+               "NEW...)";
     if (comparison->is_of_latency && !has_runs)
         return "from the calls; how runs vary shows only with several a side (OLD... --vs NEW...)";
     if (comparison->is_of_latency)
@@ -210,9 +213,10 @@ static char *describe_doubt(const struct diff_report *report)
     if (is_of_latency && !change->function)
         return describe_lack_of_calls(comparison);
     AUTO_FREE char *words = describe_change(report, change);
-    return string_format("%s: %s, with noise of %s. Profile for longer, or more runs.",
+    return string_format("%s: %s, with noise of %s. Profile %s, or more runs.",
                          is_of_latency ? "Too noisy to tell" : "Too few samples to tell", words,
-                         format_value(change->noise, comparison->metric.unit).text);
+                         format_value(change->noise, comparison->metric.unit).text,
+                         comparison->is_of_own_heap ? "with a smaller --every" : "for longer");
 }
 
 static char *describe_pass(const struct diff_report *report)

@@ -8,6 +8,7 @@
 #include "profile/sample_filter.h"
 #include "report/books.h"
 #include "report/format.h"
+#include "report/heap/limits.h"
 
 #include <inttypes.h>
 
@@ -135,6 +136,7 @@ void facts_collect(struct facts *facts, const struct profile *profile)
     for (size_t i = 0; profile->samples.count && i < COUNT_OF(markers); i++)
         add_marker_share(facts, profile, total, markers[i]);
     add_signs(facts, profile);
+    heap_add_caveats(facts, profile);
     facts_add_warnings(facts, profile);
 }
 

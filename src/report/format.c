@@ -5,6 +5,7 @@
 #include "report/short_name.h"
 
 #include <math.h>
+#include <sys/ioctl.h>
 
 static struct formatted scaled(double value, double step, const char *const units[4])
 {
@@ -58,6 +59,12 @@ char *format_metric(const struct profile_value_type *type)
         if (text_equal(type->unit, plain[i]))
             return string_copy(type->name);
     return string_format("%s (%s)", type->name, type->unit);
+}
+
+size_t format_terminal_width(FILE *stream)
+{
+    struct winsize terminal = {0};
+    return ioctl(fileno(stream), TIOCGWINSZ, &terminal) == 0 ? terminal.ws_col : 0;
 }
 
 void format_field(FILE *stream, const char *label, const char *format, ...)

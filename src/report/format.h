@@ -26,5 +26,7 @@ void format_short_name(const char *name, size_t width, FILE *stream);
 void format_image(const struct named_function *function, FILE *stream);
 /* Its name, and its unit unless `format_value` shows that. The caller frees it. */
 NEVER_NULL char *format_metric(const struct profile_value_type *type);
+/* 0 unless the stream is a terminal. */
+size_t format_terminal_width(FILE *stream);
 /* "Label:           text", escaped, as a line. */
 void format_field(FILE *stream, const char *label, const char *format, ...) PRINTF_LIKE(3);

@@ -1,9 +1,11 @@
 #include "base/text.h"
 #include "profile/columns_and_labels.h"
 #include "profile/function_tree.h"
+#include "profile/heap/heap_profile.h"
 #include "profile/latency/estimates.h"
 #include "report/calls/latency_json.h"
 #include "report/facts.h"
+#include "report/heap/heap.h"
 #include "report/profile_json.h"
 #include "report/report.h"
 #include "report/timeline/timeline_json.h"
@@ -162,6 +164,8 @@ void report_json(const struct profile *profile, FILE *stream)
     write_samples(&json, profile, &tree, stack_positions);
     if (text_equal(profile_tool(profile), "sample"))
         json_timeline(&json, profile, &tree);
+    if (heap_profile_is(profile))
+        json_heap(&json, profile);
     json_close(&json, '}');
     fputc('\n', stream);
 }

@@ -8,6 +8,8 @@ sources += files(
   'dcpi/dcpicat.c', 'dcpi/dcpilist.c', 'dcpi/dcpiprof.c', 'dcpi/dcpistats.c', 'dcpi/tally.c',
   'dcpi/block_graph.c', 'dcpi/block_marks.c', 'dcpi/instruction_text.c', 'dcpi/loops.c',
   'dcpi/time_taken.c',
+  'heap/callers.c', 'heap/counters.c', 'heap/heap_json.c', 'heap/layout.c', 'heap/limits.c',
+  'heap/processes.c', 'heap/summary.c', 'heap/wording.c', 'html/heap.c',
   'html/diff.c', 'html/frames.c', 'html/html.c', 'html/latency.c', 'html/memory.c', 'html/page.c',
   'html/source_file.c', 'html/source_text.c', 'html/timeline.c',
   'timeline/findings.c', 'timeline/process_list.c', 'timeline/processes.c', 'timeline/timeline_json.c',
@@ -31,6 +33,7 @@ assets = {
     'html/page/time_window.js', 'html/page/timeline_paint.js', 'html/page/timeline.js',
     'html/page/lengths.js', 'html/page/histogram.js', 'html/page/latency.js',
     'html/page/slow_timeline.js',
+    'html/page/heap_model.js', 'html/page/heap_chart.js', 'html/page/heap.js',
     'html/page/answer.js', 'html/page/toolbar.js', 'html/page/main.js'),
 }
 foreach name, inputs : assets

@@ -15,6 +15,7 @@ void report_dapptrace(const struct profile *profile, FILE *stream);
 void report_perfcnt(const struct profile *profile, FILE *stream);
 void report_dprof(const struct profile *profile, FILE *stream);
 void report_dcpid(const struct profile *profile, FILE *stream);
+void report_heap(const struct profile *profile, FILE *stream);
 
 /* What stands out in a `sample` profile, and its ten heaviest functions, running and waiting apart.
  */

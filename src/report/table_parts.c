@@ -4,6 +4,7 @@
 #include "profile/latency/estimates.h"
 #include "report/facts.h"
 #include "report/format.h"
+#include "report/heap/limits.h"
 
 #include <math.h>
 
@@ -14,6 +15,9 @@ struct table_scale table_write_heading(const struct profile *profile, size_t col
     format_field(stream, "Profile", "%s", facts_subject(profile));
     format_field(stream, "Total", "%s %s",
                  format_value((double)profile_total(profile, column), type->unit).text, metric);
+    AUTO_FREE char *error = heap_describe_error(profile, column);
+    if (error)
+        format_field(stream, "Error", "%s", error);
     facts_write_caveats(profile, stream);
     return (struct table_scale){type->unit, (double)profile_magnitude(profile, column),
                                 text_equal(type->unit, UNIT_NANOSECONDS) &&

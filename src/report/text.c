@@ -8,6 +8,7 @@ static const struct {
 } layouts[] = {
     {"sample", report_sample}, {"dappprof", report_dappprof}, {"perfcnt", report_perfcnt},
     {"dprof", report_dprof},   {"dcpid", report_dcpid},       {"dapptrace", report_dapptrace},
+    {"heap", report_heap},
 };
 
 void report_text(const struct profile *profile, FILE *stream)

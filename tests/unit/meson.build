@@ -5,7 +5,7 @@ foreach name : [
   'placement', 'pprof', 'probe_code', 'probe_times', 'proc_text', 'range_index', 'single_step',
   'push', 'short_name', 'store', 'symbol_lists', 'timeline', 'unsampled', 'unwind',
   'folded', 'latency_profile', 'perf_data',
-  'probe_lengths',
+  'probe_lengths', 'heap_history',
   'ring',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core, cmocka]),

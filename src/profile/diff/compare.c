@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "profile/call_keys.h"
 #include "profile/columns_and_labels.h"
-#include "profile/diff/heap_sampling.h"
 #include "profile/diff/stable_names.h"
 #include "profile/diff/t_distribution.h"
+#include "profile/heap/sampling.h"
 #include "profile/latency/estimates.h"
 
 #include <math.h>
@@ -31,6 +31,7 @@ struct builder {
     /* For each function, and at 0 for the total. */
     VECTOR(struct function_moments) moments[SIDE_COUNT];
     bool is_heap;
+    double intervals[SIDE_COUNT];  /* of profkit's own heaps, in bytes; 0 if exact */
     double magnitudes[SIDE_COUNT]; /* sums without signs, which together must fit 63 bits */
     struct t_table t;              /* for the chance of a false alarm that one test may have */
 };
@@ -130,6 +131,11 @@ static void count_samples(struct builder *builder, const struct compare_input *i
     size_t counts = 0;
     if (heap_sampling_init(&heap, input->profile, input->column)) {
         builder->is_heap = true;
+        builder->comparison->is_of_own_heap |= heap.is_own;
+        builder->comparison->sides[input->side].has_blocks |= input->profile->samples.count > 0;
+        if (!heap_sampling_is_exact(&heap))
+            builder->intervals[input->side] =
+                fmax(builder->intervals[input->side], (double)input->profile->period);
         add_heap_noise(builder, input->side, &heap);
     } else if (profile_count_column(input->profile, input->column, &counts)) {
         builder->comparison->sides[input->side].sample_count +=
@@ -243,7 +249,8 @@ static const struct moments *moments_of(const struct builder *builder, const str
     return change->with_callees ? &moments->total : &moments->self;
 }
 
-/* In a heap it depends on the function's blocks, and a side without any goes by the other's. */
+/* In a heap it depends on the function's blocks, and a side without any goes by the other's, if
+ * that was sampled alike. */
 static double sample_size(const struct builder *builder, const struct change *change,
                           enum side which)
 {
@@ -251,8 +258,12 @@ static double sample_size(const struct builder *builder, const struct change *ch
     if (!builder->is_heap)
         return sides[which].sample_size > 0 ? sides[which].sample_size : sides[!which].sample_size;
     const struct moments *moments = moments_of(builder, change, which);
+    const struct moments *const other = moments_of(builder, change, !which);
+    if (moments->sum == 0 && builder->comparison->is_of_own_heap &&
+        (other->sum == 0 || builder->intervals[which] != builder->intervals[!which]))
+        return builder->intervals[which];
     if (moments->sum == 0)
-        moments = moments_of(builder, change, !which);
+        moments = other;
     return moments->sum != 0 ? moments->variance / fabs(moments->sum) : 0;
 }
 
@@ -336,6 +347,8 @@ static double list_changes(struct builder *builder, bool with_callees, struct ch
 static void finish(struct builder *builder)
 {
     struct comparison *const comparison = builder->comparison;
+    if (comparison->is_of_own_heap)
+        comparison->is_sampled = builder->intervals[SIDE_OLD] + builder->intervals[SIDE_NEW] > 0;
     finish_side(builder, SIDE_OLD);
     finish_side(builder, SIDE_NEW);
     comparison->total.is_large = is_large(comparison, &comparison->total);
@@ -437,9 +450,26 @@ static bool is_latency_unsure(const struct compared_latency *latency, double per
            (!change_is_real(heaviest) && latency->counting_noise > tolerated);
 }
 
+/* To hold nothing is a result and no lack of samples, if any allocation was seen. */
+static bool ends_with_nothing(const struct comparison *comparison)
+{
+    return comparison->is_of_own_heap && comparison->total.self[SIDE_NEW] == 0 &&
+           (comparison->sides[SIDE_NEW].has_blocks || !comparison->is_sampled);
+}
+
+/* Whether the total is within the limit, however far off its estimate is. */
+static bool is_heap_clear(const struct comparison *comparison, double percent)
+{
+    const struct change *const total = &comparison->total;
+    return ends_with_nothing(comparison) ||
+           (comparison->is_of_own_heap && total->self[SIDE_NEW] > 0 &&
+            100 * (change_difference(total) + total->noise) <= percent * total->self[SIDE_OLD]);
+}
+
 enum verdict comparison_judge(const struct comparison *comparison, double percent)
 {
-    if (comparison->is_sampled && comparison->sides[SIDE_OLD].sample_count <= 0)
+    if (comparison->is_sampled && comparison->sides[SIDE_OLD].sample_count <= 0 &&
+        !comparison->is_of_own_heap)
         return VERDICT_UNSURE;
     if (change_fails(comparison, &comparison->total, percent))
         return VERDICT_GROWN;
@@ -450,7 +480,7 @@ enum verdict comparison_judge(const struct comparison *comparison, double percen
         return VERDICT_UNSURE;
     if (comparison->is_of_latency)
         return is_latency_unsure(&comparison->latency, percent) ? VERDICT_UNSURE : VERDICT_PASS;
-    if (comparison->is_exact)
+    if (comparison->is_exact || is_heap_clear(comparison, percent))
         return VERDICT_PASS;
     /* A total that seems to have grown, but within the noise, is no pass either. */
     return has_too_few_samples(comparison, percent) || has_grown(&comparison->total, percent)

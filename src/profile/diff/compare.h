@@ -60,6 +60,7 @@ struct compared_side {
     double weight;       /* launches or seconds: divides sums into means */
     double sample_count; /* 0 if the values were not sampled */
     double sample_size;  /* the variance that counting adds for each unit of value */
+    bool has_blocks;     /* of a heap: any were seen, in whichever metric */
     VECTOR(int64_t) node_sums;
     VECTOR(struct histogram) histograms; /* for each function, of all runs; only for latency */
 };
@@ -78,6 +79,7 @@ struct comparison {
     bool is_per_second;
     bool is_exact; /* counts of calls: no noise */
     bool is_sampled;
+    bool is_of_own_heap; /* from `profkit heap` */
     bool judges_callees; /* the gate judges `changes_with_callees` */
     struct function_tree tree;
     struct compared_side sides[SIDE_COUNT];

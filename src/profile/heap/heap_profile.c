@@ -16,15 +16,22 @@ static const struct profile_value_type METRICS[HEAP_METRIC_COUNT] = {
     [HEAP_MMAP_INUSE_SPACE] = {VALUE_MMAP_INUSE_SPACE, "bytes"},
 };
 
-static void add_columns(struct profile *profile, enum heap_metric last)
+static void add_columns(struct profile *profile, enum heap_metric first, enum heap_metric last)
 {
-    for (size_t metric = profile->value_types.count; metric <= last; metric++)
-        profile_add_value_type(profile, METRICS[metric].name, METRICS[metric].unit);
+    size_t column = 0;
+    for (enum heap_metric metric = first; metric <= last; metric++)
+        if (!heap_profile_column(profile, metric, &column))
+            profile_add_value_type(profile, METRICS[metric].name, METRICS[metric].unit);
+}
+
+void heap_profile_add_mapped_columns(struct profile *profile)
+{
+    add_columns(profile, HEAP_MMAP_ALLOC_SPACE, HEAP_MMAP_INUSE_SPACE);
 }
 
 void heap_profile_begin(struct profile *profile, uint64_t every)
 {
-    add_columns(profile, HEAP_PEAK_SPACE);
+    add_columns(profile, HEAP_ALLOC_OBJECTS, HEAP_PEAK_SPACE);
     profile->default_value = HEAP_INUSE_SPACE;
     profile->period = (int64_t)every;
     profile->period_type = (struct profile_value_type){profile_string(profile, "space"),
@@ -69,7 +76,7 @@ void heap_profile_add(struct profile *profile, uint32_t stack, uint32_t labels,
 void heap_profile_add_mapped(struct profile *profile, uint32_t stack,
                              const struct heap_owner *owner, uint64_t mapped, uint64_t held)
 {
-    add_columns(profile, HEAP_MMAP_INUSE_SPACE);
+    heap_profile_add_mapped_columns(profile);
     struct profile_label labels[MOST_LABELS];
     const uint32_t set = profile_intern_labels(profile, labels, list_owner(owner, labels));
     int64_t *const values = profile_intern_sample(profile, stack, set);
@@ -96,4 +103,20 @@ bool heap_profile_is(const struct profile *profile)
         if (!heap_profile_column(profile, metric, &column))
             return false;
     return true;
+}
+
+struct map heap_profile_index_samples(const struct profile *profile)
+{
+    struct map index = {0};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample sample = profile->samples.items[i];
+        map_insert(&index, map_pair(sample.stack, sample.labels))->value = i + 1;
+    }
+    return index;
+}
+
+size_t heap_profile_find_sample(const struct map *index, const struct heap_change *change)
+{
+    const struct map_entry *const entry = map_find(index, map_pair(change->stack, change->labels));
+    return entry ? entry->value : 0;
 }

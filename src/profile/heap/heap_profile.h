@@ -28,6 +28,8 @@ void heap_profile_add(struct profile *profile, uint32_t stack, uint32_t labels,
 /* The program's own anonymous mappings: the bytes mapped in all, and those still mapped. */
 void heap_profile_add_mapped(struct profile *profile, uint32_t stack,
                              const struct heap_owner *owner, uint64_t mapped, uint64_t held);
+/* Gives it the columns of mappings, if it has had none. */
+void heap_profile_add_mapped_columns(struct profile *profile);
 
 enum heap_metric {
     HEAP_ALLOC_OBJECTS,
@@ -45,3 +47,8 @@ const char *heap_metric_name(enum heap_metric metric);
 bool heap_profile_column(const struct profile *profile, enum heap_metric metric, size_t *out);
 /* Whether `profkit heap` wrote it, and it still has the first five columns. */
 bool heap_profile_is(const struct profile *profile);
+
+/* An index for the call below. The caller calls `map_deinit` on it. */
+struct map heap_profile_index_samples(const struct profile *profile);
+/* 1 + the index of the change's sample, or 0 if there is none. */
+size_t heap_profile_find_sample(const struct map *index, const struct heap_change *change);

@@ -42,7 +42,8 @@ static void close_step(struct heap_history *history, struct heap_step step)
 /* Steps that end within the same interval of twice the length become one. */
 static void double_steps(struct heap_history *history)
 {
-    struct heap_history joined = {.doublings = history->doublings + 1};
+    struct heap_history joined = {.processes = history->processes,
+                                  .doublings = history->doublings + 1};
     const uint64_t length_ns = step_ns(&joined);
     const struct heap_step *const steps = history->steps.items;
     uint64_t highest_bytes = 0;
@@ -59,9 +60,7 @@ static void double_steps(struct heap_history *history)
         close_step(&joined, (struct heap_step){steps[i].end_ns, highest_bytes, steps[i].resident});
         highest_bytes = 0;
     }
-    joined.processes = history->processes;
-    memset(&history->processes, 0, sizeof history->processes);
-    heap_history_deinit(history);
+    heap_history_forget_steps(history);
     *history = joined;
 }
 
@@ -81,11 +80,16 @@ void heap_history_end_step(struct heap_history *history, struct heap_step step)
     heap_history_thin(history);
 }
 
-void heap_history_deinit(struct heap_history *history)
+void heap_history_forget_steps(struct heap_history *history)
 {
     vector_deinit(&history->steps);
     vector_deinit(&history->changes);
-    vector_deinit(&history->processes);
     map_deinit(&history->open_changes);
-    *history = (struct heap_history){0};
+    *history = (struct heap_history){.processes = history->processes};
+}
+
+void heap_history_deinit(struct heap_history *history)
+{
+    heap_history_forget_steps(history);
+    vector_deinit(&history->processes);
 }

@@ -70,6 +70,8 @@ uint64_t heap_history_due_ns(const struct heap_history *history);
 void heap_history_end_step(struct heap_history *history, struct heap_step step);
 /* Joins steps until the history is within its limits. No step may be open. */
 void heap_history_thin(struct heap_history *history);
+/* Leaves only the processes. */
+void heap_history_forget_steps(struct heap_history *history);
 void heap_history_deinit(struct heap_history *history);
 
 static inline void heap_amounts_add(struct heap_amounts *sum, struct heap_amounts more)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/pprof/comments.h"
 #include "profile/pprof/drop_frames.h"
+#include "profile/pprof/heap_records.h"
 #include "profile/pprof/latency_records.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
@@ -418,6 +419,7 @@ static struct error *read_profile(struct decoder *decoder)
         const struct own_field_reader reader = {decoder, read_row, own_string};
         TRY(timeline_records_read(profile, decoder->file, &reader));
         TRY(latency_records_read(profile, decoder->file, &reader));
+        TRY(heap_records_read(profile, decoder->file, &reader));
     }
     return check_strings(decoder);
 }

@@ -2,6 +2,7 @@
 #include "base/notice.h"
 #include "base/text.h"
 #include "profile/keys.h"
+#include "profile/pprof/heap_records.h"
 #include "profile/pprof/latency_records.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
@@ -249,6 +250,7 @@ void pprof_encode(const struct profile *profile, uint8_t **bytes, size_t *size)
     const struct own_field_writer writer = {&encoder.out, &encoder, put_own_row, put_own_string};
     timeline_records_write(profile, &writer);
     latency_records_write(profile, &writer);
+    heap_records_write(profile, &writer);
     for (size_t id = 1; id < profile->mappings.count; id++)
         put_mapping(&encoder, id);
     for (size_t id = 1; id < profile->locations.count; id++)

@@ -1,4 +1,4 @@
-/* What profkit's own fields of a saved profile, the timeline and the latency, have in common. */
+/* What profkit's own fields of a saved profile, such as the timeline, have in common. */
 #pragma once
 
 #include "profile/pprof/protobuf.h"

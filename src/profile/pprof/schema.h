@@ -22,6 +22,7 @@ enum {
     PROFILE_TIMELINE = 20587,      /* profkit's own; see timeline_records.h */
     PROFILE_LATENCY,               /* likewise; see latency_records.h */
     PROFILE_CALL_TIMELINE = 20590, /* likewise; see timeline_records.h */
+    PROFILE_HEAP = 20591,          /* likewise; see heap_records.h */
 };
 enum { VALUE_TYPE_NAME = 1, VALUE_TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };

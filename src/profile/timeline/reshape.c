@@ -241,4 +241,6 @@ void timeline_forget_arguments(struct profile *profile)
 {
     vector_for_each (process, &profile->timeline.processes)
         process->command = process->title = profile_string(profile, "");
+    vector_for_each (process, &profile->heap.processes)
+        process->command = profile_string(profile, "");
 }

@@ -2,9 +2,11 @@
 #include "profile/call_keys.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
+#include "profile/heap/heap_profile.h"
 #include "profile/latency/estimates.h"
 #include "profile/memory_keys.h"
 #include "profile/timeline/flatten.h"
+#include "report/heap/limits.h"
 #include "report/html/page.h"
 #include "report/report.h"
 #include "report/sample/idle_threads.h"
@@ -24,6 +26,8 @@ static void collect_facts(struct facts *facts, const struct profile *profile)
             vector_push(facts, {shown[i][0], string_copy(value)});
     }
     facts_collect(facts, profile);
+    if (heap_profile_is(profile))
+        heap_add_limits(facts, profile);
     if (text_equal(profile_tool(profile), "sample") && !profile->timeline.resolution_ns)
         vector_push(facts, {"Timeline", string_copy("This profile has none.")});
 }
@@ -145,6 +149,8 @@ static void write_samples(struct json *json, const struct profile *profile,
     const char *const keys[] = {LABEL_STATE, LABEL_FROM, LABEL_TO, LABEL_RUN};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         write_label_facet(json, profile, keys[i]);
+    if (heap_profile_is(profile))
+        write_label_facet(json, profile, LABEL_PROCESS);
     json_close(json, '}');
 }
 
@@ -195,6 +201,8 @@ static void write_page(const struct profile *profile, bool with_source, FILE *st
         html_write_timeline(&json, profile, &rows, &frames.names);
     if (text_equal(profile_tool(profile), TOOL_DPROF))
         html_write_memory(&json, profile, &frames);
+    if (heap_profile_is(profile) && !profile->timeline.resolution_ns)
+        html_write_heap(&json, profile, &frames);
     if (estimates_exist(profile))
         write_estimates(&json, profile, &frames.names);
     if (profile->latency.is_measured && !profile->timeline.resolution_ns)

@@ -55,6 +55,8 @@ char *html_read_source(const struct html_source *source, bool *is_newer);
 void html_write_files(struct json *json, const struct html_frames *frames, bool with_source);
 void html_write_memory(struct json *json, const struct profile *profile,
                        const struct html_frames *frames);
+void html_write_heap(struct json *json, const struct profile *profile,
+                     const struct html_frames *frames);
 /* The page's samples are the `rows`. */
 void html_write_timeline(struct json *json, const struct profile *profile,
                          const struct timeline_rows *rows, const struct function_tree *tree);

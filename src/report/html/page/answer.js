@@ -10,13 +10,14 @@ const LEAST_STARVING = 0.1;
  * @param {Child} headline
  * @param {string} note
  * @param {number} share
+ * @param {string} [place] its line, which shows in place of the image
  */
-function card(fn, headline, note, share) {
+function card(fn, headline, note, share, place = '') {
   const [name, image] = data.functions[fn];
   return h('button.card', {title: name, 'aria-pressed': fn === state.selected,
-    'data-key': `card:${fn}:${note}`, onclick: () => change({selected: fn})},
+    'data-key': `card:${fn}:${note}${place}`, onclick: () => change({selected: fn})},
   h('span.headline', {}, h('b', {}, headline), h('span.dim', {}, note)),
-  h('span.name', {}, fittedName(shortName(fn))), h('span.dim', {}, image || '\u00a0'),
+  h('span.name', {}, fittedName(shortName(fn))), h('span.dim', {}, place || image || '\u00a0'),
   bar(share, imageColour(image)));
 }
 
@@ -120,6 +121,7 @@ function answerGroups() {
   if (data.diff && data.latency)
     return [cardGroup(`Largest changes of ${data.latency.metric}`, latencyChangeCards())];
   if (data.diff) return changeGroups(data.diff);
+  if (heap) return heapAnswerGroups();
   const {running, blocked, runnable, hidesIdle} = valuesByState(state.metric);
   if (!facets.state) {
     const slow = outlierCards(3);
@@ -138,6 +140,7 @@ function answerGroups() {
 
 /** The function to open on. */
 function firstSelection() {
+  if (heap) return firstOwnerFunction();
   const [changed] = !data.diff ? outliers(0) :
     data.latency ? latencyChanges.values() : realChanges(data.diff);
   const {running, blocked, runnable} = valuesByState(state.metric);
@@ -195,7 +198,7 @@ function notices(time) {
       ` on ${plural(shared.length, 'cache line')}, the worst in `,
       `${shortenNamesIn(sharedObjects(shared[0]))}. `,
       h('button.plain', {onclick: () => change({tab: 'False sharing'})}, 'Show')),
-    time && findingLines(time), outlierFinding(),
+    time && findingLines(time), outlierFinding(), heapFinding(),
     shown.map(line),
     folded.length > 0 && h('details', {},
       h('summary.dim', {}, folded.every(caveat => caveat.isMinor) ?
@@ -215,9 +218,9 @@ function answerView(time) {
     if (group) group.classList.add('processes');
     return group;
   };
-  // The timeline needs the height.
-  return {element, update: () =>
-    fill(element, state.tab === 'Timeline' ? [] : [processes(), ...answerGroups()])};
+  // The timeline needs the height, and the heap has a table of the same.
+  return {element, update: () => fill(element,
+    ['Timeline', 'Heap'].includes(state.tab) ? [] : [processes(), ...answerGroups()])};
 }
 
 /** @returns {View} */

@@ -28,8 +28,31 @@ interface PageData {
   diff?: DiffData;
   timeline?: TimelineData;
   latency?: LatencyData;
+  heap?: HeapData;
   /** For each function, 1 if --light estimated that time. */
   estimated?: {self: number[], total: number[]};
+}
+
+/** An owner is a line of the program's own code; 0 is blank. Times are in nanoseconds. */
+interface HeapData {
+  from: number;
+  peakTime: number;
+  /** Labels and sentences. */
+  summary: [string, string][];
+  /** Empty if nothing was still growing. */
+  growth: string;
+  /** For each sample. */
+  ownerOf: number[];
+  /** For each owner. */
+  sites: number[];
+  /** Of the main owners: growing, steady, freed, or empty. */
+  trends: [number, string][];
+  /** For each metric and sample; empty if the metric is exact. */
+  variances: number[][];
+  /** What is unknown is 0. */
+  steps: {end: number[], highest: number[], resident: number[]};
+  /** Of what a sample held, in the order of their steps. */
+  changes: {step: number[], sample: number[], bytes: number[]};
 }
 
 /** Of perfcnt: the calling and the called object. */

@@ -9,6 +9,7 @@ function chooseViews(flame, time) {
   /** @type {Map<string, View>} */
   const views = new Map();
   const {memory} = data;
+  if (heap) views.set('Heap', new HeapView());
   if (memory) views.set('Memory', new MemoryView(memory));
   if (memory && memory.sharedLines.length) views.set('False sharing', sharingView(memory));
   if (facets.epoch) views.set('Epochs', new EpochsView());

@@ -88,6 +88,7 @@ function filterControls() {
   const isThreaded = data.tool !== 'dcpid';
   const menus = [
     ['thread', isThreaded ? 'Thread' : 'Process', isThreaded ? 'All threads' : 'All processes'],
+    ['process', 'Process', 'All processes'],
     ['epoch', 'Epoch', 'All epochs'], ['label', 'Label', 'All labels'],
     ['from', 'Caller', 'From any'], ['to', 'Library', 'To any'],
   ].filter(([key]) => facets[key] && facets[key].names.length > 1);

@@ -1,0 +1,69 @@
+#include "report/heap/limits.h"
+
+#include "base/text.h"
+#include "profile/heap/sampling.h"
+#include "report/format.h"
+
+/* A fork's child has earlier blocks too, but those were seen in its parent. */
+static bool began_unseen(const struct heap_history *history)
+{
+    CLEANUP(map_deinit) struct map pids = {0};
+    vector_for_each (process, &history->processes)
+        map_insert(&pids, (uint32_t)process->pid);
+    vector_for_each (process, &history->processes)
+        if (process->has_earlier_blocks && !map_find(&pids, (uint32_t)process->parent_pid))
+            return true;
+    return false;
+}
+
+void heap_add_caveats(struct facts *facts, const struct profile *profile)
+{
+    if (began_unseen(&profile->heap))
+        vector_push(facts, {"Not seen",
+                            string_copy("blocks from before the attach; code that replaces such "
+                                        "blocks may seem to grow"),
+                            true});
+    size_t unwatched = 0;
+    const char *name = "";
+    vector_for_each (process, &profile->heap.processes)
+        if (!*process->allocator && !text_equal(process->ending, "exec") && !unwatched++)
+            name = process->name;
+    if (!unwatched)
+        return;
+    AUTO_FREE char *others = string_format(" and of %zu more", unwatched - 1);
+    vector_push(facts, {"Not seen",
+                        string_format("the heap of the process %s%s, which could not be watched",
+                                      name, unwatched > 1 ? others : ""),
+                        true});
+}
+
+void heap_add_limits(struct facts *facts, const struct profile *profile)
+{
+    if (profile->period > 1)
+        vector_push(
+            facts,
+            {"Estimates", string_format("± holds 19 times out of 20. A site of under %s may be "
+                                        "missed; a smaller --every sees more.",
+                                        format_value(3 * (double)profile->period, "bytes").text)});
+    vector_push(facts, {"Pools", string_copy("A program's own pool counts whole, for the line that "
+                                             "grew it. What is inside is not seen.")});
+}
+
+char *heap_describe_error(const struct profile *profile, size_t column)
+{
+    struct heap_sampling sampling;
+    if (!heap_sampling_init(&sampling, profile, column) || !sampling.is_own)
+        return NULL;
+    struct heap_estimate sum = {0};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct heap_estimate estimate = heap_sampling_estimate(&sampling, i);
+        sum.sample_count += estimate.sample_count;
+        sum.variance += estimate.variance;
+    }
+    if (sum.variance <= 0)
+        return NULL;
+    const char *const unit = profile->value_types.items[column].unit;
+    return string_format("±%s in the total, which rests on about %.0f samples",
+                         format_value(round(heap_margin(sum.variance)), unit).text,
+                         sum.sample_count);
+}

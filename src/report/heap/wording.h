@@ -1,0 +1,19 @@
+/* Estimates and places of a heap in words. A string is not yet escaped, and the caller frees it. */
+#pragma once
+
+#include "profile/heap/sites.h"
+#include "report/format.h"
+
+static inline struct formatted heap_wording_bytes(double bytes)
+{
+    return format_value(bytes, "bytes");
+}
+
+/* "±14%", or "" if the value is exact. */
+struct formatted heap_wording_margin(const struct heap_sum *sum, enum heap_metric metric);
+/* "100 MiB ±14%" */
+NEVER_NULL char *heap_wording_estimate(const struct heap_sum *sum, enum heap_metric metric);
+/* "remember (cache.c:88)", or with the image in place of an unknown line. The name is shortened to
+ * `name_width`, unless that is 0. */
+NEVER_NULL char *heap_wording_place(const struct heap_frames *frames, struct heap_place place,
+                                    size_t name_width);
