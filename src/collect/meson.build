@@ -4,7 +4,7 @@ sources += files(
   'dcpi/epochs.c',
   'dprof/address_bounds.c', 'dprof/data_addresses.c', 'dprof/data_objects.c', 'dprof/data_tally.c',
   'dprof/block_feed.c', 'dprof/block_finder.c', 'dprof/block_history.c', 'dprof/heap_objects.c',
-  'dprof/probed_run.c',
+  'dprof/findings.c', 'dprof/probed_run.c',
   'dprof/false_sharing.c', 'dprof/pause_switch.c',
   'heap/allocating_stacks.c', 'heap/books.c', 'heap/heap.c', 'heap/live_blocks.c',
   'heap/live_mappings.c', 'heap/program_watch.c',

@@ -6,7 +6,7 @@ import pytest
 
 from histogram import Histogram, profile
 from harness import require
-from programs import TARGETS
+from programs import line_of
 
 # For each loop of patterns.c: the objects that it reads, and those that it writes.
 PATTERNS = {
@@ -23,11 +23,6 @@ PATTERNS = {
     "no_memory": ((), ()),
 }
 SOURCES = [pytest.param("perf", marks=pytest.mark.sanitize), "ptrace"]
-
-
-def line_of(source, marker):
-    lines = (TARGETS / source).read_text().splitlines()
-    return next(n for n, line in enumerate(lines, 1) if f"/* line: {marker} */" in line)
 
 
 def source_option(source):

@@ -35,3 +35,9 @@ def compile_program(cache: Path, source: str, *flags: object, cc: str = "", name
         if not output.exists():
             subprocess.run(command, cwd=output.parent, check=True)  # clang leaves .dwo files there
     return output
+
+
+def line_of(source: str, marker: str) -> int:
+    """The number of the line with the comment `/* line: MARKER */`."""
+    lines = (TARGETS / source).read_text().splitlines()
+    return next(n for n, line in enumerate(lines, 1) if f"/* line: {marker} */" in line)

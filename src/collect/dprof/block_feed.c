@@ -54,8 +54,10 @@ static uint32_t name_stack(void *context, void *data, const struct heap_stack *s
     struct heap_stack inner = *stack;
     inner.is_whole |= stack->count >= MOST_FRAMES;
     inner.count = MIN(stack->count, (size_t)MOST_FRAMES);
-    return allocating_stacks_name(&((struct feed *)context)->stacks,
-                                  &((struct program *)data)->code, &inner);
+    struct allocating_stacks *const stacks = &((struct feed *)context)->stacks;
+    const uint32_t id = allocating_stacks_name(stacks, &((struct program *)data)->code, &inner);
+    profile_intern_sample(stacks->profile, id, 0);
+    return id;
 }
 
 static void on_allocated(void *context, void *program, const struct heap_block *block)

@@ -5,7 +5,7 @@
 #include "probe/heap/heap_probes.h"
 #include "profile/profile.h"
 
-/* The empty profile `sites` gets the stacks that the history speaks of, with their names. Naming
+/* The empty profile `sites` gets a sample for each stack of the history, with names. Naming
  * takes time, so `*ended_ns` is set before it, for other threads to see. `out` is always filled. */
 MUST_USE struct error *block_feed_run(const struct probe_options *options,
                                       struct block_history *history, struct profile *sites,

@@ -2,8 +2,6 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "profile/keys.h"
-#include "profile/own_line.h"
 
 #include <inttypes.h>
 
@@ -86,25 +84,19 @@ void heap_objects_settle(struct heap_objects *objects, uint64_t horizon_ns)
     block_history_pass(&objects->history, MIN(horizon_ns, complete_ns));
 }
 
-/* "demo.c:12", or else the function, or else the address. */
-static char *describe_site(const struct profile *sites, uint32_t stack)
+/* "demo.c:12", or else the function. */
+static char *describe_site(const struct heap_frames *sites, uint32_t stack)
 {
-    const struct profile_location *const location =
-        &sites->locations.items[own_line_location(sites, stack)];
-    if (!location->line_count)
-        return string_format(UNKNOWN_FUNCTION "@0x%" PRIx64, location->address);
-    const struct profile_line line = location->lines[own_line_index(sites, location)];
-    const struct profile_function *const function = &sites->functions.items[line.function];
-    return line.line && *function->file
-               ? string_format("%s:%" PRIu32, text_base_name(function->file), line.line)
-               : string_copy(function->name);
+    const struct heap_place place = heap_frame_place(sites, sites->owners[stack]);
+    return *place.file ? string_format("%s:%" PRIu32, text_base_name(place.file), place.line)
+                       : string_copy(sites->tree.functions.items[place.function].name);
 }
 
 void heap_objects_name(const struct heap_objects *objects, struct data_object *object)
 {
-    if (!object->allocating_stack || !objects->sites)
+    if (!object->allocating_stack || !objects->sites.profile)
         return;
-    AUTO_FREE char *site = describe_site(objects->sites, object->allocating_stack);
+    AUTO_FREE char *site = describe_site(&objects->sites, object->allocating_stack);
     AUTO_FREE char *name = string_format("[%s:%s]", object->name, site);
     object->name = profile_string(objects->tally->profile, name);
     object->allocating_stack = 0;
@@ -112,7 +104,8 @@ void heap_objects_name(const struct heap_objects *objects, struct data_object *o
 
 void heap_objects_finish(struct heap_objects *objects, const struct profile *sites)
 {
-    objects->sites = sites;
+    heap_frames_init(&objects->sites, sites);
+    heap_frames_pass_helpers(&objects->sites);
     block_history_publish(&objects->history, UINT64_MAX);
     heap_objects_settle(objects, 0);
     vector_for_each (sample, &objects->unnamed) {
@@ -123,6 +116,7 @@ void heap_objects_finish(struct heap_objects *objects, const struct profile *sit
 
 void heap_objects_deinit(struct heap_objects *objects)
 {
+    heap_frames_deinit(&objects->sites);
     block_history_deinit(&objects->history);
     vector_deinit(&objects->waiting);
     vector_deinit(&objects->unnamed);

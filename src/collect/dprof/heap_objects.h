@@ -8,6 +8,7 @@
 #include "base/id_table.h"
 #include "collect/dprof/block_history.h"
 #include "collect/dprof/false_sharing.h"
+#include "profile/heap/frames.h"
 
 struct waiting_sample {
     struct data_sample sample;
@@ -23,7 +24,7 @@ struct heap_objects {
     VECTOR(struct waiting_sample) waiting;
     VECTOR(struct data_sample) unnamed;
     struct id_table unnamed_index;
-    const struct profile *sites; /* the stacks of the history, once they have names */
+    struct heap_frames sites; /* the stacks of the history, once they have names */
 };
 
 /* In place of adding a sample with an address to the tally and to the watch for sharing. */

@@ -32,7 +32,7 @@ bool probed_run_has_code_at(struct probed_run *run, const struct thread *thread,
     uint64_t *const known = &map_insert(&run->is_probe_code, key)->value;
     if (!*known)
         *known = 1U + (region_is_at(thread->tid, module->start) ||
-                      region_is_at(thread->process->pid, module->start));
+                       region_is_at(thread->process->pid, module->start));
     return *known - 1;
 }
 
