@@ -34,6 +34,12 @@ struct map_entry *map_find(const struct map *map, uint64_t key)
     return entry->key == MAP_NO_KEY ? NULL : entry;
 }
 
+void map_prefetch(const struct map *map, uint64_t key)
+{
+    if (map->capacity)
+        __builtin_prefetch(&map->entries[hash_word(key) & (map->capacity - 1)]);
+}
+
 struct map_entry *map_insert(struct map *map, uint64_t key)
 {
     struct map_entry *entry = map->capacity ? map_probe(map, key) : NULL;

@@ -25,6 +25,8 @@ struct map {
 struct map_entry *map_find(const struct map *map, uint64_t key);
 /* The entry for `key`, added with a zero value if it was absent. */
 struct map_entry *map_insert(struct map *map, uint64_t key);
+/* Starts to fetch the place of `key`, for a large map that will be asked for it soon. */
+void map_prefetch(const struct map *map, uint64_t key);
 void map_remove(struct map *map, uint64_t key);
 /* The entry after `entry` in no set order: NULL starts, and NULL ends. */
 struct map_entry *map_next(const struct map *map, const struct map_entry *entry);

@@ -52,6 +52,7 @@ def check_every_tool(kit, prefix):
     assert hot in run("dappprof", "-c", "-u", "libsqlite3", "--only", hot, *work)
     assert f"<- {hot} = " in run("dapptrace", "-u", "libsqlite3", "--only", hot, *work)
     assert "sqlite3_step" in run("perfcnt", "-f", "sqlite3", *work)
+    assert "sqlite3" in run("heap", "--every", 1, *work)
     assert "[heap]" in run("dprof", "-pout", "placement", *work)
     assert "20000100000" in run("dplace", "-place", "placement", *work)
     script = '"$0"/dcpilabel job "$@" && "$0"/dcpiflush && "$0"/dcpiepoch && "$@" && ' \

@@ -7,6 +7,7 @@ foreach name : [
   'folded', 'latency_profile', 'perf_data',
   'probe_lengths', 'heap_history',
   'ring',
+  'heap_books',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core, cmocka]),
     workdir: meson.project_source_root(), timeout: 120)

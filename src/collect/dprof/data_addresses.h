@@ -1,21 +1,9 @@
 /* dprof's collector: samples a process and finds the data address behind each sample. */
 #pragma once
 
-#include "collect/dprof/address_bounds.h"
+#include "collect/dprof/data_options.h"
 #include "events/threads/thread_sampler.h"
 #include "profile/profile.h"
-
-struct data_options {
-    /* The trigger, `kind`, `duration_ns` and `no_stop`. With an `intercepted_signal` the run starts
-     * paused, and that signal, which profkit must hold, switches sampling on and off. */
-    struct source_options source;
-    uint64_t bucket_size;
-    const struct address_bounds *instructions, *data;
-    void (*toggled)(bool is_on); /* may be NULL */
-    /* Heap probes tell which line allocated each block. The other two are as in probe_options. */
-    bool names_blocks, trusts_seccomp;
-    void (*on_attached)(void);
-};
 
 /* Fills an empty profile. `launch` is as for `thread_sampler_run`. */
 MUST_USE struct error *data_addresses_collect(const struct data_options *options, pid_t pid,

@@ -2,7 +2,7 @@
  * and data_addresses.c gives them the time that follows. */
 #pragma once
 
-#include "collect/dprof/data_addresses.h"
+#include "collect/dprof/data_options.h"
 #include "collect/dprof/heap_objects.h"
 #include "collect/dprof/pause_switch.h"
 #include "collect/dprof/probed_run.h"

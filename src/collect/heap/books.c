@@ -16,7 +16,7 @@ static void end_step(struct heap_books *books)
 {
     struct heap_history *const history = &books->profile->heap;
     vector_for_each (index, &books->sites_in_step) {
-        struct heap_site *const site = &books->sites.items[*index];
+        struct block_site *const site = &books->sites.items[*index];
         heap_history_add(history, site->stack, site->labels, site->in_step);
         site->in_step = (struct heap_amounts){0};
         site->is_in_step = false;
@@ -64,7 +64,7 @@ static bool change_level(struct heap_level *level, int blocks, double bytes)
 static void change(struct heap_books *books, struct heap_account *account, struct live_block block,
                    int blocks)
 {
-    struct heap_site *const site = &books->sites.items[block.site];
+    struct block_site *const site = &books->sites.items[block.site];
     if (site->last_change <= books->peak_change)
         site->bytes_at_peak = site->amounts.held_bytes;
     site->last_change = ++books->changes;
@@ -158,7 +158,7 @@ static void take_away(struct heap_books *books, struct heap_account *account,
     change(books, account, block, -1);
     if (fate != ACCOUNT_IS_LEFT)
         return;
-    struct heap_site *const site = &books->sites.items[block.site];
+    struct block_site *const site = &books->sites.items[block.site];
     const double objects = weight_of(books, block.size);
     site->left_objects += objects;
     site->left_bytes += objects * (double)block.size;
@@ -176,7 +176,7 @@ void heap_books_close(struct heap_books *books, struct heap_account *account,
     vector_deinit(&account->mappings);
 }
 
-static void write_site(const struct heap_books *books, const struct heap_site *site)
+static void write_site(const struct heap_books *books, const struct block_site *site)
 {
     struct heap_amounts amounts = site->amounts;
     amounts.held_objects += site->left_objects;

@@ -14,7 +14,7 @@
 
 enum { SIZE_CLASS_COUNT = 64 };
 
-struct heap_site {
+struct block_site {
     uint32_t stack, labels;
     struct heap_amounts amounts, in_step;
     bool is_in_step;
@@ -48,7 +48,7 @@ struct heap_account {
 struct heap_books {
     struct profile *profile;
     uint64_t every;
-    VECTOR(struct heap_site) sites;
+    VECTOR(struct block_site) sites;
     VECTOR(uint32_t) sites_in_step; /* that have changed in the open step of the history */
     VECTOR(struct mapping_site) mapping_sites;
     struct map site_index, mapping_site_index; /* (stack, labels) -> 1 + an index */

@@ -1,6 +1,7 @@
 #include "collect/heap/heap.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "collect/heap/allocating_stacks.h"
 #include "collect/heap/books.h"
 #include "collect/heap/program_watch.h"
@@ -21,6 +22,13 @@ struct program {
     bool has_owner, is_listed;
 };
 
+enum { QUEUE_LENGTH = 64 };
+
+struct queued_block {
+    struct heap_account *account;
+    struct heap_block block; /* without a stack if it was freed */
+};
+
 struct collector {
     const struct heap_probe_options *options;
     struct profile *profile;
@@ -29,6 +37,8 @@ struct collector {
     struct program_watch watch;
     uint64_t origin_ns; /* when the first program started */
     size_t listed_count, unlisted_count;
+    struct queued_block queue[QUEUE_LENGTH];
+    size_t queued_count;
 };
 
 static uint64_t run_time(const struct collector *collector, uint64_t time_ns)
@@ -89,19 +99,40 @@ static uint32_t name_stack(void *context, void *data, const struct heap_stack *s
                                   &((struct program *)data)->code, stack);
 }
 
+static void empty_queue(struct collector *collector)
+{
+    for (size_t i = 0; i < collector->queued_count; i++) {
+        const struct queued_block *const queued = &collector->queue[i];
+        const struct heap_block *const block = &queued->block;
+        advance(collector, block->time_ns);
+        if (block->stack)
+            heap_books_allocate(&collector->books, queued->account, block->stack, block->address,
+                                block->size);
+        else
+            heap_books_free(&collector->books, queued->account, block->address);
+    }
+    collector->queued_count = 0;
+}
+
+/* Among millions of live blocks each look-up misses the cache, and a few dozen misses take little
+ * longer than one. Without that, --every 1 would fall behind the program. */
+static void enqueue(struct collector *collector, struct queued_block queued)
+{
+    map_prefetch(&queued.account->blocks.by_address, queued.block.address);
+    collector->queue[collector->queued_count++] = queued;
+    if (collector->queued_count == QUEUE_LENGTH)
+        empty_queue(collector);
+}
+
 static void on_allocated(void *context, void *program, const struct heap_block *block)
 {
-    struct collector *const collector = context;
-    advance(collector, block->time_ns);
-    heap_books_allocate(&collector->books, account_of(collector, program), block->stack,
-                        block->address, block->size);
+    enqueue(context, (struct queued_block){account_of(context, program), *block});
 }
 
 static void on_freed(void *context, void *data, uint64_t address, uint64_t time_ns)
 {
-    struct collector *const collector = context;
-    advance(collector, time_ns);
-    heap_books_free(&collector->books, &((struct program *)data)->account, address);
+    enqueue(context, (struct queued_block){&((struct program *)data)->account,
+                                           {address, .time_ns = time_ns}});
 }
 
 static void on_mapped(void *context, void *program, const struct heap_block *block)
@@ -123,7 +154,23 @@ static char *describe_ending(const struct program_facts *facts)
 {
     if (facts->state == PROGRAM_HAS_EXITED && facts->wait_status >= 0)
         return provenance_describe_status(facts->wait_status);
-    return string_copy(facts->state == PROGRAM_WAS_REPLACED ? "exec" : "");
+    return string_copy(facts->state == PROGRAM_WAS_REPLACED ? ENDING_EXEC : "");
+}
+
+/* A program that execs one of the same name shares its labels, so the two are listed as one. */
+static void add_to_list(struct heap_history *history, struct heap_process process)
+{
+    vector_for_each (earlier, &history->processes) {
+        if (earlier->pid == process.pid && earlier->name == process.name &&
+            text_equal(earlier->ending, ENDING_EXEC)) {
+            process.start_ns = earlier->start_ns;
+            process.peak_bytes = MAX(process.peak_bytes, earlier->peak_bytes);
+            process.peak_resident = MAX(process.peak_resident, earlier->peak_resident);
+            *earlier = process;
+            return;
+        }
+    }
+    vector_push(&history->processes, process);
 }
 
 static void list_program(const struct collector *collector, const struct program *program,
@@ -131,19 +178,20 @@ static void list_program(const struct collector *collector, const struct program
 {
     struct profile *const profile = collector->profile;
     AUTO_FREE char *ending = describe_ending(facts);
-    vector_push(&profile->heap.processes,
-                {.pid = facts->pid,
-                 .parent_pid = program->forked_from ?: facts->parent,
-                 .name = program->account.owner.process,
-                 .command = profile_string(profile, facts->command ?: ""),
-                 .ending = profile_string(profile, ending),
-                 .start_ns = run_time(collector, program->started_ns),
-                 .end_ns = collector->books.now_ns,
-                 .has_earlier_blocks = !facts->is_seen_from_exec,
-                 .peak_bytes = (uint64_t)llround(program->account.level.peak_bytes),
-                 .first_resident = facts->first,
-                 .last_resident = facts->last,
-                 .peak_resident = facts->peak_resident});
+    add_to_list(
+        &profile->heap,
+        (struct heap_process){.pid = facts->pid,
+                              .parent_pid = program->forked_from ?: facts->parent,
+                              .name = program->account.owner.process,
+                              .command = profile_string(profile, facts->command ?: ""),
+                              .ending = profile_string(profile, ending),
+                              .start_ns = run_time(collector, program->started_ns),
+                              .end_ns = collector->books.now_ns,
+                              .has_earlier_blocks = !facts->is_seen_from_exec,
+                              .peak_bytes = (uint64_t)llround(program->account.level.peak_bytes),
+                              .first_resident = facts->first,
+                              .last_resident = facts->last,
+                              .peak_resident = facts->peak_resident});
 }
 
 static enum account_fate fate_of(const struct collector *collector, const struct program *program,
@@ -159,6 +207,7 @@ static void on_ended(void *context, void *data, uint64_t time_ns)
 {
     struct collector *const collector = context;
     AUTO_FREE struct program *program = data;
+    empty_queue(collector);
     const struct program_facts facts =
         program_watch_take(&collector->watch, program->code.process.pid, program->started_ns);
     advance(collector, time_ns);
@@ -173,6 +222,7 @@ static void on_ended(void *context, void *data, uint64_t time_ns)
 static void on_caught_up(void *context, uint64_t time_ns)
 {
     struct collector *const collector = context;
+    empty_queue(collector);
     program_watch_pass(&collector->watch, time_ns, &collector->books.resident);
     advance(collector, time_ns);
 }

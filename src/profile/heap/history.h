@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define ENDING_EXEC "exec"
+
 enum { HEAP_MOST_STEPS = 512 };
 
 /* Estimates. In a change, what is held may be negative. */
@@ -42,7 +44,7 @@ struct heap_process {
     const char *name;
     const char *command;   /* "" under --no-args */
     const char *allocator; /* "glibc", "jemalloc"; "" if its heap could not be watched */
-    const char *ending;    /* as PROPERTY_ENDING, or "exec"; "" if it ran on */
+    const char *ending;    /* as PROPERTY_ENDING, or ENDING_EXEC; "" if it ran on */
     uint64_t start_ns, end_ns;
     bool has_earlier_blocks; /* it had a heap before profkit watched it, which is not seen */
     uint64_t peak_bytes;     /* of its own heap */

@@ -26,7 +26,7 @@ void heap_add_caveats(struct facts *facts, const struct profile *profile)
     size_t unwatched = 0;
     const char *name = "";
     vector_for_each (process, &profile->heap.processes)
-        if (!*process->allocator && !text_equal(process->ending, "exec") && !unwatched++)
+        if (!*process->allocator && !text_equal(process->ending, ENDING_EXEC) && !unwatched++)
             name = process->name;
     if (!unwatched)
         return;
