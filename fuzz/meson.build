@@ -3,6 +3,7 @@ foreach name : [
   'unwind',
   'folded', 'perf_data',
   'trace_ring',
+  'v8',
 ]
   executable(name + '_fuzzer', name + '_fuzzer.c', dependencies: core,
     link_args: '-fsanitize=fuzzer', build_by_default: false)

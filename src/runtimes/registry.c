@@ -2,6 +2,7 @@
 
 #include "runtimes/hotspot/hotspot.h"
 #include "runtimes/python/python.h"
+#include "runtimes/v8/v8.h"
 
 static const struct runtime_class *const CLASSES[] = {
     /* CPython */
@@ -11,6 +12,7 @@ static const struct runtime_class *const CLASSES[] = {
     &hotspot_runtime,
 
     /* V8 */
+    &v8_runtime,
 
     NULL,
 };

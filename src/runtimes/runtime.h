@@ -30,6 +30,7 @@ struct runtime_sample {
      * which is `age_ns` old: some milliseconds in `sample`, and up to a second in dcpid. */
     bool is_still;
     uint64_t age_ns;
+    uint64_t time_ns;            /* of the copy, or of this look at a still thread */
     struct unwind_memory *stack; /* read it with `unwind_memory_read` */
 
     /* The finished walk, innermost first, for `describe`. */

@@ -278,11 +278,9 @@ static enum unwind_step offer(struct walk *walk, struct unwind_frame *frame)
     return STEP_FAILED;
 }
 
-static bool step(struct walk *walk, const struct unwind_module *module, struct unwind_frame *frame)
+static bool step_as_usual(struct walk *walk, const struct unwind_module *module,
+                          struct unwind_frame *frame)
 {
-    const enum unwind_step own = module->is_offered ? offer(walk, frame) : STEP_DECLINED;
-    if (own != STEP_DECLINED)
-        return own == STEP_TAKEN;
     struct rule_table *const table = module->rules;
     if (!table)
         return module->is_generated ? step_through_generated(walk)
@@ -299,6 +297,17 @@ static bool step(struct walk *walk, const struct unwind_module *module, struct u
         return frame_state_fail(&walk->state, UNWIND_COMPLETE);
     return walk->state.failure == UNWIND_NO_REGISTER && !walk->has_dropped_registers &&
            step_without_registers(walk, table, address);
+}
+
+static bool step(struct walk *walk, const struct unwind_module *module, struct unwind_frame *frame)
+{
+    frame->bias = module->bias;
+    const enum unwind_step own = module->is_offered ? offer(walk, frame) : STEP_DECLINED;
+    if (own != STEP_DECLINED)
+        return own == STEP_TAKEN;
+    return step_as_usual(walk, module, frame) ||
+           (frame->is_in_chain && walk->state.failure != UNWIND_NO_REGISTER &&
+            step_by_frame_pointer(walk));
 }
 
 /* The tuned path: steps through callers with the usual frame for as long as there are any. It
@@ -339,8 +348,8 @@ static size_t run_through_usual_frames(struct walk *walk, struct unwind_frame *f
         cfa += (uint64_t)(int64_t)rule->layout.cfa_offset;
         if (!unwind_memory_holds(&memory, cfa + (uint64_t)RETURN_ADDRESS_OFFSET))
             break;
-        frames[count] =
-            (struct unwind_frame){pc, module->tag, true, false, sp, wants_fp && has_fp ? fp : 0};
+        frames[count] = (struct unwind_frame){
+            pc, module->tag, true, false, false, sp, wants_fp && has_fp ? fp : 0};
         pc = unwind_memory_word(&memory, cfa + (uint64_t)RETURN_ADDRESS_OFFSET);
         sp = cfa;
         const bool saves_fp = rule->layout.saved & 1;
@@ -376,9 +385,9 @@ static enum unwind_end walk_stack(struct walk *walk, bool is_quick, struct unwin
         if (!module && *count)
             return UNWIND_NO_MODULE;
         struct unwind_frame *const frame = &frames[(*count)++];
-        *frame =
-            (struct unwind_frame){address, module ? module->tag : NULL, walk->is_return,
-                                  module && module->is_generated, walk->state.value[REGISTER_SP]};
+        *frame = (struct unwind_frame){address,         module ? module->tag : NULL,
+                                       walk->is_return, module && module->is_generated,
+                                       false,           walk->state.value[REGISTER_SP]};
         if (walk->target->wants_frame_pointers &&
             !frame_state_register(&walk->state, REGISTER_FP, &frame->fp))
             frame->fp = 0;

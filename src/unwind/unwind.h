@@ -23,9 +23,13 @@ struct unwind_frame {
     const void *tag; /* of its module; NULL for a first frame in none */
     bool is_return;  /* false for the innermost frame, and one that a signal interrupted */
     bool is_generated;
+    /* `step_own` may set it as it declines: should the usual ways fail, follow the frame pointer.
+     */
+    bool is_in_chain;
     /* The registers as this frame had them. Its part of the stack runs from `sp` to its caller's.
      * `fp` is 0 if it is not known, and always without `wants_frame_pointers`. */
     uint64_t sp, fp;
+    uint64_t bias; /* of its module, in a frame that is offered to `step_own` */
     uint64_t note; /* 0, or what `step_own` has left */
 };
 

@@ -8,6 +8,7 @@ foreach name : [
   'probe_lengths', 'heap_history',
   'ring',
   'heap_books',
+  'v8',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core, cmocka]),
     workdir: meson.project_source_root(), timeout: 120)

@@ -75,13 +75,19 @@ static void end_departed(struct process_runtimes *runtimes, const struct process
     }
 }
 
+/* V8 maps a part of its own file again, near the code that it makes. That is no second runtime. */
+static bool holds_start_of_code(const struct module *module)
+{
+    return module->start <= image_info(module->file->image)->text_start + module->bias;
+}
+
 static void search(struct process_runtimes *runtimes, struct thread *thread)
 {
     const struct process *const process = thread->process;
     end_departed(runtimes, process);
     vector_for_each (module, &process->space.modules) {
         const struct runtime_class *const class = class_of(module->file);
-        bool is_new = class && runtimes->count < MOST_RUNTIMES;
+        bool is_new = class && holds_start_of_code(module) && runtimes->count < MOST_RUNTIMES;
         for (size_t i = 0; is_new && i < runtimes->count; i++)
             is_new = !is_hosted_for(runtimes->items[i], module);
         if (is_new)

@@ -7,13 +7,15 @@ void runtime_stacks_begin(struct process_runtimes *runtimes, const struct snapsh
                           struct unwind_memory *stack)
 {
     process_runtimes_introduce(runtimes, snapshot->thread, &snapshot->registers);
-    const uint64_t age_ns =
-        snapshot->is_still ? 0 : time_between(snapshot->time_ns, clock_now_ns());
+    const uint64_t now = clock_now_ns();
+    const uint64_t time_ns = snapshot->is_still ? now : snapshot->time_ns;
+    const uint64_t age_ns = time_between(time_ns, now);
     for (size_t i = 0; i < runtimes->count; i++) {
         struct runtime_sample *const sample = &runtimes->items[i]->sample;
         sample->in_kernel = snapshot->in_kernel;
         sample->is_still = snapshot->is_still;
         sample->age_ns = age_ns;
+        sample->time_ns = time_ns;
         sample->stack = stack;
     }
 }

@@ -1,0 +1,199 @@
+#include "runtimes/v8/frames.h"
+
+#include "runtimes/v8/machine.h"
+
+enum { MOST_INTERPRETER_RETURNS = 1024, LONGEST_SEARCH = 2048 /* bytes */ };
+
+/* One frame of a finished walk. */
+struct visit {
+    struct v8_reader *reader;
+    const struct runtime_sample *sample;
+    struct runtime_edits *edits;
+    size_t index;
+    const struct unwind_frame *frame;
+};
+
+/* Code without a frame of its own still has its caller's frame pointer. */
+static bool has_own_frame(const struct runtime_sample *sample, size_t index)
+{
+    const struct unwind_frame *const frame = &sample->frames[index];
+    return index + 1 < sample->frame_count
+               ? frame[1].sp == frame->fp + (uint64_t)FRAME_POINTER_LAYOUT.cfa_offset &&
+                     frame[1].fp != frame->fp
+               : frame->is_return;
+}
+
+static void insert_unnamed(const struct visit *visit)
+{
+    runtime_insert(visit->edits, visit->index, 0, 0);
+    visit->edits->unnamed++;
+}
+
+static void insert_place(const struct visit *visit, const struct v8_body *body, int64_t offset)
+{
+    const struct v8_source_place *const found = v8_positions_find(&body->positions, offset);
+    if (!found) {
+        runtime_insert(visit->edits, visit->index, body->function->id,
+                       body->positions.count ? body->function->first_line : 0);
+        return;
+    }
+    struct v8_source_place place = *found;
+    for (; place.inlining >= 0; place = body->calls[place.inlining].site) {
+        if ((size_t)place.inlining >= body->call_count) {
+            insert_unnamed(visit);
+            return;
+        }
+        const struct v8_function *const callee = body->calls[place.inlining].callee;
+        if (callee)
+            runtime_insert(visit->edits, visit->index, callee->id,
+                           v8_script_line(callee->script, place.position));
+        else
+            insert_unnamed(visit);
+    }
+    runtime_insert(visit->edits, visit->index, body->function->id,
+                   v8_script_line(body->function->script, place.position));
+}
+
+static void insert_compiled(const struct visit *visit, const struct v8_body *body, uint64_t address,
+                            bool is_return)
+{
+    const uint64_t offset = address - body->start;
+    if (!body->exits.count || offset < body->exits.start) {
+        insert_place(visit, body, (int64_t)offset - is_return);
+        return;
+    }
+    /* An exit that has been taken leads to code that makes no frame. */
+    const uint32_t old = v8_exits_find_return(&body->exits, offset);
+    if (old && visit->frame->is_return && has_own_frame(visit->sample, visit->index - 1))
+        insert_place(visit, body, old - 1);
+    else
+        runtime_insert(visit->edits, visit->index, body->function->id, 0);
+}
+
+/* The offset counts from the value that refers to the bytecode. It is kept in a register, and saved
+ * in the frame only for a call. */
+static int64_t bytecode_offset(const struct visit *visit, const struct v8_body *body,
+                               uint64_t bytecode, uint64_t saved)
+{
+    const struct v8_layout *const layout = &visit->reader->bodies.heap.layout;
+    const struct registers *const registers = visit->sample->registers;
+    const uint64_t live =
+        bytecode + v8_machine_register(registers, layout->registers.bytecode_offset);
+    if (visit->index <= 1 && live >= body->start && live < body->end &&
+        v8_machine_register(registers, layout->registers.bytecode) == bytecode)
+        return (int64_t)(live - body->start);
+    return (int64_t)(bytecode + (uint64_t)(int64_t)v8_integer(saved) - body->start);
+}
+
+/* Other built-ins may keep anything in these slots. So a place in the code counts as the
+ * interpreter's once a frame there has had a closure and that closure's bytecode. */
+static bool insert_if_interpreted(const struct visit *visit)
+{
+    struct v8_reader *const reader = visit->reader;
+    const struct v8_layout *const layout = &reader->bodies.heap.layout;
+    const struct unwind_frame *const frame = visit->frame;
+    const uint64_t bytecode = v8_frame_slot(visit->sample, frame, layout->frame.bytecode);
+    const uint64_t saved = v8_frame_slot(visit->sample, frame, layout->frame.bytecode_offset);
+    const struct v8_sighting sighting =
+        v8_sighting_of(visit->sample, v8_frame_slot(visit->sample, frame, layout->frame.closure));
+    if (!has_own_frame(visit->sample, visit->index) || !sighting.closure ||
+        !v8_is_object(v8_frame_slot(visit->sample, frame, layout->frame.context)) ||
+        !v8_is_object(bytecode) || !v8_is_integer(saved) ||
+        v8_integer(saved) < layout->bytecode.start - 2)
+        return false;
+    const struct v8_body *const body =
+        v8_bodies_find_bytecode(&reader->bodies, bytecode, &sighting);
+    if (!frame->is_return || !map_find(&reader->interpreter_returns, frame->address)) {
+        if (!body || body->function->shared != v8_read_word(&reader->bodies.heap, sighting.closure,
+                                                            layout->closure_shared))
+            return false;
+        if (frame->is_return && reader->interpreter_returns.count < MOST_INTERPRETER_RETURNS)
+            map_insert(&reader->interpreter_returns, frame->address);
+    }
+    const int64_t offset = body ? bytecode_offset(visit, body, bytecode, saved) : 0;
+    if (body && offset < (int64_t)(body->end - body->start))
+        insert_place(visit, body, offset);
+    else
+        insert_unnamed(visit);
+    return true;
+}
+
+/* Inserts the caller, if `address` is a place to return to in a known body of `caller`. */
+static bool insert_if_return(const struct visit *visit, uint64_t address,
+                             const struct v8_function *caller)
+{
+    const struct v8_body *const body =
+        v8_bodies_recall_code(&visit->reader->bodies, address - 1, visit->sample->time_ns);
+    if (!body || !v8_function_is_same(body->function, caller))
+        return false;
+    insert_compiled(visit, body, address, true);
+    return true;
+}
+
+/* Code that moves arguments keeps its return address in a register meanwhile. The walk has then
+ * taken the caller's frame for that code's own, which shows in the frame's closure. */
+static void insert_skipped_caller(const struct visit *visit, const struct v8_body *own)
+{
+    struct v8_heap *const heap = &visit->reader->bodies.heap;
+    const struct unwind_frame *const frame = visit->frame;
+    const uint64_t closure = v8_frame_slot(visit->sample, frame, heap->layout.frame.closure);
+    if (frame->is_return || !has_own_frame(visit->sample, visit->index) ||
+        !v8_is_object(v8_frame_slot(visit->sample, frame, heap->layout.frame.context)))
+        return;
+    const uint64_t shared = v8_read_word(heap, closure, heap->layout.closure_shared);
+    const struct v8_function *const caller =
+        own && shared == own->function->shared ? NULL : v8_function_find(heap, shared);
+    if (!caller ||
+        (own && (v8_function_is_same(caller, own->function) || insert_if_interpreted(visit))))
+        return;
+    for (unsigned id = 0; id < DWARF_REGISTER_COUNT; id++)
+        if (id != REGISTER_PC && registers_has(visit->sample->registers, id) &&
+            insert_if_return(visit, visit->sample->registers->value[id], caller))
+            return;
+    uint64_t word = 0;
+    for (uint64_t at = frame->sp; at < MIN(frame->fp, frame->sp + LONGEST_SEARCH); at += V8_WORD)
+        if (unwind_memory_read(visit->sample->stack, at, &word) &&
+            insert_if_return(visit, word, caller))
+            return;
+    if (own)
+        return;
+    /* The built-ins that make and remove a baseline frame do own it. */
+    const struct v8_sighting sighting = v8_sighting_of(visit->sample, closure);
+    const struct v8_body *const body = v8_bodies_find_bytecode(
+        &visit->reader->bodies, v8_frame_slot(visit->sample, frame, heap->layout.frame.bytecode),
+        &sighting);
+    if (visit->sample->is_still || (body && v8_function_is_same(body->function, caller)))
+        runtime_insert(visit->edits, visit->index, caller->id, 0);
+    else
+        insert_unnamed(visit);
+}
+
+static void describe_frame(const struct visit *visit)
+{
+    const uint64_t note = visit->frame->note;
+    const struct v8_body *const body = v8_frame_body(visit->frame);
+    if (body && body->function) {
+        insert_compiled(visit, body, visit->frame->address, visit->frame->is_return);
+        insert_skipped_caller(visit, body);
+        runtime_replace(visit->edits, visit->index);
+        return;
+    }
+    if (body && body->kind == V8_BODY_REGEXP) {
+        struct runtime_host *const host = visit->reader->bodies.heap.host;
+        runtime_insert(visit->edits, visit->index,
+                       runtime_intern_function(host, "(regular expression)", "", 0), 0);
+    } else if (note == V8_NOTE_UNKNOWN_CODE) {
+        insert_unnamed(visit);
+    } else if (!insert_if_interpreted(visit)) {
+        insert_skipped_caller(visit, NULL);
+    }
+    runtime_fold(visit->edits, visit->index);
+}
+
+void v8_frames_describe(struct v8_reader *reader, const struct runtime_sample *sample,
+                        struct runtime_edits *edits)
+{
+    for (size_t i = 0; i < sample->frame_count; i++)
+        if (sample->frames[i].note && sample->frames[i].note != V8_NOTE_WEBASSEMBLY)
+            describe_frame(&(struct visit){reader, sample, edits, i, &sample->frames[i]});
+}

@@ -1,0 +1,78 @@
+#include "runtimes/v8/step.h"
+
+#include "runtimes/v8/machine.h"
+
+static bool is_in_webassembly(const struct v8_reader *reader, const struct runtime_sample *sample,
+                              const struct unwind_frame *frame)
+{
+    const struct v8_layout *const layout = &reader->bodies.heap.layout;
+    return v8_frame_slot(sample, frame, layout->frame.context) ==
+           (uint64_t)layout->frame.webassembly_type << 1;
+}
+
+static enum unwind_step step_by_frame_pointer(const struct unwind_frame *frame,
+                                              struct frame_state *registers)
+{
+    const uint64_t caller_sp = frame->fp + (uint64_t)FRAME_POINTER_LAYOUT.cfa_offset;
+    uint64_t address = 0;
+    if (frame->fp < frame->sp || frame->fp % V8_WORD)
+        return STEP_DECLINED;
+    if (!frame_state_read(registers, caller_sp + (uint64_t)RETURN_ADDRESS_OFFSET, &address))
+        return STEP_FAILED;
+    frame_state_return(registers, address, caller_sp);
+    frame_state_set(registers, REGISTER_FP, frame->fp, true);
+    return STEP_TAKEN;
+}
+
+static const struct v8_body *find_code(struct v8_reader *reader,
+                                       const struct runtime_sample *sample,
+                                       const struct unwind_frame *frame, bool *is_in_heap)
+{
+    const struct v8_layout *const layout = &reader->bodies.heap.layout;
+    const uint64_t address = frame->address - frame->is_return;
+    struct v8_sighting sighting =
+        v8_sighting_of(sample, v8_frame_slot(sample, frame, layout->frame.closure));
+    const struct v8_body *const body =
+        v8_bodies_find_code(&reader->bodies, address, &sighting, is_in_heap);
+    /* Until the frame is made, the closure is in a register. */
+    sighting =
+        v8_sighting_of(sample, v8_machine_register(sample->registers, layout->registers.closure));
+    if (body || !*is_in_heap || !sighting.closure ||
+        frame->fp != sample->registers->value[REGISTER_FP])
+        return body;
+    return v8_bodies_find_code(&reader->bodies, address, &sighting, is_in_heap);
+}
+
+static uint64_t recognise(struct v8_reader *reader, const struct runtime_sample *sample,
+                          const struct unwind_frame *frame)
+{
+    const uint64_t address = frame->address - frame->is_return;
+    if (!frame->is_generated)
+        return v8_built_ins_hold(&reader->built_ins, address - frame->bias) ? V8_NOTE_BUILT_IN : 0;
+    if (v8_built_ins_copy_holds(&reader->built_ins, address))
+        return V8_NOTE_BUILT_IN;
+    if (is_in_webassembly(reader, sample, frame))
+        return V8_NOTE_WEBASSEMBLY;
+    bool is_in_heap = false;
+    const struct v8_body *const body = find_code(reader, sample, frame, &is_in_heap);
+    if (body)
+        return (uint64_t)body;
+    if (v8_built_ins_find_copy(&reader->built_ins, reader->bodies.heap.host, address))
+        return V8_NOTE_BUILT_IN;
+    return is_in_heap ? V8_NOTE_UNKNOWN_CODE : 0;
+}
+
+/* Code that has made a call has a frame, unless that call was to make it. Other code is left to the
+ * unwinder, which reads its instructions. */
+enum unwind_step v8_step(struct v8_reader *reader, const struct runtime_sample *sample,
+                         struct unwind_frame *frame, struct frame_state *registers)
+{
+    frame->note = recognise(reader, sample, frame);
+    if (!frame->note)
+        return STEP_DECLINED;
+    frame->is_in_chain = true;
+    const struct v8_body *const body = v8_frame_body(frame);
+    const bool has_frame = frame->is_return && (body ? frame->address > body->frame_start
+                                                     : frame->note != V8_NOTE_UNKNOWN_CODE);
+    return has_frame ? step_by_frame_pointer(frame, registers) : STEP_DECLINED;
+}

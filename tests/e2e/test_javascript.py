@@ -1,0 +1,243 @@
+"""JavaScript's frames, against scripts that know their own times and stacks."""
+import json
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+
+from harness import long_test, require, wait_until
+from programs import TARGETS
+from runtime_versions import SYSTEM, every_version, listed, program
+from sampling import MODES, Sampled, owner
+from script_stacks import read_stacks
+
+UNNAMED = "[unnamed]"
+CHURN = ["--expose-gc", "--allow-natives-syntax"]
+TIERS = {
+    "interpreted": ["--jitless"],
+    "baseline": ["--always-sparkplug", "--no-opt", "--no-maglev"],
+    "maglev": ["--no-opt"],  # from Node.js 24 on
+    "built_ins_copied": ["--use-largepages=on"],  # as on an overlay file system
+    "interpreter_copied": ["--no-opt", "--no-sparkplug", "--no-maglev",
+                           "--interpreted-frames-native-stack"],
+}
+
+
+def in_versions_and_modes(usual, among=MODES):
+    return pytest.mark.parametrize("version, mode", [
+        pytest.param(version, mode, marks=() if version == SYSTEM and mode in usual else long_test)
+        for version in [SYSTEM, *listed("node")] for mode in among])
+
+
+def command(kit, version, script, *arguments, flags=(), name=None):
+    """The script is copied to where an ordinary user can read it."""
+    addon = kit.build("node/addon.c", "-shared", "-fPIC", name="addon.node")
+    copy = shutil.copy(TARGETS / "node" / script, kit.dir / (name or script))
+    return [program(version, "node"), *flags, copy, addon, *arguments]
+
+
+def running(run):
+    return [stack for stack in read_stacks(run.saved) if stack.labels["state"] == "running"]
+
+
+def script_frames(stack):
+    return [frame for frame in stack.frames if frame.image == "[javascript]"]
+
+
+def names(stack):
+    return [frame.name for frame in stack.frames]
+
+
+def total(stacks):
+    return sum(stack.count for stack in stacks)
+
+
+def assert_whole(run, share):
+    """Of the stacks that were taken: on a busy machine, profkit itself may go without a CPU."""
+    taken = run.only("running")
+    taken.stacks = [stack for stack in taken.stacks if stack[1] != ["[stack unknown]"]]
+    taken.assert_whole(share)
+
+
+def hot_lines(script):
+    lines = enumerate((TARGETS / "node" / script).read_text().splitlines(), 1)
+    return {line.split("// hot: ")[1]: number for number, line in lines if "// hot: " in line}
+
+
+def lines_of(stacks, name):
+    lines = Counter()
+    for stack in stacks:
+        for frame in script_frames(stack):
+            lines[frame.line] += stack.count * (frame.name == name)
+    return +lines
+
+
+def check_shares_and_lines(kit, run):
+    """Each function runs in one stretch, so only its ends are uncertain."""
+    truth, stacks = run.measured(), running(run)
+    found = {name: lines_of(stacks, name).total() for name in truth}
+    for name in truth:
+        assert 100 * found[name] / sum(found.values()) == pytest.approx(
+            100 * truth[name] / sum(truth.values()), abs=3)
+    for name, line in hot_lines("shares.js").items():
+        assert lines_of(stacks, name).most_common(1)[0][0] == line, name
+    assert {frame.file for stack in stacks for frame in script_frames(stack)
+            if frame.name in truth} == {str(kit.dir / "shares.js")}
+    assert total(stack for stack in stacks if {"inNativeCode", "spin_0"} <= set(names(stack))) \
+        > 0.8 * found["inNativeCode"]
+    assert not any("jit" in frame.image for stack in stacks if "spin_0" in names(stack)
+                   for frame in stack.frames)
+    assert_whole(run, 0.99)
+
+
+@in_versions_and_modes(MODES)
+def test_shares_and_hottest_lines(kit, version, mode):
+    run = Sampled(kit, "--", *command(kit, version, "shares.js", 1000), mode=mode)
+    check_shares_and_lines(kit, run)
+    assert run.count("(top level shares.js)", "main", "renderPage", "divide") \
+        > 0.9 * run.count("divide")
+
+
+@every_version("node")
+@pytest.mark.parametrize("tier", [pytest.param(
+    tier, marks=() if tier in ("interpreted", "baseline") else long_test) for tier in TIERS])
+def test_each_tier(kit, version, tier):
+    words = command(kit, version, "shares.js", 1000, flags=TIERS[tier])
+    check_shares_and_lines(kit, Sampled(kit, "--", *words))
+
+
+def impossible_call(stack):
+    """In shapes.js, a_b_c is called only by a_b."""
+    own = [frame.name for frame in stack.frames
+           if frame.name == UNNAMED or re.match(r"(all|resumed)($|_)", frame.name)]
+    return next(((caller, callee) for caller, callee in zip(own, own[1:])
+                 if UNNAMED not in (caller, callee) and callee.rpartition("_")[0] != caller
+                 and not caller == callee == "all_deep"), None)
+
+
+@in_versions_and_modes(["user"])
+def test_every_kind_of_call(kit, version, mode):
+    run = Sampled(kit, "--", *command(kit, version, "shapes.js", 1500), mode=mode)
+    stacks = running(run)
+    # V8's own tables put an odd instruction in the wrong one of two inlined functions.
+    assert total(filter(impossible_call, stacks)) <= 0.005 * total(stacks), \
+        set(map(impossible_call, stacks))
+    for chain in [("all", "all_calls"), ("all_generate", "all_generate_values"),
+                  ("all_closures", "all_closures_young"), ("all_match", "(regular expression)"),
+                  ("resumed", "resumed_work"), ("all", *["all_deep"] * 901)]:
+        assert run.whole(*chain), chain[:2]
+    for order in [["all_native", "call_back", "all_native_back", "spin_1"],
+                  ["all_wasm", "all_wasm_back", "spin_3"]]:
+        below = [stack for stack in stacks if order[-1] in names(stack)]
+        assert total(stack for stack in below
+                     if [name for name in names(stack) if name in order] == order) \
+            > 0.5 * total(below)
+    assert len({stack.labels["tid"] for stack in stacks if "all_calls" in names(stack)}) == 2
+    assert_whole(run, 0.98)
+
+
+@pytest.mark.sanitize
+@in_versions_and_modes(["user"])
+def test_code_that_is_freed_replaced_and_given_up(kit, version, mode):
+    run = Sampled(kit, "--", *command(kit, version, "churn.js", 800, flags=CHURN), mode=mode)
+    stacks, named = running(run), 0
+    for stack in stacks:
+        spinner = [int(name[5:]) for name in names(stack) if re.fullmatch(r"spin_\d", name)]
+        for frame in script_frames(stack):
+            if made := re.fullmatch(r"(?:outer|inner)_(\d+)", frame.name):
+                number = int(made.group(1))
+                assert frame.file == f"made_{number}.js" and frame.line in (0, number + 1)
+                assert spinner in ([], [number % 5])
+                named += stack.count
+    assert named
+    waiting = [stack for stack in stacks if {"spoil", "spin_0"} <= set(names(stack))
+               and UNNAMED not in names(stack)]
+    assert {tuple((frame.name, frame.line) for frame in script_frames(stack)[-3:-1])
+            for stack in waiting} == {tuple(reversed(hot_lines("churn.js").items()))}
+
+
+def start_idle(kit, version, *arguments, **options):
+    """Returns the process, and its stack as V8 tells it."""
+    target = kit.spawn(*command(kit, version, "idle.mjs", *arguments, name="a 100% idle.mjs"),
+                       **options)
+    print(file=target.stdin, flush=True)
+    frames = json.loads(target.stdout.readline())
+    task = Path(f"/proc/{target.pid}/task/{target.pid}")
+    wait_until(lambda: "futex" in (task / "wchan").read_text(), "the script to sleep")
+    return target, frames
+
+
+def main_stack(run, pid):
+    return max((stack for stack in read_stacks(run.saved) if stack.labels["tid"] == pid),
+               key=lambda stack: stack.count)
+
+
+@pytest.mark.sanitize
+@in_versions_and_modes(["root", "no_perf"])
+def test_an_idle_thread_agrees_with_v8_itself(kit, version, mode):
+    target, theirs = start_idle(kit, version, **owner(mode))
+    run = Sampled(kit, target.pid, 0.1, mode=mode)
+    ours = script_frames(main_stack(run, target.pid))
+    first = [name for name, _, _ in theirs].index("serve")
+    assert [(frame.name, frame.file, frame.line) for frame in ours][first - len(theirs):] == [
+        (name or f"(anonymous a 100% idle.mjs:{line})",
+         unquote(file.removeprefix("file://")), line) for name, file, line in theirs[first:]]
+    run.assert_whole(0.99)
+
+
+def test_native_and_runtime_frames(kit):
+    target, _ = start_idle(kit, SYSTEM)
+    plain, kept, native = (main_stack(Sampled(kit, *option, target.pid, 0.1), target.pid)
+                           for option in ([], ["--runtime-frames"], ["--native"]))
+    assert not script_frames(native)
+    assert script_frames(kept) == script_frames(plain) != []
+    assert len(kept.frames) == len(native.frames) + len(script_frames(plain)) > len(plain.frames)
+
+
+def test_an_unknown_version_gives_native_frames_and_says_so(kit):
+    target, _ = start_idle(kit, SYSTEM, 99)
+    run = Sampled(kit, target.pid, 0.1)
+    assert not script_frames(main_stack(run, target.pid))
+    assert re.search(r"Warning: +profkit does not know V8 99\.\d+", run.report)
+    run.assert_whole(0.99)
+
+
+@long_test
+@every_version("node")
+def test_start_end_fork_and_exec(kit, version):
+    node = program(version, "node")
+    child = "function inChild() { for (let i = 0; i < 3e8; i++); } inChild()"
+    parent = ("function inParent() { require('child_process').execFileSync(process.execPath,"
+              f" ['-e', '{child}']) }} inParent(); inParent()")
+    run = Sampled(kit, "--", "sh", "-c", 'exec "$0" -e "$1"', node, parent)
+    pids = {name: {stack.labels["pid"] for stack in read_stacks(run.saved) if name in names(stack)}
+            for name in ("inParent", "inChild")}
+    assert len(pids["inChild"]) == 2 and pids["inParent"] - pids["inChild"]
+
+
+@in_versions_and_modes(["user"], ["user", "no_perf"])
+def test_the_typescript_compiler(kit, version, mode):
+    require("/usr/bin/tsc")
+    (kit.dir / "page.ts").write_text("export const title: string = document.title;\n")
+    tsc = Path("/usr/bin/tsc").resolve().parent.parent / "lib/tsc.js"
+    run = Sampled(kit, "--", program(version, "node"), tsc, "--noEmit", "--typeRoots", kit.dir,
+                  "--lib", "es5,dom", "page.ts", mode=mode)
+    assert_whole(run, 0.99)
+    source = tsc.read_text().split("\n")
+    named = others = 0
+    for stack in running(run):
+        named += stack.count * len(script_frames(stack))
+        others += stack.count * sum(frame.name == UNNAMED or "jit" in frame.image
+                                    for frame in stack.frames)
+    assert named >= 0.98 * (named + others)
+    # A frame's line mostly names its callee; the rest are calls through a variable.
+    calls = Counter()
+    for stack in running(run):
+        frames = [frame for frame in stack.frames if frame.file == str(tsc)]
+        for caller, callee in zip(frames, frames[1:]):
+            if callee.name.startswith(("parseType", "checkType")):
+                calls[callee.name in source[caller.line - 1]] += stack.count
+    assert calls[True] > 2 * calls[False]
