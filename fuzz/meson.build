@@ -8,3 +8,7 @@ foreach name : [
   executable(name + '_fuzzer', name + '_fuzzer.c', dependencies: core,
     link_args: '-fsanitize=fuzzer', build_by_default: false)
 endforeach
+
+executable('hotspot_fuzzer', 'hotspot_fuzzer.c', '../tests/support/fake_jvm.c',
+  '../tests/support/fake_jvm_session.c', dependencies: core,
+  link_args: '-fsanitize=fuzzer', build_by_default: false)

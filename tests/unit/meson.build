@@ -9,6 +9,7 @@ foreach name : [
   'ring',
   'heap_books',
   'v8',
+  'code_outline',
 ]
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core, cmocka]),
     workdir: meson.project_source_root(), timeout: 120)
@@ -18,3 +19,6 @@ endforeach
 executable('list-windows', '../support/list_windows.c', dependencies: core)
 # For tests/e2e/test_dcpi_listing.py
 executable('disassemble', '../support/disassemble.c', dependencies: core)
+
+test('hotspot', executable('hotspot_test', 'hotspot_test.c', '../support/fake_jvm.c',
+  '../support/fake_jvm_session.c', dependencies: [core, cmocka]))

@@ -133,7 +133,7 @@ static bool needs_check(const struct jvm *jvm, const struct jvm_blob *blob)
         blob->kind == BLOB_ROUTINES)
         return false;
     return !blob->was_in_use || jvm->sample_ns - blob->checked_ns > SHORTEST_REPLACEMENT_NS ||
-           jvm->collections.changed_ns > blob->checked_ns;
+           MAX(jvm->collections.changed_ns, jvm->unloaded_classes.changed_ns) > blob->checked_ns;
 }
 
 static struct jvm_blob *known_blob(struct jvm_code_cache *cache, const struct jvm *jvm,

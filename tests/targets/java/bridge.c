@@ -1,6 +1,8 @@
 /* The native methods of shop.Bridge. It is built without frame pointers, and includes no jni.h, so
  * that one library serves every JDK: these few entries of the table of functions never move. */
+#include <dlfcn.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -48,4 +50,16 @@ void Java_shop_Bridge_sleepForEver(void)
 {
     for (;;)
         syscall(SYS_ppoll, 0, 0, 0, 0, 0);
+}
+
+void Java_shop_Bridge_pretendVersion(UNUSED environment env, UNUSED void *class, int version)
+{
+    struct entry {
+        const char *type, *field, *field_type;
+        uint64_t is_static, offset;
+        int *address;
+    } *const *const table = dlsym(RTLD_DEFAULT, "gHotSpotVMStructs");
+    for (const struct entry *entry = *table; entry->type; entry++)
+        if (strcmp(entry->field, "_vm_major_version") == 0)
+            *entry->address = version;
 }

@@ -13,4 +13,6 @@ final class Bridge {
     static native void callBack(Runnable task);
 
     static native void sleepForEver();
+
+    static native void pretendVersion(int version);
 }

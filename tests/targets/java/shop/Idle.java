@@ -7,6 +7,7 @@ import java.util.concurrent.locks.LockSupport;
 public final class Idle {
     static final Object HELD = new Object();
     static final CountDownLatch STARTED = new CountDownLatch(7);
+    static final java.util.List<Thread> THREADS = new java.util.ArrayList<>();
     static long sink;
 
     interface Wait {
@@ -23,6 +24,12 @@ public final class Idle {
         }, name);
         thread.setDaemon(true);
         thread.start();
+        THREADS.add(thread);
+    }
+
+    static boolean isIdle(Thread thread) {
+        return thread.getState() != Thread.State.RUNNABLE
+            || thread.getStackTrace()[0].getMethodName().equals("sleepForEver");
     }
 
     static void park() {
@@ -106,6 +113,10 @@ public final class Idle {
                 }
             });
             STARTED.await();
+            for (Thread thread : THREADS) {
+                while (!isIdle(thread)) Thread.sleep(1);
+            }
+            if (arguments.length > 0) Bridge.pretendVersion(Integer.parseInt(arguments[0]));
             Class.forName("shop.Idle$Late");
             System.out.println("ready");
             System.in.read();

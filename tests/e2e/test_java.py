@@ -1,0 +1,287 @@
+"""Java's frames, against what the programs measure of themselves and what jstack says."""
+import gzip
+import re
+import shutil
+from collections import Counter, namedtuple
+from pathlib import Path
+
+import pytest
+
+from function_shares import _message, _number, _repeated
+from harness import long_test, require, require_root, wait_until
+from java_programs import JAVAC_OPTIONS, SOURCES, java_options
+from programs import TARGETS
+from runtime_versions import SYSTEM, every_version, program
+from sampling import MODES, Sampled, in_every_mode, needs, owner
+
+Frame = namedtuple("Frame", "name file line")
+Stack = namedtuple("Stack", "tid thread frames count")
+
+ALL_POSITIONS = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+KEEP_APART = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,shop.*::slow*",
+              "-XX:CompileCommand=dontinline,shop.*::fast*"]
+LONG_NAME = "a thread with a name that the kernel would cut"
+
+
+def java(kit, version, *arguments):
+    require("/usr/bin/javac")
+    return [program(version, "java"), "-Xmx64m", "-XX:+IgnoreUnrecognizedVMOptions",
+            "--enable-native-access=ALL-UNNAMED", *java_options(kit.cache), *arguments]
+
+
+def sample(kit, version, *arguments, mode="user", options=()):
+    return Sampled(kit, *options, "--", *java(kit, version, *arguments), mode=mode)
+
+
+def long_options(*choices):
+    return [pytest.param(choice.split(), id=choice, marks=long_test) for choice in choices]
+
+
+def java_stacks(run):
+    """The Java frames of each stack, outermost first, read from the saved profile."""
+    profile = _message(gzip.decompress(run.saved.read_bytes()))
+    text = [string.decode() for string in profile[6]]
+    mappings, locations, functions = (
+        {_number(item, 1): item for item in map(_message, profile[number])}
+        for number in (3, 4, 5))
+
+    def frames_at(location):
+        mapping = mappings.get(_number(location, 2))
+        is_java = mapping and text[_number(mapping, 5)] == "[java]"
+        for line in map(_message, location[4] if is_java else []):
+            function = functions[_number(line, 1)]
+            yield Frame(text[_number(function, 2)], text[_number(function, 4)], _number(line, 2))
+
+    for row in map(_message, profile[2]):
+        labels = {text[_number(label, 1)]: label for label in map(_message, row[3])}
+        frames = [frame for id in _repeated(row[1]) for frame in frames_at(locations[id])]
+        yield Stack(_number(labels["tid"], 3), text[_number(labels["thread"], 2)], frames[::-1],
+                    next(_repeated(row[2])))
+
+
+def assert_hottest_lines(run, class_name, *methods):
+    source = (TARGETS / f"java/shop/{class_name}.java").read_text().splitlines()
+    frames = Counter()
+    for stack in java_stacks(run):
+        frames.update(dict.fromkeys(stack.frames, stack.count))
+    for method in methods:
+        name = f"shop.{class_name}.{method}"
+        hottest = next(frame for frame, _ in frames.most_common() if frame.name == name)
+        assert hottest.file == f"shop/{class_name}.java"
+        assert source[hottest.line - 1].endswith(f"// hottest: {method}"), hottest
+
+
+def assert_shares(run):
+    measured, running = run.measured(), run.only("running")
+    seen = {name: running.count("shop.Shares.main", f"shop.Shares.{name}") for name in measured}
+    for name in measured:
+        assert seen[name] / sum(seen.values()) == pytest.approx(
+            measured[name] / sum(measured.values()), abs=0.03), (seen, measured)
+    assert running.count("shop.Shares.inNative", "shop.Bridge.grind", "Java_shop_Bridge_grind",
+                         "grind_in_c", thread="main") > 0.9 * seen["inNative"]
+    assert_hottest_lines(run, "Shares", *measured)
+
+
+def in_java(run, *names):
+    """The running stacks that have a frame which begins with one of `names`, or an unnamed one."""
+    part = run.only("running")
+    part.stacks = [stack for stack in part.stacks
+                   if any(frame.startswith((*names, "???")) for frame in stack[1])]
+    return part
+
+
+@in_every_mode
+@every_version("java")
+def test_shares_and_hottest_lines(kit, version, mode):
+    assert_shares(sample(kit, version, "shop.Shares", 1500, mode=mode))
+
+
+@pytest.mark.parametrize("options", long_options(
+    "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:+PreserveFramePointer",
+    "-XX:-TieredCompilation -XX:-UsePerfData -Xshare:off", " ".join(ALL_POSITIONS)))
+@every_version("java")
+def test_shares_however_the_code_is_run(kit, version, options):
+    assert_shares(sample(kit, version, *options, "shop.Shares", 1500))
+
+
+@pytest.mark.parametrize("options", [["-XX:+UseSerialGC"], *long_options("-XX:+UseG1GC")])
+@every_version("java")
+def test_inlined_loops_keep_their_own_time_with_safepoints_or_without(kit, version, options):
+    run = sample(kit, version, "-Xbatch", *options, "shop.Inlined", 600)
+    running = run.only("running")
+    once, thrice = (running.count("shop.Inlined.both", f"shop.Inlined.{name}")
+                    for name in ("once", "thrice"))
+    assert once + thrice > 0.9 * running.count("shop.Inlined.both")
+    assert once / (once + thrice) == pytest.approx(0.25, abs=0.1)
+    assert_hottest_lines(run, "Inlined", "once", "thrice")
+    assert "-XX:+DebugNonSafepoints" in run.report
+
+
+def assert_crossings_possible(run):
+    running = in_java(run, "shop.")
+    running.assert_whole(0.99)
+    for _, frames, _ in running.stacks:
+        letters = re.findall(r"shop\.Crossings[$\w]*\.(?:slow|fast)(\w+)", ";".join(frames))
+        if letters and "[truncated]" not in frames:
+            assert "shop.Crossings.main" in frames
+            assert letters == [letters[-1][:n + 1] for n in range(len(letters[-1]))], frames
+    assert running.count("shop.Crossings.fastA", "shop.Crossings.slowAA") > 0
+    assert running.count("shop.Crossings.fastC", "vtable or itable [stub]") > 0
+    assert running.count("shop.Crossings.fastE", "shop.Bridge.callBack",
+                         "Java_shop_Bridge_callBack") > 0
+
+
+@pytest.mark.parametrize("mode", [pytest.param("user", marks=pytest.mark.sanitize),
+                                  pytest.param("no_perf", marks=long_test)])
+@every_version("java")
+def test_no_stack_is_impossible_on_the_way_between_methods(kit, version, mode):
+    run = sample(kit, version, *KEEP_APART, "shop.Crossings", 1500, mode=mode)
+    assert_crossings_possible(run)
+    assert run.count("shop.Crossings.fastD", "jbyte_disjoint_arraycopy [stub]") > 0
+
+
+@long_test
+@every_version("java")
+def test_a_stripped_jvm(kit, version):
+    home = Path(kit.execute(program(version, "java"), "-XshowSettings:properties", "-version")
+                .stderr.split("java.home = ")[1].splitlines()[0])
+    copy = kit.dir / "jdk"
+    kit.execute("cp", "-Lrs", home, copy, status=None)  # Debian's has a link that leads nowhere
+    for name in ("bin/java", "lib/libjli.so", "lib/server/libjvm.so"):
+        (copy / name).unlink()
+        shutil.copy(home / name, copy / name)
+    kit.execute("strip", copy / "lib/server/libjvm.so")
+    command = java(kit, version, *KEEP_APART, "shop.Crossings", 1500)
+    run = Sampled(kit, "--", copy / "bin/java", *command[1:], mode="user")
+    assert_crossings_possible(run)
+    assert any(frames[-2:-1] == ["shop.Crossings.fastD"] and frames[-1].startswith("StubRoutines")
+               for _, frames, _ in run.stacks)
+
+
+@pytest.mark.parametrize("options", [["-XX:+UseSerialGC"], *long_options(
+    "-XX:+UseG1GC", "-XX:+UseSerialGC -Xint", "-XX:+UseSerialGC -XX:-UsePerfData")])
+@every_version("java")
+def test_code_that_is_unloaded_and_replaced_never_gets_the_new_name(kit, version, options):
+    run = sample(kit, version, "-Xbatch", *options, "shop.Churn", 60)
+    seen = Counter()
+    for _, frames, count in run.stacks:
+        numbers = re.findall(r"shop\.Churn(?:\.via|\$Payload)(\d)", ";".join(frames))
+        assert len(set(numbers)) <= 1, frames
+        seen[numbers[0] if len(numbers) > 1 else None] += count
+    assert seen["1"] and seen["2"] and seen["3"]
+
+
+def start_idle(kit, version, *options, prefix=(), arguments=(), **spawning):
+    process = kit.spawn(*prefix, *java(kit, version, "-Xbatch", *options, "shop.Idle", *arguments),
+                        **spawning)
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def plain(name):
+    """jstack spoils what is not ASCII, and prints what changes from run to run."""
+    return re.sub(r"[^ -~]|\?|(\$\d+)?/0x[0-9a-f]+", "", name)
+
+
+def jstack(kit, version, pid, **options):
+    """For each thread's id, its name and its frames as (name, line), outermost first."""
+    threads = {}
+    dump = kit.execute(program(version, "jstack"), "-J-XX:TieredStopAtLevel=1", pid, **options)
+    for name, tid, rest in re.findall(r'^"(.*)".* nid=(\w+).*\n((?:.+\n)*)', dump.stdout, re.M):
+        frames = re.findall(r"\tat ([^(]+)\(.*?(?::(\d+))?\)$", rest, re.M)
+        threads[int(tid, 0)] = plain(name), [(plain(f), int(n or 0)) for f, n in frames[::-1]]
+    return threads
+
+
+def assert_agrees_with_jstack(run, threads):
+    heaviest = {stack.tid: stack for stack in sorted(java_stacks(run), key=lambda s: s.count)}
+    compared = {tid: thread for tid, thread in threads.items() if thread[1]}
+    assert len(compared) >= 10
+    for tid, expected in compared.items():
+        stack = heaviest[tid]
+        assert (plain(stack.thread), [(plain(f.name), f.line) for f in stack.frames]) == expected
+    assert run.whole("shop.Idle.größe𝛑", thread="wärter-待機-𝛑") > 0
+    assert run.whole(*["shop.Idle.recurse"] * 901, thread=LONG_NAME) > 0
+    assert run.whole("shop.Bridge.sleepForEver", "Java_shop_Bridge_sleepForEver") > 0
+    assert run.whole(*["shop.Bridge.callBack", "Java_shop_Bridge_callBack",
+                       "shop.Idle$$Lambda.run"], "shop.Idle.park") > 0
+    assert {"C2 CompilerThread0", "Signal Dispatcher"} <= {name for name, _, _ in run.stacks}
+
+
+@pytest.mark.sanitize
+@every_version("java")
+def test_idle_threads_agree_with_jstack(kit, version):
+    process = start_idle(kit, version, **owner("user"))
+    threads = jstack(kit, version, process.pid, **owner("user"))
+    for mode in MODES:
+        assert_agrees_with_jstack(Sampled(kit, process.pid, 0.2, mode=mode), threads)
+    kept = Sampled(kit, process.pid, 0.1, "--runtime-frames")
+    assert any(frame.startswith("JavaCalls::call") for _, frames, _ in kept.stacks
+               for frame in frames)
+    assert kept.count("shop.Idle.park") > 0
+    assert not any(stack.frames for stack in java_stacks(Sampled(kit, process.pid, 0.1, "--native")))
+
+
+@pytest.mark.parametrize("options", long_options(
+    "-XX:+UseZGC -XX:+ZGenerational", "-XX:+UseZGC", "-XX:+UseParallelGC -XX:-UseCompressedOops",
+    "-XX:+UseCompactObjectHeaders", "-XX:-UseCompressedClassPointers"))
+@every_version("java")
+def test_names_of_threads_in_every_layout_of_the_heap(kit, version, options):
+    process = start_idle(kit, version, "-XX:-PrintWarnings", "-Xlog:disable", *options)
+    assert_agrees_with_jstack(Sampled(kit, process.pid, 0.2), jstack(kit, version, process.pid))
+
+
+@long_test
+def test_a_jvm_in_a_pid_namespace(kit):
+    require_root()
+    require("unshare")
+    process = start_idle(kit, SYSTEM, "-XX:+PerfDisableSharedMem",
+                         prefix=["unshare", "--pid", "--kill-child", "--mount-proc"])
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    run = Sampled(kit, wait_until(children.read_text, "the JVM").split()[0], 0.2)
+    assert run.whole("shop.Idle.recurse", "shop.Idle.park", thread=LONG_NAME) > 0
+    assert run.whole("shop.Bridge.sleepForEver", thread="asleep in C") > 0
+
+
+def test_an_unknown_version_gives_native_frames_and_a_notice(kit):
+    run = Sampled(kit, start_idle(kit, SYSTEM, "-Xint", arguments=[99]).pid, 0.1)
+    assert "This is Java 99, and profkit knows the frames of HotSpot 17, 21 and 25" in run.report
+    assert run.count("Java_shop_Bridge_sleepForEver") > 0
+    assert not any(stack.frames for stack in java_stacks(run))
+
+
+@pytest.mark.parametrize("mode", ["user", *(pytest.param(mode, marks=long_test)
+                                            for mode in ("root", "no_perf"))])
+@every_version("java")
+def test_javac_is_whole_and_named(kit, version, mode):
+    needs(mode)
+    run = Sampled(kit, "--", program(version, "javac"), *JAVAC_OPTIONS, "-d", kit.dir, *SOURCES,
+                  mode=mode)
+    run.assert_whole(0.99)
+    in_java(run, "com.sun.tools.", "java.", "jdk.").assert_whole(0.99)
+    named = sum(len(stack.frames) * stack.count for stack in java_stacks(run))
+    unnamed = sum(frames.count("???") * count for _, frames, count in run.stacks)
+    assert named > 0.98 * (named + unnamed)
+    assert run.count("com.sun.tools.javac.main.JavaCompiler.attribute", thread="main") > 0
+
+
+@long_test
+@in_every_mode
+@every_version("java")
+def test_children_that_are_started_meanwhile(kit, version, mode):
+    run = sample(kit, version, "shop.Parent", mode=mode)
+    assert run.whole("shop.Parent.main", "shop.Parent.run") > 0
+    assert run.whole("shop.Shares.main", "shop.Shares.arithmetic") > 0
+    assert "Only native frames" not in run.report
+
+
+@long_test
+@pytest.mark.parametrize("mode", ["user", "no_perf"])
+@pytest.mark.parametrize("version", ["java-21", "java-25"])
+def test_virtual_threads_stand_on_their_carriers(kit, version, mode):
+    running = in_java(sample(kit, version, "shop.Virtual", 300, mode=mode), "shop.Virtual.work")
+    running.assert_whole(0.99)
+    carrier = ["java.lang.VirtualThread.runContinuation", "jdk.internal.vm.Continuation.run"]
+    resumed = running.count(*carrier, "[frames in the heap]", "shop.Virtual.descend")
+    fresh = running.count(*carrier, "jdk.internal.vm.Continuation.enterSpecial")
+    assert resumed and fresh and resumed + fresh > 0.95 * running.count("shop.Virtual.work")
