@@ -10,7 +10,8 @@ sources += files(
 
 # HotSpot
 sources += files(
-  'hotspot/blob.c', 'hotspot/code_cache.c', 'hotspot/encoding.c', 'hotspot/hotspot.c',
+  'hotspot/blob.c', 'hotspot/chain.c',
+  'hotspot/code_cache.c', 'hotspot/encoding.c', 'hotspot/hotspot.c',
   'hotspot/layout_names.c', 'hotspot/marks.c', 'hotspot/methods.c',
   'hotspot/routines.c', 'hotspot/sites.c', 'hotspot/tables.c', 'hotspot/threads.c',
   'hotspot/vm.c', 'hotspot/walk.c',

@@ -21,7 +21,7 @@ __asm__(".pushsection .rodata\n"
         "                  add $24, %rsp\n"
         "                  ja trapping_poll\n"
         "                  ret\n"
-        "1:                mov $-10, %esi\n"
+        "1:                nop\n"
         "trapping_call:    call adapter\n"
         "trapping_poll:    nop\n"
         "                  hlt\n"
@@ -92,7 +92,7 @@ TEST(a_branch_is_believed_before_the_return_of_a_call)
     OUTLINE outline = outline_of(adapter, offset_of(code_end), offset_of(trapping));
     const struct code_transfer *const call =
         &outline.transfers.items[code_outline_next_transfer(&outline, offset_of(trapping_call))];
-    assert_true(call->kind == TRANSFER_CALL && call->target == 0 && call->constant == -10);
+    assert_true(call->kind == TRANSFER_CALL && call->target == 0);
 }
 
 TEST(any_bytes_give_transfers_that_rise_and_do_not_overlap)

@@ -29,8 +29,7 @@ struct code_transfer {
     uint32_t start;
     uint8_t length, kind;
     bool has_target;
-    int64_t target;   /* it may lie outside the code */
-    int64_t constant; /* of a call: the last that was put in a register on the way, or 0 */
+    int64_t target; /* it may lie outside the code */
 };
 
 struct outline_span {

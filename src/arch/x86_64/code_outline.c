@@ -13,7 +13,7 @@ struct path {
     struct value_place places[PLACE_COUNT]; /* sp, pc and fp */
     struct value_place homes[PLACE_COUNT];  /* where each still is, if a register has a copy */
     struct value_place sp_copy;             /* the stack pointer, in terms of another register */
-    int64_t constant;
+    int64_t constant; /* the latest that was put in a register since a transfer, or 0 */
 };
 
 struct builder {
@@ -197,8 +197,7 @@ static void execute(struct path *path, const ZydisDecodedInstruction *head, cons
     case ZYDIS_MNEMONIC_SUB:
     case ZYDIS_MNEMONIC_AND:
         if (head->mnemonic == ZYDIS_MNEMONIC_MOV && head->raw.imm[0].size)
-            path->constant = head->raw.imm[0].size == 32 ? (int32_t)head->raw.imm[0].value.u
-                                                         : head->raw.imm[0].value.s;
+            path->constant = head->raw.imm[0].value.s;
         if (may_matter(path, head) && decoder_decode(bytes, head->length, &instruction))
             execute_assignment(path, &instruction);
         break;
@@ -225,7 +224,7 @@ static bool take_transfer(struct builder *builder, struct path *path,
                           const ZydisDecodedInstruction *head, uint8_t kind)
 {
     struct code_transfer transfer = {path->at - head->length, head->length, kind,
-                                     head->raw.imm[0].is_relative, .constant = path->constant};
+                                     head->raw.imm[0].is_relative};
     if (transfer.has_target) {
         transfer.target = path->at + head->raw.imm[0].value.s;
     } else if (kind == TRANSFER_CALL && head->raw.modrm.mod == 3 && path->constant) {

@@ -33,7 +33,6 @@ struct jvm_record {
 /* An instruction whose chain is known, or can be inferred. */
 struct jvm_mark {
     uint32_t offset, scope;
-    bool guards_loop;
 };
 
 /* A stretch of a blob with an entry of its own. */

@@ -61,6 +61,24 @@ uint32_t jvm_lines_find(const struct jvm_lines *lines, uint32_t bytecode)
     return best.line;
 }
 
+void jvm_loops_find(const uint8_t *bytecodes, uint32_t size, struct jvm_loops *out)
+{
+    enum { IFEQ = 0x99, GOTO = 0xa7, IFNULL = 0xc6, IFNONNULL = 0xc7 };
+    for (uint32_t at = 0; at + 2 < size; at++) {
+        const uint8_t code = bytecodes[at];
+        const int32_t distance = (int16_t)(bytecodes[at + 1] << 8 | bytecodes[at + 2]);
+        if (((code < IFEQ || code > GOTO) && code != IFNULL && code != IFNONNULL) ||
+            distance >= 0 || (uint32_t)-distance > at)
+            continue;
+        const struct jvm_loop loop = {at - (uint32_t)-distance, at};
+        struct jvm_loop *const last = out->innermost.count ? &vector_last(&out->innermost) : NULL;
+        if (last && last->start == loop.start)
+            last->end = at;
+        else if (!last || last->end < loop.start)
+            vector_push(&out->innermost, loop);
+    }
+}
+
 /* One unit of UTF-16. */
 static uint32_t next_unit(struct cursor *text, enum jvm_text_form form)
 {

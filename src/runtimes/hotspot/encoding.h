@@ -1,4 +1,4 @@
-/* HotSpot's compressed numbers, and Java's forms of text. There is no I/O here. */
+/* HotSpot's compressed numbers and bytecodes, and Java's forms of text. There is no I/O here. */
 #pragma once
 
 #include "base/cursor.h"
@@ -19,6 +19,18 @@ struct jvm_lines {
 bool jvm_lines_decode(struct cursor table, uint64_t version, struct jvm_lines *out);
 /* 0 if it is not known. */
 uint32_t jvm_lines_find(const struct jvm_lines *lines, uint32_t bytecode);
+
+/* From its first bytecode to its last branch back. */
+struct jvm_loop {
+    uint32_t start, end;
+};
+
+struct jvm_loops {
+    VECTOR(struct jvm_loop) innermost; /* rising */
+};
+
+/* It does not tell operands from operations, since few of them look like a branch back. */
+void jvm_loops_find(const uint8_t *bytecodes, uint32_t size, struct jvm_loops *out);
 
 enum jvm_text_form { JVM_LATIN_1, JVM_UTF_16, JVM_MODIFIED_UTF_8 };
 

@@ -62,10 +62,6 @@ struct jvm_layout {
     struct {
         uint64_t first, used, length, name, value;
     } counter;
-    /* Numbers, of the argument of an uncommon trap. */
-    struct {
-        uint64_t shift, bits, predicate, profile_predicate, loop_limit;
-    } trap;
 };
 
 enum { JVM_LARGEST_OFFSET = 1 << 14 };

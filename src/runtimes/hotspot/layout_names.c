@@ -142,12 +142,6 @@ const struct jvm_layout_name JVM_LAYOUT_NAMES[] = {
     {AT(counter.length), JVM_FIELD, ALL, "PerfDataEntry", "entry_length"},
     {AT(counter.name), JVM_FIELD, ALL, "PerfDataEntry", "name_offset"},
     {AT(counter.value), JVM_FIELD, ALL, "PerfDataEntry", "data_offset"},
-
-    {AT(trap.shift), JVM_INTEGER, ALL, "", "Deoptimization::_reason_shift"},
-    {AT(trap.bits), JVM_INTEGER, ALL, "", "Deoptimization::_reason_bits"},
-    {AT(trap.predicate), JVM_INTEGER, ALL, "", "Deoptimization::Reason_predicate"},
-    {AT(trap.profile_predicate), JVM_INTEGER, ALL, "", "Deoptimization::Reason_profile_predicate"},
-    {AT(trap.loop_limit), JVM_INTEGER, ALL, "", "Deoptimization::Reason_loop_limit_check"},
 };
 
 const size_t JVM_LAYOUT_NAME_COUNT = COUNT_OF(JVM_LAYOUT_NAMES);

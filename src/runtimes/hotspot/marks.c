@@ -15,16 +15,6 @@ struct marking {
     const struct code_outline *outline;
 };
 
-static bool is_loop_check(const struct jvm_layout *layout, int64_t request)
-{
-    if (request >= 0 || layout->trap.shift + layout->trap.bits > 31)
-        return false;
-    const uint64_t reason =
-        (uint64_t)~request >> layout->trap.shift & ((1U << layout->trap.bits) - 1);
-    return reason == layout->trap.predicate || reason == layout->trap.profile_predicate ||
-           reason == layout->trap.loop_limit;
-}
-
 /* Marks the check at `offset` if its failure, at `target`, goes straight to the JVM. */
 static void mark_check(const struct marking *marking, uint32_t offset, uint64_t target)
 {
@@ -38,11 +28,9 @@ static void mark_check(const struct marking *marking, uint32_t offset, uint64_t 
         return;
     const struct jvm_blob *const callee =
         jvm_code_cache_find(marking->cache, marking->jvm, blob->code + (uint64_t)call->target);
-    const bool is_trap = callee && callee->kind == BLOB_TRAP;
-    if (is_trap || (callee && callee->kind == BLOB_OTHER && !strstr(callee->name, "resolve")))
-        vector_push(&blob->marks, (struct jvm_mark){offset, scope,
-                                                    is_trap && is_loop_check(&marking->jvm->layout,
-                                                                             call->constant)});
+    if (callee && (callee->kind == BLOB_TRAP ||
+                   (callee->kind == BLOB_OTHER && !strstr(callee->name, "resolve"))))
+        vector_push(&blob->marks, (struct jvm_mark){offset, scope});
 }
 
 static int compare_marks(const void *a, const void *b)
@@ -167,9 +155,5 @@ struct jvm_bracket jvm_marks_around(struct jvm_code_cache *cache, struct jvm *jv
     if (after && !is_bare && after->offset - offset <= BYTES_OF_A_MARK)
         return (struct jvm_bracket){after->scope, after->scope};
     const struct jvm_mark *const before = previous_mark(&marking, offset);
-    /* What a loop would check at each turn is checked once before it, under the loop's own scope.
-     */
-    if (is_bare && before && before->guards_loop)
-        return (struct jvm_bracket){before->scope, before->scope};
     return (struct jvm_bracket){before ? before->scope : 0, after ? after->scope : 0, is_bare};
 }

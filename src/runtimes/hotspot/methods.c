@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { WORD = 8, MOST_LINE_BYTES = 256 << 10, LONGEST_PART = RUNTIME_LONGEST_NAME / 2 };
+enum { WORD = 8, LARGEST_BODY = 256 << 10, LONGEST_PART = RUNTIME_LONGEST_NAME / 2 };
 
 /* How long a method is believed while no class is known to have gone. A debugger or an agent can
  * replace one without that, and without the count of classes only collections are noticed. */
@@ -25,14 +25,19 @@ bool jvm_read_constant_text(const struct jvm *jvm, uint64_t pool, uint64_t index
            read_symbol(jvm, jvm_word(jvm, pool + jvm->layout.pool.size + index * WORD), out, size);
 }
 
-/* They follow the bytecodes. */
-static void read_lines(const struct jvm *jvm, uint64_t end, struct jvm_method *method)
+/* The lines follow the bytecodes. */
+static void read_body(const struct jvm *jvm, uint64_t end, bool has_lines,
+                      struct jvm_method *method)
 {
-    const uint64_t start = method->code + method->code_size;
-    const size_t size = MIN(end - start, MOST_LINE_BYTES);
+    const size_t size = MIN(end - method->code, LARGEST_BODY);
     AUTO_FREE uint8_t *bytes = memory_zeroed(size + 1, 1);
-    jvm_lines_decode(cursor_over(bytes, runtime_read_some(jvm->host, start, bytes, size)),
-                     jvm->layout.version, &method->lines);
+    struct cursor body =
+        cursor_over(bytes, runtime_read_some(jvm->host, method->code, bytes, size));
+    if (!cursor_bytes(&body, method->code_size))
+        return;
+    jvm_loops_find(bytes, method->code_size, &method->loops);
+    if (has_lines)
+        jvm_lines_decode(body, jvm->layout.version, &method->lines);
 }
 
 static uint32_t intern(const struct jvm *jvm, char *class, const char *name, const char *source,
@@ -75,16 +80,18 @@ static bool read_method(const struct jvm *jvm, uint64_t address, struct jvm_meth
         return false;
     if (!jvm_read_constant_text(jvm, pool_at, source_index, source, sizeof source))
         *source = 0;
-    if (jvm_field_u16(&method, layout->method.flags) & layout->method.has_lines)
-        read_lines(jvm, constant + size, out);
+    read_body(jvm, constant + size,
+              jvm_field_u16(&method, layout->method.flags) & layout->method.has_lines, out);
     out->function = intern(jvm, class, name, source, jvm_lines_find(&out->lines, 0));
     return true;
 }
 
 static void destroy(struct jvm_method *method)
 {
-    if (method)
-        vector_deinit(&method->lines.entries);
+    if (!method)
+        return;
+    vector_deinit(&method->lines.entries);
+    vector_deinit(&method->loops.innermost);
     free(method);
 }
 

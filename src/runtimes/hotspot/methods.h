@@ -10,6 +10,7 @@ struct jvm_method {
     uint32_t code_size;
     uint64_t code; /* the address of its bytecodes */
     struct jvm_lines lines;
+    struct jvm_loops loops;
     uint64_t first_read_ns;
     uint64_t alive_ns; /* the time of the latest sample for which it was read */
 };

@@ -1,69 +1,10 @@
 #include "runtimes/hotspot/sites.h"
 
-#include "runtimes/hotspot/marks.h"
 #include "runtimes/hotspot/routines.h"
-
-enum { WORD = 8, UNKNOWN_BYTECODE = INT32_MIN, LOWEST_BYTECODE = -8 };
-
-/* Outermost first. */
-struct chain {
-    size_t count;
-    struct link {
-        uint64_t method;
-        int32_t bytecode; /* negative while a synchronised method takes or drops its lock */
-    } links[JVM_DEEPEST_INLINING];
-};
-
-/* A scope is three numbers: its caller's scope, its method's place among the metadata, and one more
- * than its bytecode. A scope of 0 gives the compiled method alone. */
-static bool decode_chain(const struct jvm *jvm, const struct jvm_blob *blob, uint32_t scope,
-                         struct chain *out)
-{
-    const uint64_t version = jvm->layout.version;
-    out->count = 0;
-    if (!scope)
-        out->links[out->count++] = (struct link){blob->identity.method, UNKNOWN_BYTECODE};
-    while (scope) {
-        struct cursor bytes = cursor_over(blob->scopes.items, blob->scopes.count);
-        struct cursor metadata = cursor_over(blob->metadata.items, blob->metadata.count);
-        cursor_bytes(&bytes, scope);
-        scope = jvm_decode_number(&bytes, version);
-        cursor_bytes(&metadata, (uint64_t)(jvm_decode_number(&bytes, version) - 1) * WORD);
-        const struct link link = {cursor_u64(&metadata),
-                                  (int32_t)(jvm_decode_number(&bytes, version) - 1)};
-        if (bytes.failed || metadata.failed || link.bytecode < LOWEST_BYTECODE ||
-            out->count == JVM_DEEPEST_INLINING)
-            return false;
-        memmove(out->links + 1, out->links, out->count++ * sizeof link);
-        out->links[0] = link;
-    }
-    return out->links[0].method == blob->identity.method;
-}
-
-static bool estimate_chain(struct jvm_code *code, struct jvm_blob *blob, uint32_t offset,
-                           struct chain *out)
-{
-    const struct jvm_bracket bracket = jvm_marks_around(&code->cache, code->jvm, blob, offset);
-    struct chain before;
-    if (!decode_chain(code->jvm, blob, bracket.before, &before) ||
-        !decode_chain(code->jvm, blob, bracket.after, out))
-        return false;
-    size_t last = 0;
-    while (last + 1 < MIN(before.count, out->count) &&
-           before.links[last].bytecode == out->links[last].bytecode &&
-           before.links[last + 1].method == out->links[last + 1].method)
-        last++;
-    out->count = last + 1;
-    if (bracket.is_in_bare_loop && before.links[last].bytecode != out->links[last].bytecode)
-        out->links[last].bytecode = UNKNOWN_BYTECODE;
-    else if (!bracket.after)
-        out->links[last] = before.links[last];
-    return true;
-}
 
 static uint32_t line_of(const struct jvm_method *method, int32_t bytecode)
 {
-    if (bytecode == UNKNOWN_BYTECODE) {
+    if (bytecode == JVM_UNKNOWN_BYTECODE) {
         vector_for_each (entry, &method->lines.entries)
             if (entry->line != method->lines.entries.items[0].line)
                 return 0;
@@ -71,12 +12,12 @@ static uint32_t line_of(const struct jvm_method *method, int32_t bytecode)
     return jvm_lines_find(&method->lines, (uint32_t)MAX(bytecode, 0));
 }
 
-static void name_chain(struct jvm_code *code, struct jvm_blob *blob, const struct chain *chain,
+static void name_chain(struct jvm_code *code, struct jvm_blob *blob, const struct jvm_chain *chain,
                        struct jvm_site *site)
 {
     site->first_frame = (uint32_t)blob->frames.count;
     for (size_t i = chain->count; i-- > 0;) {
-        const struct link *const link = &chain->links[i];
+        const struct jvm_link *const link = &chain->links[i];
         const struct jvm_method *const method =
             jvm_methods_find(&code->methods, code->jvm, link->method);
         if (!method || link->bytecode > (int32_t)method->code_size) {
@@ -98,20 +39,20 @@ bool jvm_site_follows_call(struct jvm_code *code, struct jvm_blob *blob, uint32_
 
 /* Of an instruction that has no record of its own. */
 static bool find_chain(struct jvm_code *code, struct jvm_blob *blob, uint32_t offset,
-                       struct jvm_site *site, struct chain *out)
+                       struct jvm_site *site, struct jvm_chain *out)
 {
     const bool has_frame = site->places.sp.offset >= blob->frame_size;
     if (blob->kind == BLOB_NATIVE_METHOD || (offset < blob->frame_complete && !has_frame)) {
         out->count = 1;
-        out->links[0] = (struct link){blob->identity.method, 0};
+        out->links[0] = (struct jvm_link){blob->identity.method, 0};
         return true;
     }
     /* Then a record stands for all the code since the one before it. */
     const size_t next = jvm_blob_next_record(blob, offset + 1);
     if (code->has_all_positions && has_frame && next < blob->records.count)
-        return decode_chain(code->jvm, blob, blob->records.items[next].scope, out);
+        return jvm_chain_decode(code->jvm, blob, blob->records.items[next].scope, out);
     site->is_estimate = !code->has_all_positions;
-    if (!estimate_chain(code, blob, offset, out))
+    if (!jvm_chain_estimate(code, blob, offset, out))
         return false;
     out->count = has_frame ? out->count : 1;
     return true;
@@ -131,8 +72,8 @@ static bool work_out(struct jvm_code *code, struct jvm_blob *blob, uint32_t offs
             return false;
         out->places = *places;
     }
-    struct chain chain;
-    if (scope ? decode_chain(code->jvm, blob, scope, &chain)
+    struct jvm_chain chain;
+    if (scope ? jvm_chain_decode(code->jvm, blob, scope, &chain)
               : find_chain(code, blob, offset - is_return, out, &chain))
         name_chain(code, blob, &chain, out);
     return true;

@@ -1,18 +1,7 @@
 /* From an address in a compiled method to its Java frames, and to the place of its caller. */
 #pragma once
 
-#include "runtimes/hotspot/code_cache.h"
-#include "runtimes/hotspot/methods.h"
-
-enum { JVM_DEEPEST_INLINING = 256 };
-
-/* What has been learnt of one JVM's code. */
-struct jvm_code {
-    struct jvm *jvm;
-    struct jvm_code_cache cache;
-    struct jvm_methods methods;
-    bool has_all_positions; /* -XX:+DebugNonSafepoints */
-};
+#include "runtimes/hotspot/chain.h"
 
 /* Whether a call can return to `offset`. */
 bool jvm_site_follows_call(struct jvm_code *code, struct jvm_blob *blob, uint32_t offset);
