@@ -51,7 +51,8 @@ static void add_loops(struct jvm_code *code, const struct jvm_chain *chain, size
     vector_for_each (loop, &method->loops.innermost) {
         const bool is_between =
             from <= to ? from < loop->end && loop->end <= to : from < loop->end || loop->end <= to;
-        if (!is_between || (loop->start <= call && call <= loop->end))
+        const bool holds_both = loop->start <= MIN(from, to) && MAX(from, to) <= loop->end;
+        if (!(is_between || holds_both) || (loop->start <= call && call <= loop->end))
             continue;
         if (!search->count)
             *search = (struct loop_search){0, chain, level, loop->start};
