@@ -12,11 +12,12 @@ from harness import long_test, require, require_root, wait_until
 from java_programs import JAVAC_OPTIONS, SOURCES, java_options
 from programs import TARGETS
 from runtime_versions import SYSTEM, every_version, program
-from sampling import MODES, Sampled, in_every_mode, needs, owner
+from sampling import MODES, Sampled, in_every_mode, owner
 
 Frame = namedtuple("Frame", "name file line")
 Stack = namedtuple("Stack", "tid thread frames count")
 
+G1 = "-XX:+UseG1GC"  # the default, except on a very small machine
 ALL_POSITIONS = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 KEEP_APART = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,shop.*::slow*",
               "-XX:CompileCommand=dontinline,shop.*::fast*"]
@@ -59,19 +60,21 @@ def java_stacks(run):
                     next(_repeated(row[2])))
 
 
-def assert_hottest_lines(run, class_name, *methods):
+def hottest_lines(run, class_name, *methods):
+    """For each method "right", "none", or the line that was found instead."""
     source = (TARGETS / f"java/shop/{class_name}.java").read_text().splitlines()
     frames = Counter()
     for stack in java_stacks(run):
         frames.update(dict.fromkeys(stack.frames, stack.count))
     for method in methods:
         name = f"shop.{class_name}.{method}"
-        hottest = next(frame for frame, _ in frames.most_common() if frame.name == name)
-        assert hottest.file == f"shop/{class_name}.java"
-        assert source[hottest.line - 1].endswith(f"// hottest: {method}"), hottest
+        _, file, line = next(frame for frame, _ in frames.most_common() if frame.name == name)
+        assert file == f"shop/{class_name}.java"
+        is_right = source[line - 1].endswith(f"// hottest: {method}")
+        yield "none" if not line else "right" if is_right else line
 
 
-def assert_shares(run):
+def check_shares_and_find_lines(run):
     measured, running = run.measured(), run.only("running")
     seen = {name: running.count("shop.Shares.main", f"shop.Shares.{name}") for name in measured}
     for name in measured:
@@ -79,7 +82,7 @@ def assert_shares(run):
             measured[name] / sum(measured.values()), abs=0.03), (seen, measured)
     assert running.count("shop.Shares.inNative", "shop.Bridge.grind", "Java_shop_Bridge_grind",
                          "grind_in_c", thread="main") > 0.9 * seen["inNative"]
-    assert_hottest_lines(run, "Shares", *measured)
+    return list(hottest_lines(run, "Shares", *measured))
 
 
 def in_java(run, *names):
@@ -93,15 +96,25 @@ def in_java(run, *names):
 @in_every_mode
 @every_version("java")
 def test_shares_and_hottest_lines(kit, version, mode):
-    assert_shares(sample(kit, version, "shop.Shares", 1500, mode=mode))
+    run = sample(kit, version, G1, "shop.Shares", 1500, mode=mode)
+    assert check_shares_and_find_lines(run) == ["right"] * 3
 
 
 @pytest.mark.parametrize("options", long_options(
-    "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:+PreserveFramePointer",
+    "-Xint", "-XX:TieredStopAtLevel=1", "-XX:+PreserveFramePointer",
     "-XX:-TieredCompilation -XX:-UsePerfData -Xshare:off", " ".join(ALL_POSITIONS)))
 @every_version("java")
 def test_shares_however_the_code_is_run(kit, version, options):
-    assert_shares(sample(kit, version, *options, "shop.Shares", 1500))
+    run = sample(kit, version, G1, *options, "shop.Shares", 1500)
+    assert check_shares_and_find_lines(run) == ["right"] * 3
+
+
+@long_test
+@every_version("java")
+def test_loops_that_leave_no_record_get_no_line_rather_than_a_wrong_one(kit, version):
+    run = sample(kit, version, "-XX:+UseSerialGC", "shop.Shares", 1500)
+    arithmetic, *others = check_shares_and_find_lines(run)
+    assert arithmetic in ("right", "none") and others == ["right"] * 2
 
 
 @pytest.mark.parametrize("options", [["-XX:+UseSerialGC"], *long_options("-XX:+UseG1GC")])
@@ -113,7 +126,7 @@ def test_inlined_loops_keep_their_own_time_with_safepoints_or_without(kit, versi
                     for name in ("once", "thrice"))
     assert once + thrice > 0.9 * running.count("shop.Inlined.both")
     assert once / (once + thrice) == pytest.approx(0.25, abs=0.1)
-    assert_hottest_lines(run, "Inlined", "once", "thrice")
+    assert list(hottest_lines(run, "Inlined", "once", "thrice")) == ["right"] * 2
     assert "-XX:+DebugNonSafepoints" in run.report
 
 
@@ -219,7 +232,8 @@ def test_idle_threads_agree_with_jstack(kit, version):
     assert any(frame.startswith("JavaCalls::call") for _, frames, _ in kept.stacks
                for frame in frames)
     assert kept.count("shop.Idle.park") > 0
-    assert not any(stack.frames for stack in java_stacks(Sampled(kit, process.pid, 0.1, "--native")))
+    native = Sampled(kit, process.pid, 0.1, "--native")
+    assert not any(stack.frames for stack in java_stacks(native))
 
 
 @pytest.mark.parametrize("options", long_options(
@@ -254,7 +268,6 @@ def test_an_unknown_version_gives_native_frames_and_a_notice(kit):
                                             for mode in ("root", "no_perf"))])
 @every_version("java")
 def test_javac_is_whole_and_named(kit, version, mode):
-    needs(mode)
     run = Sampled(kit, "--", program(version, "javac"), *JAVAC_OPTIONS, "-d", kit.dir, *SOURCES,
                   mode=mode)
     run.assert_whole(0.99)
@@ -285,3 +298,15 @@ def test_virtual_threads_stand_on_their_carriers(kit, version, mode):
     resumed = running.count(*carrier, "[frames in the heap]", "shop.Virtual.descend")
     fresh = running.count(*carrier, "jdk.internal.vm.Continuation.enterSpecial")
     assert resumed and fresh and resumed + fresh > 0.95 * running.count("shop.Virtual.work")
+
+
+@long_test
+def test_foreign_calls_in_both_directions(kit):
+    run = sample(kit, "java-25", TARGETS / "java/Foreign.java")
+    in_java(run, "Foreign.").assert_whole(0.99)
+    called_back = [frames for _, frames, _ in run.stacks
+                   if "Foreign.compare" in frames and "[truncated]" not in frames]
+    assert called_back
+    for frames in called_back:
+        between = frames[frames.index("Foreign.main"):frames.index("Foreign.compare")]
+        assert any("sort" in frame for frame in between), frames

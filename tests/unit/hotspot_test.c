@@ -179,6 +179,19 @@ TEST(numbers_survive_both_encodings_and_fail_when_cut)
     }
 }
 
+TEST(only_the_innermost_loops_are_found)
+{
+    /* Two branches back to 2, inside a loop from 0; then a loop of its own, and a branch ahead. */
+    const uint8_t bytecodes[] = {0,    0,    0, 0xa7, 0xff, 0xff, 0x9a, 0xff, 0xfc, 0xa7,
+                                 0xff, 0xf7, 0, 0xa7, 0xff, 0xff, 0xa7, 0,    3};
+    struct jvm_loops loops = {0};
+    jvm_loops_find(bytecodes, sizeof bytecodes, &loops);
+    assert_int_equal(loops.innermost.count, 2);
+    assert_memory_equal(loops.innermost.items, ((struct jvm_loop[]){{2, 6}, {12, 13}}),
+                        2 * sizeof(struct jvm_loop));
+    vector_deinit(&loops.innermost);
+}
+
 #define assert_text(bytes, form, size, expected) \
     do { \
         char out[size]; \
@@ -223,5 +236,6 @@ RUN_TESTS(cmocka_unit_test(every_instruction_of_a_compiled_method_has_its_caller
           cmocka_unit_test(an_unknown_version_or_a_gap_in_the_tables_gives_a_notice_and_no_names),
           cmocka_unit_test(damage_anywhere_gives_a_short_stack),
           cmocka_unit_test(numbers_survive_both_encodings_and_fail_when_cut),
+          cmocka_unit_test(only_the_innermost_loops_are_found),
           cmocka_unit_test(text_becomes_utf8_and_is_cut_between_characters),
           cmocka_unit_test(hidden_classes_have_the_same_name_in_every_run))
