@@ -4,7 +4,8 @@ import json
 import pytest
 
 TOOLS = {"sample": ["-file", "text"], "dappprof": ["--out", "text"], "perfcnt": ["--out", "text"],
-         "dprof": ["--out", "text"], "dcpid": ["db"], "dapptrace": ["--out", "text"]}
+         "dprof": ["--out", "text"], "dcpid": ["db"], "dapptrace": ["--out", "text"],
+         "heap": ["--out", "text"]}
 
 
 def run(kit, tool, script, status, *options):

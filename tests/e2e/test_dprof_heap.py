@@ -38,8 +38,9 @@ def assert_named(kit, *markers):
     return found
 
 
-@pytest.mark.parametrize("deny", [pytest.param((), id="perf", marks=pytest.mark.sanitize),
-                                  pytest.param(["perf_event_open"], id="ptrace")])
+@pytest.mark.parametrize("deny", [
+    pytest.param((), id="perf", marks=[pytest.mark.sanitize, pytest.mark.threads]),
+    pytest.param(["perf_event_open"], id="ptrace")])
 def test_blocks_are_named_by_the_line_that_allocated_them(kit, deny):
     result = profile(kit, "--heap", "-ms", 0.5, "--save", "saved", "--html", "page.html",
                      kit.build(SOURCE), deny=deny, unprivileged=True)

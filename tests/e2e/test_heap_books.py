@@ -60,6 +60,15 @@ def test_other_builds_have_the_same_books(kit, cc, flags):
     assert_whole_stacks(books)
 
 
+def test_stacks_that_are_no_plain_chain_of_calls(kit):
+    books = heap(kit, "--every", 1, kit.build("heap/odd_stacks.cc"))
+    [new], [handler], [coroutine], [last] = map(
+        books.stacks_of, ["with_new", "in_handler", "in_coroutine", "never_returns"])
+    assert new[1] == "main" and last[1:3] == ["realigns", "main"]
+    assert "raise" in handler and "main" in handler and handler[-1] == "_start"
+    assert len(coroutine) == 2 and coroutine[1] != "???"
+
+
 def test_own_mappings_are_kept_apart(exact):
     mapped, held = map(int, re.search(r"^mapped (\d+) (\d+)", exact.run.stdout, re.M).groups())
     assert +exact.sites["maps"] == {"mmap_alloc_space": mapped, "mmap_inuse_space": held}
@@ -70,6 +79,8 @@ def test_resident_memory_is_read_as_the_process_ends(exact):
     assert process["peak_resident"] >= own_books(exact.run.stdout)["swells"]["peak_space"]
     own = int(re.search(r"^RssAnon:\s+(\d+) kB", exact.run.stdout, re.M)[1]) * 1024
     assert abs(process["anonymous"] - own) < MEGABYTE
+    assert all((step["resident"] or 0) <= process["peak_resident"]
+               for step in exact.json["heap"]["steps"])
 
 
 def test_sqlite_has_the_totals_that_valgrind_finds(kit):
@@ -119,6 +130,7 @@ def test_a_million_tiny_blocks_beside_a_huge_one(kit):
 
 
 @pytest.mark.sanitize
+@pytest.mark.threads
 def test_children_execs_and_crashes(kit):
     books = heap(kit, "--every", 1, kit.build("heap/generations.c"), 3, status=128 + signal.SIGSEGV)
     expected = {"in_parent": [1, 3 * MEGABYTE, 1, 3 * MEGABYTE, 3 * MEGABYTE],

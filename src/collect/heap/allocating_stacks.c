@@ -1,7 +1,6 @@
 #include "collect/heap/allocating_stacks.h"
 
 #include "base/text.h"
-#include "profile/keys.h"
 
 void allocating_stacks_init(struct allocating_stacks *stacks, struct profile *profile)
 {
@@ -41,29 +40,28 @@ static uint32_t without_forwarders(struct allocating_stacks *stacks, uint32_t id
     return id;
 }
 
-/* The callers of the last of its return addresses. */
+/* The last of its frames, with that one's callers. The unwinder also knows whether a call precedes
+ * it, which is not so at the base of a coroutine or in a signal's trampoline. */
 static uint32_t unwind_rest(struct allocating_stacks *stacks, struct program_code *code,
                             const struct heap_stack *stack)
 {
-    struct profile *const profile = stacks->profile;
-    if (stack->is_whole)
-        return 0;
-    if (!stack->rest_size)
-        return profile_intern_stack(profile, 0, profile_intern_marker(profile, MARKER_TRUNCATED));
-    const struct snapshot snapshot = {.thread = &code->thread,
-                                      .registers = stack->registers,
-                                      .stack = stack->rest,
-                                      .stack_size = stack->rest_size,
-                                      .is_at_return = true};
-    const uint32_t whole = stack_walker_capture(stacks->walker, &snapshot).token;
-    return profile->stacks.items[whole].caller;
+    struct snapshot snapshot = {.thread = &code->thread,
+                                .registers = stack->registers,
+                                .stack = stack->rest,
+                                .stack_size = stack->is_whole ? 0 : stack->rest_size,
+                                .is_at_return = true};
+    registers_set(&snapshot.registers, REGISTER_PC, stack->returns[stack->count - 1]);
+    const uint32_t id = stack_walker_capture(stacks->walker, &snapshot).token;
+    return stack->is_whole ? profile_intern_stack(stacks->profile, 0,
+                                                  stacks->profile->stacks.items[id].location)
+                           : id;
 }
 
 uint32_t allocating_stacks_name(struct allocating_stacks *stacks, struct program_code *code,
                                 const struct heap_stack *stack)
 {
     uint32_t id = unwind_rest(stacks, code, stack);
-    for (size_t i = stack->count; i-- > 0;)
+    for (size_t i = stack->count - 1; i-- > 0;)
         id = profile_intern_stack(
             stacks->profile, id,
             stack_walker_locate(stacks->walker, &code->process, stack->returns[i], ADDRESS_RETURN));

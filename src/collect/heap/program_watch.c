@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { READING_SHARE = 200 }; /* one part in this many of a CPU, at most */
+enum { READING_SHARE = 500 }; /* one part in this many of a CPU, at most */
 
 static const uint64_t SHORTEST_PAUSE_NS = 2 * NS_PER_MS, LONGEST_PAUSE_NS = NS_PER_SECOND;
 /* A program that had no probes is never asked for. */
@@ -20,11 +20,14 @@ static struct program_facts *facts_of(struct program_watch *watch, pid_t pid)
 }
 
 /* Shared memory is left out, as that is where the probes keep their log. */
-static void read_memory(struct program_facts *facts, pid_t tid)
+static void read_memory(struct program_watch *watch, pid_t pid, pid_t tid)
 {
     struct proc_status status;
-    if (!proc_read_status(tid, &status) || !status.resident)
+    /* The tracer takes a new thread for a process until its creator has reported it. */
+    if ((watch->no_children && pid != watch->root) || !proc_read_status(tid, &status) ||
+        !status.resident || status.pid != pid)
         return;
+    struct program_facts *const facts = facts_of(watch, pid);
     facts->parent = facts->parent ?: status.parent;
     facts->last = (struct heap_resident){
         status.resident - MIN(status.shared_resident, status.resident), status.anonymous_resident};
@@ -59,8 +62,7 @@ static uint64_t take_turn(void *context, struct tracer *tracer)
         map_insert(&threads, (uint32_t)((struct tracee *)entry->pointer)->pid)->value = entry->key;
     pthread_mutex_lock(&watch->lock);
     map_for_each (entry, &threads)
-        if (!watch->no_children || (pid_t)entry->key == watch->root)
-            read_memory(facts_of(watch, (pid_t)entry->key), (pid_t)entry->value);
+        read_memory(watch, (pid_t)entry->key, (pid_t)entry->value);
     add_reading(watch, now_ns);
     pthread_mutex_unlock(&watch->lock);
     const uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
@@ -90,10 +92,8 @@ static void on_executed(void *context, pid_t pid)
     retire(watch,
            map_pointer(&watch->running, (uint32_t)pid) ?: memory_copy(&unseen, sizeof unseen),
            PROGRAM_WAS_REPLACED);
-    struct program_facts *const facts = facts_of(watch, pid);
-    facts->is_seen_from_exec = true;
-    if (!watch->no_children || pid == watch->root)
-        read_memory(facts, pid);
+    facts_of(watch, pid)->is_seen_from_exec = true;
+    read_memory(watch, pid, pid);
     pthread_mutex_unlock(&watch->lock);
 }
 
@@ -103,7 +103,7 @@ static void on_exiting(void *context, const struct tracee *thread, int wait_stat
     pthread_mutex_lock(&watch->lock);
     struct program_facts *const facts = facts_of(watch, thread->pid);
     facts->wait_status = wait_status;
-    read_memory(facts, thread->tid);
+    read_memory(watch, thread->pid, thread->tid);
     if (thread->pid == watch->root)
         add_reading(watch, clock_now_ns());
     retire(watch, facts, PROGRAM_HAS_EXITED);
@@ -134,7 +134,7 @@ struct program_facts program_watch_take(struct program_watch *watch, pid_t pid, 
     pthread_mutex_lock(&watch->lock);
     if (!take_past(watch, pid, started_ns, &facts)) {
         struct program_facts *const running = facts_of(watch, pid);
-        read_memory(running, pid);
+        read_memory(watch, pid, pid);
         facts = *running;
         running->command = NULL;
     }
