@@ -1,6 +1,7 @@
 foreach name : [
   'image', 'jit_map', 'patch_plan', 'perf_record', 'placement', 'proc_text', 'profile', 'summary',
   'unwind',
+  'python',
   'folded', 'perf_data',
   'trace_ring',
   'v8',

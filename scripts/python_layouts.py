@@ -84,6 +84,8 @@ FIELDS = [
     Field("FRAME_OWNER", {11: frame("owner")}, "interpreter_frame.owner"),
     Field("FRAME_IS_ENTRY", {11: frame("is_entry"), 12: ""}),
     Field("FRAME_STATE", {10: old_frame("f_state"), 11: ""}),
+    Field("FRAME_SAVED_DEPTH", {10: old_frame("f_stackdepth"), 11: ""}),
+    Field("FRAME_GENERATOR", {10: old_frame("f_gen"), 11: ""}),
     Field("FRAME_GLOBALS", {10: old_frame("f_globals"), 11: ""}),
     Field("FRAME_COPY_INDEX", {14: f"IF_FREE_THREADED({frame('tlbc_index')})"},
           "interpreter_frame.tlbc_index", 14),

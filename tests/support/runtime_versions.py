@@ -35,7 +35,7 @@ def every_version(runtime):
     return pytest.mark.parametrize("version", versions(runtime))
 
 
-def find_program(version, name):
+def find_program(version: str, name: str) -> str | None:
     """The path of a program of that version, or None."""
     if version == SYSTEM:
         return shutil.which(name, path="/usr/bin")

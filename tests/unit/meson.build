@@ -4,6 +4,7 @@ foreach name : [
   'base', 'compare', 'false_sharing', 'frame_analysis', 'image', 'ledger', 'machine', 'options',
   'placement', 'pprof', 'probe_code', 'probe_times', 'proc_text', 'range_index', 'single_step',
   'push', 'short_name', 'store', 'symbol_lists', 'timeline', 'unsampled', 'unwind',
+  'python',
   'folded', 'latency_profile', 'perf_data',
   'probe_lengths', 'heap_history',
   'ring',
@@ -17,6 +18,8 @@ endforeach
 
 # For tests/e2e/test_survey_against_runs.py
 executable('list-windows', '../support/list_windows.c', dependencies: core)
+# For tests/e2e/test_python.py
+executable('step-stacks', '../support/step_stacks.c', dependencies: core)
 # For tests/e2e/test_dcpi_listing.py
 executable('disassemble', '../support/disassemble.c', dependencies: core)
 

@@ -12,12 +12,22 @@ struct walk {
     struct python_view *view;
     const struct python_native_stack *stack;
     struct python_chain *chain;
-    uint64_t state;
+    struct python_head head;
     size_t unplaced; /* the first frame in the chain that has no native one yet */
     size_t native;   /* the innermost that the next record can be in */
     size_t steps;
     uint64_t landmark; /* a frame that was passed; to meet it again is to go in a circle */
 };
+
+static uint64_t first_frame(const struct walk *walk)
+{
+    return walk->head.frame ?: python_field(walk->view, walk->head.state, PY_THREAD_FRAME);
+}
+
+static uint64_t first_record(const struct walk *walk)
+{
+    return walk->head.record ?: python_field(walk->view, walk->head.state, PY_THREAD_CFRAME);
+}
 
 static bool goes_on(struct walk *walk, uint64_t frame)
 {
@@ -78,12 +88,12 @@ static bool place_by_symbol(struct walk *walk)
 static bool walk_entry_frames(struct walk *walk)
 {
     struct python_view *const view = walk->view;
-    uint64_t frame = python_field(view, walk->state, PY_THREAD_FRAME);
+    uint64_t frame = first_frame(walk);
     while (frame && goes_on(walk, frame)) {
         const uint8_t owner = python_byte(view, frame, PY_FRAME_OWNER);
         const uint64_t previous = python_field(view, frame, PY_FRAME_PREVIOUS);
         const bool is_base =
-            view->layout.minor >= 15 && !previous && frame - walk->state < LARGEST_STATE;
+            view->layout.minor >= 15 && !previous && frame - walk->head.state < LARGEST_STATE;
         if (owner > LAST_OWNER)
             return false;
         if (owner < OWNED_BY_EVALUATOR)
@@ -98,8 +108,8 @@ static bool walk_entry_frames(struct walk *walk)
 /* One that has returned is still intact, above the top of the thread's data stack. */
 static bool has_returned(struct walk *walk, uint64_t frame)
 {
-    return frame >= python_field(walk->view, walk->state, PY_THREAD_DATA_TOP) &&
-           frame < python_field(walk->view, walk->state, PY_THREAD_DATA_LIMIT);
+    return frame >= python_field(walk->view, walk->head.state, PY_THREAD_DATA_TOP) &&
+           frame < python_field(walk->view, walk->head.state, PY_THREAD_DATA_LIMIT);
 }
 
 /* The frames of one call end with its entry, which leads to the current frame of the call before.
@@ -124,29 +134,23 @@ static bool walk_call(struct walk *walk, uint64_t frame, uint64_t outer_frame)
     return is_entry;
 }
 
-/* 3.11 and 3.12 link a record before they fill it in, so the newest may hold anything. */
+/* In 3.11 and 3.12 each record has the current frame of its call. The last is the state's own. */
 static bool walk_cframes(struct walk *walk)
 {
     struct python_view *const view = walk->view;
-    uint64_t record = python_field(view, walk->state, PY_THREAD_CFRAME), outer = 0;
-    for (; (outer = python_field(view, record, PY_CFRAME_PREVIOUS)); record = outer) {
-        if (!goes_on(walk, record))
-            break;
-        const uint64_t frame = python_field(view, record, PY_CFRAME_FRAME);
+    uint64_t record = first_record(walk), outer = 0;
+    uint64_t frame = walk->head.frame ?: python_field(view, record, PY_CFRAME_FRAME);
+    for (; (outer = python_field(view, record, PY_CFRAME_PREVIOUS)) && goes_on(walk, record);
+         record = outer) {
         const uint64_t outer_frame = python_field(view, outer, PY_CFRAME_FRAME);
         if (frame == outer_frame)
             continue; /* the base of a greenlet */
         size_t native = walk->native;
-        if (view->has_failed || !python_native_find(walk->stack, record, &native))
+        if (!python_native_find(walk->stack, record, &native) ||
+            !walk_call(walk, frame, outer_frame))
             return false;
-        if (!walk_call(walk, frame, outer_frame) || view->has_failed) {
-            if (!python_native_is_entering(walk->stack, native))
-                return false;
-            walk->chain->count = walk->unplaced;
-            walk->landmark = 0;
-            view->has_failed = false;
-        }
         place_at(walk, native);
+        frame = outer_frame;
     }
     return true;
 }
@@ -160,7 +164,7 @@ struct native_list {
 static void find_calls(struct walk *walk, struct native_list *out)
 {
     struct python_view *const view = walk->view;
-    uint64_t record = python_field(view, walk->state, PY_THREAD_CFRAME), outer = 0;
+    uint64_t record = first_record(walk), outer = 0;
     for (size_t native = 0; out->count < PYTHON_MOST_FRAMES &&
                             (outer = python_field(view, record, PY_CFRAME_PREVIOUS)) &&
                             python_native_find(walk->stack, record, &native);
@@ -170,7 +174,7 @@ static void find_calls(struct walk *walk, struct native_list *out)
     }
 }
 
-/* `throw` and some extension modules link frames that no evaluator runs. */
+/* Some extension modules link frames that no evaluator runs. */
 static void drop_idle_frames(struct walk *walk, size_t first)
 {
     struct python_chain *const chain = walk->chain;
@@ -181,41 +185,62 @@ static void drop_idle_frames(struct walk *walk, size_t first)
     chain->count = kept;
 }
 
-/* In 3.10 each call runs one frame. While it starts or ends, only one of the two is linked. */
+/* `throw` links the generators that it passes through, without running them. One that is being
+ * traced looks the same, so this is asked only if there are more frames than calls. */
+static bool is_passed_through(struct python_view *view, uint64_t frame)
+{
+    return python_field(view, frame, PY_FRAME_GENERATOR) &&
+           !python_byte(view, frame, PY_FRAME_STATE) &&
+           python_int(view, frame, PY_FRAME_SAVED_DEPTH) >= 0;
+}
+
+/* Each call runs one frame. While it starts or ends, only one of the two is linked. */
+static bool pair_with_calls(struct walk *walk, size_t first, const struct native_list *calls)
+{
+    struct python_chain *const chain = walk->chain;
+    if (chain->count - first != calls->count)
+        drop_idle_frames(walk, first);
+    const bool has_more_frames = chain->count - first > calls->count;
+    size_t left = calls->count, inner = chain->count;
+    for (; inner > first; inner--) {
+        struct python_frame *const frame = &chain->items[inner - 1];
+        const bool is_run = !has_more_frames || !is_passed_through(walk->view, frame->address);
+        if (is_run ? !left : left == calls->count)
+            break;
+        left -= is_run;
+        frame->native = (uint32_t)calls->items[left];
+    }
+    if (inner == first)
+        return !left || (left == 1 && calls->items[0] == 0);
+    if (inner > first + 1 || left || !python_native_is_own(walk->stack, 0) ||
+        (calls->count && calls->items[0] == 0))
+        return false;
+    memmove(chain->items + first, chain->items + inner,
+            (chain->count - inner) * sizeof *chain->items);
+    chain->count--;
+    return true;
+}
+
 static bool walk_frame_objects(struct walk *walk)
 {
     struct python_view *const view = walk->view;
-    struct python_chain *const chain = walk->chain;
-    const size_t first = chain->count;
+    const size_t first = walk->chain->count;
     AUTO_FREE struct native_list calls = {0};
     find_calls(walk, &calls);
-    for (uint64_t frame = python_field(view, walk->state, PY_THREAD_FRAME);
-         frame && goes_on(walk, frame); frame = python_field(view, frame, PY_FRAME_PREVIOUS)) {
+    for (uint64_t frame = first_frame(walk); frame && goes_on(walk, frame);
+         frame = python_field(view, frame, PY_FRAME_PREVIOUS)) {
         if (!python_is(view, frame, PYTHON_FRAME))
             return false;
         add_frame(walk, frame);
     }
-    if (chain->count - first != calls.count && !chain->is_truncated)
-        drop_idle_frames(walk, first);
-    const size_t frames = chain->count - first;
-    const bool has_new_call = calls.count == frames + 1 && calls.items[0] == 0;
-    const bool has_old_frame = frames == calls.count + 1 && python_native_is_own(walk->stack, 0) &&
-                               (!calls.count || calls.items[0] > 0);
-    if (frames != calls.count && !has_new_call && !has_old_frame)
-        return false;
-    if (has_old_frame)
-        memmove(chain->items + first, chain->items + first + 1,
-                (--chain->count - first) * sizeof *chain->items);
-    for (size_t i = first; i < chain->count; i++)
-        chain->items[i].native = (uint32_t)calls.items[i - first + has_new_call];
-    return true;
+    return pair_with_calls(walk, first, &calls);
 }
 
 bool python_chain_walk(struct python_view *view, const struct python_native_stack *stack,
-                       uint64_t state, struct python_chain *chain)
+                       struct python_head head, struct python_chain *chain)
 {
     const struct python_chain before = *chain;
-    struct walk walk = {view, stack, chain, state, chain->count};
+    struct walk walk = {view, stack, chain, head, chain->count};
     const unsigned minor = view->layout.minor;
     view->has_failed = false;
     const bool is_sound = minor == 10   ? walk_frame_objects(&walk)
@@ -226,4 +251,18 @@ bool python_chain_walk(struct python_view *view, const struct python_native_stac
     chain->count = before.count;
     chain->is_truncated = before.is_truncated;
     return false;
+}
+
+size_t python_unexplained_calls(const struct python_native_stack *stack,
+                                const struct python_frame *frames, size_t count,
+                                size_t native_count)
+{
+    size_t calls = 0, next = 0;
+    for (size_t native = 0; native < native_count; native++) {
+        while (next < count && frames[next].native < native)
+            next++;
+        calls += python_native_runs_script(stack, native) &&
+                 (next == count || frames[next].native != native);
+    }
+    return calls;
 }

@@ -24,6 +24,16 @@ struct python_chain {
     bool is_truncated;
 };
 
+/* Where a walk begins. What is 0 is taken from the thread state. */
+struct python_head {
+    uint64_t state;
+    uint64_t record, frame;
+};
+
 /* Appends to `chain`, or fails and leaves it as it was. A state that runs nothing adds nothing. */
 bool python_chain_walk(struct python_view *view, const struct python_native_stack *stack,
-                       uint64_t state, struct python_chain *chain);
+                       struct python_head head, struct python_chain *chain);
+/* How many calls of the evaluator, among so many native frames, run none of these frames. */
+size_t python_unexplained_calls(const struct python_native_stack *stack,
+                                const struct python_frame *frames, size_t count,
+                                size_t native_count);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "image/symbols.h"
 
-enum { LONGEST_PROLOGUE = 1024 };
+enum { LONGEST_PROLOGUE = 512 };
 
 static bool holds(struct python_range range, uint64_t address)
 {
@@ -36,17 +36,24 @@ static void find_own_ranges(struct python_code_map *map, const struct runtime_ho
     }
 }
 
+static struct python_range find_function(const struct runtime_host *host, const char *name)
+{
+    const struct image_symbols functions = image_functions(host->image);
+    for (size_t i = 0; i < functions.count; i++) {
+        const uint64_t start = functions.items[i].address + host->bias;
+        if (text_equal(functions.items[i].name, name))
+            return (struct python_range){start, start + functions.items[i].size};
+    }
+    return (struct python_range){0};
+}
+
 void python_code_map_init(struct python_code_map *map, const struct runtime_host *host)
 {
     const struct image_info *const info = image_info(host->image);
     const uint64_t text = info->text_start + host->bias;
     *map = (struct python_code_map){{text, text + info->text_size}};
-    const struct image_symbols functions = image_functions(host->image);
-    for (size_t i = 0; i < functions.count && !map->evaluator.end; i++) {
-        const uint64_t start = functions.items[i].address + host->bias;
-        if (text_equal(functions.items[i].name, "_PyEval_EvalFrameDefault"))
-            map->evaluator = (struct python_range){start, start + functions.items[i].size};
-    }
+    map->evaluator = find_function(host, "_PyEval_EvalFrameDefault");
+    map->result_check = find_function(host, "_Py_CheckFunctionResult");
     if (!is_all_interpreter(info))
         find_own_ranges(map, host);
 }
@@ -81,7 +88,8 @@ bool python_native_is_evaluator(const struct python_native_stack *stack, size_t 
 bool python_native_runs_script(const struct python_native_stack *stack, size_t index)
 {
     return stack->sample->frames[index].is_return && index + 1 < stack->sample->frame_count &&
-           python_native_is_evaluator(stack, index);
+           python_native_is_evaluator(stack, index) &&
+           !(index && holds(stack->map->result_check, address_of(stack, index - 1)));
 }
 
 bool python_native_is_entering(const struct python_native_stack *stack, size_t index)

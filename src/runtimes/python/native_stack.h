@@ -9,9 +9,10 @@ struct python_range {
 
 /* Run-time addresses. */
 struct python_code_map {
-    struct python_range text;        /* of the file that holds the interpreter */
-    struct python_range evaluator;   /* `_PyEval_EvalFrameDefault`, without its cold part */
-    VECTOR(struct python_range) own; /* rising; empty if all of the file is the interpreter's */
+    struct python_range text;         /* of the file that holds the interpreter */
+    struct python_range evaluator;    /* `_PyEval_EvalFrameDefault`, without its cold part */
+    VECTOR(struct python_range) own;  /* rising; empty if all of the file is the interpreter's */
+    struct python_range result_check; /* 3.10's evaluator calls it after unlinking its frame */
 };
 
 struct python_native_stack {

@@ -113,6 +113,11 @@ static void fold_own_frames(const struct python_native_stack *stack,
     vector_for_each (frame, chain)
         if (frame->native < count)
             runtime_fold(edits, frame->native);
+    /* What the interpreter has generated itself: its JIT's code, and the stubs of `-X perf`. */
+    for (size_t i = count - 1; i-- > 0;)
+        if (stack->sample->frames[i].is_generated &&
+            (edits->fates.items[i + 1] == NATIVE_FOLDED || python_native_is_own(stack, i + 1)))
+            runtime_fold(edits, i);
 }
 
 void python_reader_describe(struct python_reader *reader, const struct runtime_sample *sample,
@@ -130,7 +135,8 @@ void python_reader_describe(struct python_reader *reader, const struct runtime_s
     python_view_begin(&reader->view, sample->stack);
     const uint64_t gil = own > 0 && own < count ? awaited_gil(&reader->view, sample, thread) : 0;
     python_threads_walk(&reader->threads, &reader->view, &stack, thread, chain);
-    if (python_unexplained_calls(&stack, chain, chain->count ? vector_last(chain).native : count)) {
+    if (python_unexplained_calls(&stack, chain->items, chain->count,
+                                 chain->count ? vector_last(chain).native : count)) {
         edits->has_failed = true;
         return;
     }

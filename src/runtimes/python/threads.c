@@ -1,5 +1,7 @@
 #include "runtimes/python/threads.h"
 
+#include "runtimes/python/half_linked.h"
+
 enum {
     MOST_THREADS = 1 << 14,
     NEWEST_STATES = 4,
@@ -54,25 +56,12 @@ struct python_thread *python_threads_get(struct python_threads *threads,
     return thread;
 }
 
-size_t python_unexplained_calls(const struct python_native_stack *stack,
-                                const struct python_chain *chain, size_t native_count)
-{
-    size_t count = 0, next = 0;
-    for (size_t native = 0; native < native_count; native++) {
-        while (next < chain->count && chain->items[next].native < native)
-            next++;
-        count += python_native_runs_script(stack, native) &&
-                 (next == chain->count || chain->items[next].native != native);
-    }
-    return count;
-}
-
 static bool is_done(const struct search *search)
 {
     const struct python_chain *const chain = search->chain;
     return chain->is_truncated ||
-           (chain->count &&
-            !python_unexplained_calls(search->stack, chain, search->stack->sample->frame_count));
+           (chain->count && !python_unexplained_calls(search->stack, chain->items, chain->count,
+                                                      search->stack->sample->frame_count));
 }
 
 static bool has_ids_of_thread(const struct search *search, const struct python_state *state)
@@ -102,7 +91,8 @@ static bool merge(struct python_chain *chain, size_t first)
     return true;
 }
 
-static void try_state(struct search *search, uint64_t address)
+/* The thread's registers say nothing of a state that is not known to be its own. */
+static void try_state(struct search *search, uint64_t address, bool is_own)
 {
     struct python_chain *const chain = search->chain;
     const size_t first = chain->count;
@@ -110,8 +100,13 @@ static void try_state(struct search *search, uint64_t address)
         if (search->found[i].address == address)
             return;
     const struct python_state state = python_state_read(search->view, address);
-    if (search->found_count == PYTHON_MOST_STATES_OF_THREAD ||
-        !python_chain_walk(search->view, search->stack, address, chain) || chain->count == first)
+    if (search->found_count == PYTHON_MOST_STATES_OF_THREAD)
+        return;
+    if (is_own)
+        python_walk_mending(search->view, search->stack, address, chain);
+    else
+        python_chain_walk(search->view, search->stack, (struct python_head){address}, chain);
+    if (chain->count == first)
         return;
     /* Beyond the end of a broken walk may lie the stack of any thread. */
     const bool is_proven = chain->items[first].native < search->stack->sample->frame_count;
@@ -128,7 +123,7 @@ static void try_list(struct search *search, const struct python_state_list *list
         const bool is_on_stack = state->cframe >= sample->frames[0].sp &&
                                  state->cframe < sample->frames[sample->frame_count - 1].sp;
         if ((tries_all || is_on_stack || has_ids_of_thread(search, state)) && !is_done(search))
-            try_state(search, state->address);
+            try_state(search, state->address, false);
     }
 }
 
@@ -164,7 +159,7 @@ void python_threads_walk(struct python_threads *threads, struct python_view *vie
     python_fetch(view);
     python_leave_trail(view, &thread->trail);
     for (size_t i = 0; i < thread->state_count; i++)
-        try_state(&search, thread->states[i].address);
+        try_state(&search, thread->states[i].address, true);
     python_leave_trail(view, NULL);
     if (!is_done(&search))
         search_lists(&search);

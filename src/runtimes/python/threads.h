@@ -36,6 +36,3 @@ void python_threads_walk(struct python_threads *threads, struct python_view *vie
 /* The id of the thread that has the state at this address, or 0. */
 pid_t python_threads_owner(const struct python_threads *threads, struct python_view *view,
                            uint64_t address);
-/* How many calls of the evaluator in these native frames run no frame of the chain. */
-size_t python_unexplained_calls(const struct python_native_stack *stack,
-                                const struct python_chain *chain, size_t native_count);

@@ -1,8 +1,11 @@
-"""Usage: churn.py SECONDS
+"""Usage: churn.py SECONDS [ROUNDS]
 
 Its stack changes every microsecond, by every kind of call. A comment at the end of a line names
 all that the line can call, so that a test can tell an impossible stack.
+After ROUNDS it stops itself.
 """
+import os
+import signal
 import sys
 import time
 
@@ -85,9 +88,11 @@ def raising():
         leaf_a()  # calls leaf_a
 
 
-def main(seconds):
+def main(seconds, rounds=-1):
     while time.thread_time() < seconds:
-        for _ in range(500):
+        for number in range(500):
+            if number == rounds:
+                os.kill(os.getpid(), signal.SIGSTOP)
             plain()  # calls plain
             through_c()  # calls through_c
             generating()  # calls generating
@@ -95,4 +100,4 @@ def main(seconds):
             raising()  # calls raising
 
 
-main(float(sys.argv[1]))  # calls main
+main(*map(float, sys.argv[1:]))  # calls main

@@ -7,7 +7,7 @@ import sys
 import time
 import zlib
 
-DATA = random.Random(1).randbytes(20_000) * 3
+DATA = random.Random(1).randbytes(20_000) * 150
 
 
 class Ledger:
@@ -22,6 +22,7 @@ def make_sorter():
     def shuffle_and_sort(count):
         numbers = list(range(count))
         numbers.sort(key=str)  # hottest
+        numbers.clear()  # or that time would be the caller's, whose frame is current by then
     return shuffle_and_sort
 
 
@@ -30,7 +31,7 @@ def squeeze(level):
 
 
 def main(seconds):
-    jobs = {"add_up": (Ledger().add_up, 12_000), "shuffle_and_sort": (make_sorter(), 6000),
+    jobs = {"add_up": (Ledger().add_up, 250_000), "shuffle_and_sort": (make_sorter(), 100_000),
             "squeeze": (squeeze, 6)}
     spent = dict.fromkeys(jobs, 0.0)
     while sum(spent.values()) < seconds:
