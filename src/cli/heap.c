@@ -2,12 +2,14 @@
 
 #include "base/number.h"
 #include "cli/probing.h"
+#include "cli/runtime_option.h"
 #include "profile/heap_keys.h"
 
 enum { USUAL_EVERY = 512 * 1024 };
 
 struct settings {
     uint64_t every;
+    struct runtime_options runtimes;
     struct probing_settings probing;
 };
 
@@ -24,6 +26,7 @@ static struct error *parse_every(const struct option *option, const char *value,
 static const struct option options[] = {
     {"every", 0, OPTION_CUSTOM, 0, "BYTES",
      "sample once in about this many bytes (default 512K); 1 is exact", .parse = parse_every},
+    RUNTIME_OPTIONS(offsetof(struct settings, runtimes)),
     PROBING_OPTIONS(offsetof(struct settings, probing)),
     {0},
 };
@@ -31,8 +34,10 @@ static const struct option options[] = {
 static struct error *collect(const void *data, struct probe_options probes, struct profile *profile)
 {
     const struct settings *const settings = data;
-    const struct heap_probe_options heap = {probes, settings->every ?: USUAL_EVERY};
-    return collect_heap(&heap, settings->probing.target.no_arguments, profile);
+    const struct heap_request request = {{probes, settings->every ?: USUAL_EVERY},
+                                         settings->runtimes,
+                                         settings->probing.target.no_arguments};
+    return collect_heap(&request, profile);
 }
 
 static struct error *run(void *data, const struct arguments *arguments, int *status)

@@ -202,7 +202,9 @@ static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *
     const uint64_t sp = snapshot->registers.value[REGISTER_SP];
     walker->copy = (struct unwind_memory){sp, snapshot->stack, snapshot->stack_size, NULL};
     walker->thread = snapshot->thread;
-    walker->runtimes = walker->uses_runtimes ? process_runtimes_find(snapshot->thread) : NULL;
+    walker->runtimes = walker->uses_runtimes && !snapshot->is_native
+                           ? process_runtimes_find(snapshot->thread)
+                           : NULL;
     const struct unwind_target target = {
         .memory = snapshot->is_still ? still_reader_open(walker->still, snapshot->thread, sp)
                                      : &walker->copy,

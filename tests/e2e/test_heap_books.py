@@ -76,11 +76,17 @@ def test_own_mappings_are_kept_apart(exact):
 
 def test_resident_memory_is_read_as_the_process_ends(exact):
     [process] = exact.json["heap"]["processes"]
-    assert process["peak_resident"] >= own_books(exact.run.stdout)["swells"]["peak_space"]
     own = int(re.search(r"^RssAnon:\s+(\d+) kB", exact.run.stdout, re.M)[1]) * 1024
     assert abs(process["anonymous"] - own) < MEGABYTE
     assert all((step["resident"] or 0) <= process["peak_resident"]
                for step in exact.json["heap"]["steps"])
+
+
+def test_the_highest_resident_memory_is_not_missed(kit):
+    books = heap(kit, kit.build("heap/known_sites.c"))
+    own = int(re.search(r"^VmHWM:\s+(\d+) kB", books.run.stdout, re.M)[1]) * 1024
+    assert own > 20 * MEGABYTE
+    assert abs(books.json["heap"]["processes"][0]["peak_resident"] - own) < 2 * MEGABYTE
 
 
 def test_sqlite_has_the_totals_that_valgrind_finds(kit):

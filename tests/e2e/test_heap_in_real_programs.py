@@ -5,7 +5,9 @@ import pytest
 
 from harness import long_test, require, wait_until
 from heap_books import OUTPUTS, Books, heap
-from probing import SOURCES
+from probing import SOURCES, finish_target, request, start_target
+from programs import TARGETS
+from runtime_versions import every_version, program
 from servers import CLIENTS, HOST, POSTGRESQL, SERVERS
 
 PYTHON = """
@@ -34,6 +36,23 @@ def test_same_results(kit, name, every):
     assert sum(sample.values["alloc_space"] for sample in own) > 10 << 20
     assert all("[truncated]" not in sample.stack for sample in own)
     assert [text for text in books.json["warnings"] if not text.startswith("No names")] == []
+
+
+@long_test
+@every_version("java")
+def test_native_memory_has_its_java_callers(kit, version):
+    kit.execute(program(version, "javac"), "-d", ".", TARGETS / "heap/Deflaters.java")
+    target = start_target(kit, program(version, "java"), "-cp", ".", "Deflaters")
+    tool = kit.start("heap", *OUTPUTS, "--every", "64K", "-p", target.pid)
+    assert tool.stderr.readline().startswith("Tracing...")
+    request(target)
+    tool.send_signal(signal.SIGINT)
+    assert tool.wait(60) == 0
+    finish_target(target)
+    held = [sample for sample in Books(kit).samples if "deflateInit2_" in sample.stack]
+    named = sum(sample.values["inuse_space"] for sample in held
+                if {"Deflaters.open", "Deflaters.main"} <= set(sample.stack))
+    assert named == sum(sample.values["inuse_space"] for sample in held) > 40 << 20
 
 
 def ask_postgresql(kit, port):

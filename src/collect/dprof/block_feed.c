@@ -107,7 +107,7 @@ struct error *block_feed_run(const struct probe_options *options, struct block_h
 {
     struct feed feed = {history};
     profile_add_value_type(sites, VALUE_SAMPLES, "count");
-    allocating_stacks_init(&feed.stacks, sites);
+    allocating_stacks_init(&feed.stacks, sites, (struct runtime_options){.is_off = true});
     const struct heap_consumer consumer = {&feed,        on_started,  on_code_changed, name_stack,
                                            on_allocated, on_freed,    on_mapped,       on_unmapped,
                                            on_ended,     on_caught_up};

@@ -1,7 +1,8 @@
 /* Turns what the heap probes say of a stack into one of the profile.
  *
- * It is read after the thread has gone on, so it has native frames only: an interpreter's own
- * records would by then tell of another moment. */
+ * It is read after the thread has gone on, when an interpreter's own records tell of another
+ * moment. So a language runtime takes part only from generated code outwards, whose frames are all
+ * in the copy of the stack. */
 #pragma once
 
 #include "collect/stack_walker.h"
@@ -13,6 +14,8 @@ struct allocating_stacks {
     struct symbolizer *symbolizer;
     struct stack_walker *walker;
     struct map is_forwarder; /* by location: 1 + whether it only passes a request on */
+    uint64_t time_ns;        /* for the caller to raise: no stack that is yet to come is older */
+    uint64_t next_search_ns; /* for generated code */
 };
 
 /* The code of one program. It must not move. */
@@ -21,7 +24,8 @@ struct program_code {
     struct thread thread;
 };
 
-void allocating_stacks_init(struct allocating_stacks *stacks, struct profile *profile);
+void allocating_stacks_init(struct allocating_stacks *stacks, struct profile *profile,
+                            struct runtime_options runtimes);
 /* Never 0. The innermost frame is the one that asked for the block. */
 uint32_t allocating_stacks_name(struct allocating_stacks *stacks, struct program_code *code,
                                 const struct heap_stack *stack);

@@ -22,7 +22,7 @@ struct program {
     bool has_owner, is_listed;
 };
 
-enum { QUEUE_LENGTH = 64 };
+enum { QUEUE_LENGTH = 64, DENSE_EVERY = 64 * 1024 };
 
 struct queued_block {
     struct heap_account *account;
@@ -49,6 +49,7 @@ static uint64_t run_time(const struct collector *collector, uint64_t time_ns)
 static void advance(struct collector *collector, uint64_t time_ns)
 {
     struct heap_books *const books = &collector->books;
+    collector->stacks.time_ns = time_ns;
     if (run_time(collector, time_ns) >= books->step_due_ns)
         program_watch_pass(&collector->watch, time_ns, &books->resident);
     heap_books_advance(books, run_time(collector, time_ns));
@@ -268,13 +269,13 @@ static void describe_run(const struct collector *collector, const struct heap_pr
                      MOST_LISTED_PROGRAMS, collector->unlisted_count);
 }
 
-struct error *collect_heap(const struct heap_probe_options *options, bool no_arguments,
-                           struct profile *profile)
+struct error *collect_heap(const struct heap_request *request, struct profile *profile)
 {
-    struct collector collector = {
-        options, profile,
-        .watch = {options->probes.pid, options->probes.no_children, no_arguments}};
-    allocating_stacks_init(&collector.stacks, profile);
+    const struct heap_probe_options *const options = &request->probing;
+    struct collector collector = {options, profile,
+                                  .watch = {options->probes.pid, options->probes.no_children,
+                                            request->no_arguments, options->every < DENSE_EVERY}};
+    allocating_stacks_init(&collector.stacks, profile, request->runtimes);
     heap_books_init(&collector.books, profile, options->every);
     const struct heap_consumer consumer = {.context = &collector,
                                            .started = on_started,

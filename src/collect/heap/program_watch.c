@@ -33,10 +33,12 @@ static void read_memory(struct program_watch *watch, pid_t pid, pid_t tid)
         status.resident - MIN(status.shared_resident, status.resident), status.anonymous_resident};
     if (!facts->first.total)
         facts->first = facts->last;
-    /* The kernel's own mark misses no moment, but may be from before the run. */
-    const uint64_t mark = facts->is_seen_from_exec ? status.peak_resident : 0;
-    facts->peak_resident =
-        MAX(MAX(facts->peak_resident, facts->last.total), mark - MIN(status.shared_resident, mark));
+    facts->most_shared = MAX(facts->most_shared, status.shared_resident);
+    facts->peak_resident = MAX(facts->peak_resident, facts->last.total);
+    /* The kernel's own mark misses no moment, but includes the log, and the time before the run. */
+    if (facts->is_seen_from_exec && !watch->has_large_log &&
+        status.peak_resident > facts->most_shared)
+        facts->peak_resident = MAX(facts->peak_resident, status.peak_resident - facts->most_shared);
 }
 
 static void add_reading(struct program_watch *watch, uint64_t now_ns)

@@ -19,7 +19,7 @@ struct program_facts {
     int wait_status;   /* negative if unknown */
     uint64_t until_ns; /* unless it runs */
     struct heap_resident first, last;
-    uint64_t peak_resident;
+    uint64_t peak_resident, most_shared;
 };
 
 struct resident_reading {
@@ -27,10 +27,11 @@ struct resident_reading {
     struct heap_resident sum;
 };
 
-/* All zeroes but the first three is a new watch. */
+/* All zeroes but the first four is a new watch. */
 struct program_watch {
     pid_t root;
     bool no_children, no_arguments;
+    bool has_large_log;        /* the probes' log may swell unseen between two readings */
     uint64_t first_ns, due_ns; /* of readings */
     pthread_mutex_t lock;
     struct map running; /* by id */

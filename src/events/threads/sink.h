@@ -24,6 +24,7 @@ struct snapshot {
     const uint64_t *kernel_frames; /* innermost first */
     size_t kernel_frame_count;
     uint64_t data_address; /* as the event gave it; 0 if it gave none */
+    bool is_native;        /* no language runtime is to take part in its walk */
     bool is_at_return;     /* the registers are those of a caller, as its callee returns */
 };
 
