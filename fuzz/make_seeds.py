@@ -98,12 +98,28 @@ def recordings() -> dict[str, bytes]:
             "compressed": recording.compressed().as_file()}
 
 
+def jit_dumps() -> dict[str, bytes]:
+    def record(kind: int, time: int, body: bytes) -> bytes:
+        return struct.pack("<IIQ", kind, 16 + len(body), time) + body
+
+    def load(time: int, start: int, size: int, name: bytes) -> bytes:
+        return record(0, time, struct.pack("<5Q", 7, start, start, size, 0) + name + b"\0")
+
+    lines = struct.pack("<3QII", 0x1000, 2, 0x1000, 3, 0) + b"a.js\0"
+    lines += struct.pack("<QII", 0x1048, 4, 0) + b"\xff\0"
+    records = (record(2, 1, lines) + load(2, 0x1000, 0x80, b"f") + load(3, 0x1040, 0x100, b"g")
+               + record(1, 9, struct.pack("<6Q", 7, 0x2000, 0x1040, 0x2000, 0x100, 0)))
+    return {name: struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, mark, 7, 0, flags) + records
+            for name, mark, flags in [("plain", 0, 0), ("v8", 0xdeadbeef, 0), ("cycles", 0, 1)]}
+
+
 def main(profkit: Path, directory: Path) -> None:
     scratch = directory / "scratch"
     scratch.mkdir(parents=True, exist_ok=True)
     binaries = images(scratch)
     seeds = {"image": binaries, "unwind": binaries, "patch_plan": binaries,
              "profile": profiles(profkit, scratch), "perf_record": perf_records(),
+             "jit_dump": jit_dumps(),
              "perf_data": recordings(), "trace_ring": trace_rings()}
     for fuzzer, inputs in seeds.items():
         (directory / fuzzer).mkdir(exist_ok=True)

@@ -1,5 +1,5 @@
 foreach name : [
-  'image', 'jit_map', 'patch_plan', 'perf_record', 'placement', 'proc_text', 'profile', 'summary',
+  'image', 'jit_dump', 'jit_map', 'patch_plan', 'perf_record', 'placement', 'proc_text', 'profile', 'summary',
   'unwind',
   'python',
   'folded', 'perf_data',

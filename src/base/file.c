@@ -2,7 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 struct error *file_read_checked(int fd, size_t limit, const struct intake_check *check,
                                 char **bytes, size_t *size)
@@ -51,4 +55,26 @@ bool file_link(int fd, int parent, const char *name)
 {
     AUTO_FREE char *self = string_format("/proc/self/fd/%d", fd);
     return linkat(AT_FDCWD, self, parent, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
+static int open_place(int root, const char *path)
+{
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    if (root == AT_FDCWD)
+        return open(path, (int)how.flags);
+    const int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
+        return fd;
+    return openat(root, path + strspn(path, "/"), (int)how.flags);
+}
+
+int file_open_regular(int root, const char *path)
+{
+    AUTO_CLOSE int place = open_place(root, path);
+    struct stat status;
+    if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    char same[32];
+    snprintf(same, sizeof same, "/proc/self/fd/%d", place);
+    return open(same, O_RDONLY | O_CLOEXEC);
 }

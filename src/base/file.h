@@ -31,3 +31,8 @@ MUST_USE struct error *file_read_checked(int fd, size_t limit, const struct inta
 int file_open_unnamed(int parent, const char *directory, mode_t mode);
 /* Replaces nothing. False sets errno. */
 bool file_link(int fd, int parent, const char *name);
+
+/* Opens a regular file for reading, or gives -1. `path` is resolved with the directory `root` as
+ * "/", since a container's absolute links point into the container; AT_FDCWD resolves it as usual.
+ * The path may come from a target: a device is not opened, as merely that can set it going. */
+int file_open_regular(int root, const char *path);

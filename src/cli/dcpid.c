@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/outputs.h"
+#include "cli/runtime_option.h"
 #include "cli/source_option.h"
 #include "cli/target_option.h"
 #include "daemon/daemon.h"
@@ -249,6 +250,7 @@ static const struct option options[] = {
     {"stacks", 0, OPTION_FLAG, AT(daemon.collector.with_stacks), NULL, "keep call stacks too"},
     {"no-lines", 0, OPTION_FLAG, AT(daemon.collector.skip_lines), NULL,
      "save procedure names only, and never read debug information for lines"},
+    RUNTIME_OPTIONS(AT(daemon.collector.runtimes)),
     TARGET_OPTIONS(AT(target)),
     {"cgroup", 0, OPTION_TEXT, AT(daemon.collector.scope.cgroup), "PATH", "only this cgroup"},
     {"duration", 0, OPTION_SECONDS, AT(daemon.duration_ns), "SECONDS", "end after this long"},

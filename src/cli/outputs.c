@@ -22,7 +22,8 @@ static struct error *open_all(const char *text_path, mode_t text_mode,
 struct error *outputs_open(const struct output_settings *settings, const char *text_path,
                            mode_t text_mode, const struct files_in_use *in_use, struct outputs *out)
 {
-    *out = (struct outputs){.settings = *settings, .write_text = report_text};
+    *out = (struct outputs){
+        .settings = *settings, .write_text = report_text, .sources = {!settings->no_source}};
     struct error *const error = open_all(text_path, text_mode, in_use, out);
     if (error)
         outputs_discard(out);
@@ -48,7 +49,7 @@ struct error *outputs_write(struct outputs *outputs, const struct profile *profi
         commit(&outputs->save, &failure);
     }
     if (outputs->html.stream) {
-        report_html(profile, !outputs->settings.no_source, outputs->html.stream);
+        report_html(profile, &outputs->sources, outputs->html.stream);
         commit(&outputs->html, &failure);
     }
     if (outputs->text.stream) {

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/output_guard.h"
 #include "profile/profile.h"
+#include "report/report.h"
 
 struct output_settings {
     const char *save, *html;
@@ -29,6 +30,7 @@ struct outputs {
     struct output_settings settings;
     struct output_file text, save, html, placement;
     void (*write_text)(const struct profile *profile, FILE *stream); /* at first, `report_text` */
+    struct source_access sources;
 };
 
 /* Opens all of them before the run. `text_path` is "-" for standard output, "/dev/stderr" for

@@ -5,6 +5,7 @@
 #include "cli/inputs.h"
 #include "cli/output_guard.h"
 #include "cli/table_settings.h"
+#include "collect/runtimes/script_homes.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
 #include "profile/heap/heap_profile.h"
@@ -57,10 +58,11 @@ static const struct {
 #define FORMAT_NAMES "text, top, tree, folded, json, html, pprof, waits, processes or trace"
 
 struct settings {
-    const char *format, *out, *html, *metric, *limit, *sort, *callers, *min_share;
+    const char *format, *out, *html, *metric, *limit, *sort, *callers, *min_share, *source_root;
     struct profile_filter filter;
     struct selection_settings within;
     bool merge_threads, no_source, no_args, full_names;
+    struct source_access sources;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -86,6 +88,8 @@ static const struct option options[] = {
     {"merge-threads", 0, OPTION_FLAG, FIELD(merge_threads), NULL, "one tree for all threads"},
     {"full-names", 0, OPTION_FLAG, FIELD(full_names), NULL, "do not shorten long names"},
     {"no-source", 0, OPTION_FLAG, FIELD(no_source), NULL, "leave source code out of html"},
+    {"source-root", 0, OPTION_TEXT, FIELD(source_root), "DIR",
+     "seek the scripts of a container under this directory"},
     {"no-args", 0, OPTION_FLAG, FIELD(no_args), NULL, "leave command lines out"},
     {0},
 };
@@ -285,7 +289,7 @@ static void write_report(const struct settings *settings, enum format format,
         report_json(profile, stream);
         break;
     case FORMAT_HTML:
-        report_html(profile, !settings->no_source, stream);
+        report_html(profile, &settings->sources, stream);
         break;
     case FORMAT_PPROF:
         pprof_write(profile, stream);
@@ -386,10 +390,17 @@ static struct error *run(void *untyped, const struct arguments *arguments, int *
     if (settings->html)
         TRY(open_output(&paths, FORMAT_HTML, settings->html, &page));
     TRY(output_guard_check_pair(&out, &page));
+    CLEANUP(script_homes_deinit) struct script_homes homes = {0};
+    if (settings->source_root)
+        TRY(script_homes_add_root(&homes, settings->source_root));
 
     AUTO_PROFILE struct profile *profile = NULL;
     TRY(read_all(settings, format, &paths, &profile));
     TRY(prepare(settings, &profile));
+    if (!settings->no_source && (page.stream || format == FORMAT_HTML))
+        script_homes_reopen(&homes, profile);
+    settings->sources =
+        (struct source_access){!settings->no_source, homes.roots.items, homes.roots.count};
     if (out.stream)
         TRY(write_output(settings, format, table, profile, &out));
     if (page.stream)

@@ -10,6 +10,7 @@
 #include "cli/target_option.h"
 #include "collect/provenance.h"
 #include "profile/keys.h"
+#include "profile/merge.h"
 #include "report/report.h"
 #include "target/find.h"
 #include "target/signals.h"
@@ -60,6 +61,7 @@ struct session {
     struct outputs outputs;
     struct launch launch;
     char *report_path;
+    struct script_homes homes;
     VECTOR(struct substitution) substitutions;
 };
 
@@ -70,6 +72,7 @@ static void session_deinit(struct session *session)
     sample_collector_destroy(session->collector);
     profile_destroy(session->profile);
     vector_deinit(&session->substitutions);
+    script_homes_deinit(&session->homes);
     free(session->report_path);
 }
 
@@ -160,6 +163,9 @@ static struct error *prepare(struct session *session, struct settings *settings,
     settings->options.names.substitution_count = session->substitutions.count;
     settings->options.no_arguments = settings->target.no_arguments;
     settings->options.source.no_children = settings->target.no_children;
+    session->homes.holds_roots = settings->outputs.html && !settings->outputs.no_source;
+    session->homes.skips_arguments = settings->target.no_arguments;
+    settings->options.homes = &session->homes;
     target_option_record(&settings->target, session->profile);
     settings->options.is_repeated = settings->repeat > 1;
     if (settings->merge_threads)
@@ -222,6 +228,12 @@ static struct error *sample_command_runs(struct session *session, struct setting
 static struct error *report(struct session *session)
 {
     sample_collector_finish(session->collector);
+    if (sample_collector_left_duplicates(session->collector)) {
+        sample_collector_destroy(TAKE(session->collector));
+        profile_keep_only(&session->profile, &(struct merge_options){.with_timeline = true});
+    }
+    session->outputs.sources.roots = session->homes.roots.items;
+    session->outputs.sources.root_count = session->homes.roots.count;
     struct error *const error = outputs_write(&session->outputs, session->profile);
     report_sample_summary(session->profile, stderr);
     if (!error && !text_equal(session->report_path, "-"))

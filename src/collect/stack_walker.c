@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/image_rules.h"
+#include "collect/jit_codes.h"
+#include "collect/recent_calls.h"
 #include "collect/still_reader.h"
 #include "profile/keys.h"
 #include "target/memory.h"
 #include "target/ptrace/repair/call_stub.h"
 #include "target/thread_code.h"
 #include "unwind/unwind.h"
-
-#include <unistd.h>
 
 enum { KNOWN_FRAMES = 4096 };
 
@@ -36,19 +36,22 @@ struct stack_walker {
     struct symbolizer *symbolizer;
     bool is_replay;
     uint32_t generation;
-    bool uses_runtimes;
+    bool uses_runtimes, follows_jit_dumps;
     struct runtime_output output;
+    struct runtime_gaps gaps;
+    struct script_homes *homes;
     /* Of the walk under way. The second is NULL in a native process. */
     struct thread *thread;
     struct process_runtimes *runtimes;
     struct unwind_memory copy;
-    struct map jit_codes; /* a process's instance -> the symbolizer's id */
+    struct jit_codes jit_codes;
     uint64_t no_reload_until_ns;
     struct still_reader *still;
     uint64_t stack_bytes; /* that the latest walk needed */
     struct unwind_frame *frames;
     struct known_frame known[KNOWN_FRAMES];
     struct generated_cache generated;
+    struct recent_calls calls;
 };
 
 static void release_file_state(void *context, void *data)
@@ -72,7 +75,7 @@ struct stack_walker *stack_walker_create(struct process_tree *tree)
 struct stack_walker *stack_walker_create_for_replay(struct process_tree *tree)
 {
     struct stack_walker *const walker = stack_walker_create(tree);
-    walker->is_replay = true;
+    walker->is_replay = walker->jit_codes.is_replay = true;
     return walker;
 }
 
@@ -80,17 +83,30 @@ void stack_walker_destroy(struct stack_walker *walker)
 {
     if (!walker)
         return;
-    map_deinit(&walker->jit_codes);
+    jit_codes_clear(&walker->jit_codes);
+    runtime_gaps_deinit(&walker->gaps);
     still_reader_destroy(walker->still);
     free(walker->frames);
     free(walker);
 }
 
-void stack_walker_use_runtimes(struct stack_walker *walker, struct runtime_options options)
+void stack_walker_follow_jit_dumps(struct stack_walker *walker)
 {
+    walker->follows_jit_dumps = true;
+}
+
+void stack_walker_use_runtimes(struct stack_walker *walker, struct runtime_options options,
+                               struct script_homes *homes)
+{
+    walker->homes = homes;
     walker->uses_runtimes = !options.is_off;
     walker->output.keeps_own_frames = options.keeps_own_frames;
     walker->tree->release_runtimes = process_runtimes_destroy;
+}
+
+const struct runtime_gaps *stack_walker_gaps(const struct stack_walker *walker)
+{
+    return &walker->gaps;
 }
 
 void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,
@@ -101,8 +117,10 @@ void stack_walker_write_to(struct stack_walker *walker, struct profile *profile,
     walker->generation++;
     walker->output = (struct runtime_output){profile, symbolizer, walker->generation,
                                              walker->output.keeps_own_frames};
-    map_deinit(&walker->jit_codes);
+    jit_codes_clear(&walker->jit_codes);
     memset(walker->known, 0, sizeof walker->known);
+    memset(&walker->calls, 0, sizeof walker->calls);
+    runtime_gaps_deinit(&walker->gaps);
 }
 
 static struct file_state *state_of(struct mapped_file *file)
@@ -112,32 +130,12 @@ static struct file_state *state_of(struct mapped_file *file)
     return file->data;
 }
 
-static struct jit_process describe_jit(const struct stack_walker *walker, pid_t pid)
-{
-    /* A recorded process's map is sought in profkit's own /tmp. */
-    if (walker->is_replay)
-        return (struct jit_process){getpid(), pid, geteuid()};
-    struct proc_status status = {.inner_pid = pid, .effective_uid = geteuid()};
-    proc_read_status(pid, &status);
-    return (struct jit_process){pid, status.inner_pid, status.effective_uid, proc_start_time(pid)};
-}
-
-static uint32_t jit_code(struct stack_walker *walker, const struct process *process)
-{
-    struct map_entry *const known = map_insert(&walker->jit_codes, process->instance);
-    if (!known->value) {
-        const struct jit_process jit = describe_jit(walker, process->pid);
-        known->value = symbolizer_jit(walker->symbolizer, &jit, process->instance);
-    }
-    return (uint32_t)known->value;
-}
-
 /* The symbolizer's id for a module, which may be NULL. */
 static uint32_t code_of(struct stack_walker *walker, const struct process *process,
                         const struct module *module)
 {
     if (!module || !module->file)
-        return module ? jit_code(walker, process) : 0;
+        return module ? jit_codes_find(&walker->jit_codes, walker->symbolizer, process)->id : 0;
     struct mapped_file *const file = module->file;
     struct file_state *const state = state_of(file);
     if (state->generation != walker->generation) {
@@ -147,6 +145,26 @@ static uint32_t code_of(struct stack_walker *walker, const struct process *proce
                                                           module->bias, file->failure);
     }
     return state->code;
+}
+
+/* Whether the meaning of an address in the module, which may be NULL, changes with time. */
+static bool is_timed(struct stack_walker *walker, const struct process *process,
+                     const struct module *module)
+{
+    return module && !module->file && walker->follows_jit_dumps &&
+           jit_codes_find(&walker->jit_codes, walker->symbolizer, process)->has_dump;
+}
+
+uint32_t stack_walker_locate_sample(struct stack_walker *walker, struct process *process,
+                                    uint64_t address, uint64_t time_ns)
+{
+    const struct module *const module = address_space_find(&process->space, address);
+    const uint32_t code = code_of(walker, process, module);
+    if (is_timed(walker, process, module))
+        return symbolizer_locate_at_time(walker->symbolizer, code, address, ADDRESS_SAMPLED,
+                                         time_ns);
+    return symbolizer_locate(walker->symbolizer, code, address - (module ? module->bias : 0),
+                             ADDRESS_SAMPLED);
 }
 
 uint32_t stack_walker_locate(struct stack_walker *walker, struct process *process, uint64_t address,
@@ -259,9 +277,20 @@ static inline uint32_t intern_frame(struct stack_walker *walker, uint32_t caller
     return known->stack;
 }
 
-static uint32_t intern_user_frames(struct stack_walker *walker, const struct process *process,
+static uint32_t intern_timed_frame(struct stack_walker *walker, uint32_t caller, uint32_t code,
+                                   const struct unwind_frame *frame, uint64_t time_ns)
+{
+    const enum address_kind kind = frame->is_return ? ADDRESS_RETURN : ADDRESS_SAMPLED;
+    return profile_intern_stack(
+        walker->profile, caller,
+        symbolizer_locate_at_time(walker->symbolizer, code, frame->address, kind, time_ns));
+}
+
+static uint32_t intern_user_frames(struct stack_walker *walker, const struct snapshot *snapshot,
                                    uint32_t stack, size_t count)
 {
+    const struct process *const process = snapshot->thread->process;
+    bool has_times = false;
     const struct module *module = NULL;
     uint32_t code = 0;
     struct process_runtimes *const runtimes = walker->runtimes;
@@ -275,9 +304,12 @@ static uint32_t intern_user_frames(struct stack_walker *walker, const struct pro
         if (frame->tag != module) {
             module = frame->tag;
             code = code_of(walker, process, module);
+            has_times = is_timed(walker, process, module);
         }
-        stack = intern_frame(walker, stack, code, frame->address - (module ? module->bias : 0),
-                             frame->is_return);
+        stack = has_times
+                    ? intern_timed_frame(walker, stack, code, frame, snapshot->time_ns)
+                    : intern_frame(walker, stack, code,
+                                   frame->address - (module ? module->bias : 0), frame->is_return);
     }
     return runtimes ? runtime_stacks_add_frames(runtimes, &walker->output, stack, 0) : stack;
 }
@@ -322,6 +354,21 @@ static struct snapshot without_call_stub(struct snapshot snapshot)
     return snapshot;
 }
 
+/* A sleeper's frame pointer is not known. */
+static bool is_stopped(const struct snapshot *snapshot)
+{
+    return snapshot->is_still && registers_has(&snapshot->registers, REGISTER_FP);
+}
+
+static bool needs_stop(const struct snapshot *snapshot, enum unwind_end end,
+                       const struct runtime_verdict *verdict)
+{
+    if (!snapshot->is_still && (end == UNWIND_NO_MEMORY || verdict->needs_stillness))
+        return true;
+    return (end == UNWIND_NO_REGISTER && !registers_has(&snapshot->registers, REGISTER_FP)) ||
+           (verdict->wants_stop && !is_stopped(snapshot));
+}
+
 static struct capture capture(struct stack_walker *walker, const struct snapshot *snapshot)
 {
     struct process *const process = snapshot->thread->process;
@@ -339,24 +386,28 @@ static struct capture capture(struct stack_walker *walker, const struct snapshot
     const bool is_whole = end == UNWIND_COMPLETE && !verdict.is_truncated;
     uint32_t stack = 0;
     if (has_caller)
-        stack = intern_user_frames(walker, process,
+        stack = intern_user_frames(walker, snapshot,
                                    is_whole ? 0 : marker_stack(walker, MARKER_TRUNCATED), count);
     if (!stack && (count || !snapshot->kernel_frame_count))
         stack = marker_stack(walker,
                              snapshot->in_kernel ? MARKER_KERNEL_UNKNOWN : MARKER_STACK_UNKNOWN);
 
-    const bool copy_fell_short = end == UNWIND_NO_MEMORY && !snapshot->is_still;
-    const bool lacked_register =
-        end == UNWIND_NO_REGISTER && count && !registers_has(&snapshot->registers, REGISTER_FP);
-    const bool is_stopped = snapshot->is_still && registers_has(&snapshot->registers, REGISTER_FP);
-    const bool runtime_needs_stop =
-        (verdict.needs_stillness && !snapshot->is_still) || (verdict.wants_stop && !is_stopped);
-    stack = intern_kernel_frames(walker, snapshot, stack);
-    if (walker->runtimes)
-        runtime_stacks_end(walker->runtimes, snapshot->thread, stack);
-    return (struct capture){
-        stack, has_caller && (copy_fell_short || lacked_register || runtime_needs_stop),
-        verdict.needs_stillness ? UINT64_MAX : walker->stack_bytes};
+    struct capture result = {intern_kernel_frames(walker, snapshot, stack),
+                             has_caller && needs_stop(snapshot, end, &verdict),
+                             verdict.needs_stillness ? UINT64_MAX : walker->stack_bytes,
+                             verdict.needs_stillness};
+    if (result.needs_stop)
+        recent_calls_note(&walker->calls, snapshot, result.token);
+    else if (is_stopped(snapshot) && snapshot->in_kernel)
+        result.token_in_kernel =
+            recent_calls_complete(&walker->calls, walker->profile, snapshot, stack);
+    if (walker->runtimes) {
+        runtime_stacks_end(walker->runtimes, snapshot->thread, result.token);
+        runtime_gaps_mark(&walker->gaps, stack, verdict.gap_runtime, verdict.gap);
+    }
+    if (verdict.has_frames && walker->homes)
+        script_homes_note(walker->homes, walker->profile, snapshot->thread);
+    return result;
 }
 
 struct capture stack_walker_capture(struct stack_walker *walker, const struct snapshot *snapshot)

@@ -1,6 +1,7 @@
 sources += files(
   'perf/cpus.c', 'perf/event.c', 'perf/record.c', 'perf/ring.c', 'perf/sampled_event.c',
   'scope/cgroups.c', 'scope/counters.c', 'scope/cpu_account.c', 'scope/sampler.c',
+  'threads/call_weights.c',
   'threads/corrections.c', 'threads/discovery.c', 'threads/displacement.c', 'threads/dormancy.c',
   'threads/glances.c', 'threads/holders.c', 'threads/lock_reading.c',
   'threads/inspect.c', 'threads/kernel_share.c', 'threads/ledger.c', 'threads/perf_set.c',

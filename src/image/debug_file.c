@@ -7,9 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <linux/openat2.h>
 #include <lzma.h>
-#include <sys/syscall.h>
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 
@@ -24,31 +22,11 @@ struct search {
     char *found_path;
 };
 
-/* A container's absolute links point into the container. */
-static int open_in_root(const char *root, const char *path, int flags)
-{
-    if (!root)
-        return open(path, flags);
-    AUTO_CLOSE int directory = open(root, O_PATH | O_CLOEXEC | O_DIRECTORY);
-    if (directory < 0)
-        return -1;
-    const struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_IN_ROOT};
-    const int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
-    if (fd >= 0 || (errno != ENOSYS && errno != EPERM))
-        return fd;
-    return openat(directory, path + strspn(path, "/"), flags);
-}
-
 /* Returns whether there is a file; `*out` stays NULL if it is not ELF. */
 static bool open_elf(const char *root, const char *path, struct elf_file **out)
 {
-    /* The path comes from the target's files, and merely opening a device can set it going. */
-    AUTO_CLOSE int place = open_in_root(root, path, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    AUTO_FREE char *same = string_format("/proc/self/fd/%d", place);
-    AUTO_CLOSE int fd = open(same, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int directory = root ? open(root, O_PATH | O_CLOEXEC | O_DIRECTORY) : -1;
+    AUTO_CLOSE int fd = file_open_regular(root ? directory : AT_FDCWD, path);
     if (fd >= 0)
         error_destroy(elf_file_open(fd, path, out));
     return fd >= 0;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/columns_and_labels.h"
 #include "profile/keys.h"
+#include "profile/scripts.h"
 
 static uint32_t intern_function(struct function_tree *tree, struct named_function function)
 {
@@ -38,9 +39,20 @@ static uint32_t intern_node(struct function_tree *tree, uint32_t parent, uint32_
     return id;
 }
 
+static bool has_own_script(const struct profile *profile, const char *const *script_images)
+{
+    for (size_t id = 0; id < profile->functions.count; id++)
+        if (script_images[id] && !scripts_came_with_runtime(profile, &profile->functions.items[id]))
+            return true;
+    return false;
+}
+
 static void name_functions(struct function_tree *tree, const struct profile *profile,
                            function_renamer *rename, void *context)
 {
+    AUTO_FREE const char **script_images =
+        scripts_are_in(profile) ? scripts_name_images(profile, &tree->strings) : NULL;
+    const bool is_library_foreign = script_images && has_own_script(profile, script_images);
     for (size_t id = 0; id < profile->functions.count; id++) {
         const struct profile_function *const function = &profile->functions.items[id];
         struct named_function named = {
@@ -48,6 +60,10 @@ static void name_functions(struct function_tree *tree, const struct profile *pro
             text_base_name(profile->mappings.items[function->mapping].path), function->file,
             function->start_line};
         named.is_kernel = profile->mappings.items[function->mapping].kind == MAPPING_KERNEL;
+        named.is_script = script_images && script_images[id];
+        named.image = named.is_script ? script_images[id] : named.image;
+        named.is_of_runtime = script_images && (!named.is_script || is_library_foreign) &&
+                              scripts_came_with_runtime(profile, function);
         if (rename)
             rename(&named, &tree->strings, context);
         tree->of_function[id] = intern_function(tree, named);

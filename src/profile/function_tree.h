@@ -11,6 +11,8 @@ struct named_function {
     const char *file;  /* "" if unknown */
     uint32_t line;     /* where it starts */
     bool is_kernel;
+    bool is_script;     /* of Python, Java or JavaScript; its `image` is its file (scripts.h) */
+    bool is_of_runtime; /* it came with one of those, in a profile that has others that did not */
 };
 
 struct function_node {

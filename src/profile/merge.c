@@ -41,7 +41,9 @@ static bool is_same_image(const struct profile_mapping *a, const struct profile_
 static uint64_t hash_location(const struct profile_location *location)
 {
     const uint32_t function = location->line_count ? location->lines[0].function : 0;
-    return hash_combine(hash_word(location->address), map_pair(location->mapping, function));
+    const uint32_t line = location->line_count ? location->lines[0].line : 0;
+    return hash_combine(hash_word(location->address ?: line),
+                        map_pair(location->mapping, function));
 }
 
 static bool is_same_location(const struct profile_location *a, const struct profile_location *b)

@@ -1,4 +1,5 @@
 sources += files(
+  'scripts.c', 'diff/stable_scripts.c',
   'columns_and_labels.c', 'events.c', 'extract.c', 'function_tree.c', 'labels.c',
   'memory_view.c', 'merge.c', 'merge_header.c', 'profile.c', 'properties.c', 'sample_filter.c',
   'ending.c', 'own_code.c', 'own_line.c', 'units.c', 'pprof/drop_frames.c',

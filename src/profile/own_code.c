@@ -69,6 +69,8 @@ bool own_code_is_system_source(const char *path)
 
 bool own_code_has(const struct named_function *function)
 {
+    if (function->is_script || function->is_of_runtime)
+        return !function->is_of_runtime;
     return !function->is_kernel && *function->name && *function->name != '[' &&
            !own_code_is_runtime(function->image) && !own_code_is_system_source(function->file) &&
            !is_of_rust(function) &&

@@ -34,6 +34,14 @@ void report_waits(const struct profile *profile, size_t most_rows, FILE *stream)
 /* These two need a timeline. The second writes Chrome's trace events. */
 void report_processes(const struct profile *profile, FILE *stream);
 void report_trace(const struct profile *profile, FILE *stream);
-/* One page that needs no other file. `with_source` reads the source files that the profile names.
- */
-void report_html(const struct profile *profile, bool with_source, FILE *stream);
+
+/* Whether the source files that a profile names are read, and where else than in profkit's own root
+ * those of scripts are sought. */
+struct source_access {
+    bool is_allowed;
+    const int *roots; /* directories */
+    size_t root_count;
+};
+
+/* One page that needs no other file. */
+void report_html(const struct profile *profile, const struct source_access *sources, FILE *stream);

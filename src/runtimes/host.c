@@ -22,23 +22,30 @@ static const char *intern_text(struct runtime_host *host, const char *text)
     return string_pool_intern_bytes(&host->strings, text, strnlen(text, RUNTIME_LONGEST_NAME));
 }
 
+static uint64_t hash_text(const char *text)
+{
+    return hash_bytes(text, strnlen(text, RUNTIME_LONGEST_NAME));
+}
+
 uint32_t runtime_intern_function(struct runtime_host *host, const char *name, const char *file,
                                  uint32_t start_line)
 {
     if (!*name)
         return 0;
+    const uint64_t hash = hash_combine(hash_combine(hash_text(name), hash_text(file)), start_line);
+    id_table_for_each (id, &host->function_index, hash) {
+        const struct runtime_function *const known = runtime_function(host, id);
+        if (known->start_line == start_line &&
+            strncmp(known->name, name, RUNTIME_LONGEST_NAME) == 0 &&
+            strncmp(known->file, file, RUNTIME_LONGEST_NAME) == 0)
+            return id;
+    }
     if (host->functions.count >= RUNTIME_MOST_FUNCTIONS) {
         runtime_notice(host, "A process has run more than %d functions. Later ones have no names.",
                        RUNTIME_MOST_FUNCTIONS);
         return 0;
     }
-    const struct runtime_function function = {intern_text(host, name), intern_text(host, file),
-                                              start_line};
-    const uint64_t hash = hash_bytes(&function, sizeof function);
-    id_table_for_each (id, &host->function_index, hash)
-        if (memcmp(runtime_function(host, id), &function, sizeof function) == 0)
-            return id;
-    vector_push(&host->functions, function);
+    vector_push(&host->functions, {intern_text(host, name), intern_text(host, file), start_line});
     id_table_add(&host->function_index, hash, (uint32_t)host->functions.count);
     return (uint32_t)host->functions.count;
 }

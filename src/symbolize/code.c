@@ -78,26 +78,8 @@ void code_name_in_image(struct naming *shared, struct code *code)
         image_trim(code->image);
 }
 
-void code_name_in_jit(struct naming *naming, struct code *code)
+void code_end_time_slice(struct code *code)
 {
-    struct profile *const profile = naming->profile;
-    struct jit_map map = {0};
-    struct error *const error = jit_map_read(&map, code->directory, &code->process);
-    free(code->problem);
-    code->problem = error ? string_copy(error->message) : NULL;
-    error_destroy(error);
-    pthread_mutex_lock(&naming->lock);
-    struct profile_mapping *const mapping = &profile->mappings.items[code->mapping];
-    vector_for_each (pending, &code->pending) {
-        struct image_symbol symbol = {pending->address, 1};
-        if (jit_map_find(&map, pending->address, &symbol))
-            code_name_location(profile, pending->location, symbol.name, symbol.address);
-        const uint64_t end = MAX(symbol.address + symbol.size, pending->address + 2);
-        mapping->start = mapping->limit ? MIN(mapping->start, symbol.address) : symbol.address;
-        mapping->limit = MAX(mapping->limit, end);
-    }
-    mapping->text_start = mapping->start;
-    mapping->text_size = mapping->limit - mapping->start;
-    pthread_mutex_unlock(&naming->lock);
-    jit_map_deinit(&map);
+    for (size_t kind = 0; kind < COUNT_OF(code->in_slice); kind++)
+        map_deinit(&code->in_slice[kind]);
 }

@@ -16,6 +16,10 @@ struct pending_address {
     uint32_t location;
 };
 
+struct time_span {
+    uint64_t first_ns, last_ns;
+};
+
 struct code {
     enum code_kind kind;
     uint32_t mapping;
@@ -30,6 +34,11 @@ struct code {
 
     struct jit_process process;
     int directory; /* that holds the JIT map; shared */
+    int dump;      /* the jitdump file, or -1 */
+    /* With one, an address has a location for each slice of time in which it was seen. */
+    uint64_t slice_end_ns;
+    struct map in_slice[2];        /* for each address_kind: address -> 1 + an index in `pending` */
+    VECTOR(struct time_span) seen; /* for each of `pending`; zeroes or missing if it has no time */
 };
 
 /* Two threads name code at once, each taking whole codes. Reading files is most of the work, and
@@ -43,6 +52,8 @@ struct naming {
 
 /* Names and empties the `pending` of each code. */
 void naming_run(struct naming *naming, struct code *codes, size_t count, bool may_use_thread);
+
+void code_end_time_slice(struct code *code);
 
 /* The parts of that, for each kind of code. */
 void code_name_in_image(struct naming *shared, struct code *code);

@@ -12,6 +12,7 @@ struct jit_process {
     pid_t inner_pid;       /* in its own PID namespace */
     uid_t uid;             /* effective */
     int64_t start_time_ns; /* since 1970; 0 if unknown */
+    bool has_own_clock;    /* it is in a time namespace */
 };
 
 /* All zeroes is an empty map. */

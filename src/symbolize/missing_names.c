@@ -113,6 +113,8 @@ static char *advice_for(const struct code *code, struct package_finder *packages
 {
     switch (code->kind) {
     case CODE_JIT:
+        if (code->dump >= 0 && code->problem)
+            return string_copy(code->problem);
         return string_format(
             "%s. Have the runtime write its perf map (node --perf-basic-prof, "
             "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, python -X perf)",

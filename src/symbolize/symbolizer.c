@@ -1,8 +1,10 @@
 #include "symbolize/symbolizer.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "image/symbols.h"
+#include "profile/scripts.h"
 #include "symbolize/code.h"
 #include "symbolize/debug_server.h"
 
@@ -11,6 +13,10 @@
 /* `cp` overwrites a plug-in or a test program in place; package managers never do. Small files
  * outside the system's directories are therefore copied as soon as they are seen. */
 enum { LARGEST_PRESERVED_FILE = 2 << 20, PRESERVED_BYTES = 16 << 20 };
+
+/* A slice of time doubles in length after so many locations, which bounds a long run's memory. */
+enum { TIMED_LOCATIONS_TO_DOUBLE = 1 << 15, MOST_DOUBLINGS = 24 };
+static const uint64_t FIRST_SLICE_NS = NS_PER_MS, DAEMONS_FIRST_SLICE_NS = 16 * NS_PER_MS;
 
 struct substitute {
     char *old;
@@ -35,7 +41,7 @@ struct symbolizer {
     size_t codes_read;                            /* ahead of time */
     uint32_t kernel;
     VECTOR(struct temporary_directory) directories;
-    size_t preserved_bytes;
+    size_t preserved_bytes, timed_locations;
     struct debug_server server;
 };
 
@@ -72,6 +78,10 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
         map_deinit(&code->locations[ADDRESS_SAMPLED]);
         map_deinit(&code->locations[ADDRESS_RETURN]);
         vector_deinit(&code->pending);
+        code_end_time_slice(code);
+        vector_deinit(&code->seen);
+        if (code->kind == CODE_JIT)
+            file_close(&code->dump);
         free(code->problem);
         image_release(code->image);
         image_release(code->original);
@@ -227,9 +237,25 @@ uint32_t symbolizer_jit(struct symbolizer *symbolizer, const struct jit_process 
     if (!*id)
         *id = add_code(symbolizer,
                        (struct code){CODE_JIT, .process = *process,
-                                     .directory = temporary_directory_of(symbolizer, process)},
-                       &(struct profile_mapping){MAPPING_JIT, "[jit]"});
+                                     .directory = temporary_directory_of(symbolizer, process),
+                                     .dump = -1},
+                       &(struct profile_mapping){MAPPING_JIT, GENERATED_CODE_IMAGE});
     return (uint32_t)*id;
+}
+
+void symbolizer_set_jit_dump(struct symbolizer *symbolizer, uint32_t id, int fd)
+{
+    file_close(&symbolizer->codes.items[id].dump);
+    symbolizer->codes.items[id].dump = fd;
+}
+
+static uint32_t add_pending(struct profile *profile, struct code *code, uint64_t address,
+                            enum address_kind kind)
+{
+    const uint32_t location = profile_add_location(profile, code->mapping, address + code->bias);
+    vector_push(&code->pending,
+                {.address = address - (kind == ADDRESS_RETURN), .location = location});
+    return location;
 }
 
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t address,
@@ -238,13 +264,38 @@ uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t 
     struct code *const code = &symbolizer->codes.items[id];
     struct map_entry *const entry =
         map_insert(&code->locations[kind], MIN(address, MAP_NO_KEY - 1));
-    if (!entry->value) {
-        entry->value =
-            profile_add_location(symbolizer->profile, code->mapping, address + code->bias);
-        vector_push(&code->pending, {.address = address - (kind == ADDRESS_RETURN),
-                                     .location = (uint32_t)entry->value});
-    }
+    if (!entry->value)
+        entry->value = add_pending(symbolizer->profile, code, address, kind);
     return (uint32_t)entry->value;
+}
+
+uint32_t symbolizer_locate_at_time(struct symbolizer *symbolizer, uint32_t id, uint64_t address,
+                                   enum address_kind kind, uint64_t time_ns)
+{
+    struct code *const code = &symbolizer->codes.items[id];
+    if (time_ns >= code->slice_end_ns) {
+        const uint64_t first_ns =
+            symbolizer->naming.trims_images ? DAEMONS_FIRST_SLICE_NS : FIRST_SLICE_NS;
+        const size_t doublings = symbolizer->timed_locations / TIMED_LOCATIONS_TO_DOUBLE;
+        code->slice_end_ns = time_ns + (first_ns << MIN(doublings, MOST_DOUBLINGS));
+        code_end_time_slice(code);
+    }
+    struct map_entry *const entry = map_insert(&code->in_slice[kind], MIN(address, MAP_NO_KEY - 1));
+    if (!entry->value) {
+        add_pending(symbolizer->profile, code, address, kind);
+        entry->value = code->pending.count;
+        vector_resize(&code->seen, code->pending.count);
+        vector_last(&code->seen).first_ns = time_ns;
+        symbolizer->timed_locations++;
+    }
+    struct time_span *const seen = &code->seen.items[entry->value - 1];
+    *seen = (struct time_span){MIN(seen->first_ns, time_ns), MAX(seen->last_ns, time_ns)};
+    return code->pending.items[entry->value - 1].location;
+}
+
+bool symbolizer_has_equal_locations(const struct symbolizer *symbolizer)
+{
+    return symbolizer->timed_locations > 0;
 }
 
 uint32_t symbolizer_locate_script(struct symbolizer *symbolizer, const struct script_place *place)

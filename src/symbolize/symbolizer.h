@@ -49,11 +49,19 @@ uint32_t symbolizer_kernel(struct symbolizer *symbolizer);
  * `instance` tells apart processes that had the same id. */
 uint32_t symbolizer_jit(struct symbolizer *symbolizer, const struct jit_process *process,
                         uint64_t instance);
+/* Gives such code a jitdump file, whose names come before the map's. It takes the descriptor. */
+void symbolizer_set_jit_dump(struct symbolizer *symbolizer, uint32_t id, int fd);
 
 /* The location of `address`: a file address in an image, a run-time address otherwise.
  * With `id` 0 it is an address in no mapping. */
 uint32_t symbolizer_locate(struct symbolizer *symbolizer, uint32_t id, uint64_t address,
                            enum address_kind kind);
+/* For code with a jitdump file, where an address may mean other code at another time. The file is
+ * read only later, since compilers buffer it. So each slice of time gives a new location, and once
+ * they are named many turn out to be equal: merging the profile makes those one. */
+uint32_t symbolizer_locate_at_time(struct symbolizer *symbolizer, uint32_t id, uint64_t address,
+                                   enum address_kind kind, uint64_t time_ns);
+bool symbolizer_has_equal_locations(const struct symbolizer *symbolizer);
 /* The location of a line in a runtime's function. It has no address, and is named at once. */
 uint32_t symbolizer_locate_script(struct symbolizer *symbolizer, const struct script_place *place);
 /* The linker's name for the function around a return address, before it is resolved; "" if it has

@@ -69,6 +69,14 @@ static int open_to_read(const char *path)
     return path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
+int file_cache_open_descriptor(pid_t pid, const struct proc_mapping *mapping)
+{
+    struct stat status;
+    AUTO_CLOSE int place = locate(pid, mapping, &status);
+    AUTO_FREE char *path = place < 0 ? NULL : string_format("/proc/self/fd/%d", place);
+    return open_to_read(path);
+}
+
 /* 0 on a file system that does not tell. */
 static uint32_t generation_of(const char *path)
 {

@@ -49,6 +49,8 @@ struct file_cache {
  * NULL if the mapping has none. */
 struct mapped_file *file_cache_open(struct file_cache *files, pid_t pid,
                                     const struct proc_mapping *mapping);
+/* A descriptor for reading that file, whatever it holds; -1 if it is gone. */
+int file_cache_open_descriptor(pid_t pid, const struct proc_mapping *mapping);
 /* Closes the files that no module maps; for long runs. */
 void file_cache_sweep(struct file_cache *files);
 void file_cache_deinit(struct file_cache *files);

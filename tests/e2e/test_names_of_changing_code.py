@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, require, require_root, wait_until
+from containers import contained
+from harness import NOBODY, require_root, wait_until
 from naming import (CHAIN, Named, by_build_id, chain, nameless, plugin, sample,
                     split_off_debug_file, warning_about)
 from probing import probe
@@ -194,17 +195,6 @@ def test_a_jit_map_that_is_not_the_targets_own_is_not_used(kit, change, reason):
     report = run_jit(kit, "sh", "-c", f"map=$({kit.build('names/jit.c')} f); echo $map; {change}")
     assert through_jit("???") in report.names("jit", "[jit]")
     assert reason in warning_about(report, "[jit]")
-
-
-def contained(kit, script):
-    """A command that runs `script` in its own mount and PID namespaces."""
-    require("unshare")
-    command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    if os.geteuid() != 0:
-        command += ["--map-root-user"]
-    if kit.execute(*command, "true", status=None).returncode:
-        pytest.skip("namespaces cannot be made here")
-    return [*command, "sh", "-ec", script]
 
 
 def install_in_container(kit):

@@ -17,6 +17,10 @@ class Image:
     start: int
     size: int = 0x5000
     build_id: str = "ab12"
+    is_runtime: bool = False
+
+    def kind(self) -> int:
+        return 3 if self.is_runtime else int(".so" not in self.path)
 
 
 DEMO = Image("/usr/bin/demo", 0x55d0c0a00000)
@@ -33,6 +37,11 @@ class Frame:
     image: Image = DEMO
     inlined: tuple[tuple[str, int], ...] = ()  # names and lines, the outermost first
     inlined_file: str = ""  # of those, if it is another
+
+
+def script_frame(name: str, file: str, line: int, first_line: int = 1,
+                 runtime: str = "[python]") -> Frame:
+    return Frame(name, first_line, 0, line, file, Image(runtime, 0, 0, "", is_runtime=True))
 
 
 def varint(value: int) -> bytes:
@@ -122,7 +131,7 @@ class Profile:
         frame = Frame(key, 0x10 * number) if isinstance(key, str) else key
         is_marker = frame.name.startswith("[")
         image = self.images.setdefault(frame.image, len(self.images) + 1)
-        address = frame.image.start + frame.start + frame.offset
+        address = 0 if frame.image.is_runtime else frame.image.start + frame.start + frame.offset
         record = message(number) if is_marker else message(number, image, address)
         lines = [(frame.name, frame.line, frame.start)] if frame.name else []
         for name, line, start in reversed(lines + [(*call, 0) for call in frame.inlined]):
@@ -137,12 +146,13 @@ class Profile:
     def _comments(self) -> list[str]:
         names = [image.path for image in self.images] + [key[0] for key in self.functions]
         checksum = zlib.crc32(b"".join(encode(name) + b"\0" for name in names))
-        starts = "".join("0 0 " if name.startswith("[") else f"{self.images[image]:x} {start:x} "
+        starts = "".join("0 0 " if name.startswith("[") else
+                         f"{self.images[image]:x} {0 if image.is_runtime else start:x} "
                          for name, _, image, start in self.functions)
         return ["profkit.format=1",
                 *(f"{key}={value}" for key, values in self.properties.items()
                   for value in (values if isinstance(values, list) else [values])),
-                *(f"#profkit.mapping={number:x} {int('.so' not in image.path)} "
+                *(f"#profkit.mapping={number:x} {image.kind()} "
                   f"{image.start:x} 0 0 0 "
                   for image, number in self.images.items()),
                 f"#profkit.records={checksum:x}", f"#profkit.functions={starts}"]
@@ -163,8 +173,9 @@ class Profile:
         parts += [field(3, message(number, image.start, image.start + image.size, 0,
                                    text(image.path), text(image.build_id), 1))
                   for image, number in self.images.items()]
-        parts += [field(5, message(number, text(name), text(name), text(file)))
-                  for (name, file, _, _), number in self.functions.items()]
+        parts += [field(5, message(number, text(name), text(name), text(file),
+                                   start if image.is_runtime else 0))
+                  for (name, file, image, start), number in self.functions.items()]
         if self.properties:
             parts += [field(13, text(comment)) for comment in self._comments()]
         return b"".join(parts + [field(6, encode(string)) for string in self.strings])

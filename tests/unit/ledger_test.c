@@ -1,5 +1,6 @@
 /* How a thread's time is divided among its stacks. */
 #include "events/threads/budget.h"
+#include "events/threads/call_weights.h"
 #include "events/threads/ledger.h"
 #include "unit.h"
 
@@ -221,7 +222,26 @@ TEST(one_thread_gets_more_only_while_its_pauses_would_blur_the_timeline)
     assert_true(budget_for_one_thread(&large_debt, 10 * NS_PER_MS) == usual);
 }
 
-RUN_TESTS(cmocka_unit_test(a_stack_divides_only_the_state_in_which_it_was_seen),
+TEST(the_timer_decides_between_a_scripts_calls_and_the_stops_within_each)
+{
+    enum { CLOCK = 1, READ, WRITE, RARE, PERIOD = 1000 };
+    struct sighting seen[] = {
+        {.weight_ns = 900, .call_address = CLOCK},
+        {.weight_ns = 10, .call_address = READ},
+        {.weight_ns = 30, .call_address = READ},
+        {.weight_ns = PERIOD, .is_fallback = true, .call_address = CLOCK},
+        {.weight_ns = 80L * PERIOD, .is_fallback = true, .call_address = READ},
+        {.weight_ns = 50L * PERIOD, .is_fallback = true, .call_address = WRITE},
+        {.weight_ns = PERIOD, .is_fallback = true, .call_address = RARE},
+    };
+    const uint64_t counted[COUNT_OF(seen)] = {1, 20, 60, 0, 0, 50, 0};
+    call_weights_match(seen, COUNT_OF(seen), PERIOD);
+    for (size_t i = 0; i < COUNT_OF(seen); i++)
+        assert_int_equal(seen[i].is_fallback ? 0 : seen[i].weight_ns, counted[i] * PERIOD);
+}
+
+RUN_TESTS(cmocka_unit_test(the_timer_decides_between_a_scripts_calls_and_the_stops_within_each),
+          cmocka_unit_test(a_stack_divides_only_the_state_in_which_it_was_seen),
           cmocka_unit_test(a_wait_of_known_length_gets_none_of_the_unseen_time),
           cmocka_unit_test(a_late_stack_reaches_back_to_the_start_of_its_run_and_is_paid_no_more),
           cmocka_unit_test(a_fallback_counts_only_when_there_is_nothing_better),

@@ -6,6 +6,7 @@ foreach name : [
   'push', 'short_name', 'store', 'symbol_lists', 'timeline', 'unsampled', 'unwind',
   'python',
   'folded', 'latency_profile', 'perf_data',
+  'jit_dump', 'runtime_host',
   'probe_lengths', 'heap_history',
   'ring',
   'heap_books',

@@ -1,6 +1,7 @@
 #include "collect/dcpi/epochs.h"
 
 #include "base/clock.h"
+#include "base/notice.h"
 #include "base/text.h"
 #include "collect/provenance.h"
 #include "collect/stack_walker.h"
@@ -86,7 +87,8 @@ static uint32_t stack_of(struct epoch_collector *collector, struct thread *threa
     struct symbolizer *const symbolizer = collector->symbolizer;
     const uint32_t location =
         thread && !sample->in_kernel
-            ? stack_walker_locate(collector->walker, thread->process, sample->ip, ADDRESS_SAMPLED)
+            ? stack_walker_locate_sample(collector->walker, thread->process, sample->ip,
+                                         sample->origin.time_ns)
             : symbolizer_locate(symbolizer, sample->in_kernel ? symbolizer_kernel(symbolizer) : 0,
                                 sample->ip, ADDRESS_SAMPLED);
     return profile_intern_stack(collector->profile, 0, location);
@@ -291,6 +293,11 @@ void epoch_collector_describe(struct epoch_collector *collector)
 
 void epoch_collector_resolve(struct epoch_collector *collector)
 {
+    const char *const of_stops =
+        runtime_gaps_warn_in_epoch(stack_walker_gaps(collector->walker), collector->profile);
+    if (of_stops && !collector->has_told_of_stops)
+        notice("warning: %s", of_stops);
+    collector->has_told_of_stops |= of_stops != NULL;
     symbolizer_resolve(collector->symbolizer);
     file_cache_sweep(&collector->tree.files);
 }
@@ -399,6 +406,9 @@ struct error *epoch_collector_create(const struct epoch_collector_options *optio
         error_destroy(sampled_event_parse(EVENT_CPU_CLOCK,
                                           &collector->events[collector->options.event_count++]));
     collector->walker = stack_walker_create(&collector->tree);
+    stack_walker_follow_jit_dumps(collector->walker);
+    if (options->with_stacks)
+        stack_walker_use_runtimes(collector->walker, options->runtimes, NULL);
     epoch_collector_next_epoch(collector);
     struct error *const error = start_sampling(collector, options->event_count);
     if (error)

@@ -3,6 +3,7 @@
  * an events/threads/thread_sampler.h that the caller runs with this collector's sink. */
 #pragma once
 
+#include "collect/runtimes/runtime_stacks.h"
 #include "events/scope/cpu_account.h"
 #include "events/scope/sampler.h"
 #include "events/threads/thread_sampler.h"
@@ -13,8 +14,9 @@ struct epoch_collector_options {
     const struct sampled_event *events; /* none: the default */
     size_t event_count;
     bool with_stacks, skip_lines;
-    bool needs_time;              /* the default is then joined by a clock, unless it is one */
-    struct source_options source; /* its kind, and whether it may stop threads */
+    struct runtime_options runtimes; /* with stacks */
+    bool needs_time;                 /* the default is then joined by a clock, unless it is one */
+    struct source_options source;    /* its kind, and whether it may stop threads */
 };
 
 struct epoch_collector {
@@ -29,7 +31,8 @@ struct epoch_collector {
     struct cpu_account account;    /* of the sampler's scope; a span is an epoch */
     struct stack_walker *walker;
     bool saw_outsider; /* a process beyond this PID namespace */
-    void *owner;       /* the caller's, for a heartbeat to find */
+    bool has_told_of_stops;
+    void *owner; /* the caller's, for a heartbeat to find */
 
     /* The open epoch. */
     struct profile *profile;

@@ -57,6 +57,13 @@ static void open_books(struct hosted_runtime *runtime, const struct runtime_outp
         profile_warn(output->profile, "%s", runtime->host.notices.items[books->notices_given]);
 }
 
+static enum runtime_gap gap_in(const struct runtime_edits *edits, bool is_still)
+{
+    if (edits->needs_stillness && !is_still)
+        return GAP_NO_STOP;
+    return edits->has_failed ? GAP_ALL_FRAMES : edits->unnamed ? GAP_SOME_FRAMES : GAP_NONE;
+}
+
 struct runtime_verdict runtime_stacks_describe(struct process_runtimes *runtimes,
                                                const struct runtime_output *output,
                                                const struct unwind_frame *frames, size_t count,
@@ -78,8 +85,14 @@ struct runtime_verdict runtime_stacks_describe(struct process_runtimes *runtimes
         if (*edits->thread_name)
             process_tree_set_full_name(runtime->thread, edits->thread_name,
                                        sizeof edits->thread_name);
-        if (edits->has_failed || (edits->needs_stillness && !runtime->sample.is_still))
+        const enum runtime_gap gap = gap_in(edits, runtime->sample.is_still);
+        if (gap > verdict.gap) {
+            verdict.gap = gap;
+            verdict.gap_runtime = runtime->class->name;
+        }
+        if (gap == GAP_NO_STOP || gap == GAP_ALL_FRAMES)
             runtime_edits_begin(edits, count);
+        verdict.has_frames |= edits->frames.count > 0;
         verdict.is_truncated |= edits->is_truncated;
     }
     return verdict;

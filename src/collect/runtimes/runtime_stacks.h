@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/runtimes/process_runtimes.h"
+#include "collect/runtimes/runtime_gaps.h"
 #include "events/threads/sink.h"
 #include "symbolize/symbolizer.h"
 
@@ -22,6 +23,9 @@ struct runtime_output {
 /* What the runtimes together say of a stack. */
 struct runtime_verdict {
     bool needs_stillness, wants_stop, is_truncated;
+    bool has_frames;
+    enum runtime_gap gap;
+    const char *gap_runtime; /* its name */
 };
 
 void runtime_stacks_begin(struct process_runtimes *runtimes, const struct snapshot *snapshot,

@@ -166,7 +166,8 @@ struct error *sample_collector_create(const struct sample_options *options, stru
     collector->profile = profile;
     collector->symbolizer = symbolizer;
     collector->walker = stack_walker_create(&collector->tree);
-    stack_walker_use_runtimes(collector->walker, options->runtimes);
+    stack_walker_follow_jit_dumps(collector->walker);
+    stack_walker_use_runtimes(collector->walker, options->runtimes, options->homes);
     stack_walker_write_to(collector->walker, profile, symbolizer);
 
     profile_add_value_type(profile, VALUE_SAMPLES, "count");
@@ -249,5 +250,12 @@ void sample_collector_finish(struct sample_collector *collector)
     wait_names_assign(&collector->objects, collector->symbolizer, &collector->tallies.task_names);
     tallies_finish(&collector->tallies);
     recorder_finish(&collector->recorder);
+    runtime_gaps_warn(stack_walker_gaps(collector->walker), collector->profile,
+                      !collector->options.no_stop);
     symbolizer_finish(collector->symbolizer);
+}
+
+bool sample_collector_left_duplicates(const struct sample_collector *collector)
+{
+    return symbolizer_has_equal_locations(collector->symbolizer);
 }

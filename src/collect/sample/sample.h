@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/runtimes/runtime_stacks.h"
+#include "collect/runtimes/script_homes.h"
 #include "events/threads/thread_sampler.h"
 #include "symbolize/symbolizer.h"
 
@@ -9,8 +10,9 @@ struct sample_options {
     struct source_options source; /* what concerns stacks is filled in here */
     struct symbolizer_options names;
     struct runtime_options runtimes;
-    bool is_repeated;  /* there will be more than one run */
-    bool no_arguments; /* command lines are not even read */
+    struct script_homes *homes; /* is filled in; may be NULL */
+    bool is_repeated;           /* there will be more than one run */
+    bool no_arguments;          /* command lines are not even read */
 };
 
 struct sample_collector;
@@ -27,3 +29,5 @@ MUST_USE struct error *sample_collector_run(struct sample_collector *collector, 
                                             struct launch *launch);
 /* Names the frames and the waits, and completes the timeline. */
 void sample_collector_finish(struct sample_collector *collector);
+/* Whether the finished profile has equal locations, which a merge would make one. */
+bool sample_collector_left_duplicates(const struct sample_collector *collector);

@@ -1,6 +1,7 @@
 #include "events/threads/ledger.h"
 
 #include "base/clock.h"
+#include "events/threads/call_weights.h"
 
 enum {
     ENOUGH_SIGHTINGS = 8, /* dividing among fewer would favour whatever is seen most easily */
@@ -13,6 +14,7 @@ enum {
 };
 
 static const uint64_t LONGEST_WAIT_NS = NS_PER_SECOND;
+static const uint64_t YOUTH_NS = 100 * NS_PER_MS;
 /* From one burst of a rationed timer to the next, and a little more. */
 static const uint64_t BURSTS_APART_NS = 32 * NS_PER_MS;
 
@@ -50,7 +52,7 @@ void bookkeeper_deinit(struct bookkeeper *keeper)
 void ledger_init(struct ledger *ledger, struct bookkeeper *keeper, struct thread *thread,
                  uint64_t time_ns)
 {
-    *ledger = (struct ledger){keeper, thread};
+    *ledger = (struct ledger){keeper, thread, .born_ns = time_ns};
     for (size_t id = 0; id < ACCOUNT_COUNT; id++)
         ledger->accounts[id].since_ns = time_ns;
 }
@@ -133,9 +135,27 @@ static void pay_at_once(struct ledger *ledger, enum account_id id, const struct 
     ledger->accounts[id].since_ns = sighting->time_ns;
 }
 
-static void tell_peers(struct ledger *ledger, enum account_id id, struct sighting sighting)
+static uint64_t peers_by_kind(const struct ledger *ledger, enum account_id id)
 {
-    struct map_entry *const entry = map_insert(&ledger->keeper->peers, map_pair(ledger->kind, id));
+    return map_pair(ledger->kind, id);
+}
+
+/* A script's thread may end before it has waited or been stopped. What it ran is then best told by
+ * the other threads of its process at the same age. */
+static bool has_young_peers(const struct ledger *ledger, enum account_id id, uint64_t time_ns)
+{
+    return ledger->has_heap_stacks && is_deep(id) && time_ns < ledger->born_ns + YOUTH_NS &&
+           ledger->thread->tid != ledger->thread->process->pid;
+}
+
+static uint64_t peers_by_youth(const struct ledger *ledger, enum account_id id)
+{
+    return map_pair((uint32_t)ledger->thread->process->instance, ACCOUNT_COUNT + id);
+}
+
+static void tell_peers(struct ledger *ledger, uint64_t key, struct sighting sighting)
+{
+    struct map_entry *const entry = map_insert(&ledger->keeper->peers, key);
     if (!entry->pointer)
         entry->pointer = memory_zeroed(1, sizeof(struct peer_sightings));
     struct peer_sightings *const peers = entry->pointer;
@@ -165,7 +185,10 @@ void ledger_sight(struct ledger *ledger, enum account_id id, struct sighting sig
     if (is_good && id == ACCOUNT_BLOCKED && !ledger->kind)
         ledger->kind = sighting.activity.token;
     else if (is_good && id != ACCOUNT_BLOCKED && ledger->kind)
-        tell_peers(ledger, id, sighting);
+        tell_peers(ledger, peers_by_kind(ledger, id), sighting);
+    ledger->has_heap_stacks |= sighting.is_in_heap;
+    if (is_good && has_young_peers(ledger, id, sighting.time_ns))
+        tell_peers(ledger, peers_by_youth(ledger, id), sighting);
     if (account->sightings.count && continues(&vector_last(&account->sightings), &sighting))
         vector_last(&account->sightings).known_ns += sighting.known_ns;
     else
@@ -217,10 +240,9 @@ static void pay_as_estimate(struct ledger *ledger, enum account_id id, struct si
         pay_within(ledger, id, &sighting, length_ns, extent_of_debt(ledger, id));
 }
 
-static void borrow(struct ledger *ledger, enum account_id id)
+static void borrow(struct ledger *ledger, enum account_id id, uint64_t key)
 {
-    struct peer_sightings *const peers =
-        map_pointer(&ledger->keeper->peers, map_pair(ledger->kind, id));
+    struct peer_sightings *const peers = map_pointer(&ledger->keeper->peers, key);
     for (size_t left = peers ? MIN(peers->list.count, MOST_BORROWED) : 0; left; left--)
         pay_as_estimate(ledger, id, peers->list.items[peers->borrowed++ % peers->list.count],
                         debt_of(&ledger->accounts[id]) / left);
@@ -238,7 +260,9 @@ static void pay_to_last(struct ledger *ledger, enum account_id id, enum account_
 static void pay_estimate(struct ledger *ledger, enum account_id id)
 {
     pay_to_last(ledger, id, id);
-    borrow(ledger, id);
+    borrow(ledger, id, peers_by_kind(ledger, id));
+    if (has_young_peers(ledger, id, ledger->now_ns))
+        borrow(ledger, id, peers_by_youth(ledger, id));
     if (id == ACCOUNT_DEEP_CALL)
         pay_to_last(ledger, id, ACCOUNT_DEEP);
     /* A thread waits for a CPU where it was woken, or where it was preempted. */
@@ -265,8 +289,11 @@ static void settle(struct ledger *ledger, enum account_id id, uint64_t time_ns, 
     /* Its fallbacks are cut short, so a whole stack from another time is worth more. */
     if (is_deep(id) && !good.count)
         pay_estimate(ledger, id);
+    if (id == ACCOUNT_DEEP_CALL && good.count && ledger->has_heap_stacks)
+        call_weights_match(account->sightings.items, account->sightings.count,
+                           ledger->keeper->interval_ns);
     if (account->owed_ns > 0)
-        divide(ledger, id, good, fallbacks);
+        divide(ledger, id, sums_of(account, false), sums_of(account, true));
     account->since_ns = time_ns;
     vector_deinit(&account->sightings);
 }

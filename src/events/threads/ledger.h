@@ -5,7 +5,7 @@
  * rest is divided by their weights. Nothing here reads a clock or a file. */
 #pragma once
 
-#include "events/threads/sink.h"
+#include "events/threads/sighting.h"
 
 enum account_id {
     ACCOUNT_RUNNING,
@@ -18,18 +18,6 @@ enum account_id {
     ACCOUNT_WOKEN, /* with perf, the runnable time from a waking to a turn; the rest is preempted */
     ACCOUNT_BLOCKED,
     ACCOUNT_COUNT,
-};
-
-struct sighting {
-    struct activity activity;
-    uint64_t time_ns;
-    uint64_t known_ns;  /* it is known to have lasted this long from then */
-    uint64_t weight_ns; /* the unseen time that it stands for: the rarer the looks, the more */
-    bool is_fallback;   /* it counts only if the account has no better one */
-    bool is_estimate;   /* the stack was seen at another time */
-    bool is_in_burst; /* the timer is off between bursts, and this stands for a part of that too */
-    double user_part; /* of what it is paid, this much goes to ACCOUNT_USER instead */
-    uint64_t run_since_ns; /* unless 0, its run has gone on unseen since then */
 };
 
 struct account {
@@ -55,6 +43,8 @@ struct ledger {
     struct thread *thread;
     uint32_t kind;   /* the token of its first wait; threads that share one run the same code */
     uint64_t now_ns; /* of the latest settlement */
+    uint64_t born_ns;
+    bool has_heap_stacks;
     struct account accounts[ACCOUNT_COUNT];
 };
 

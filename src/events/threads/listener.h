@@ -24,9 +24,11 @@ struct listener {
     int64_t unsampled_ns;
     int64_t in_kernel_ns;   /* the sum of theirs */
     uint64_t looked_for_ns; /* brief waits that only a look can explain; it fades */
-    bool needs_stops;       /* for running time */
-    bool is_watchful;       /* the next tick is worth waking for */
-    struct map calls;       /* the token of a sleeper -> 1 + its system call */
+    /* The latest sample whose frames were in the heap: its time, and its process's instance. */
+    uint64_t in_heap_ns, in_heap_instance;
+    bool needs_stops; /* for running time */
+    bool is_watchful; /* the next tick is worth waking for */
+    struct map calls; /* the token of a sleeper -> 1 + its system call */
 };
 
 static inline uint64_t interval_of(const struct listener *listener)

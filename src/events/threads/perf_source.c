@@ -312,7 +312,10 @@ static void thread_sighted(struct sampler *sampler, struct watch *watch,
     const bool is_own_code = source_of(sampler)->listener.sees_kernel
                                  ? finding->activity.syscall < 0
                                  : finding->activity.state == THREAD_RUNNING;
-    if (finding->is_deep && is_own_code && !was_running) {
+    /* A script's calls are weighed by the timer, so there a preemption in one serves too. */
+    const bool is_timed_call = source_of(sampler)->listener.sees_kernel && finding->is_in_heap &&
+                               watch->switched.run_follows_preemption;
+    if (finding->is_deep && (is_own_code || is_timed_call) && !was_running) {
         sighting.is_fallback = false;
         was_running = true;
     }

@@ -88,6 +88,7 @@ struct polled_state {
 
 /* Where perf's switch records count, and `schedstat` corrects them. */
 struct switched_state {
+    bool run_follows_preemption; /* its latest, and not a sleep */
     enum phase phase;
     uint64_t since_ns;    /* charged up to here; off a CPU, that is where the phase began */
     uint64_t run_ns;      /* when it last got a CPU */
@@ -170,6 +171,10 @@ struct stop_finding {
     uint64_t time_ns;
     struct proc_schedule schedule;
     uint64_t held_ns; /* at most, so far */
+    /* As in `struct capture`. */
+    bool is_in_heap;
+    uint32_t token_in_kernel;
+    uint64_t address; /* at which it stopped */
 };
 
 /* How displacing has gone since profkit last bound itself to a CPU. The numbers fade. */

@@ -32,6 +32,10 @@ struct capture {
     uint32_t token;       /* not 0 */
     bool needs_stop;      /* a stopped thread would give a better answer: more stack or registers */
     uint64_t stack_bytes; /* how far above the stack pointer the walk read */
+    /* The stack is not told by its innermost address and stack pointer, as Python's is not. */
+    bool is_in_heap;
+    /* Of a stop in a system call: the same stack with the kernel's frames, or 0. */
+    uint32_t token_in_kernel;
 };
 
 /* What a thread was doing. */

@@ -269,7 +269,10 @@ static struct stop_finding take_finding(struct sampler *sampler, struct watch *w
         stopped->in_kernel &&
             map_find(&sampler->wait_addresses, stopped->registers.value[REGISTER_PC]),
         capture.stack_bytes > sampler->copied_stack_bytes,
-        snapshot.time_ns};
+        snapshot.time_ns,
+        .is_in_heap = capture.is_in_heap,
+        capture.token_in_kernel,
+        MIN(stopped->registers.value[REGISTER_PC], MAP_NO_KEY - 1)};
     inspect_schedule(sampler, watch, &finding.schedule);
     const uint64_t waited_ns =
         watch->stop.reason == STOP_ON_CPU
@@ -294,7 +297,7 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
     note_runs(stop, finding.schedule);
     const uint64_t pc = stopped->registers.value[REGISTER_PC];
     const uint64_t site = stops_site(watch, pc, stopped->registers.value[REGISTER_SP]);
-    if (finding.is_in_wait)
+    if (finding.is_in_wait && !finding.is_in_heap)
         stops_remember_site(sampler, site, finding.activity.token);
     lock_reading_answer(sampler, watch, &finding);
     if (stop->reason == STOP_ASLEEP && (stop->site ? stop->site == site : stopped->in_kernel))

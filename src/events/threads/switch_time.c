@@ -125,6 +125,7 @@ static void enter(struct listener *listener, struct watch *watch, enum phase pha
     if (phase == PHASE_ON_CPU && state->phase != PHASE_ON_CPU) {
         state->run_ns = state->since_ns;
         state->runs++;
+        state->run_follows_preemption = state->phase == PHASE_PREEMPTED;
     }
     state->phase = phase;
     state->was_examined = false;
@@ -146,6 +147,10 @@ void switched_begin(struct listener *listener, struct watch *watch, bool is_from
     watch->unseen_start_ns = is_from_record ? listener->period_ns : 0;
     state->phase = PHASE_PREEMPTED;
     state->since_ns = state->run_ns = watch->born_ns;
+    /* A script's new thread will need stops too, and may be gone before its first sample is read.
+     */
+    if (watch->thread->process->instance == listener->in_heap_instance)
+        state->too_deep_ns = listener->in_heap_ns;
     state->has_base = is_from_record && !may_change_hands(watch); /* all zeroes */
     if (!is_from_record) {
         state->has_base = inspect_schedule(sampler, watch, &state->base);
@@ -206,6 +211,10 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
                                       snapshot->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, -1};
     const bool is_in_call = snapshot->in_kernel && registers_are_of_call(&snapshot->registers);
     const enum account_id id = is_too_deep ? deep_account(is_in_call) : ACCOUNT_RUNNING;
+    if (is_too_deep && result.is_in_heap) {
+        listener->in_heap_ns = snapshot->time_ns;
+        listener->in_heap_instance = watch->thread->process->instance;
+    }
     if (is_too_deep) {
         state->too_deep_ns = snapshot->time_ns;
         /* A stop would put it down to the kernel that perf may not show. */
@@ -218,9 +227,11 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     }
     const bool is_at_once = listener->sampler->options->counts_at_once;
     sampler_sight(watch, id,
-                  (struct sighting){activity, snapshot->time_ns, is_at_once ? period_ns : 0,
-                                    weight_ns, is_too_deep,
-                                    .is_in_burst = listener->timer_weight > 1});
+                  (struct sighting){
+                      activity, snapshot->time_ns, is_at_once ? period_ns : 0, weight_ns,
+                      is_too_deep, .is_in_burst = listener->timer_weight > 1,
+                      .is_in_heap = result.is_in_heap,
+                      .call_address = MIN(snapshot->registers.value[REGISTER_PC], MAP_NO_KEY - 1)});
     /* Samples that come in bursts say less than as many that are spread out. */
     if (listener->timer_weight > 1 && result.token && !is_too_deep && listener->burst_samples++ % 4)
         listener->sampler->keeper.running_stacks--;
@@ -376,6 +387,10 @@ void switched_sighted(const struct listener *listener, struct watch *watch,
         sampler_sight(watch, ACCOUNT_KERNEL, sighting);
         return;
     }
+    sighting.is_in_heap = finding->is_in_heap;
+    sighting.call_address = finding->address;
+    if (finding->activity.syscall >= 0 && finding->token_in_kernel)
+        sighting.activity.token = finding->token_in_kernel;
     if (finding->is_deep && watch->switched.too_deep_ns)
         sampler_sight(watch, deep_account(finding->activity.syscall >= 0), sighting);
     /* The timer's samples alone divide what they can show. */

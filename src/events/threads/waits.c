@@ -32,6 +32,7 @@ struct wait_look waits_look(struct sampler *sampler, struct watch *watch,
     sampler_name_wait(sampler, watch, &look.activity, &wait, 0);
     look.site = stops_site(watch, call->pc, call->sp);
     look.needs_stop = capture.needs_stop;
+    look.is_in_heap = capture.is_in_heap;
     return look;
 }
 
@@ -57,7 +58,7 @@ bool waits_conclude(struct sampler *sampler, struct watch *watch, const struct w
 {
     *out = (struct sighting){look->activity, clock_now_ns(), .weight_ns = gap_ns};
     if (!look->needs_stop && (held_still || !look->site)) {
-        if (look->site)
+        if (look->site && !look->is_in_heap)
             stops_remember_site(sampler, look->site, look->activity.token);
         return true;
     }

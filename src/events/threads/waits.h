@@ -8,6 +8,7 @@ struct wait_look {
     struct activity activity;
     uint64_t site; /* 0 if /proc did not say where it is */
     bool needs_stop;
+    bool is_in_heap; /* as in `struct capture` */
 };
 
 /* Reads the stack. It is right only if the thread has not run by the time that this returns. */

@@ -72,6 +72,7 @@ void stable_names_learn(struct stable_names *names, const struct profile *profil
     names->own_program = program_of(profile);
     if (!names->program && *names->own_program)
         names->program = string_pool_intern(&names->strings, names->own_program);
+    stable_scripts_learn(&names->scripts, profile);
     vector_for_each (mapping, &profile->mappings) {
         const uintptr_t image = (uintptr_t)stable_image(names, text_base_name(mapping->path));
         const uintptr_t build = (uintptr_t)string_pool_intern(
@@ -88,6 +89,12 @@ static void rename_function(struct named_function *function, struct string_pool 
                             void *context)
 {
     struct stable_names *const names = context;
+    if (function->is_script) {
+        function->name = stable_scripts_name(function->name);
+        if (*function->file)
+            function->image = stable_scripts_file(&names->scripts, function->file);
+        return;
+    }
     const char *const image = stable_image(names, function->image);
     const char *const offset = *image && text_starts_with(function->name, function->image)
                                    ? function->name + strlen(function->image)
@@ -108,6 +115,7 @@ void stable_names_add(struct stable_names *names, struct function_tree *tree,
                       const struct profile *profile)
 {
     names->own_program = program_of(profile);
+    stable_scripts_begin(&names->scripts, profile);
     function_tree_add(tree, profile, rename_function, names);
 }
 
@@ -115,4 +123,5 @@ void stable_names_deinit(struct stable_names *names)
 {
     string_pool_deinit(&names->strings);
     map_deinit(&names->builds);
+    stable_scripts_deinit(&names->scripts);
 }

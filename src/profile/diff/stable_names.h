@@ -1,6 +1,7 @@
 /* Names that stay the same from one build to the next, for comparing profiles. */
 #pragma once
 
+#include "profile/diff/stable_scripts.h"
 #include "profile/function_tree.h"
 
 /* All the unnamed functions of an image that was rebuilt: their addresses have moved. */
@@ -12,6 +13,7 @@ struct stable_names {
     const char *own_program; /* its name in the profile that is being read */
     struct string_pool strings;
     struct map builds; /* an image's stable name -> its build, or NULL if it has several */
+    struct stable_scripts scripts;
 };
 
 /* Call it for every profile before the first renaming, the newest first. */

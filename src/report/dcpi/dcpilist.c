@@ -5,6 +5,7 @@
 #include "image/source_lines.h"
 #include "image/symbols.h"
 #include "profile/epoch_keys.h"
+#include "profile/scripts.h"
 #include "report/dcpi/block_marks.h"
 #include "report/dcpi/instruction_text.h"
 #include "report/dcpi/tally.h"
@@ -32,6 +33,7 @@ struct listing {
     struct map sources; /* interned path -> struct source_file */
     const char *file;   /* as last shown */
     uint32_t line;
+    bool is_script; /* its rows are lines */
 };
 
 static struct source_file *read_source(const char *path)
@@ -89,7 +91,10 @@ static void write_line(struct listing *listing, uint64_t address, uint64_t limit
         else if (i == 0)
             fprintf(listing->stream, "%7s ", "");
     }
-    fprintf(listing->stream, " 0x%012" PRIx64 "%s%s\n", address, *text ? "  " : "", text);
+    if (listing->is_script)
+        fprintf(listing->stream, " %s\n", text);
+    else
+        fprintf(listing->stream, " 0x%012" PRIx64 "%s%s\n", address, *text ? "  " : "", text);
 }
 
 /* A clock or a count of cycles interrupts late. A fault is exact, and of others nothing is known.
@@ -159,6 +164,18 @@ static void write_saved_address(struct listing *listing)
     write_line(listing, row->address, row->address + 1, "");
 }
 
+static void write_script_line(struct listing *listing)
+{
+    const struct tally_row *const row = listing->rows;
+    const struct profile_line line =
+        row->location->line_count ? row->location->lines[0] : (struct profile_line){0};
+    AUTO_FREE char *file =
+        text_escaped(listing->profile->functions.items[line.function].file, NULL);
+    AUTO_FREE char *text = line.line ? string_format("%s:%" PRIu32, file, line.line)
+                                     : string_format("%s%s(no line)", file, *file ? " " : "");
+    write_line(listing, row->address, row->address + 1, text);
+}
+
 static void write_heading(const struct listing *listing, const struct profile_mapping *mapping,
                           bool has_binary)
 {
@@ -167,15 +184,19 @@ static void write_heading(const struct listing *listing, const struct profile_ma
                       *profile_image_id(mapping) ? "@" : "", profile_image_id(mapping));
     fputc('\n', listing->stream);
     text_write_escaped(listing->stream, title, NULL);
-    fputs(has_binary ? "\n"
-                     : "\nNo " ARCH_NAME_IN_TEXT
-                       " file of this build is here, so only sampled addresses show.\n",
+    fputs(has_binary || listing->is_script
+              ? "\n"
+              : "\nNo " ARCH_NAME_IN_TEXT
+                " file of this build is here, so only sampled addresses show.\n",
           listing->stream);
     for (size_t i = 0; i < listing->events->count; i++) {
         AUTO_FREE char *name = text_escaped(listing->events->items[i].name, NULL);
         fprintf(listing->stream, "%*s %s", listing->widths.items[i], name, i ? "" : "      % ");
     }
-    fputs(has_binary ? " address         instruction\n" : " address\n", listing->stream);
+    fputs(has_binary           ? " address         instruction\n"
+          : listing->is_script ? " line\n"
+                               : " address\n",
+          listing->stream);
 }
 
 static void write_procedure(struct listing *listing, const char *binary)
@@ -186,6 +207,7 @@ static void write_procedure(struct listing *listing, const char *binary)
     const bool has_binary = image && image_info(image)->is_native;
     listing->amount = 0;
     listing->file = NULL;
+    listing->is_script = scripts_is_mapping(mapping);
     for (const struct tally_row *row = listing->rows; row < listing->end; row++)
         listing->amount += row->weight;
     write_heading(listing, mapping, has_binary);
@@ -194,7 +216,9 @@ static void write_procedure(struct listing *listing, const char *binary)
         struct image_symbol function;
         if (has_binary && image_function_at(image, before->address, &function))
             write_instructions(listing, image, &function);
-        if (listing->rows == before)
+        if (listing->is_script)
+            write_script_line(listing);
+        else if (listing->rows == before)
             write_saved_address(listing);
     }
     if (image)

@@ -1,6 +1,7 @@
 /* The tables of images, procedures and instructions, heaviest first, and the list of epochs. */
 #include "base/text.h"
 #include "profile/epoch_keys.h"
+#include "profile/scripts.h"
 #include "report/books.h"
 #include "report/dcpi/instruction_text.h"
 #include "report/dcpi/tally.h"
@@ -86,8 +87,9 @@ static void write_instruction(struct table *table, const struct tally_row *row, 
             dcpi_open_image(&table->profile->mappings.items[mapping], NULL);
     struct image *const image = map_pointer(&table->images, mapping);
     AUTO_FREE char *text = image ? instruction_text(image, row->address) : NULL;
-    char address[24];
-    snprintf(address, sizeof address, "0x%012" PRIx64, row->address);
+    char address[24] = "-";
+    if (!scripts_is_location(table->profile, row->location))
+        snprintf(address, sizeof address, "0x%012" PRIx64, row->address);
     fprintf(stream, " %-18s  %-*s ", address, INSTRUCTION_WIDTH, text ?: "-");
 }
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "profile/epoch_keys.h"
+#include "profile/scripts.h"
 
 #include <inttypes.h>
 
@@ -16,9 +17,13 @@ const char *dcpi_procedure_name(const struct profile *profile,
 static struct tally_row row_of(const struct profile *profile, size_t sample, enum ranking_key key)
 {
     const struct profile_location *const leaf = profile_leaf(profile, sample);
+    /* A script's lines stand in for instructions. */
+    const uint64_t address = scripts_is_location(profile, leaf)
+                                 ? map_pair(leaf->lines[0].function, leaf->lines[0].line)
+                                 : profile_file_address(profile, leaf);
     return (struct tally_row){profile_image_path(&profile->mappings.items[leaf->mapping]),
                               key == BY_IMAGE ? "" : dcpi_procedure_name(profile, leaf), leaf,
-                              key == BY_INSTRUCTION ? profile_file_address(profile, leaf) : 0};
+                              key == BY_INSTRUCTION ? address : 0};
 }
 
 static int compare_rows(const void *left, const void *right)

@@ -1,5 +1,6 @@
 #include "profile/own_code.h"
 #include "profile/own_line.h"
+#include "profile/scripts.h"
 #include "report/html/page.h"
 
 struct builder {
@@ -19,7 +20,8 @@ static uint32_t intern_file(struct builder *builder, const struct profile_functi
         entry->value = builder->out->files.count;
         const struct profile_mapping *const image =
             &builder->profile->mappings.items[function->mapping];
-        vector_push(&builder->out->files, {function->file, image->path, image->modified});
+        vector_push(&builder->out->files,
+                    {function->file, image->path, image->modified, scripts_is_mapping(image)});
     }
     return (uint32_t)entry->value;
 }

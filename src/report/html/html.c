@@ -180,7 +180,8 @@ static void write_estimates(struct json *json, const struct profile *profile,
     json_close(json, '}');
 }
 
-static void write_page(const struct profile *profile, bool with_source, FILE *stream)
+static void write_page(const struct profile *profile, const struct source_access *sources,
+                       FILE *stream)
 {
     CLEANUP(facts_deinit) struct facts facts = {0};
     collect_facts(&facts, profile);
@@ -193,7 +194,7 @@ static void write_page(const struct profile *profile, bool with_source, FILE *st
     write_metrics(&json, profile);
     write_images(&json, profile);
     html_write_frames(&json, &frames);
-    html_write_files(&json, &frames, with_source);
+    html_write_files(&json, profile, &frames, sources);
     CLEANUP(timeline_rows_deinit) struct timeline_rows rows;
     timeline_rows_init(&rows, profile);
     write_rows(&json, profile, &rows, &frames);
@@ -210,7 +211,7 @@ static void write_page(const struct profile *profile, bool with_source, FILE *st
     html_end(&json);
 }
 
-void report_html(const struct profile *profile, bool with_source, FILE *stream)
+void report_html(const struct profile *profile, const struct source_access *sources, FILE *stream)
 {
     CLEANUP(timeline_deinit) struct timeline stretches = {0};
     struct profile view = *profile; /* it shares all but the timeline, and is only read */
@@ -218,5 +219,5 @@ void report_html(const struct profile *profile, bool with_source, FILE *stream)
         timeline_flatten(profile, &stretches);
         view.timeline = stretches;
     }
-    write_page(&view, with_source, stream);
+    write_page(&view, sources, stream);
 }

@@ -6,6 +6,7 @@
 #include "profile/timeline/rows.h"
 #include "report/facts.h"
 #include "report/profile_json.h"
+#include "report/report.h"
 
 /* Writes up to the inside of the data's object. */
 void html_begin(struct json *json, const char *tool, const char *subject,
@@ -25,6 +26,7 @@ struct html_file {
     const char *path;
     const char *image; /* the path of the one that it went into */
     int64_t built;     /* when that was written, in seconds; 0 if unknown */
+    bool is_script;
 };
 
 /* The stacks by source line: finer than functions, for the listings, and coarser than addresses. */
@@ -51,8 +53,11 @@ struct html_source {
 
 /* The file's text, which the caller frees, or NULL if it is not at hand. */
 char *html_read_source(const struct html_source *source, bool *is_newer);
-/* The files' paths and, `with_source`, the text around each site. */
-void html_write_files(struct json *json, const struct html_frames *frames, bool with_source);
+char *html_read_script(const struct html_source *source, const struct profile *profile,
+                       const struct source_access *access, bool *is_newer);
+/* The files' paths and, if that is allowed, the text around each site. */
+void html_write_files(struct json *json, const struct profile *profile,
+                      const struct html_frames *frames, const struct source_access *access);
 void html_write_memory(struct json *json, const struct profile *profile,
                        const struct html_frames *frames);
 void html_write_heap(struct json *json, const struct profile *profile,

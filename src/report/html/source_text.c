@@ -56,7 +56,8 @@ static int compare_sites(const void *left, const void *right)
     return COMPARE(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
-void html_write_files(struct json *json, const struct html_frames *frames, bool with_source)
+void html_write_files(struct json *json, const struct profile *profile,
+                      const struct html_frames *frames, const struct source_access *access)
 {
     const size_t count = frames->sites.count;
     AUTO_FREE struct html_site *sites = memory_copy(frames->sites.items, count * sizeof *sites);
@@ -71,9 +72,10 @@ void html_write_files(struct json *json, const struct html_frames *frames, bool 
         json_text(json, "path", file->path);
         const struct html_source source = {file, &frames->names, sites + first, end - first};
         bool is_newer = false;
-        AUTO_FREE char *text = with_source && written < MOST_SOURCE_BYTES
-                                   ? html_read_source(&source, &is_newer)
-                                   : NULL;
+        AUTO_FREE char *text = NULL;
+        if (access->is_allowed && written < MOST_SOURCE_BYTES)
+            text = file->is_script ? html_read_script(&source, profile, access, &is_newer)
+                                   : html_read_source(&source, &is_newer);
         if (text) {
             json_boolean(json, "isNewer", is_newer);
             written += write_excerpts(json, text, sites + first, end - first);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "profile/keys.h"
+#include "profile/scripts.h"
 
 struct leaf_part {
     uint32_t node, location;
@@ -36,7 +37,8 @@ static uint32_t intern_node(struct call_graph *graph, const struct call_node *wa
     return id;
 }
 
-/* An inlined call has no one address, so its site is its source line. */
+/* An inlined call has no one address, so its site is its source line. A script has no address at
+ * all, so its own time is listed by line too. */
 static uint32_t add_location(struct call_graph *graph, uint32_t parent, uint32_t id, bool is_leaf)
 {
     const struct profile_location *const location = &graph->profile->locations.items[id];
@@ -48,6 +50,8 @@ static uint32_t add_location(struct call_graph *graph, uint32_t parent, uint32_t
                                  .frames = {{id, index}}};
         if (index)
             node.site = map_pair(location->lines[index].function, location->lines[index].line);
+        else if (is_leaf && scripts_is_location(graph->profile, location))
+            node.site = map_pair(location->lines[0].line, node.function);
         else if (is_leaf)
             node.site = node.function;
         parent = intern_node(graph, &node);

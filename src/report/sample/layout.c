@@ -1,6 +1,7 @@
 /* The layout of macOS's `sample`, which other programs parse: every space counts. */
 #include "base/text.h"
 #include "profile/keys.h"
+#include "profile/scripts.h"
 #include "report/format.h"
 #include "report/report.h"
 #include "report/sample/parts.h"
@@ -55,7 +56,8 @@ static void write_frame(const struct call_graph *graph, const struct call_node *
 {
     const struct profile_location *const location = call_frame_location(graph, node->frames[0]);
     write_function(&graph->names.functions.items[node->function], stream);
-    if (!location->address)
+    /* A script's frame has zeroes there, since parsers expect its line after an address. */
+    if (!location->address && !scripts_is_location(graph->profile, location))
         return;
     if (location->line_count) {
         fputs(" + ", stream);
@@ -150,7 +152,8 @@ static void write_places(struct call_graph *graph, FILE *stream)
     vector_for_each (node, &graph->nodes) {
         if (node->kind == CALL_THREAD)
             continue;
-        struct map_entry *const entry = map_insert(&positions[node->kind], node->site);
+        struct map_entry *const entry = map_insert(
+            &positions[node->kind], node->kind == CALL_LEAF ? node->function : node->site);
         if (!entry->value) {
             vector_push(&places, *node);
             vector_last(&places).count = 0;
@@ -213,7 +216,8 @@ static void write_images(const struct profile *profile, FILE *stream)
 {
     AUTO_VECTOR(struct profile_mapping) images = {0};
     for (size_t id = 1; id < profile->mappings.count; id++)
-        vector_push(&images, profile->mappings.items[id]);
+        if (!scripts_is_mapping(&profile->mappings.items[id]))
+            vector_push(&images, profile->mappings.items[id]);
     vector_sort(&images, compare_images);
     fputs("\nBinary Images:\n", stream);
     vector_for_each (image, &images)

@@ -1,0 +1,90 @@
+#include "collect/runtimes/runtime_gaps.h"
+#include "image/dynamic.h"
+#include "profile/keys.h"
+#include "runtimes/runtime.h"
+#include "unit.h"
+
+#include <dlfcn.h>
+
+TEST(functions_keep_their_ids_up_to_a_limit_that_is_told_once)
+{
+    struct runtime_host host = {0};
+    const uint32_t first = runtime_intern_function(&host, "run", "a.py", 1);
+    assert_int_not_equal(first, runtime_intern_function(&host, "run", "b.py", 1));
+    assert_int_equal(first, runtime_intern_function(&host, "run", "a.py", 1));
+    assert_int_equal(runtime_intern_function(&host, "", "a.py", 1), 0);
+    for (uint32_t line = 2; line < RUNTIME_MOST_FUNCTIONS; line++)
+        assert_int_not_equal(runtime_intern_function(&host, "run", "a.py", line), 0);
+    assert_int_equal(host.notices.count, 0);
+    assert_int_equal(runtime_intern_function(&host, "one", "a.py", 1), 0);
+    assert_int_equal(runtime_intern_function(&host, "two", "a.py", 1), 0);
+    assert_int_equal(runtime_intern_function(&host, "run", "a.py", 1), first);
+    assert_int_equal(host.notices.count, 1);
+    runtime_host_deinit(&host);
+}
+
+TEST(frames_out_of_order_fail_a_stack_and_too_many_truncate_it)
+{
+    struct runtime_edits edits = {0};
+    runtime_edits_begin(&edits, 3);
+    runtime_insert(&edits, 2, 1, 1);
+    runtime_insert(&edits, 1, 1, 1);
+    assert_true(edits.has_failed);
+    runtime_edits_begin(&edits, 3);
+    for (size_t i = 0; i <= RUNTIME_MOST_FRAMES; i++)
+        assert_int_equal(runtime_insert(&edits, 3, 1, 1), i < RUNTIME_MOST_FRAMES);
+    assert_true(edits.is_truncated && !edits.has_failed);
+    runtime_edits_deinit(&edits);
+}
+
+TEST(an_export_is_found_where_the_loader_finds_it)
+{
+    static const char *const names[] = {"qsort", "getpid", "_IO_2_1_stdout_", "puts"};
+    void *const library = dlopen("libc.so.6", RTLD_LAZY);
+    Dl_info loaded;
+    assert_true(dladdr(dlsym(library, "qsort"), &loaded));
+    struct image *image = NULL;
+    assert_no_error(image_open(loaded.dli_fname, &image));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_int_equal(image_find_export(image, names[i]) + (uintptr_t)loaded.dli_fbase,
+                         (uintptr_t)dlsym(library, names[i]));
+    assert_int_equal(image_find_export(image, "qsor"), 0);
+    assert_int_equal(image_find_export(image, "_rtld_global"), 0); /* it is only imported */
+    image_release(image);
+    dlclose(library);
+}
+
+static const char *warning_of(int64_t failed, int64_t whole, struct profile *profile)
+{
+    profile_add_value_type(profile, VALUE_SAMPLES, "count");
+    const uint32_t good = profile_intern_stack(profile, 0, profile_intern_marker(profile, "good"));
+    const uint32_t bad = profile_intern_stack(profile, 0, profile_intern_marker(profile, "bad"));
+    const uint32_t kernel = profile_add_mapping(profile, &(struct profile_mapping){MAPPING_KERNEL});
+    const uint32_t in_kernel =
+        profile_intern_stack(profile, bad, profile_add_location(profile, kernel, 1));
+    *profile_intern_sample(profile, good, 0) = whole - failed;
+    *profile_intern_sample(profile, in_kernel, 0) = failed;
+    struct runtime_gaps gaps = {0};
+    runtime_gaps_mark(&gaps, good, "Java", GAP_NO_STOP);
+    runtime_gaps_mark(&gaps, good, NULL, GAP_NONE);
+    runtime_gaps_mark(&gaps, bad, "Java", GAP_ALL_FRAMES);
+    runtime_gaps_mark(&gaps, bad, "Java", GAP_NO_STOP);
+    runtime_gaps_warn(&gaps, profile, true);
+    runtime_gaps_deinit(&gaps);
+    return profile_property(profile, PROPERTY_WARNING);
+}
+
+TEST(failed_stacks_are_warned_of_by_the_time_that_they_got)
+{
+    AUTO_PROFILE struct profile *common = profile_create();
+    AUTO_PROFILE struct profile *rare = profile_create();
+    assert_string_equal(warning_of(50, 2000, common),
+                        "2.5% of the running time has native frames alone, since its Java frames "
+                        "failed profkit's checks.");
+    assert_null(warning_of(19, 2000, rare));
+}
+
+RUN_TESTS(cmocka_unit_test(functions_keep_their_ids_up_to_a_limit_that_is_told_once),
+          cmocka_unit_test(frames_out_of_order_fail_a_stack_and_too_many_truncate_it),
+          cmocka_unit_test(an_export_is_found_where_the_loader_finds_it),
+          cmocka_unit_test(failed_stacks_are_warned_of_by_the_time_that_they_got))
