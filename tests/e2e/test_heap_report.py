@@ -56,11 +56,11 @@ def test_the_text_opens_on_the_answer(kit):
     assert found["Own mmap"].startswith("64.0 MiB still mapped, of 96.0 MiB in all")
     assert part(text, "Still allocated at the end") == [
         "120 MiB 54.5% 1920 fill_cache (cache.c:31)",
-        "▂▅▇█████████████ steady from main (server.c:205)",
+        "▃▅██████████████ steady from main (server.c:205)",
         "100 MiB 45.5% 2500 remember (session.c:88) via strdup",
-        "▁▁▁▂▂▃▃▄▄▅▅▆▆▇▇█ growing from handle (server.c:120) < main (server.c:212)"]
+        "▁▁▂▂▃▃▄▄▅▅▆▆▇▇██ growing from handle (server.c:120) < main (server.c:212)"]
     assert part(text, "Allocated at the peak")[0] == (
-        "150 MiB 45.5% compact (store.cc:140) via std::vector<int>::resize(unsigned long)")
+        "150 MiB 45.5% compact (store.cc:140) via std::vector<int>::resize(…)")
     assert part(text, "Allocated in all")[0] == "1000 MiB 73.0% 8000 parse (parser.c:57)"
     assert part(text, "Still mapped by the program's own mmap")[0] == (
         "64.0 MiB 100.0% open_arena (server.c:12)")
@@ -103,9 +103,11 @@ def test_a_leak_is_told_from_what_only_looks_large(kit):
             heap.allocate([at(f"queue{queue}", 1)], 64 * KIB, 16, step,
                           step + 10 if step < 90 else None)
     heap.allocate([at("jump", 1)], 64 * MIB, 1, 90)
+    heap.allocate([at("few", 1)], 32 * KIB, 64, 10)
     trends = {name: site["trend"] for name, site in by_function(heap_json(kit, heap)).items()}
     assert {name for name in trends if trends[name] == "growing"} == {"leak", "late_leak"}
-    assert (trends["cache"], trends["phase"], trends["jump"]) == ("steady", "freed", "")
+    assert [trends[name] for name in ("cache", "phase", "jump", "few")] == [
+        "steady", "freed", "", ""]
 
 
 def test_the_site_is_the_programs_own_line(kit):
@@ -132,11 +134,11 @@ def test_the_site_is_the_programs_own_line(kit):
 def test_callers_that_part_are_shown_with_their_shares(kit):
     heap = Heap()
     for caller, count in (("get", 70), ("put", 28), ("rare", 2)):
-        heap.allocate([at("main", 9), at(caller, 3), at("wrap", 2), at("node", 1)], KIB, count, 0)
+        heap.allocate([at("main", 0), at(caller, 3), Frame("demo+0x90", 0x90), at("wrap", 2),
+                       at("node", 1)], KIB, count, 0)
     assert part(report(kit, heap), "Allocated in all") == [
         "100 KiB 100.0% 100 node (server.c:1)", "from wrap (server.c:2)",
-        "70% from get (server.c:3) < main (server.c:9)",
-        "28% from put (server.c:3) < main (server.c:9)"]
+        "70% from get (server.c:3) < main", "28% from put (server.c:3) < main"]
 
 
 def test_what_is_not_seen_is_said(kit):
@@ -260,7 +262,8 @@ def test_a_history_of_other_samples_is_left_out(kit):
 def test_the_saved_fixture_still_reads_the_same(kit):
     assert kit.run("report", FIXTURE).stdout == FIXTURE.with_name("heap-1.txt").read_text()
     heap = json.loads(kit.run("report", FIXTURE, "--format", "json").stdout)["heap"]
-    assert heap["steps"][-1]["held"] == pytest.approx(heap["values"]["inuse_space"], abs=100)
+    parent, child = (process["values"]["inuse_space"] for process in heap["processes"])
+    assert (heap["steps"][-1]["held"], child) == (pytest.approx(parent, abs=100), 3 * MIB)
 
 
 def test_go_tool_pprof_shows_the_same_totals(kit):

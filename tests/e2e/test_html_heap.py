@@ -32,7 +32,7 @@ def test_a_leak_stands_out_from_a_cache(page):
                                             "remember session.c:88 100 MiB"]
     assert page.run("return document.documentElement.scrollWidth <= innerWidth")
     assert page.text("aside h2") == "remember"
-    assert page.texts(".caption") == ["fill_cache cache.c:31", "remember session.c:88"]
+    assert [text.split()[-1] for text in page.texts(".caption")] == ["cache.c:31", "session.c:88"]
     point(page, 0.45, 0.7).click().perform()
     assert page.text("aside h2") == "compact"
     page.run("document.querySelector('.heap-chart .plot').focus()")
@@ -56,12 +56,11 @@ def test_each_metric_has_its_flame_graph_and_filters_reach_the_chart(page):
     assert len(page.table()) == 1
     page.found("", "table")
     page.click("Flame graph")
-    for metric, heaviest in (("inuse_space", "fill_cache"), ("peak_space", "compact"),
-                             ("alloc_space", "parse"), ("mmap_inuse_space", HOSTILE)):
+    for metric, heaviest, row in (("inuse_space", "fill_cache", 3), ("alloc_space", "parse", 4),
+                                  ("peak_space", "compact", 3), ("mmap_inuse_space", HOSTILE, 2)):
         page.choose("Metric", metric)
         assert page.find(".card").get_attribute("title") == heaviest
-        assert page.box_at(0.05, 3 if metric.startswith(("inuse", "peak")) else
-                           4 if metric == "alloc_space" else 2).startswith(heaviest[:8])
+        assert page.box_at(0.05, row).startswith(heaviest)
 
 
 def test_a_heap_that_holds_nothing_or_has_no_history_still_opens(page):

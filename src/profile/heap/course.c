@@ -33,20 +33,20 @@ static void add_changes(const struct heap_sites *sites, uint32_t site, struct se
     }
 }
 
-/* A point has the level of the last step that had ended by then. */
+/* A point has the level that its step ended with. */
 static void place_points(const struct heap_history *history, double length_ns,
                          struct heap_course *course)
 {
     const uint64_t end_ns = vector_last(&history->steps).end_ns;
-    size_t ended = 0;
-    for (size_t i = 0; i < HEAP_COURSE_POINTS; i++) {
+    size_t step = 0;
+    for (size_t i = 0; i + 1 < HEAP_COURSE_POINTS; i++) {
         const double left_ns =
             length_ns * (double)(HEAP_COURSE_POINTS - 1 - i) / HEAP_COURSE_POINTS;
-        while (ended < history->steps.count &&
-               (double)(end_ns - history->steps.items[ended].end_ns) >= left_ns)
-            ended++;
-        course->points[i] = ended ? course->levels[ended - 1] : 0;
+        while ((double)(end_ns - history->steps.items[step].end_ns) > left_ns)
+            step++;
+        course->points[i] = course->levels[step];
     }
+    course->points[HEAP_COURSE_POINTS - 1] = course->levels[history->steps.count - 1];
 }
 
 /* A single jump raises the means of two parts at most. */
@@ -63,12 +63,13 @@ static bool keeps_rising(const double *means, double level, double deviation)
            means[PARTS - 1] - means[PARTS / 2 - 1] > 2.5 * deviation;
 }
 
-static bool stays_level(const double *means, double level, double deviation)
+/* A few samples of a slow leak may all come early, so it takes about ten. */
+static bool stays_level(const double *means, double level, double deviation, double variance)
 {
     for (int part = PARTS - 3; part < PARTS; part++)
         if (fabs(means[part] - level) > 0.03 * level + 2 * deviation)
             return false;
-    return deviation <= 0.15 * level;
+    return deviation <= 0.15 * level && sqrt(variance) <= 0.3 * level;
 }
 
 static void judge(const struct heap_sum *sum, const struct second_half *half,
@@ -90,7 +91,7 @@ static void judge(const struct heap_sum *sum, const struct second_half *half,
         course->trend = HEAP_TREND_FREED;
     else if (keeps_rising(means, level, deviation))
         course->trend = HEAP_TREND_GROWING;
-    else if (stays_level(means, level, deviation))
+    else if (stays_level(means, level, deviation, sum->variances[HEAP_INUSE_SPACE]))
         course->trend = HEAP_TREND_STEADY;
 }
 

@@ -1,11 +1,12 @@
 #include "report/heap/callers.h"
 
+#include "profile/own_code.h"
 #include "report/heap/wording.h"
 #include "report/short_name.h"
 
 #include <math.h>
 
-enum { LONGEST_CHAIN = 32, LEAST_BRANCH_PERCENT = 5 };
+enum { LONGEST_CHAIN = 32, MOST_NAMELESS = 8, LEAST_BRANCH_PERCENT = 5, WRAPPER_WIDTH = 32 };
 
 /* A sample, on its way outwards. */
 struct walker {
@@ -24,13 +25,41 @@ struct walk {
     const struct heap_frames *frames;
     struct heap_widths widths;
     bool shows_system; /* since the site itself is the system's */
+    const char *image; /* the site's, which goes without saying */
 };
+
+static const struct named_function *function_at(const struct walk *walk, struct heap_frame frame)
+{
+    return &walk->frames->tree.functions.items[heap_frame_place(walk->frames, frame).function];
+}
+
+/* Callers without a name are passed over, if one with a name is near. */
+static struct heap_frame next_shown(const struct walk *walk, struct heap_frame frame)
+{
+    if (walk->shows_system)
+        return heap_frame_caller(walk->frames, frame);
+    const struct heap_frame nearest = heap_frame_own_caller(walk->frames, frame);
+    frame = nearest;
+    for (int i = 0; frame.stack && i <= MOST_NAMELESS; i++) {
+        if (!own_code_is_nameless(function_at(walk, frame)))
+            return frame;
+        frame = heap_frame_own_caller(walk->frames, frame);
+    }
+    return nearest;
+}
+
+static char *describe(const struct walk *walk, const struct walker *walker)
+{
+    const struct named_function *const function = function_at(walk, walker->frame);
+    return walker->place.line || function->image != walk->image
+               ? heap_wording_place(walk->frames, walker->place, walk->widths.name)
+               : short_name(function->name, walk->widths.name ?: SIZE_MAX);
+}
 
 static void step_out(const struct walk *walk, struct group group)
 {
     vector_for_each (walker, &group) {
-        walker->frame = (walk->shows_system ? heap_frame_caller
-                                            : heap_frame_own_caller)(walk->frames, walker->frame);
+        walker->frame = next_shown(walk, walker->frame);
         walker->place = heap_frame_place(walk->frames, walker->frame);
     }
 }
@@ -58,8 +87,7 @@ static char *follow(const struct walk *walk, struct group group, const char *lea
     bool is_full = false;
     for (int i = 0; i < LONGEST_CHAIN && group.items->frame.stack && is_together(walk, group);
          i++) {
-        AUTO_FREE char *place =
-            heap_wording_place(walk->frames, group.items->place, walk->widths.name);
+        AUTO_FREE char *place = describe(walk, group.items);
         is_full |= line && strlen(line) + strlen(place) + strlen(" <  < .") > walk->widths.line;
         if (!is_full) {
             AUTO_FREE char *before = line;
@@ -102,10 +130,8 @@ static void add_branches(struct heap_callers *callers, struct walk *walk, struct
 static char *name_wrapper(const struct walk *walk, uint32_t stack)
 {
     const struct heap_frame frame = heap_frame_within_owner(walk->frames, stack);
-    const uint32_t function = heap_frame_place(walk->frames, frame).function;
-    return frame.stack ? short_name(walk->frames->tree.functions.items[function].name,
-                                    walk->widths.name ?: SIZE_MAX)
-                       : NULL;
+    const size_t width = walk->widths.name ? WRAPPER_WIDTH : SIZE_MAX;
+    return frame.stack ? short_name(function_at(walk, frame)->name, width) : NULL;
 }
 
 void heap_callers_init(struct heap_callers *callers, const struct heap_sites *sites, uint32_t site,
@@ -114,7 +140,8 @@ void heap_callers_init(struct heap_callers *callers, const struct heap_sites *si
     *callers = (struct heap_callers){0};
     const struct heap_frames *const frames = &sites->frames;
     const struct heap_site *const chosen = &sites->list.items[site];
-    struct walk walk = {frames, widths, frames->roles[chosen->place.function] == HEAP_ROLE_SYSTEM};
+    struct walk walk = {frames, widths, frames->roles[chosen->place.function] == HEAP_ROLE_SYSTEM,
+                        frames->tree.functions.items[chosen->place.function].image};
     AUTO_VECTOR(struct walker) walkers = {0};
     size_t column = 0;
     heap_profile_column(sites->profile, metric, &column);

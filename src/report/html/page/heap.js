@@ -66,6 +66,10 @@ const OWNER_COLUMNS = [{title: 'Still held', name: 'inuse_space'},
 class HeapView {
   constructor() {
     this.element = h('div.scrolls.heap');
+    // On a phone it would push the table, which is the chart's legend, out of sight.
+    this.summary = h('details', {open: narrowScreen.matches ? undefined : ''},
+      h('summary.dim', {}, 'Totals and resident memory'), h('dl', {},
+        heap.summary.flatMap(([label, text]) => [h('dt', {}, label), h('dd', {}, text)])));
     // A process that was attached to may dwarf what it has allocated since.
     const usually = Math.max(...heap.steps.resident) <
       RESIDENT_DWARFS * Math.max(...heldOverTime([...heap.sites.keys()]));
@@ -84,9 +88,7 @@ class HeapView {
     fill(this.element,
       heap.steps.end.length ? this.chart(heapBands(owners, colours), isWhole) :
         h('p.dim', {}, 'This profile has no heap over time.'),
-      !isHeapFiltered() && h('dl', {}, heap.summary.flatMap(([label, text]) =>
-        [h('dt', {}, label), h('dd', {}, text)])),
-      this.table.element);
+      !isHeapFiltered() && this.summary, this.table.element);
   }
 
   /**

@@ -145,8 +145,8 @@ class HeapChart {
    * @param {HeapBand} band
    * @param {Float64Array} tops
    */
-  caption({name, levels}, tops) {
-    const across = heap.steps.end.map(heapAcross), width = narrowScreen.matches ? 0.45 : 0.25;
+  caption({name, owner, levels}, tops) {
+    const across = heap.steps.end.map(heapAcross), width = narrowScreen.matches ? 0.45 : 0.3;
     let best = {left: 0, middle: 0, room: LEAST_CAPTION_SHARE * this.top};
     for (let left = 1 - width; left >= 0; left -= 0.05) {
       const steps = [...across.keys()]
@@ -157,7 +157,8 @@ class HeapChart {
         best = {left, middle: (upper + lower) / 2, room: upper - lower};
     }
     return best.middle > 0 && h('span.caption', {style: `left:${100 * best.left}%;` +
-      `width:${100 * width}%;bottom:${100 * best.middle / this.top}%`}, name);
+      `width:${100 * width}%;bottom:${100 * best.middle / this.top}%`},
+    narrowScreen.matches && sitePlace(heap.sites[owner]) || name);
   }
 
   /**
