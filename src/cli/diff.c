@@ -254,6 +254,12 @@ static char *find_refusal(const struct job *job, bool per_second)
             profile_property(job->inputs.items[i].profile, PROPERTY_SHORTFALL);
         if (shortfall)
             return string_format("%s %s", job->paths.items[i], shortfall);
+        if (heap_profile_has_losses(job->inputs.items[i].profile))
+            return string_format("%s has lost allocations or frees", job->paths.items[i]);
+        if (heap_profile_began_unseen(job->inputs.items[i].profile) !=
+            heap_profile_began_unseen(job->inputs.items->profile))
+            return string_format("only one of %s and %s saw the heap from its start",
+                                 job->paths.items[0], job->paths.items[i]);
         if (!per_second && delay_of(&job->inputs.items[i]) != delay_of(job->inputs.items))
             return string_format("%s and %s were not made with the same --delay",
                                  job->paths.items[0], job->paths.items[i]);

@@ -5,6 +5,7 @@
 #include "profile/call_keys.h"
 #include "profile/columns_and_labels.h"
 #include "profile/epoch_keys.h"
+#include "profile/heap/heap_profile.h"
 #include "profile/sample_filter.h"
 #include "report/books.h"
 #include "report/format.h"
@@ -129,8 +130,10 @@ void facts_collect(struct facts *facts, const struct profile *profile)
     const double total =
         profile->samples.count ? (double)profile_magnitude(profile, count_column(profile)) : 0;
     const double unfiltered = (double)profile_property_number(profile, PROPERTY_UNFILTERED);
+    /* A heap's total is in bytes, and no measure for a count of losses. */
+    const double sample_count = heap_profile_is(profile) ? 0 : MAX(total, unfiltered);
     vector_for_each (property, &profile->properties)
-        add_property(facts, MAX(total, unfiltered), property);
+        add_property(facts, sample_count, property);
     const char *const markers[] = {MARKER_TRUNCATED, MARKER_KERNEL_UNKNOWN, MARKER_STACK_UNKNOWN,
                                    MARKER_OTHER_CALLERS};
     for (size_t i = 0; profile->samples.count && i < COUNT_OF(markers); i++)

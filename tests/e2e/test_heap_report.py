@@ -240,8 +240,8 @@ def test_runs_add_up_with_their_variances_whatever_their_intervals(kit):
 
 @pytest.mark.parametrize("damage", [
     field(3, varint(99) + bytes(4)), field(3, bytes(3)), field(2, message(1)),
-    field(3, b"\0" + varint(2**64 - 1) * 4), field(4, message(2**63)), field(1, b""), b"\x12\x7f"],
-    ids=["sample", "short change", "earlier step", "huge amount", "huge pid", "head", "cut"])
+    field(4, message(2**63)), field(1, b""), b"\x12\x7f"],
+    ids=["sample", "short change", "earlier step", "huge pid", "head", "cut"])
 def test_a_damaged_history_is_refused(kit, damage):
     heap = Heap()
     heap.allocate(LEAK, 8, 1, 0)
@@ -251,12 +251,16 @@ def test_a_damaged_history_is_refused(kit, damage):
                                                         status=1).stderr
 
 
-def test_a_history_of_other_samples_is_left_out(kit):
+def test_a_history_that_cannot_be_of_the_samples_is_left_out(kit):
     heap = server()
     heap.encode()
     heap.add(CACHE, 1, 1, 1, 1, 1, pid=7)
     assert "the heap over time is left out" in report(kit, heap)
     assert heap_json(kit, heap)["steps"] == []
+    huge = server()
+    huge.encode()
+    huge.heap_field += field(3, b"\0" + varint(2**64 - 1) * 4)
+    assert "more than 62 bits" in report(kit, huge) and heap_json(kit, huge)["steps"] == []
 
 
 def test_the_saved_fixture_still_reads_the_same(kit):
@@ -319,3 +323,11 @@ def test_the_gate_knows_that_to_hold_nothing_is_a_result(kit, every, old, new, s
 
 def test_the_gate_does_not_pass_a_run_without_samples(kit):
     diff(kit, server(EVERY), Heap(EVERY), "--fail-above", "10", status=4)
+
+
+def test_the_gate_refuses_what_may_only_look_smaller(kit):
+    lossy = server(leak=50, **{"lost.allocations": 3})
+    assert "every block counted but those lost" in report(kit, lossy)
+    for new, cause in ((lossy, "has lost allocations"), (server(attached=True), "from its start")):
+        assert cause in diff(kit, server(), new, "--fail-above", "10", status=4).stdout
+    diff(kit, server(attached=True), server(attached=True), "--fail-above", "10", status=0)

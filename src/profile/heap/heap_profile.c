@@ -105,6 +105,28 @@ bool heap_profile_is(const struct profile *profile)
     return true;
 }
 
+/* A fork's child has earlier blocks too, but those were seen in its parent. */
+bool heap_profile_began_unseen(const struct profile *profile)
+{
+    const struct heap_history *const history = &profile->heap;
+    CLEANUP(map_deinit) struct map pids = {0};
+    vector_for_each (process, &history->processes)
+        map_insert(&pids, (uint32_t)process->pid);
+    vector_for_each (process, &history->processes)
+        if (process->has_earlier_blocks && !map_find(&pids, (uint32_t)process->parent_pid))
+            return true;
+    return false;
+}
+
+bool heap_profile_has_losses(const struct profile *profile)
+{
+    vector_for_each (property, &profile->properties)
+        if (text_starts_with(property->key, PROPERTY_LOST_PREFIX) &&
+            !text_equal(property->value, "0"))
+            return heap_profile_is(profile);
+    return false;
+}
+
 struct map heap_profile_index_samples(const struct profile *profile)
 {
     struct map index = {0};

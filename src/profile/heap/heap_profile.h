@@ -47,6 +47,10 @@ const char *heap_metric_name(enum heap_metric metric);
 bool heap_profile_column(const struct profile *profile, enum heap_metric metric, size_t *out);
 /* Whether `profkit heap` wrote it, and it still has the first five columns. */
 bool heap_profile_is(const struct profile *profile);
+/* Whether a process had blocks before profkit began to watch. */
+bool heap_profile_began_unseen(const struct profile *profile);
+/* Whether it is a heap profile of which allocations or frees were lost. */
+bool heap_profile_has_losses(const struct profile *profile);
 
 /* An index for the call below. The caller calls `map_deinit` on it. */
 struct map heap_profile_index_samples(const struct profile *profile);

@@ -142,7 +142,7 @@ enum { AMOUNTS_IN_CHANGE = 4 };
 struct reading {
     struct profile *profile;
     const struct own_field_reader *reader;
-    bool has_head, is_stale;
+    bool has_head, is_stale, is_too_large;
     uint64_t magnitudes[AMOUNTS_IN_CHANGE];
 };
 
@@ -196,8 +196,7 @@ static struct error *read_change(struct reading *reading, struct cursor *numbers
     double amounts[AMOUNTS_IN_CHANGE];
     for (size_t i = 0; i < AMOUNTS_IN_CHANGE; i++) {
         const uint64_t zigzag = cursor_uleb(numbers), magnitude = zigzag / 2 + zigzag % 2;
-        if (magnitude > LARGEST - reading->magnitudes[i])
-            return malformed();
+        reading->is_too_large |= magnitude > LARGEST - reading->magnitudes[i];
         reading->magnitudes[i] += magnitude;
         amounts[i] = zigzag % 2 ? -(double)magnitude : (double)magnitude;
     }
@@ -265,6 +264,10 @@ struct error *heap_records_read(struct profile *profile, struct cursor file,
             TRY(read_record(&reading, &record));
         if (field.bytes.failed)
             return malformed();
+    }
+    if (reading.is_too_large) {
+        heap_history_forget_steps(&profile->heap);
+        profile_warn(profile, "The heap over time is left out: it adds up to more than 62 bits.");
     }
     if (profile->heap.steps.count > HEAP_MOST_STEPS)
         heap_history_thin(&profile->heap);

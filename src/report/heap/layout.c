@@ -77,7 +77,8 @@ static void write_title(const struct profile *profile, FILE *stream)
         fprintf(stream, "from a sample about every %s\n\n",
                 heap_wording_bytes((double)profile->period).text);
     else
-        fputs("with every block counted\n\n", stream);
+        fprintf(stream, "with every block counted%s\n\n",
+                heap_profile_has_losses(profile) ? " but those lost" : "");
 }
 
 static void write_summary(const struct writer *writer)

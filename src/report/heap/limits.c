@@ -1,24 +1,13 @@
 #include "report/heap/limits.h"
 
 #include "base/text.h"
+#include "profile/heap/heap_profile.h"
 #include "profile/heap/sampling.h"
 #include "report/format.h"
 
-/* A fork's child has earlier blocks too, but those were seen in its parent. */
-static bool began_unseen(const struct heap_history *history)
-{
-    CLEANUP(map_deinit) struct map pids = {0};
-    vector_for_each (process, &history->processes)
-        map_insert(&pids, (uint32_t)process->pid);
-    vector_for_each (process, &history->processes)
-        if (process->has_earlier_blocks && !map_find(&pids, (uint32_t)process->parent_pid))
-            return true;
-    return false;
-}
-
 void heap_add_caveats(struct facts *facts, const struct profile *profile)
 {
-    if (began_unseen(&profile->heap))
+    if (heap_profile_began_unseen(profile))
         vector_push(facts, {"Not seen",
                             string_copy("blocks from before the attach; code that replaces such "
                                         "blocks may seem to grow"),
