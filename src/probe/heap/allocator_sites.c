@@ -3,7 +3,6 @@
 #include "probe/heap/allocator_sites.h"
 
 #include "base/text.h"
-#include "probe/runtime/runtime.h"
 
 enum { MOST_INSTRUCTIONS = 1 << 18 }; /* that are followed from one entry */
 
@@ -15,20 +14,13 @@ struct exits {
     struct address_list unseen;
 };
 
-static struct action call_of(uint64_t address, enum action_time time, const uint8_t *routine,
-                             uint32_t argument)
-{
-    return (struct action){address, time, ACTION_CALL, argument,
-                           .routine = (uint32_t)runtime_offset(routine)};
-}
-
-static const uint8_t *routine_for(union heap_function how)
+static const struct guarded_routine *routine_for(union heap_function how)
 {
     if (how.role == HEAP_FREES)
-        return runtime_heap_free;
+        return &runtime_heap_free;
     if (how.size_argument != 1 || how.count_argument)
-        return runtime_heap_enter;
-    return how.role == HEAP_MAY_THROW ? runtime_heap_new : runtime_heap_malloc;
+        return &runtime_heap_enter;
+    return how.role == HEAP_MAY_THROW ? &runtime_heap_new : &runtime_heap_malloc;
 }
 
 static enum probe_outcome add_entry(struct plan *plan, const struct allocator_function *function)
@@ -36,10 +28,10 @@ static enum probe_outcome add_entry(struct plan *plan, const struct allocator_fu
     const union heap_function how = function->how;
     if (code_map_marks(plan->map, function->address) & MARK_RESTARTABLE)
         return PROBE_RESTARTABLE_CODE;
-    return sites_add_entry(plan, call_of(function->address, ON_ARRIVAL, routine_for(how),
-                                         how.role == HEAP_FREES ? 0 : how.bits))
-               ? PROBE_COMPLETE
-               : PROBE_NO_ROOM_AT_ENTRY;
+    const struct action enter = {function->address, ON_ARRIVAL, ACTION_CALL,
+                                 how.role == HEAP_FREES ? 0 : how.bits,
+                                 .routine = routine_for(how)};
+    return sites_add_entry(plan, enter) ? PROBE_COMPLETE : PROBE_NO_ROOM_AT_ENTRY;
 }
 
 static bool add_exit(struct exits *exits, uint64_t address, bool is_return)
@@ -47,8 +39,9 @@ static bool add_exit(struct exits *exits, uint64_t address, bool is_return)
     const struct map_entry *const tried = map_find(&exits->tried, address);
     if (tried)
         return tried->value;
-    const struct action leave =
-        call_of(address, ON_TAKING, is_return ? runtime_heap_leave : runtime_heap_leave_to_fill, 0);
+    const struct action leave = {address, ON_TAKING, ACTION_CALL,
+                                 .routine =
+                                     is_return ? &runtime_heap_leave : &runtime_heap_leave_to_fill};
     const size_t before = exits->plan->actions.count;
     const bool is_added =
         is_return ? sites_add_return(exits->plan, leave) : plan_add(exits->plan, leave);

@@ -49,6 +49,20 @@ static bool may_change_flags(const struct builder *builder, const struct action 
            are_flags_dead(builder->plan->map, action->address);
 }
 
+static void write_guarded_call(struct stub_writer *stubs, const struct action *action,
+                               int32_t stack_offset)
+{
+    const struct guarded_routine *const called = action->routine;
+    const size_t guard_size =
+        stack_offset ? 0 : (uintptr_t)called->guard_end - (uintptr_t)called->guard;
+    stub_write_bytes(stubs, called->guard, guard_size);
+    const uint64_t guard_end = stub_here(stubs);
+    stub_write_probe_call(stubs, stubs->address + runtime_offset(called->routine), action->counter,
+                          stack_offset);
+    if (guard_size)
+        stub_aim(stubs, guard_end, stub_here(stubs));
+}
+
 static void write_action(struct builder *builder, const struct action *action, int32_t pushed)
 {
     const struct runtime_routines *const chosen = builder->patch->routines;
@@ -63,8 +77,7 @@ static void write_action(struct builder *builder, const struct action *action, i
     struct stub_writer *const stubs = &builder->patch->stubs;
     const uint32_t record = block_record_offset(action->counter);
     if (action->kind == ACTION_CALL)
-        stub_write_probe_call(stubs, stubs->address + action->routine, action->counter,
-                              action->stack_offset + pushed);
+        write_guarded_call(stubs, action, action->stack_offset + pushed);
     else if (action->kind == ACTION_COUNT && !chosen->count)
         stub_write_count(stubs, record + NODE_UNTIMED, keeps_flags);
     else

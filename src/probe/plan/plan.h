@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "probe/runtime/runtime.h"
 #include "probe/survey/code_map.h"
 
 enum action_kind {
@@ -36,7 +37,7 @@ struct action {
     enum action_kind kind;
     uint32_t counter;     /* for entering and counting; for ACTION_CALL, its argument or 0 */
     int32_t stack_offset; /* from the stack pointer to the return address that is meant */
-    uint32_t routine;     /* for ACTION_CALL: its offset in the runtime */
+    const struct guarded_routine *routine; /* for ACTION_CALL */
 };
 
 enum window_form { WINDOW_JUMP, WINDOW_HOP, WINDOW_CALL };

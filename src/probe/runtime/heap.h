@@ -26,12 +26,15 @@
 
 #ifndef __ASSEMBLER__
 
+#include "probe/runtime/runtime.h"
+
 #include <stdbool.h>
 
 /* The first two are for a function whose first argument is the size, and whose result is the block.
- * Those that enter take a heap_function as their argument. */
-extern const uint8_t runtime_heap_malloc[], runtime_heap_new[], runtime_heap_enter[],
-    runtime_heap_free[], runtime_heap_leave[], runtime_heap_leave_to_fill[];
+ * Those that enter take a heap_function as their argument. The last is for a jump to memset or the
+ * like, which is given the block and returns it. */
+extern const struct guarded_routine runtime_heap_malloc, runtime_heap_new, runtime_heap_enter,
+    runtime_heap_free, runtime_heap_leave, runtime_heap_leave_to_fill;
 
 enum heap_role {
     HEAP_ALLOCATES = 1,
@@ -61,8 +64,8 @@ union heap_function {
 };
 
 struct heap_thread {
-    /* The outermost call of an allocator that is under way: its probes' stack pointer, and its
-     * return address, which tells it from one that has been left unseen. */
+    /* The outermost call of an allocator that is under way: where its return address is, and that
+     * address, which tells it from a call that has been left unseen. */
     uint64_t open, open_return;
     uint64_t budget;  /* the allocation that uses up these bytes is sampled */
     uint64_t pending; /* that call's heap_function, if its result is wanted; else 0 */

@@ -25,12 +25,12 @@ IN_RUNTIME void runtime_heap_on_free(const struct heap_call *call);
 
 INLINE uint64_t height_of(const struct heap_call *call)
 {
-    return (uintptr_t)&call->stub;
+    return (uintptr_t)&call->stub + HEAP_TO_RETURN_ADDRESS;
 }
 
 INLINE const uint64_t *return_slot(const struct heap_call *call)
 {
-    return (const uint64_t *)(height_of(call) + HEAP_TO_RETURN_ADDRESS);
+    return (const uint64_t *)height_of(call);
 }
 
 INLINE uint64_t whole_pages(uint64_t size)
@@ -98,7 +98,7 @@ INLINE bool is_nested(const struct heap_call *call, bool is_mapping)
         return false;
     if (open_return <= GIVES_WAY)
         return is_mapping && open != here;
-    return runtime_heap_read_stack(open + HEAP_TO_RETURN_ADDRESS, here) == open_return;
+    return runtime_heap_read_stack(open, here) == open_return;
 }
 
 LOCAL bool is_allocators_own(const struct heap_tables_head *head, uint64_t return_address)
@@ -223,6 +223,8 @@ IN_RUNTIME void runtime_heap_on_exit(const struct heap_call *call, uint64_t resu
 {
     const union heap_function function = {.bits = (uint32_t)HEAP->pending};
     struct heap_area area;
+    if (HEAP->open != height_of(call))
+        return;
     HEAP->open_return = *return_slot(call);
     if (heap_area_open(&area) && function.bits) {
         if (function.role == HEAP_MAPS || function.role == HEAP_REMAPS)

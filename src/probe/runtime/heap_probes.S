@@ -1,10 +1,13 @@
-/* The heap probes' fast paths. They run only where a function starts or ends, so they may change
- * the flags, but no register. */
+/* The heap probes' routines, and the guards that spare most calls of them. They run only where a
+ * function starts or ends, so they may change the flags and the red zone, but no register. */
 #include "probe/runtime/heap.h"
 #include "probe/runtime/probe_macros.inc"
 
-/* Calls a C function with a struct heap_call and the register `result`, and returns. */
-.macro SLOW_PATH function, result=%rax
+/* Calls a C function with a struct heap_call and the register `result`. */
+.macro ROUTINE name, function, result=%rax
+    .section profkit_runtime, "ax", @progbits
+    .balign 16
+\name:
     .irp register, rbp, r11, r10, r9, r8, rcx, rdx, rsi, rdi, rax
     push %\register
     .endr
@@ -20,61 +23,72 @@
     ret
 .endm
 
-.macro OPEN_UNSAMPLED
+    ROUTINE enter, runtime_heap_on_entry
+    ROUTINE release, runtime_heap_on_free
+    ROUTINE leave_with_result, runtime_heap_on_exit
+    ROUTINE leave_with_argument, runtime_heap_on_exit, %rdi
+
+/* A struct guarded_routine. */
+.macro GUARDED name, routine, guard
+    .section .data.rel.ro, "aw"
+    .balign 8
+EXPORT \name
+    .quad \routine, \guard, \guard\()_end
+.endm
+
+.macro OPEN_UNSAMPLED otherwise
     cmpq $0, %gs:HEAP_OPEN_RETURN
-    jne runtime_heap_enter
+    jne \otherwise
     cmp %rdi, %gs:HEAP_BUDGET
-    jbe runtime_heap_enter
+    jbe \otherwise
     sub %rdi, %gs:HEAP_BUDGET
     mov %rsp, %gs:HEAP_OPEN
 .endm
 
-.macro LEAVE result
-    cmp %rsp, %gs:HEAP_OPEN
-    jne 1f
-    cmpq $0, %gs:HEAP_PENDING
-    jne 2f
-    movq $0, %gs:HEAP_OPEN_RETURN
-    movq $0, %gs:HEAP_OPEN
-1:  ret
-2:  SLOW_PATH runtime_heap_on_exit, \result
-.endm
+    .section .rodata
 
-    .section profkit_runtime, "ax", @progbits
-
-    .balign 64
-EXPORT runtime_heap_malloc
-    OPEN_UNSAMPLED
-    pushq HEAP_TO_RETURN_ADDRESS(%rsp)
+malloc_guard:
+    OPEN_UNSAMPLED malloc_guard_end
+    pushq (%rsp)
     popq %gs:HEAP_OPEN_RETURN
-    ret
+    jmp .Lbeyond_the_call
+malloc_guard_end:
 
-    .balign 64
-EXPORT runtime_heap_new
-    OPEN_UNSAMPLED
-    ret
+new_guard:
+    OPEN_UNSAMPLED new_guard_end
+    jmp .Lbeyond_the_call
+new_guard_end:
 
-EXPORT runtime_heap_enter
-    SLOW_PATH runtime_heap_on_entry
-
-    .balign 64
-EXPORT runtime_heap_free
+free_guard:
     push %rax
     imul $HEAP_FILTER_HASH, %edi, %eax
     shr $32 - HEAP_FILTER_BITS, %eax
     add %gs:HEAP_FILTER, %rax
     cmpb $0, %gs:(%rax)
     pop %rax
+    je .Lbeyond_the_call
+free_guard_end:
+
+leave_guard:
+    cmp %rsp, %gs:HEAP_OPEN
     jne 1f
-    ret
-1:  SLOW_PATH runtime_heap_on_free
+    cmpq $0, %gs:HEAP_PENDING
+    jne leave_guard_end
+    movq $0, %gs:HEAP_OPEN_RETURN
+    movq $0, %gs:HEAP_OPEN
+1:  jmp .Lbeyond_the_call
+leave_guard_end:
 
-    .balign 64
-EXPORT runtime_heap_leave
-    LEAVE %rax
+no_guard:
+no_guard_end:
+    .skip 128 /* which gives those jumps their long form */
+.Lbeyond_the_call:
 
-/* At a jump to memset or the like, which is given the block and returns it. */
-EXPORT runtime_heap_leave_to_fill
-    LEAVE %rdi
+    GUARDED runtime_heap_malloc, enter, malloc_guard
+    GUARDED runtime_heap_new, enter, new_guard
+    GUARDED runtime_heap_enter, enter, no_guard
+    GUARDED runtime_heap_free, release, free_guard
+    GUARDED runtime_heap_leave, leave_with_result, leave_guard
+    GUARDED runtime_heap_leave_to_fill, leave_with_argument, leave_guard
 
     .section .note.GNU-stack, "", @progbits

@@ -30,6 +30,12 @@ struct runtime_routines {
     void (*exercise)(uint64_t count);
 };
 
+/* A routine for ACTION_CALL. Its guard, which may be empty, is copied into the stub wherever the
+ * stack pointer is at the return address. It ends in a jump that is aimed past the call. */
+struct guarded_routine {
+    const uint8_t *routine, *guard, *guard_end;
+};
+
 extern const struct runtime_routines runtime_timing, runtime_latency, runtime_light,
     runtime_light_latency;
 
