@@ -74,6 +74,15 @@ def trace_rings() -> dict[str, bytes]:
             + record(4, 0, 1)}
 
 
+def heap_logs() -> dict[str, bytes]:
+    def record(kind: int, *words: int) -> bytes:
+        label = len(words) + 2 | kind << 16 | 1 << 23 | 1 << 24 | 0xa110 << 48
+        return struct.pack(f"<{len(words) + 2}Q", label, 100, *words)
+
+    return {"blocks": record(1, 7, 1 | 1 << 25, 8, 9, 10, 11) + record(2, 16, 5, 7)
+            + record(7, 16, 0) + record(8) + record(3, 4096, 4096, 7) + record(6, 4096, 4096)}
+
+
 def perf_records() -> dict[str, bytes]:
     def record(kind: int, body: bytes) -> bytes:
         body += struct.pack("<2IQ", 7, 7, 1000)
@@ -118,6 +127,7 @@ def main(profkit: Path, directory: Path) -> None:
     scratch.mkdir(parents=True, exist_ok=True)
     binaries = images(scratch)
     seeds = {"image": binaries, "unwind": binaries, "patch_plan": binaries,
+             "heap_log": heap_logs(),
              "profile": profiles(profkit, scratch), "perf_record": perf_records(),
              "jit_dump": jit_dumps(),
              "perf_data": recordings(), "trace_ring": trace_rings()}

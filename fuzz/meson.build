@@ -5,6 +5,7 @@ foreach name : [
   'folded', 'perf_data',
   'trace_ring',
   'v8',
+  'heap_log',
 ]
   executable(name + '_fuzzer', name + '_fuzzer.c', dependencies: core,
     link_args: '-fsanitize=fuzzer', build_by_default: false)

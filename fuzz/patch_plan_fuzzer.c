@@ -1,6 +1,7 @@
-/* The survey of an ELF file's code, and the patches for its functions and for its bindings. */
+/* The survey of an ELF file's code, and the patches for its functions, bindings and allocators. */
 #include "fuzz.h"
 #include "probe/engine/refusal.h"
+#include "probe/heap/allocator_sites.h"
 #include "probe/plan/patch.h"
 #include "probe/plan/sites.h"
 #include "probe/survey/survey.h"
@@ -18,6 +19,18 @@ static void add_bindings(struct plan *plan)
     vector_for_each (transfer, &plan->map->transfers)
         if (code_map_slot_of(plan->map, transfer))
             sites_add_binding(plan, transfer, "puts", 0);
+}
+
+static void add_allocators(struct plan *plan)
+{
+    CLEANUP(allocator_code_deinit) struct allocator_code code = {0};
+    allocators_find(plan->map->image, &code);
+    vector_for_each (range, &plan->map->ranges)
+        if (range->kind == RANGE_FUNCTION && code.functions.count < 16)
+            vector_push(&code.functions, {"malloc", range->start, {{HEAP_ALLOCATES, 1}}});
+    AUTO_FREE enum probe_outcome *outcomes =
+        memory_zeroed(code.functions.count + 1, sizeof *outcomes);
+    allocator_sites_add(plan, &code, outcomes);
 }
 
 /* A branch into the middle of a patch would run half of a jump, unless it has moved to a stub. */
@@ -64,6 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct code_map *const map = code_map_create(image);
         check_plan(map, add_functions);
         check_plan(map, add_bindings);
+        check_plan(map, add_allocators);
         code_map_destroy(map);
     }
     image_release(image);

@@ -9,6 +9,7 @@ foreach name : [
   'jit_dump', 'runtime_host',
   'probe_lengths', 'heap_history',
   'ring',
+  'heap_probes',
   'heap_books',
   'v8',
   'code_outline',

@@ -145,7 +145,10 @@ static const struct image_symbol *find(const struct finder *finder, const char *
 static void add(struct finder *finder, const struct image_symbol *symbol,
                 const struct known_function *known, const char *allocator)
 {
-    if (!symbol)
+    /* A C library's only jumps to realloc, which may be another allocator's. */
+    const bool is_libc =
+        allocator && (text_equal(allocator, "glibc") || text_equal(allocator, "musl"));
+    if (!symbol || (is_libc && text_equal(known->name, "reallocarray")))
         return;
     vector_for_each (function, &finder->out->functions) {
         if (function->address == symbol->address) {
@@ -182,6 +185,15 @@ static const char *name_plain_allocator(const struct finder *finder)
     return NULL;
 }
 
+/* A program's own function may have one of these names by chance. */
+static bool has_both_halves(const struct finder *finder, const char *prefix)
+{
+    return (find(finder, prefix, "malloc") || find(finder, prefix, "mallocx") ||
+            find(finder, prefix, "malloc_aligned")) &&
+           (find(finder, prefix, "free") || find(finder, prefix, "dallocx") ||
+            find(finder, prefix, "sdallocx"));
+}
+
 /* jemalloc may be built with any prefix, and the linker may have dropped most of its functions. */
 static void add_prefixed_jemalloc(struct finder *finder)
 {
@@ -193,11 +205,11 @@ static void add_prefixed_jemalloc(struct finder *finder)
                 continue;
             AUTO_FREE char *prefix =
                 string_format("%.*s", (int)(strlen(name) - strlen(marks[i])), name);
-            if (text_ends_with(prefix, "_"))
+            if (text_ends_with(prefix, "_") && has_both_halves(finder, prefix))
                 add_all(finder, prefix, COMMON, "jemalloc");
         }
     }
-    if (find(finder, "je_", "malloc") && find(finder, "je_", "free"))
+    if (has_both_halves(finder, "je_"))
         add_all(finder, "je_", COMMON, "jemalloc");
 }
 
@@ -246,12 +258,11 @@ static bool has_allocating_function(const struct allocator_code *code)
 static void add_families(struct finder *finder)
 {
     const struct allocator_code *const code = finder->out;
-    if (find(finder, "tc_", "malloc") && find(finder, "tc_", "free")) {
+    if (has_both_halves(finder, "tc_")) {
         add_all(finder, "tc_", COMMON, "tcmalloc");
         add_all(finder, "tc_", TCMALLOC, "tcmalloc");
     }
-    if (find(finder, "mi_", "free") &&
-        (find(finder, "mi_", "malloc") || find(finder, "mi_", "malloc_aligned"))) {
+    if (has_both_halves(finder, "mi_")) {
         add_all(finder, "mi_", COMMON, "mimalloc");
         add_all(finder, "mi_", MIMALLOC, "mimalloc");
     }

@@ -15,7 +15,7 @@ enum {
     WORD = sizeof(uint64_t),
     /* With samples closer than DENSE_EVERY, the log must outlast any pause of profkit's. */
     DENSE_EVERY = 4096,
-    DENSE_LOG_SIZE = 512 << 20,
+    DENSE_LOG_SIZE = HEAP_MOST_PARTS * HEAP_PART_SIZE,
     SPARSE_LOG_SIZE = 64 << 20,
     SMALLEST_LOG_SIZE = 16 << 20,
     BEFORE_WORDS = HEAP_TABLES_SIZE + HEAP_LOG_WORDS_OFFSET,

@@ -18,6 +18,8 @@ struct log_reader {
     struct heap_log *log;
     uint64_t capacity; /* in words; a power of two */
     uint64_t position, released;
+    uint64_t released_at_ns;
+    bool is_lent[HEAP_COLD_PLACE]; /* of each warm place */
     bool ignores_claims;
     bool is_damaged; /* something that was no record has been skipped */
     VECTOR(uint64_t) copy;

@@ -134,6 +134,29 @@ struct heap_tables {
 
 _Static_assert(sizeof(struct heap_tables) <= HEAP_TABLES_SIZE, "the tables end before the log");
 
+/* How to get from a frame to its caller's. */
+enum heap_rule_kind {
+    RULE_NO_MODULE,
+    RULE_FROM_SP,
+    RULE_FROM_FP,
+    RULE_OUTERMOST,
+    RULE_FOR_PROFKIT, /* there is none, or it is not a plain one */
+    RULE_NO_CALLER,   /* a function's start stands for a return address, as at a coroutine's base */
+};
+
+union heap_rule {
+    struct {
+        unsigned kind : 3;
+        unsigned saved_fp : 8; /* in words below the frame's end; 0 if it is unchanged */
+        unsigned words : 21;   /* from the register to the frame's end */
+    };
+    uint32_t bits;
+};
+
+/* From the unwind table in the target's memory. */
+__attribute__((visibility("hidden"))) union heap_rule
+runtime_heap_find_rule(const struct heap_tables *tables, uint64_t return_address);
+
 /* The bytes until the next sample: exponential with the mean `every`, and rounded up. */
 static inline __attribute__((always_inline)) uint64_t heap_draw_budget(uint64_t every,
                                                                        uint64_t *random)

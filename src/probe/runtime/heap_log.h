@@ -5,12 +5,25 @@
  * takes memory. A thread claims a place, moves the head past it, writes, and marks the record as
  * whole. It never waits: what finds no room is counted as lost.
  *
- * Positions count words and never wrap. Unwritten words are zero. */
+ *     heap_log | warm parts | cold parts
+ *
+ * Positions count words and never wrap. Unwritten words are zero. Each part of the log has a cold
+ * place, whose pages are freed once it is read. Faulting those in would be a third of the probes'
+ * cost, so while records come fast, profkit lends the next parts a warm place, whose pages stay. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-enum { HEAP_LOG_CLAIMS = 4097, HEAP_LOG_WORDS_OFFSET = 1 << 20 };
+enum {
+    HEAP_LOG_CLAIMS = 4097,
+    HEAP_PART_SIZE = 1 << 20,
+    HEAP_PART_WORDS = HEAP_PART_SIZE / sizeof(uint64_t),
+    HEAP_WARM_PARTS = 7,
+    HEAP_MOST_PARTS = 512,
+    HEAP_COLD_PLACE = HEAP_WARM_PARTS + 1, /* the warm ones are numbered from 1 */
+    HEAP_LOG_WORDS_OFFSET = HEAP_COLD_PLACE * HEAP_PART_SIZE,
+};
 
 /* 1 + where a thread is writing, or 0. The second is for a signal's handler. A record that is not
  * whole and that nobody claims was cut short by its thread's end. */
@@ -26,10 +39,30 @@ struct heap_log {
     uint64_t unseen_results;   /* of sampled calls that left by a way without a probe */
     uint64_t cut_stacks;       /* whose rest was left out to save room */
     uint64_t remembered_rests; /* stacks with a rest that profkit has been asked to keep */
+    /* Of each part; 0 until a writer or profkit has decided it. */
+    _Alignas(128) uint8_t places[HEAP_MOST_PARTS];
     struct heap_claim claims[HEAP_LOG_CLAIMS];
 };
 
-_Static_assert(sizeof(struct heap_log) <= HEAP_LOG_WORDS_OFFSET, "the words follow");
+_Static_assert(sizeof(struct heap_log) <= HEAP_PART_SIZE, "the parts follow");
+
+static inline __attribute__((always_inline)) uint64_t heap_log_part_of(uint64_t position,
+                                                                       uint64_t mask)
+{
+    return (position & mask) / HEAP_PART_WORDS % HEAP_MOST_PARTS;
+}
+
+/* The first word of the part that has `position`. `mask` is one less than the log's words. */
+static inline __attribute__((always_inline)) uint64_t *
+heap_log_part(struct heap_log *log, uint64_t position, uint64_t mask)
+{
+    const uint64_t part = heap_log_part_of(position, mask);
+    uint8_t place = __atomic_load_n(&log->places[part], __ATOMIC_ACQUIRE);
+    if (__builtin_expect(!place, 0))
+        place = __sync_val_compare_and_swap(&log->places[part], 0, HEAP_COLD_PLACE);
+    const bool is_warm = place && place < HEAP_COLD_PLACE;
+    return (uint64_t *)log + (is_warm ? place : HEAP_COLD_PLACE + part) * HEAP_PART_WORDS;
+}
 
 /* Every record starts with a label and the ticks. What follows is named here. */
 enum heap_record_kind {

@@ -11,7 +11,7 @@
 #define HEAP IN_BLOCK(struct heap_thread, BLOCK_HEAP)
 #define LOCAL static __attribute__((section("profkit_runtime")))
 
-enum { WORD = sizeof(uint64_t), PAGE = 4096 };
+enum { WORD = sizeof(uint64_t), PAGE = 4096, FETCH_AHEAD = 1024 };
 
 /* Read once for each probe, as the block may be wiped under it. */
 struct heap_area {
@@ -65,8 +65,8 @@ INLINE bool is_readable(uint64_t address, uint64_t *checked)
 
 /* A record that is being written. */
 struct log_writer {
-    uint64_t *words;
-    uint64_t mask, position;
+    uint64_t *words, *next_part;
+    uint64_t before_next_part; /* words */
     uint64_t *claim;
     union heap_label label;
     bool is_outermost;
@@ -78,10 +78,17 @@ INLINE uint64_t log_room(const struct heap_area *area)
     return granted > head ? granted - head : 0;
 }
 
+INLINE void log_store(const struct log_writer *writer, uint64_t index, uint64_t value)
+{
+    shared_store(__builtin_expect(index < writer->before_next_part, 1)
+                     ? writer->words + index
+                     : writer->next_part + (index - writer->before_next_part),
+                 value);
+}
+
 INLINE void log_put(const struct log_writer *writer, uint64_t index, uint64_t value)
 {
-    shared_store(&writer->words[(writer->position + HEAP_RECORD_HEAD_WORDS + index) & writer->mask],
-                 value);
+    log_store(writer, HEAP_RECORD_HEAD_WORDS + index, value);
 }
 
 INLINE void log_let_go(const struct log_writer *writer)
@@ -97,13 +104,14 @@ INLINE bool log_begin(const struct heap_area *area, enum heap_record_kind kind, 
 {
     struct heap_log *const log = area->log;
     const uint64_t words = HEAP_RECORD_HEAD_WORDS + count, ticks = runtime_ticks();
+    const uint64_t claim = HEAP->claim;
     uint64_t here;
     __asm__("mov %%rsp, %0" : "=r"(here));
     /* A writer that is not above this one has been left by a longjmp. */
     out->is_outermost = HEAP->writer <= here;
     if (out->is_outermost)
         HEAP->writer = here;
-    out->claim = &log->claims[HEAP->claim % HEAP_LOG_CLAIMS].positions[!out->is_outermost];
+    out->claim = &log->claims[claim < HEAP_LOG_CLAIMS ? claim : 0].positions[!out->is_outermost];
     uint64_t position = shared_load(&log->head);
     do {
         if (position + words > shared_load(&log->granted)) {
@@ -113,45 +121,26 @@ INLINE bool log_begin(const struct heap_area *area, enum heap_record_kind kind, 
         shared_store(out->claim, position + 1);
     } while (!__atomic_compare_exchange_n(&log->head, &position, position + words, false,
                                           __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
-    out->words = (uint64_t *)((uint8_t *)log + HEAP_LOG_WORDS_OFFSET);
-    out->mask = area->mask;
-    out->position = position;
+    out->words = heap_log_part(log, position, area->mask) + position % HEAP_PART_WORDS;
+    out->before_next_part = HEAP_PART_WORDS - position % HEAP_PART_WORDS;
+    out->next_part =
+        words > out->before_next_part ? heap_log_part(log, position + words, area->mask) : NULL;
+    /* The reader has had these lines in its cache, so they take long to get back. */
+    __asm__("prefetchw %c1(%0)" : : "r"(out->words), "i"(FETCH_AHEAD));
     out->label = (union heap_label){{words & HEAP_LARGEST_RECORD_WORDS, kind & 0x7f, false,
                                      HEAP->tid & 0xffffff, HEAP_LABEL_MARK}};
-    shared_store(&out->words[position & out->mask], out->label.bits);
-    shared_store(&out->words[(position + 1) & out->mask], ticks);
+    shared_store(out->words, out->label.bits);
+    log_store(out, 1, ticks);
     return true;
 }
 
 INLINE void log_end(struct log_writer *writer)
 {
     writer->label.is_whole = true;
-    shared_store(&writer->words[writer->position & writer->mask], writer->label.bits);
+    shared_store(writer->words, writer->label.bits);
     log_let_go(writer);
 }
 
-/* How to get from a frame to its caller's. */
-enum heap_rule_kind {
-    RULE_NO_MODULE,
-    RULE_FROM_SP,
-    RULE_FROM_FP,
-    RULE_OUTERMOST,
-    RULE_FOR_PROFKIT, /* there is none, or it is not a plain one */
-    RULE_NO_CALLER,   /* a function's start stands for a return address, as at a coroutine's base */
-};
-
-union heap_rule {
-    struct {
-        unsigned kind : 3;
-        unsigned saved_fp : 8; /* in words below the frame's end; 0 if it is unchanged */
-        unsigned words : 21;   /* from the register to the frame's end */
-    };
-    uint32_t bits;
-};
-
-/* From the unwind table in the target's memory. */
-IN_RUNTIME union heap_rule runtime_heap_find_rule(const struct heap_tables *tables,
-                                                  uint64_t return_address);
 /* Makes sure that profkit knows the stack whose innermost return address is at `slot`. Returns its
  * hash, or 0 if there was no room. */
 IN_RUNTIME uint64_t runtime_heap_send_stack(const struct heap_area *area, const uint64_t *slot,

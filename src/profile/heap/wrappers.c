@@ -9,7 +9,8 @@ static const char *const ALLOCATING_WORDS[] = {
     "malloc", "calloc",  "realloc", "reallocarray",  "memalign",
     "strdup", "strndup", "memdup",  "aligned_alloc", "posix_memalign"};
 static const char *const ALLOCATOR_IMAGES[] = {"libjemalloc", "libtcmalloc", "libmimalloc"};
-static const char *const ALLOCATOR_PREFIXES[] = {"operator new", "je_", "tcmalloc::", "_mi_"};
+static const char *const ALLOCATOR_PREFIXES[] = {"operator new", "je_", "tcmalloc::", "_mi_",
+                                                 "mi_new"};
 
 /* A word counts with one letter before it too, as in `xmalloc`. */
 static bool is_allocator(const struct named_function *function)

@@ -1,0 +1,83 @@
+/* Threads that pass blocks round, resize them and check their contents, and so are mostly inside
+ * the allocator. For each line of input, the main thread does the work that its argument names. */
+#include <assert.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SITE __attribute__((noinline, noclone))
+
+enum { THREADS = 3, SLOTS = 16, KEPT = 100, SIZE = 4096, MANY = 700000, SMALL = 64 };
+
+static _Atomic(size_t *) slots[SLOTS];
+static atomic_long rounds, most_rounds = -1;
+static void *blocks[MANY];
+
+/* A block starts and ends with its count of words. */
+static SITE void *churns(void *seed)
+{
+    for (unsigned state = (unsigned)(size_t)seed;
+         most_rounds < 0 || rounds++ < most_rounds;) { /* NOLINT(bugprone-infinite-loop) */
+        const size_t words = 256 + (size_t)rand_r(&state) % 1024, size = words * sizeof words;
+        size_t *block = atomic_exchange(&slots[state % SLOTS], NULL);
+        assert(!block || block[block[0] - 1] == block[0]);
+        block = block ? realloc(block, size) : words % 2 ? malloc(size) : calloc(words, 8);
+        block[0] = block[words - 1] = words;
+        free(atomic_exchange(&slots[words % SLOTS], block));
+        if (most_rounds < 0 && words % 256 == 0)
+            usleep(1);
+    }
+    return NULL;
+}
+
+/* It frees those of the request before, which may be from before an attach. */
+static SITE void replaces(void)
+{
+    for (int i = 0; i < KEPT; i++) {
+        free(blocks[i]);
+        blocks[i] = malloc(SIZE);
+    }
+    dlclose(dlopen("libm.so.6", RTLD_NOW));
+}
+
+static SITE void fills_and_empties(void)
+{
+    for (int i = 0; i < MANY; i++)
+        blocks[i] = malloc(SMALL);
+    for (int i = 0; i < MANY; i++)
+        free(blocks[i]);
+}
+
+static void end_threads(const pthread_t *threads)
+{
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    for (int i = 0; i < SLOTS; i++)
+        free(slots[i]);
+}
+
+/* Usage: churning alone | churning busy | churning ROUNDS */
+int main(int count, char **words)
+{
+    assert(count == 2);
+    const int is_alone = !strcmp(words[1], "alone");
+    pthread_t threads[THREADS];
+    most_rounds = strtol(words[1], NULL, 10) ?: -1;
+    for (size_t i = 0; i < THREADS && !is_alone; i++)
+        pthread_create(&threads[i], NULL, churns, (void *)i);
+    if (!is_alone)
+        replaces();
+    for (char line[8];
+         most_rounds < 0 && puts("ready") && !fflush(stdout) && fgets(line, sizeof line, stdin);)
+        (is_alone ? fills_and_empties : replaces)();
+    if (most_rounds < 0)
+        most_rounds = 0;
+    if (!is_alone)
+        end_threads(threads);
+    puts("all blocks were intact");
+    return 0;
+}
