@@ -26,8 +26,8 @@ def lost_events(directory: Path) -> int:
 
 def bench_pair(directory: Path) -> Iterator[Row]:
     """By the thread's own CPU clock, so the work of either tool's other threads is left out."""
-    for allocator, flags in ("glibc", []), ("jemalloc", ["-ljemalloc"]):
-        program = compile_program(directory, "heap_probes/pairs.c", *flags)
+    for allocator, library in ("glibc", "-lc"), ("jemalloc", "-ljemalloc"):
+        program = compile_program(directory, "heap_probes/pairs.c", library)
         plain = least_ns_per_pair(directory, program, 200_000)
         peer = least_ns_per_pair(directory, *HEAPTRACK, program, 50_000) - plain
         sampled = least_ns_per_pair(directory, *HEAP, program, 200_000) - plain

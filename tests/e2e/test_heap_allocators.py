@@ -10,7 +10,8 @@ from heap_books import METRICS, heap, own_books
 MB = 1 << 20
 EVERY = [1, 64]  # the second takes the sampling's paths, and still every block of 4 KB
 STATIC_TCMALLOC = ["-l:libtcmalloc_minimal.a", "-lstdc++", "-lm"]
-WRAPPER = re.compile(r"operator new|mi_new|__r(dl|ust)_|(std|alloc|<std)::|(re)?alloc|aligned_malloc")
+WRAPPER = re.compile(
+    r"operator new|mi_new|__r(dl|ust)_|(std|alloc|<std)::|(re)?alloc|aligned_malloc")
 
 
 def assert_own_books(books, every=1):
@@ -65,6 +66,11 @@ def test_new_and_delete_and_a_new_that_throws(kit, flags, words):
         books = heap(kit, "--every", every, program, *words)
         assert books.run.stdout == plain
         assert_own_books(books)
+
+
+def test_a_program_that_the_loader_is_told_to_run(kit):
+    program = kit.build("heap_probes/forms.c", "-fno-builtin", "-Werror=implicit")
+    assert_own_books(heap(kit, "--every", 1, "/lib64/ld-linux-x86-64.so.2", program))
 
 
 def test_rusts_default_allocator(kit):

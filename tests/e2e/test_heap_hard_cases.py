@@ -75,6 +75,7 @@ def test_addresses_that_pass_between_threads(kit, every):
     books = heap(kit, "--every", every, churning(kit), 150_000, env={"MALLOC_ARENA_MAX": "1"})
     site = books.sites["churns"]
     assert (site["alloc_objects"], site["inuse_objects"]) == (150_000, 0)
+    assert books.total["mmap_inuse_space"] == 0
 
 
 def test_more_samples_than_the_target_has_places_for(kit):

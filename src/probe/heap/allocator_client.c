@@ -11,6 +11,12 @@ struct allocator_object {
     char *refusal;
 };
 
+/* The loader, too, is its own loader when it is run as a command. */
+static bool is_static(const struct probe_object *object)
+{
+    return object->is_executable && object->is_loader && !*image_info(object->file->image)->soname;
+}
+
 static uint64_t choose(void *context, const struct probe_scene *scene,
                        const struct probe_object *object)
 {
@@ -22,12 +28,11 @@ static uint64_t choose(void *context, const struct probe_scene *scene,
     struct allocator_object *const found = entry->pointer = memory_zeroed(1, sizeof *found);
     found->path = object->file->path;
     /* glibc's loader has a malloc of its own for the start, whose blocks are never freed. */
-    if (!object->is_loader || object->is_executable ||
-        image_find_export(object->file->image, "malloc"))
+    if (!object->is_loader || is_static(object) || image_find_export(object->file->image, "malloc"))
         allocators_find(object->file->image, &found->code);
     if (found->code.functions.count)
         client->first = client->first ?: found;
-    else if (object->is_executable && object->is_loader)
+    else if (is_static(object))
         vector_push(&client->warnings,
                     string_format("%s is not profiled: it has no allocator that profkit "
                                   "recognises, or no symbols.",
@@ -116,8 +121,7 @@ static struct error *approve_libraries(void *context, const struct probe_object 
 
 static struct error *approve(void *context, const struct probe_object *executable, bool is_complete)
 {
-    const bool is_static = executable->is_loader;
-    return is_complete || is_static ? approve_libraries(context, executable) : NULL;
+    return is_complete || is_static(executable) ? approve_libraries(context, executable) : NULL;
 }
 
 struct probe_client allocator_client_hooks(struct allocator_client *client)

@@ -121,8 +121,9 @@ static const struct known_function MIMALLOC[] = {
 };
 
 /* Parts of the names of the functions in which allocators call mmap. */
-static const char *const MAPPERS[] = {"pages_map", "pages_commit", "mi_unix_mmap", "unix_mmap",
-                                      "mi_os_",    "mi_prim_",     "SysAllocator", "LowLevelAlloc"};
+static const char *const MAPPERS[] = {"pages_map",    "pages_commit", "pages_boot",
+                                      "mi_unix_mmap", "unix_mmap",    "mi_os_",
+                                      "mi_prim_",     "SysAllocator", "LowLevelAlloc"};
 
 struct finder {
     struct image *image;

@@ -235,7 +235,8 @@ static void end_pass(struct log_drain *drain, bool is_ending)
     size_t kept = 0;
     vector_for_each (each, &drain->logs) {
         struct drained_log *const log = *each;
-        if (log->has_started && !log->process_count) {
+        if ((log->has_started && !log->process_count) ||
+            (is_ending && log->next_note == log->notes.count)) {
             close_log(drain, log);
             continue;
         }

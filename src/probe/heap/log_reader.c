@@ -42,11 +42,11 @@ static uint8_t *place_of(const struct log_reader *reader, uint64_t position)
 static void lend_warm_places(struct log_reader *reader)
 {
     uint64_t position = MAX(log_reader_head(reader), reader->position);
-    for (uint8_t place = 1; place < HEAP_COLD_PLACE; place++)
+    for (unsigned place = 1; place < HEAP_COLD_PLACE; place++)
         for (; !reader->is_lent[place] && position - reader->released < reader->capacity;
              position += HEAP_PART_WORDS)
             reader->is_lent[place] =
-                __sync_bool_compare_and_swap(place_of(reader, position), 0, place);
+                __sync_bool_compare_and_swap(place_of(reader, position), 0, (uint8_t)place);
 }
 
 /* Freeing a part's pages also makes them zero. */

@@ -5,12 +5,19 @@ struct loop {
     uint64_t jump_end, function;
 };
 
+/* A guard whose call is yet to be written. */
+struct guard {
+    const struct action *action;
+    uint64_t branch_end, end;
+};
+
 struct builder {
     const struct plan *plan;
     struct patch *patch;
     const struct action *action, *actions_end; /* the next one to write */
     struct map after_arrival;                  /* a function's start -> its stub beyond the probe */
     VECTOR(struct loop) loops;
+    VECTOR(struct guard) guards;
     struct stub_writer site;
 };
 
@@ -49,18 +56,25 @@ static bool may_change_flags(const struct builder *builder, const struct action 
            are_flags_dead(builder->plan->map, action->address);
 }
 
-static void write_guarded_call(struct stub_writer *stubs, const struct action *action,
-                               int32_t stack_offset)
+static void write_call(struct stub_writer *stubs, const struct action *action, int32_t stack_offset)
 {
+    stub_write_probe_call(stubs, stubs->address + runtime_offset(action->routine->routine),
+                          action->counter, stack_offset);
+}
+
+static void write_guard_or_call(struct builder *builder, const struct action *action,
+                                int32_t stack_offset)
+{
+    struct stub_writer *const stubs = &builder->patch->stubs;
     const struct guarded_routine *const called = action->routine;
-    const size_t guard_size =
-        stack_offset ? 0 : (uintptr_t)called->guard_end - (uintptr_t)called->guard;
-    stub_write_bytes(stubs, called->guard, guard_size);
-    const uint64_t guard_end = stub_here(stubs);
-    stub_write_probe_call(stubs, stubs->address + runtime_offset(called->routine), action->counter,
-                          stack_offset);
-    if (guard_size)
-        stub_aim(stubs, guard_end, stub_here(stubs));
+    const uint64_t start = stub_here(stubs), guard = (uintptr_t)called->guard;
+    if (stack_offset || called->guard == called->guard_end) {
+        write_call(stubs, action, stack_offset);
+        return;
+    }
+    stub_write_bytes(stubs, called->guard, (uintptr_t)called->guard_end - guard);
+    vector_push(&builder->guards,
+                {action, start + ((uintptr_t)called->branched - guard), stub_here(stubs)});
 }
 
 static void write_action(struct builder *builder, const struct action *action, int32_t pushed)
@@ -77,7 +91,7 @@ static void write_action(struct builder *builder, const struct action *action, i
     struct stub_writer *const stubs = &builder->patch->stubs;
     const uint32_t record = block_record_offset(action->counter);
     if (action->kind == ACTION_CALL)
-        write_guarded_call(stubs, action, action->stack_offset + pushed);
+        write_guard_or_call(builder, action, action->stack_offset + pushed);
     else if (action->kind == ACTION_COUNT && !chosen->count)
         stub_write_count(stubs, record + NODE_UNTIMED, keeps_flags);
     else
@@ -278,10 +292,16 @@ void patch_build(const struct plan *plan, const struct runtime_routines *routine
     vector_for_each (loop, &builder.loops)
         stub_aim(&out->stubs, loop->jump_end,
                  map_find(&builder.after_arrival, loop->function)->value);
+    vector_for_each (guard, &builder.guards) {
+        stub_aim(&out->stubs, guard->branch_end, stub_here(&out->stubs));
+        write_call(&out->stubs, guard->action, 0);
+        stub_write_jump(&out->stubs, guard->end);
+    }
     vector_sort(&out->writes, compare_writes);
     out->stubs.is_out_of_reach |= builder.site.is_out_of_reach;
     map_deinit(&builder.after_arrival);
     vector_deinit(&builder.loops);
+    vector_deinit(&builder.guards);
     vector_deinit(&builder.site.bytes);
 }
 

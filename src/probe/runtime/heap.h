@@ -15,8 +15,12 @@
 #define HEAP_OPEN (BLOCK_HEAP + 0)
 #define HEAP_OPEN_RETURN (BLOCK_HEAP + 8)
 #define HEAP_BUDGET (BLOCK_HEAP + 16)
-#define HEAP_PENDING (BLOCK_HEAP + 24)
+#define HEAP_PENDING_AT (BLOCK_HEAP + 24)
 #define HEAP_FILTER (BLOCK_HEAP + 32)
+
+/* In place of the return address of a `new`, which gives way to any allocating call inside it. */
+#define HEAP_GIVES_WAY 1
+#define HEAP_GIVES_WAY_PENDING 2
 
 /* From a routine's stack pointer to the return address of the allocator's function. */
 #define HEAP_TO_RETURN_ADDRESS 176
@@ -65,12 +69,12 @@ union heap_function {
 
 struct heap_thread {
     /* The outermost call of an allocator that is under way: where its return address is, and that
-     * address, which tells it from a call that has been left unseen. */
+     * address, which tells it from a call that has been left unseen. That is 0 if none is open. */
     uint64_t open, open_return;
-    uint64_t budget;  /* the allocation that uses up these bytes is sampled */
-    uint64_t pending; /* that call's heap_function, if its result is wanted; else 0 */
-    uint64_t filter;  /* its distance from the block */
-    uint64_t size, first_argument, is_sampled, is_releasing; /* of the pending call */
+    uint64_t budget;     /* the allocation that uses up these bytes is sampled */
+    uint64_t pending_at; /* `open` if that call's result is wanted; else 0 */
+    uint64_t filter;     /* its distance from the block */
+    uint64_t function, size, first_argument, is_sampled, is_releasing; /* of the pending call */
     uint64_t area, log_mask, every, random;
     uint64_t tid, claim;
     uint64_t writer; /* the stack pointer of the probe that is writing a record, or 0 */
@@ -80,7 +84,7 @@ struct heap_thread {
 
 BLOCK_CHECK(heap_thread, open_return, HEAP_OPEN_RETURN - BLOCK_HEAP);
 BLOCK_CHECK(heap_thread, budget, HEAP_BUDGET - BLOCK_HEAP);
-BLOCK_CHECK(heap_thread, pending, HEAP_PENDING - BLOCK_HEAP);
+BLOCK_CHECK(heap_thread, pending_at, HEAP_PENDING_AT - BLOCK_HEAP);
 BLOCK_CHECK(heap_thread, filter, HEAP_FILTER - BLOCK_HEAP);
 
 enum {

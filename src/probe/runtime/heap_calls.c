@@ -7,10 +7,7 @@
 
 #include <linux/mman.h>
 
-enum {
-    DEEPEST_NESTING = 256 << 10, /* bytes of stack that an allocator may use */
-    GIVES_WAY = 1,               /* as an `open_return` */
-};
+enum { DEEPEST_NESTING = 256 << 10 }; /* bytes of stack that an allocator may use */
 
 /* As heap_probes.S leaves it. */
 struct heap_call {
@@ -94,9 +91,9 @@ INLINE bool draw_on_budget(uint64_t size)
 INLINE bool is_nested(const struct heap_call *call, bool is_mapping)
 {
     const uint64_t open = HEAP->open, open_return = HEAP->open_return, here = height_of(call);
-    if (open - here > DEEPEST_NESTING)
+    if (!open_return || open - here > DEEPEST_NESTING)
         return false;
-    if (open_return <= GIVES_WAY)
+    if (open_return <= HEAP_GIVES_WAY_PENDING)
         return is_mapping && open != here;
     return runtime_heap_read_stack(open, here) == open_return;
 }
@@ -158,16 +155,17 @@ IN_RUNTIME void runtime_heap_on_entry(const struct heap_call *call)
     const bool is_mapping = function.role == HEAP_MAPS || function.role == HEAP_REMAPS;
     if (is_nested(call, is_mapping))
         return;
-    if (HEAP->pending && HEAP->open_return != GIVES_WAY)
+    if (HEAP->pending_at && HEAP->open_return != HEAP_GIVES_WAY_PENDING)
         shared_count(&area.log->unseen_results);
-    HEAP->pending = 0;
+    HEAP->pending_at = 0;
     HEAP->open = height_of(call);
     HEAP->open_return = *return_slot(call);
     HEAP->first_argument = call->arguments[0];
     const bool is_wanted = is_mapping ? begin_mapping(&area, call) : begin_allocation(&area, call);
     if (function.role == HEAP_MAY_THROW)
-        HEAP->open_return = is_wanted ? GIVES_WAY : 0;
-    HEAP->pending = is_wanted ? function.bits : 0;
+        HEAP->open_return = is_wanted ? HEAP_GIVES_WAY_PENDING : HEAP_GIVES_WAY;
+    HEAP->function = function.bits;
+    HEAP->pending_at = is_wanted ? height_of(call) : 0;
 }
 
 /* 0 if the call has failed. */
@@ -221,20 +219,20 @@ LOCAL void end_mapping(const struct heap_area *area, const struct heap_call *cal
 /* The call stays open to the end, so that a signal's handler leaves all this alone. */
 IN_RUNTIME void runtime_heap_on_exit(const struct heap_call *call, uint64_t result)
 {
-    const union heap_function function = {.bits = (uint32_t)HEAP->pending};
+    const union heap_function function = {.bits = (uint32_t)HEAP->function};
     struct heap_area area;
-    if (HEAP->open != height_of(call))
+    if (HEAP->pending_at != height_of(call))
         return;
+    HEAP->open = height_of(call);
     HEAP->open_return = *return_slot(call);
-    if (heap_area_open(&area) && function.bits) {
+    if (heap_area_open(&area)) {
         if (function.role == HEAP_MAPS || function.role == HEAP_REMAPS)
             end_mapping(&area, call, function, result);
         else
             end_allocation(&area, call, function, result);
     }
-    HEAP->pending = 0;
+    HEAP->pending_at = 0;
     HEAP->open_return = 0;
-    HEAP->open = 0;
 }
 
 IN_RUNTIME void runtime_heap_on_free(const struct heap_call *call)

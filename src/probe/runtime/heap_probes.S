@@ -33,30 +33,29 @@
     .section .data.rel.ro, "aw"
     .balign 8
 EXPORT \name
-    .quad \routine, \guard, \guard\()_end
+    .quad \routine, \guard, \guard\()_branched, \guard\()_end
 .endm
 
-.macro OPEN_UNSAMPLED otherwise
-    cmpq $0, %gs:HEAP_OPEN_RETURN
-    jne \otherwise
-    cmp %rdi, %gs:HEAP_BUDGET
-    jbe \otherwise
+.macro OPEN_UNSAMPLED guard
+\guard:
+    cmpq $HEAP_GIVES_WAY_PENDING, %gs:HEAP_OPEN_RETURN
+    jae 1f
+    cmp %gs:HEAP_BUDGET, %rdi
+1:  jae .Lthe_call
+\guard\()_branched:
     sub %rdi, %gs:HEAP_BUDGET
     mov %rsp, %gs:HEAP_OPEN
 .endm
 
     .section .rodata
 
-malloc_guard:
-    OPEN_UNSAMPLED malloc_guard_end
+    OPEN_UNSAMPLED malloc_guard
     pushq (%rsp)
     popq %gs:HEAP_OPEN_RETURN
-    jmp .Lbeyond_the_call
 malloc_guard_end:
 
-new_guard:
-    OPEN_UNSAMPLED new_guard_end
-    jmp .Lbeyond_the_call
+    OPEN_UNSAMPLED new_guard
+    movq $HEAP_GIVES_WAY, %gs:HEAP_OPEN_RETURN
 new_guard_end:
 
 free_guard:
@@ -66,23 +65,24 @@ free_guard:
     add %gs:HEAP_FILTER, %rax
     cmpb $0, %gs:(%rax)
     pop %rax
-    je .Lbeyond_the_call
+    jne .Lthe_call
+free_guard_branched:
 free_guard_end:
 
 leave_guard:
+    cmp %rsp, %gs:HEAP_PENDING_AT
+    je .Lthe_call
+leave_guard_branched:
     cmp %rsp, %gs:HEAP_OPEN
-    jne 1f
-    cmpq $0, %gs:HEAP_PENDING
     jne leave_guard_end
     movq $0, %gs:HEAP_OPEN_RETURN
-    movq $0, %gs:HEAP_OPEN
-1:  jmp .Lbeyond_the_call
 leave_guard_end:
 
 no_guard:
+no_guard_branched:
 no_guard_end:
-    .skip 128 /* which gives those jumps their long form */
-.Lbeyond_the_call:
+    .skip 128 /* which gives those branches their long form */
+.Lthe_call:
 
     GUARDED runtime_heap_malloc, enter, malloc_guard
     GUARDED runtime_heap_new, enter, new_guard

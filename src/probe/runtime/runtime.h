@@ -31,9 +31,10 @@ struct runtime_routines {
 };
 
 /* A routine for ACTION_CALL. Its guard, which may be empty, is copied into the stub wherever the
- * stack pointer is at the return address. It ends in a jump that is aimed past the call. */
+ * stack pointer is at the return address. The branch that ends at `branched` is aimed at the call,
+ * which lies out of the way, and then goes on after the guard. */
 struct guarded_routine {
-    const uint8_t *routine, *guard, *guard_end;
+    const uint8_t *routine, *guard, *branched, *guard_end;
 };
 
 extern const struct runtime_routines runtime_timing, runtime_latency, runtime_light,

@@ -3,10 +3,13 @@
 #include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #define SITE __attribute__((noinline, noclone))
@@ -52,6 +55,23 @@ static SITE void fills_and_empties(void)
         free(blocks[i]);
 }
 
+/* It mostly finds its thread inside a probe, and runs probes itself. */
+static void on_alarm(int number)
+{
+    (void)number;
+    munmap(mmap(NULL, SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), SIZE);
+}
+
+static void start_alarms(void)
+{
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarms, NULL);
+    signal(SIGALRM, on_alarm);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
+}
+
 static void end_threads(const pthread_t *threads)
 {
     for (int i = 0; i < THREADS; i++)
@@ -69,6 +89,8 @@ int main(int count, char **words)
     most_rounds = strtol(words[1], NULL, 10) ?: -1;
     for (size_t i = 0; i < THREADS && !is_alone; i++)
         pthread_create(&threads[i], NULL, churns, (void *)i);
+    if (most_rounds > 0)
+        start_alarms();
     if (!is_alone)
         replaces();
     for (char line[8];

@@ -6,12 +6,28 @@
 #include <initializer_list>
 #include <new>
 
+// Before C++17, which the tests ask for, a compiler may lack these.
+void operator delete(void *block, size_t size) noexcept;
+void operator delete[](void *block, size_t size) noexcept;
+#ifndef __cpp_aligned_new
+namespace std
+{
+enum class align_val_t : size_t {};
+}
+void *operator new(size_t size, std::align_val_t alignment);
+void *operator new[](size_t size, std::align_val_t alignment);
+void *operator new(size_t size, std::align_val_t alignment, const std::nothrow_t &) noexcept;
+void operator delete(void *block, std::align_val_t alignment) noexcept;
+void operator delete(void *block, size_t size, std::align_val_t alignment) noexcept;
+void operator delete[](void *block, size_t size, std::align_val_t alignment) noexcept;
+#endif
+
 #define SITE extern "C" __attribute__((noinline))
 
 namespace
 {
 constexpr long SIZE = 4096, COUNT = 300;
-constexpr std::align_val_t WIDE{256};
+constexpr auto WIDE = static_cast<std::align_val_t>(256);
 volatile size_t sizes[] = {SIZE_MAX / 4, SIZE, SIZE_MAX / 4, SIZE_MAX / 4, SIZE};
 void *volatile reserve;
 int frames_in_handler;
@@ -36,7 +52,7 @@ void give_up_reserve()
         for (long i = 0; i < COUNT; i++) { \
             void *volatile block = allocation; \
             if (i % 3) \
-                release; \
+                (release); \
         } \
         print_site(#name, COUNT, COUNT / 3); \
     }

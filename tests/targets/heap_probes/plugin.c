@@ -1,6 +1,10 @@
 /* Built twice, with the same code at the same places, but another NAME and FRAME. */
 #include <stdlib.h>
 
+#ifndef FRAME
+#define FRAME 1
+#endif
+
 static void *volatile kept;
 
 static __attribute__((noinline)) void NAME(void)
