@@ -96,6 +96,7 @@ static void try_state(struct search *search, uint64_t address, bool is_own)
 {
     struct python_chain *const chain = search->chain;
     const size_t first = chain->count;
+    const bool was_truncated = chain->is_truncated;
     for (size_t i = 0; i < search->found_count; i++)
         if (search->found[i].address == address)
             return;
@@ -110,10 +111,12 @@ static void try_state(struct search *search, uint64_t address, bool is_own)
         return;
     /* Beyond the end of a broken walk may lie the stack of any thread. */
     const bool is_proven = chain->items[first].native < search->stack->sample->frame_count;
-    if ((is_proven || has_ids_of_thread(search, &state)) && (!first || merge(chain, first)))
+    if ((is_proven || has_ids_of_thread(search, &state)) && (!first || merge(chain, first))) {
         search->found[search->found_count++] = state;
-    else
+    } else {
         chain->count = first;
+        chain->is_truncated = was_truncated;
+    }
 }
 
 static void try_list(struct search *search, const struct python_state_list *list, bool tries_all)
