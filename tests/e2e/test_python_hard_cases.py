@@ -114,8 +114,9 @@ def test_a_program_that_embeds_python_keeps_its_own_frames(kit, version, linking
 @pytest.mark.parametrize("claimed, notice", [
     (0x036300f0, r"holds Python 3\.99\.0, whose layout profkit does not know"),
     (0x030c00a1, r"holds a preview of Python 3\.12\.0"),
-    (0x030c00f0, "python3"),
-    (0x030a00f0, "python3")], ids=["later", "preview", "false 3.12", "false 3.10"])
+    (0x030c00f0, r"Python frames failed profkit.s checks"),
+    (0x030a00f0, r"Python frames failed profkit.s checks")],
+    ids=["later", "preview", "false 3.12", "false 3.10"])
 def test_an_unknown_or_false_version_gives_native_frames_and_a_notice(kit, claimed, notice):
     python = Path(program(SYSTEM, "python3"))
     version = int(kit.execute(python, "-Sc", "import sys; print(sys.hexversion)").stdout)

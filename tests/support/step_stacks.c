@@ -43,7 +43,7 @@ int main(int count, char **words)
         symbolizer_create(profile, &(struct symbolizer_options){.skip_lines = true}, &symbolizer))
         return 1;
     profile_add_value_type(profile, VALUE_SAMPLES, "count");
-    stack_walker_use_runtimes(walker, (struct runtime_options){0});
+    stack_walker_use_runtimes(walker, (struct runtime_options){0}, NULL);
     stack_walker_write_to(walker, profile, symbolizer);
     for (long left = strtol(words[1], NULL, 10); left > 0; left--) {
         struct snapshot snapshot = {process_tree_thread(&tree, pid), .is_still = true};

@@ -13,7 +13,7 @@ void allocating_stacks_init(struct allocating_stacks *stacks, struct profile *pr
     /* Only a substitution can make it fail. */
     error_destroy(symbolizer_create(profile, &(struct symbolizer_options){0}, &stacks->symbolizer));
     stacks->walker = stack_walker_create(&stacks->tree);
-    stack_walker_use_runtimes(stacks->walker, runtimes);
+    stack_walker_use_runtimes(stacks->walker, runtimes, NULL);
     stack_walker_write_to(stacks->walker, profile, stacks->symbolizer);
 }
 
