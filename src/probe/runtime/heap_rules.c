@@ -240,7 +240,10 @@ LOCAL uint64_t read_index(struct reader *reader, const struct heap_module *modul
 
 LOCAL union heap_rule find_in_module(const struct heap_module *module, uint64_t return_address)
 {
-    struct reader reader = {0, UINT64_MAX, 1};
+    /* clang would copy a constant initialiser from outside the section. */
+    struct reader reader = {0};
+    reader.end = UINT64_MAX;
+    reader.checked = 1;
     uint64_t below = 0, next_start = 0; /* how many functions start below the address */
     for (uint64_t high = module->index_count; below < high && !reader.failed;) {
         const uint64_t middle = below + (high - below) / 2;
