@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from harness import long_test, require, wait_until
+from harness import long_test, require, require_root, wait_until
 from programs import TARGETS
 from runtime_versions import SYSTEM, every_version, listed, program
 from sampling import MODES, Sampled, owner
@@ -19,7 +19,7 @@ CHURN = ["--expose-gc", "--allow-natives-syntax"]
 TIERS = {
     "interpreted": ["--jitless"],
     "baseline": ["--always-sparkplug", "--no-opt", "--no-maglev"],
-    "maglev": ["--no-opt"],  # from Node.js 24 on
+    "maglev": ["--no-opt", "--no-maglev-loop-peeling"],  # V8 14 misplaces a peeled loop's calls
     "built_ins_copied": ["--use-largepages=on"],  # as on an overlay file system
     "interpreter_copied": ["--no-opt", "--no-sparkplug", "--no-maglev",
                            "--interpreted-frames-native-stack"],
@@ -105,7 +105,9 @@ def test_shares_and_hottest_lines(kit, version, mode):
 @pytest.mark.parametrize("tier", [pytest.param(
     tier, marks=() if tier in ("interpreted", "baseline") else long_test) for tier in TIERS])
 def test_each_tier(kit, version, tier):
-    words = command(kit, version, "shares.js", 1000, flags=TIERS[tier])
+    flags = [flag for flag in TIERS[tier] if "maglev" not in flag
+             or not kit.execute(program(version, "node"), flag, "-v", status=None).returncode]
+    words = command(kit, version, "shares.js", 1000, flags=flags)
     check_shares_and_lines(kit, Sampled(kit, "--", *words))
 
 
@@ -203,6 +205,20 @@ def test_an_unknown_version_gives_native_frames_and_says_so(kit):
     assert not script_frames(main_stack(run, target.pid))
     assert re.search(r"Warning: +profkit does not know V8 99\.\d+", run.report)
     run.assert_whole(0.99)
+
+
+@long_test
+def test_in_a_container_whose_script_is_gone(kit):
+    require_root()
+    require("unshare")
+    target = kit.spawn("unshare", "--pid", "--kill-child", "--mount-proc",
+                       *command(kit, SYSTEM, "idle.mjs"))
+    print(file=target.stdin, flush=True)
+    _, file, line = json.loads(target.stdout.readline())[-1]
+    (kit.dir / "idle.mjs").unlink()
+    pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
+    innermost = script_frames(main_stack(Sampled(kit, pid, 0.2), pid))[-1]
+    assert innermost[:3] == ("sleep", file.removeprefix("file://"), line)
 
 
 @long_test
