@@ -28,6 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct fake_v8 fake;
     fake_init(&fake);
     struct cursor input = cursor_over(data, size);
+    if (size & 1)
+        fake_put(&fake, fake.optimized_positions, V8_ARRAY_LENGTH, 0);
     for (size_t samples = 0; input.left && samples < MOST_SAMPLES;) {
         const enum change change = cursor_u8(&input) % CHANGE_COUNT;
         const size_t byte = cursor_u16(&input) % fake.used;

@@ -75,7 +75,7 @@ def lines_of(stacks, name):
     return +lines
 
 
-def check_shares_and_lines(kit, run):
+def check_shares_and_lines(kit, run, only_calls=False):
     """Each function runs in one stretch, so only its ends are uncertain."""
     truth, stacks = run.measured(), running(run)
     found = {name: lines_of(stacks, name).total() for name in truth}
@@ -83,7 +83,8 @@ def check_shares_and_lines(kit, run):
         assert 100 * found[name] / sum(found.values()) == pytest.approx(
             100 * truth[name] / sum(truth.values()), abs=3)
     for name, line in hot_lines("shares.js").items():
-        assert lines_of(stacks, name).most_common(1)[0][0] == line, name
+        if not only_calls or name in ("main", "inNativeCode"):
+            assert lines_of(stacks, name).most_common(1)[0][0] == line, name
     assert {frame.file for stack in stacks for frame in script_frames(stack)
             if frame.name in truth} == {str(kit.dir / "shares.js")}
     assert total(stack for stack in stacks if {"inNativeCode", "spin_0"} <= set(names(stack))) \
@@ -108,7 +109,9 @@ def test_each_tier(kit, version, tier):
     flags = [flag for flag in TIERS[tier] if "maglev" not in flag
              or not kit.execute(program(version, "node"), flag, "-v", status=None).returncode]
     words = command(kit, version, "shares.js", 1000, flags=flags)
-    check_shares_and_lines(kit, Sampled(kit, "--", *words))
+    run = Sampled(kit, "--", *words)
+    check_shares_and_lines(kit, run, only_calls := (version, tier) == ("node-24", "maglev"))
+    assert only_calls == ("from its Maglev compiler" in run.report)
 
 
 def impossible_call(stack):
@@ -141,6 +144,21 @@ def test_every_kind_of_call(kit, version, mode):
     assert_whole(run, 0.98)
 
 
+def check_given_up(stacks):
+    waiting = [stack for stack in stacks if {"spoil", "spin_0"} <= set(names(stack))
+               and UNNAMED not in names(stack)]
+    assert {tuple((frame.name, frame.line) for frame in script_frames(stack)[-3:-1])
+            for stack in waiting} == {tuple(reversed(hot_lines("churn.js").items()))}
+
+
+@pytest.mark.parametrize("version", [pytest.param(version, marks=long_test)
+                                     for version in listed("node") if version >= "node-24"])
+def test_calls_in_maglevs_code_that_is_given_up(kit, version):
+    flags = [*CHURN, "--optimize-on-next-call-optimizes-to-maglev", "--no-opt"]
+    words = command(kit, version, "churn.js", 800, flags=flags)
+    check_given_up(running(Sampled(kit, "--", *words)))
+
+
 @pytest.mark.sanitize
 @in_versions_and_modes(["user"])
 def test_code_that_is_freed_replaced_and_given_up(kit, version, mode):
@@ -155,10 +173,7 @@ def test_code_that_is_freed_replaced_and_given_up(kit, version, mode):
                 assert spinner in ([], [number % 5])
                 named += stack.count
     assert named
-    waiting = [stack for stack in stacks if {"spoil", "spin_0"} <= set(names(stack))
-               and UNNAMED not in names(stack)]
-    assert {tuple((frame.name, frame.line) for frame in script_frames(stack)[-3:-1])
-            for stack in waiting} == {tuple(reversed(hot_lines("churn.js").items()))}
+    check_given_up(stacks)
 
 
 def start_idle(kit, version, *arguments, **options):

@@ -101,7 +101,7 @@ struct fake_v8 {
     uint8_t memory[FAKE_SIZE]; /* it begins with the constants */
     uint64_t stack[FAKE_STACK_WORDS];
     size_t used;
-    uint64_t meta_map, script, optimized_data;
+    uint64_t meta_map, script, optimized_data, optimized_positions;
     struct fake_function outer, middle;
     uint64_t optimized; /* the address of its instructions */
     struct runtime_host host;
@@ -201,14 +201,19 @@ static inline uint64_t fake_code(struct fake_v8 *fake, int32_t kind, uint64_t da
 static inline uint64_t fake_optimized(struct fake_v8 *fake)
 {
     const uint64_t call[] = {fake_place(OUTER_CALL, -1), 0};
-    const uint64_t literals =
-        fake_object(fake, FAKE_OTHER, fake_integer(1), fake->middle.shared | 2);
-    const uint64_t data =
-        fake_object(fake, FAKE_OTHER, fake_integer(14), 0, 0, literals, 0, 0, fake_integer(7),
-                    fake->outer.shared, fake_bytes(fake, FAKE_BYTES, call, sizeof call),
-                    fake_integer(60), 0, fake_integer(1), 0, 0, fake_integer(60));
+    const uint64_t literals = fake_object(fake, FAKE_OTHER, fake_integer(2),
+                                          fake->middle.shared | 2, fake->outer.shared | 2);
+    /* The second has two frames, and repeats the first's first two operations. */
+    static const uint8_t bytes[] = {14, 0,  2, 2, 1,  0, 2, 0, 0, 37,
+                                    14, 10, 4, 4, 47, 1, 0, 0, 0, 0};
+    const uint64_t translations = fake_bytes(fake, FAKE_BYTES, bytes, sizeof bytes);
+    const uint64_t data = fake_object(
+        fake, FAKE_OTHER, fake_integer(14), translations, 0, literals, 0, 0, fake_integer(7),
+        fake->outer.shared, fake_bytes(fake, FAKE_BYTES, call, sizeof call), fake_integer(60), 0,
+        fake_integer(1), 0, fake_integer(10), fake_integer(60));
     fake->optimized_data = data;
-    return fake_code(fake, 12, data, fake_positions(fake, fake_place(MIDDLE_CALL, 0)));
+    fake->optimized_positions = fake_positions(fake, fake_place(MIDDLE_CALL, 0));
+    return fake_code(fake, 12, data, fake->optimized_positions);
 }
 
 static inline size_t fake_read(void *context, const struct iovec *ranges, size_t count,

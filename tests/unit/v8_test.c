@@ -46,6 +46,15 @@ TEST(frames_of_each_tier)
     fake_deinit(&fake);
 }
 
+TEST(calls_in_code_without_positions)
+{
+    fake_init(&fake);
+    fake_put(&fake, fake.optimized_positions, V8_ARRAY_LENGTH, 0);
+    assert_string_equal(sample_from(fake.optimized + 19, clock_now_ns(), true), WHOLE);
+    assert_string_equal(sample_at(clock_now_ns()), "outer:0 middle:6 outer:2 ");
+    fake_deinit(&fake);
+}
+
 TEST(a_closure_that_has_moved_is_needed_only_at_first)
 {
     fake_init(&fake);
@@ -109,6 +118,8 @@ TEST(a_damaged_heap_gives_bounded_stacks)
     for (uint64_t round = 0; round < 3000; round++) {
         uint64_t seed = round << 16;
         fake_init(&fake);
+        if (round & 1)
+            fake_put(&fake, fake.optimized_positions, V8_ARRAY_LENGTH, 0);
         for (int i = 0; i < 12; i++) {
             uint64_t word = random_next(&seed);
             if (word & 1)
@@ -123,7 +134,7 @@ TEST(a_damaged_heap_gives_bounded_stacks)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(frames_of_each_tier),
+RUN_TESTS(cmocka_unit_test(calls_in_code_without_positions), cmocka_unit_test(frames_of_each_tier),
           cmocka_unit_test(a_closure_that_has_moved_is_needed_only_at_first),
           cmocka_unit_test(a_function_that_takes_anothers_place_does_not_get_its_samples),
           cmocka_unit_test(the_last_samples_of_a_process_that_has_ended_keep_their_names),

@@ -1,5 +1,7 @@
 #include "runtimes/v8/body.h"
 
+#include "runtimes/v8/bytecode.h"
+
 enum {
     PAGE = 4096,
     CODE_ALIGNMENT = 32,
@@ -8,6 +10,7 @@ enum {
     MOST_INLINED_CALLS = 4096,
     INLINED_CALL_SIZE = 16,
     MOST_HEAD_WORDS = 16,
+    TRANSLATIONS = 0, /* their index in the data of optimized code */
 };
 
 static void keep_positions(struct v8_heap *heap, struct v8_positions *positions,
@@ -20,32 +23,12 @@ static void keep_positions(struct v8_heap *heap, struct v8_positions *positions,
     vector_deinit(positions);
 }
 
-static bool read_positions(struct v8_heap *heap, uint64_t table, struct v8_positions *out)
-{
-    size_t size = 0;
-    AUTO_FREE uint8_t *bytes = v8_read_bytes(heap, table, &size);
-    if (bytes && v8_positions_decode(&heap->layout, cursor_over(bytes, size), out))
-        return true;
-    vector_deinit(out);
-    return false;
-}
-
-/* Goes from a function's data, which may be its baseline code, to its bytecode. */
-static bool reach_bytecode(struct v8_heap *heap, uint64_t data, struct v8_object *out)
-{
-    if (v8_read_object(heap, data, out) == V8_CODE)
-        v8_read_object(heap, v8_field(out, heap->layout.code.data), out);
-    if (out->type == V8_INTERPRETER_DATA)
-        v8_read_object(heap, v8_field(out, V8_WRAPPED_OBJECT), out);
-    return out->type == V8_BYTECODE;
-}
-
 static bool take_function_of(struct v8_heap *heap, const struct v8_object *bytecode,
                              uint64_t shared, struct v8_body *body)
 {
     const uint64_t data = v8_read_word(heap, shared, V8_SHARED_DATA);
     struct v8_object own;
-    if (!reach_bytecode(heap, data, &own) || own.value != bytecode->value)
+    if (!v8_bytecode_reach(heap, data, &own) || own.value != bytecode->value)
         return false;
     body->function = v8_function_find(heap, shared);
     if (!body->function)
@@ -73,7 +56,7 @@ bool v8_body_read_bytecode(struct v8_heap *heap, uint64_t bytecode, uint64_t sha
         return false;
     out->end = out->start + bytecode_length(&array);
     struct v8_positions positions = {0};
-    read_positions(heap, v8_field(&array, heap->layout.bytecode.positions), &positions);
+    v8_read_positions(heap, v8_field(&array, heap->layout.bytecode.positions), &positions);
     keep_positions(heap, &positions, out);
     return v8_proof_holds(heap, &out->proof);
 }
@@ -83,7 +66,7 @@ static bool read_baseline(struct v8_heap *heap, const struct v8_object *code, ui
 {
     const struct v8_layout *const layout = &heap->layout;
     struct v8_object array;
-    if (!reach_bytecode(heap, v8_field(code, layout->code.data), &array) ||
+    if (!v8_bytecode_reach(heap, v8_field(code, layout->code.data), &array) ||
         !take_function_of(heap, &array, shared, out))
         return false;
     size_t size = 0;
@@ -97,7 +80,7 @@ static bool read_baseline(struct v8_heap *heap, const struct v8_object *code, ui
     out->frame_start = out->start + cursor_uleb(&first);
     struct v8_positions of_bytecode = {0};
     struct v8_positions positions = {0};
-    if (!read_positions(heap, v8_field(&array, layout->bytecode.positions), &of_bytecode) ||
+    if (!v8_read_positions(heap, v8_field(&array, layout->bytecode.positions), &of_bytecode) ||
         !v8_positions_of_baseline(&heap->bytecode_sizes, cursor_over(lengths, size),
                                   cursor_over(bytecode, length), &of_bytecode, &positions))
         positions.count = 0;
@@ -133,6 +116,18 @@ static bool read_inlined_calls(struct v8_heap *heap, uint64_t records, uint64_t 
     return true;
 }
 
+static void read_call_places(struct v8_heap *heap, uint64_t translations, uint64_t literals,
+                             struct v8_body *body)
+{
+    struct v8_call_places places = {0};
+    v8_call_places_read(heap, body->function, &body->exits, translations, literals, &places);
+    keep_positions(heap, &places.positions, body);
+    const size_t size = places.calls.count * sizeof *places.calls.items;
+    body->calls = size ? memcpy(v8_heap_keep(heap, size), places.calls.items, size) : NULL;
+    body->call_count = places.calls.count;
+    vector_deinit(&places.calls);
+}
+
 static bool read_optimized(struct v8_heap *heap, const struct v8_object *code, struct v8_body *out)
 {
     const __typeof__(heap->layout.optimized) *const index = &heap->layout.optimized;
@@ -149,9 +144,12 @@ static bool read_optimized(struct v8_heap *heap, const struct v8_object *code, s
     struct v8_positions positions = {0};
     if (!out->function || !read_inlined_calls(heap, words[last], words[index->literals], out) ||
         !v8_exits_read(heap, code, words + last, out->end, &out->exits) ||
-        !read_positions(heap, v8_field(code, heap->layout.code.positions), &positions))
+        !v8_read_positions(heap, v8_field(code, heap->layout.code.positions), &positions))
         return false;
     keep_positions(heap, &positions, out);
+    out->places_only_calls = !out->positions.count;
+    if (out->places_only_calls && heap->layout.has_known_translations)
+        read_call_places(heap, words[TRANSLATIONS], words[index->literals], out);
     /* No two compilations of one isolate have the same id. */
     v8_proof_add(&out->proof, v8_address(data, v8_item_offset(index->id)) + sizeof(uint32_t),
                  (uint32_t)v8_integer(words[index->id]));

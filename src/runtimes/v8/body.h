@@ -2,9 +2,7 @@
  * one as the heap has it now; bodies.h tells whether a sample ran it. */
 #pragma once
 
-#include "runtimes/v8/exits.h"
-#include "runtimes/v8/function.h"
-#include "runtimes/v8/positions.h"
+#include "runtimes/v8/call_places.h"
 
 enum v8_body_kind {
     V8_BODY_BYTECODE,
@@ -14,16 +12,12 @@ enum v8_body_kind {
     V8_BODY_STUB,
 };
 
-struct v8_inlined_call {
-    const struct v8_function *callee; /* NULL if it could not be read */
-    struct v8_source_place site;
-};
-
 struct v8_body {
     enum v8_body_kind kind;
     uint64_t start, end;
     const struct v8_function *function; /* NULL for the last two kinds */
     struct v8_positions positions;
+    bool places_only_calls;
     const struct v8_inlined_call *calls;
     size_t call_count;
     uint64_t frame_start; /* baseline code has a built-in make its frame, and has it from here on */

@@ -2,7 +2,13 @@
 
 #include "runtimes/v8/machine.h"
 
-enum { EXIT_WORDS = 3, EXIT_RETURN = 2, MOST_EXITS = 1 << 16, MOST_SEARCHED_BYTES = 16 << 20 };
+enum {
+    EXIT_WORDS = 3,
+    EXIT_TRANSLATION = 1,
+    EXIT_RETURN = 2,
+    MOST_EXITS = 1 << 16,
+    MOST_SEARCHED_BYTES = 16 << 20
+};
 
 static size_t bytes_for(uint32_t number)
 {
@@ -34,7 +40,7 @@ static uint32_t search_safe_points(const uint8_t *table, size_t size, const stru
 
 /* The tables follow the instructions, and their size follows that of the instructions. */
 static void add_from_safe_points(struct v8_heap *heap, const struct v8_object *code, uint64_t end,
-                                 uint32_t first, const struct v8_exits *exits, uint32_t *returns)
+                                 uint32_t first, struct v8_exits *exits)
 {
     const size_t size = v8_half_field(code, heap->layout.code.size + (int32_t)sizeof(uint32_t));
     if (size * (exits->count - first) > MOST_SEARCHED_BYTES)
@@ -42,7 +48,7 @@ static void add_from_safe_points(struct v8_heap *heap, const struct v8_object *c
     AUTO_FREE uint8_t *table = memory_resize(NULL, size + 1, 1);
     if (v8_read(heap, end, table, size))
         for (uint32_t i = first; i < exits->count; i++)
-            returns[i] = search_safe_points(table, size, exits, i);
+            exits->items[i].return_offset = search_safe_points(table, size, exits, i);
 }
 
 bool v8_exits_read(struct v8_heap *heap, const struct v8_object *code, const uint64_t *words,
@@ -52,8 +58,8 @@ bool v8_exits_read(struct v8_heap *heap, const struct v8_object *code, const uin
     const uint32_t lazy = (uint32_t)v8_integer(words[V8_LAZY_EXIT_COUNT]);
     if (eager > MOST_EXITS || lazy > MOST_EXITS)
         return false;
-    uint32_t *const returns = v8_heap_keep(heap, (eager + lazy) * sizeof *returns);
-    *out = (struct v8_exits){(uint32_t)v8_integer(words[V8_EXITS_START]), eager + lazy, returns};
+    struct v8_exit *const items = v8_heap_keep(heap, (eager + lazy) * sizeof *items);
+    *out = (struct v8_exits){(uint32_t)v8_integer(words[V8_EXITS_START]), eager + lazy, items};
     if (!lazy)
         return true;
     const int64_t first =
@@ -63,14 +69,17 @@ bool v8_exits_read(struct v8_heap *heap, const struct v8_object *code, const uin
                  rows, lazy * sizeof *rows))
         return false;
     for (uint32_t i = 0; i < lazy; i++)
-        returns[eager + i] = (uint32_t)v8_integer(rows[i][EXIT_RETURN]);
-    if (returns[eager] >= out->start)
-        add_from_safe_points(heap, code, end, eager, out, returns);
+        items[eager + i] = (struct v8_exit){(uint32_t)v8_integer(rows[i][EXIT_RETURN]),
+                                            (uint32_t)v8_integer(rows[i][EXIT_TRANSLATION])};
+    if (items[eager].return_offset >= out->start)
+        add_from_safe_points(heap, code, end, eager, out);
     return true;
 }
 
 uint32_t v8_exits_find_return(const struct v8_exits *exits, uint64_t offset)
 {
     const uint64_t exit = (offset - exits->start) / V8_EXIT_SIZE;
-    return exit < exits->count && exits->returns[exit] < exits->start ? exits->returns[exit] : 0;
+    return exit < exits->count && exits->items[exit].return_offset < exits->start
+               ? exits->items[exit].return_offset
+               : 0;
 }

@@ -7,10 +7,15 @@
 /* In the code's data, these words follow that of the inlined calls. */
 enum { V8_EXITS_START = 1, V8_EAGER_EXIT_COUNT, V8_LAZY_EXIT_COUNT, V8_FIRST_EXIT };
 
+struct v8_exit {
+    uint32_t return_offset; /* of the call that it is for; 0 if there is none */
+    uint32_t translation;   /* see translations.h */
+};
+
 struct v8_exits {
     uint32_t start; /* in the instructions, as all offsets here */
     uint32_t count;
-    const uint32_t *returns; /* 0 for one that is not known */
+    struct v8_exit *items;
 };
 
 /* `words` are those of the code's data from that of the inlined calls on. `end` is the address

@@ -2,7 +2,7 @@
 
 #include "runtimes/v8/machine.h"
 
-enum { MOST_INTERPRETER_RETURNS = 1024, LONGEST_SEARCH = 2048 /* bytes */ };
+enum { MOST_INTERPRETER_RETURNS = 1024, FEW_SAMPLES = 50, LONGEST_SEARCH = 2048 /* bytes */ };
 
 /* One frame of a finished walk. */
 struct visit {
@@ -168,6 +168,15 @@ static void insert_skipped_caller(const struct visit *visit, const struct v8_bod
         insert_unnamed(visit);
 }
 
+static void count_coarse_sample(struct v8_reader *reader)
+{
+    if (++reader->coarse_samples == FEW_SAMPLES)
+        runtime_notice(reader->bodies.heap.host,
+                       "This Node.js does not say what is where in code from its Maglev compiler. "
+                       "A function's own time in such code has no line, and includes that of the "
+                       "functions inlined in it. For both, run node with --no-maglev.");
+}
+
 static void describe_frame(const struct visit *visit)
 {
     const uint64_t note = visit->frame->note;
@@ -175,6 +184,8 @@ static void describe_frame(const struct visit *visit)
     if (body && body->function) {
         insert_compiled(visit, body, visit->frame->address, visit->frame->is_return);
         insert_skipped_caller(visit, body);
+        if (body->places_only_calls && !visit->frame->is_return)
+            count_coarse_sample(visit->reader);
         runtime_replace(visit->edits, visit->index);
         return;
     }

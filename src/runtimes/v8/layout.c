@@ -2,21 +2,22 @@
 
 #include <stdio.h>
 
-/* What the constants leave out. A zero is a value that they give, or that follows from them. */
+/* What the constants leave out, in some versions or in all. */
 struct release {
     int32_t major, minor;
     int32_t bytecode_positions;
     int32_t code_data, code_positions, code_flags, code_size, code_stream;
     int32_t regexp_kind, position_flag_bits;
+    bool has_known_translations;
 };
 
 static const struct release RELEASES[] = {
-    {10, 2, 32, 16, 24, 48, 40, 0, 3, 1},  /* Node.js 18 */
-    {11, 3, 32, 16, 24, 48, 56, 32, 3, 1}, /* 20 */
-    {12, 4, 24, 8, 16, 48, 52, 32, 3, 1},  /* 22 */
-    {13, 6, 24, 8, 16, 52, 56, 32, 3, 1},  /* 24 */
-    {14, 1, 24, 8, 16, 52, 56, 32, 3, 2},  /* 25 */
-    {14, 6, 24, 8, 16, 52, 56, 32, 4, 2},  /* 26 */
+    {10, 2, 32, 16, 24, 48, 40, 0, 3, 1},       /* Node.js 18 */
+    {11, 3, 32, 16, 24, 48, 56, 32, 3, 1},      /* 20 */
+    {12, 4, 24, 8, 16, 48, 52, 32, 3, 1},       /* 22 */
+    {13, 6, 24, 8, 16, 52, 56, 32, 3, 1, true}, /* 24 */
+    {14, 1, 24, 8, 16, 52, 56, 32, 3, 2},       /* 25 */
+    {14, 6, 24, 8, 16, 52, 56, 32, 4, 2},       /* 26 */
 };
 
 enum { MOST_SPELLINGS = 3, REQUIRED = INT32_MIN };
@@ -162,5 +163,6 @@ enum v8_support v8_layout_read(const struct runtime_host *host, struct v8_layout
     out->code.stream = release->code_stream;
     out->code.regexp_kind = release->regexp_kind;
     out->position_flag_bits = release->position_flag_bits;
+    out->has_known_translations = release->has_known_translations;
     return V8_SUPPORTED;
 }

@@ -73,6 +73,7 @@ struct v8_layout {
     struct {
         int32_t literals, id, shared, inlinings; /* indexes */
     } optimized;
+    bool has_known_translations;
     int32_t position_flag_bits; /* below each code distance in a table of positions */
 };
 
