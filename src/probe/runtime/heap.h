@@ -25,8 +25,10 @@
 /* From a routine's stack pointer to the return address of the allocator's function. */
 #define HEAP_TO_RETURN_ADDRESS 176
 
-#define HEAP_FILTER_BITS 16
-#define HEAP_FILTER_HASH 0x2c1b3c6d
+/* An address's hash is 16 bits of (address / 16 + address / 1 MB), made by one multiplication. Blocks
+ * that lie together share a cache line of the filter, and aligned ones are still spread. */
+#define HEAP_FILTER_FACTOR 0x10001
+#define HEAP_FILTER_SHIFT 20
 
 #ifndef __ASSEMBLER__
 
@@ -96,7 +98,7 @@ enum {
     HEAP_SENT_BITS = 16,
     HEAP_BUCKET_SLOTS = 8,
     HEAP_NEAR_BUCKETS = 1 << 12,
-    HEAP_FILTER_SIZE = 1 << HEAP_FILTER_BITS,
+    HEAP_FILTER_SIZE = 1 << 16,
     HEAP_FILTER_FULL = 0x80, /* some sampled address is in no bucket, so every free is sent */
     HEAP_TABLES_SIZE = 14 << 20,
 };

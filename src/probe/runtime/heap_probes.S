@@ -60,8 +60,9 @@ new_guard_end:
 
 free_guard:
     push %rax
-    imul $HEAP_FILTER_HASH, %edi, %eax
-    shr $32 - HEAP_FILTER_BITS, %eax
+    imul $HEAP_FILTER_FACTOR, %rdi, %rax
+    shr $HEAP_FILTER_SHIFT, %rax
+    movzwl %ax, %eax
     add %gs:HEAP_FILTER, %rax
     cmpb $0, %gs:(%rax)
     pop %rax

@@ -6,7 +6,7 @@
 
 INLINE uint32_t samples_hash(uint64_t address)
 {
-    return (uint32_t)address * HEAP_FILTER_HASH >> (32 - HEAP_FILTER_BITS);
+    return (uint16_t)(address * HEAP_FILTER_FACTOR >> HEAP_FILTER_SHIFT);
 }
 
 INLINE bool samples_replace(struct heap_tables *tables, uint32_t hash, uint64_t from, uint64_t to)
