@@ -207,6 +207,17 @@ static struct error *install(struct probe_engine *engine, struct tracee *thread,
     return process_install(engine, &held, work);
 }
 
+/* No code of the command has run yet, so a refusal counts as one at its exec. */
+static struct error *approve_libraries(struct probe_engine *engine, const struct process_work *work)
+{
+    const struct probe_client *const client = &engine->client;
+    struct error *const error = client->approve_libraries
+                                    ? client->approve_libraries(client->context, &work->executable)
+                                    : NULL;
+    engine->has_first_program &= !error;
+    return error;
+}
+
 static struct error *probe_new_objects(struct probe_engine *engine, struct tracee *thread,
                                        enum process_moment moment)
 {
@@ -219,14 +230,8 @@ static struct error *probe_new_objects(struct probe_engine *engine, struct trace
         error = engine->client.approve(engine->client.context, &work.executable, false);
     const bool is_launched =
         work.has_libraries && process->is_first_program && !engine->has_first_libraries;
-    if (!error && is_launched && engine->client.approve_libraries &&
-        (engine->failure =
-             engine->client.approve_libraries(engine->client.context, &work.executable))) {
-        engine->has_first_libraries = true;
-        kill(thread->pid, SIGKILL);
-        vector_deinit(&work.objects);
-        return NULL;
-    }
+    if (!error && is_launched)
+        error = approve_libraries(engine, &work);
     error = error ?: engine_blame(install(engine, thread, &work), thread->pid);
     if (!error && is_launched) {
         engine->has_first_libraries = true;
