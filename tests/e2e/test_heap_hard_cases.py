@@ -162,6 +162,15 @@ def test_waits_and_large_writes_do_not_notice(kit):
     assert finish_target(target) == "no wait was disturbed\n"
 
 
+@pytest.mark.parametrize("habit", [
+    "own-business", "exec-in-thread", "lose-main-thread", "sandbox", "limit-address-space",
+    pytest.param("crowd", marks=long_test)])
+def test_a_launched_program_keeps_its_habits(kit, habit):
+    """It checks them itself, and prints its counts only at the end."""
+    books = heap(kit, "--every", 1, kit.build("probe/habits.c"), habit, unprivileged=True, input="")
+    assert "calls " in books.run.stdout and books.total["alloc_objects"] > 0
+
+
 def test_a_process_that_is_refused_is_untouched(kit):
     target = start_target(kit, churning(kit, "-static", "-s", "-w"), "alone")
     maps, code = read_proc(target.pid, "maps"), code_of(target.pid)
