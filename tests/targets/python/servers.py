@@ -40,9 +40,11 @@ def serve_with_threads(listener):
 
 
 async def handle(reader, writer):
-    await reader.readuntil(b"\r\n\r\n")
-    writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + render_page())
-    await writer.drain()
+    while line := await reader.readline():
+        if line == b"\r\n":
+            page = render_page()
+            writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
+            await writer.drain()
     writer.close()
 
 
