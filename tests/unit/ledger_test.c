@@ -107,6 +107,24 @@ TEST(a_fallback_counts_only_when_there_is_nothing_better)
     }
 }
 
+TEST(a_scripts_time_waits_for_its_first_stop)
+{
+    struct books books;
+    struct ledger ledger;
+    struct process process = {1};
+    struct thread thread = {1, .process = &process};
+    open_books(&books, &ledger);
+    ledger.thread = &thread;
+    ledger_charge(&ledger, ACCOUNT_DEEP, 10 * MS);
+    struct sighting native = seen(THREAD_RUNNING, 1, 0, 10 * MS);
+    native.is_fallback = native.is_in_heap = true;
+    ledger_sight(&ledger, ACCOUNT_DEEP, native);
+    ledger_settle(&ledger, 3000 * MS);
+    ledger_sight(&ledger, ACCOUNT_DEEP, seen(THREAD_RUNNING, 2, 0, MS));
+    ledger_close(&ledger, 3000 * MS);
+    assert_ms(books.paid_ns[THREAD_RUNNING][2], 10);
+}
+
 TEST(an_unseen_thread_borrows_only_from_its_own_kind)
 {
     struct books books;
@@ -245,6 +263,7 @@ RUN_TESTS(cmocka_unit_test(the_timer_decides_between_a_scripts_calls_and_the_sto
           cmocka_unit_test(a_wait_of_known_length_gets_none_of_the_unseen_time),
           cmocka_unit_test(a_late_stack_reaches_back_to_the_start_of_its_run_and_is_paid_no_more),
           cmocka_unit_test(a_fallback_counts_only_when_there_is_nothing_better),
+          cmocka_unit_test(a_scripts_time_waits_for_its_first_stop),
           cmocka_unit_test(an_unseen_thread_borrows_only_from_its_own_kind),
           cmocka_unit_test(nothing_from_before_an_exec_explains_what_follows),
           cmocka_unit_test(every_state_is_paid_what_it_was_charged),

@@ -14,6 +14,7 @@ enum {
 };
 
 static const uint64_t LONGEST_WAIT_NS = NS_PER_SECOND;
+static const uint64_t LONGEST_WAIT_FOR_STOP_NS = 10 * NS_PER_SECOND;
 static const uint64_t YOUTH_NS = 100 * NS_PER_MS;
 /* From one burst of a rationed timer to the next, and a little more. */
 static const uint64_t BURSTS_APART_NS = 32 * NS_PER_MS;
@@ -289,6 +290,10 @@ static void settle(struct ledger *ledger, enum account_id id, uint64_t time_ns, 
     /* Its fallbacks are cut short, so a whole stack from another time is worth more. */
     if (is_deep(id) && !good.count)
         pay_estimate(ledger, id);
+    /* A script's thread with brief runs may take seconds to be caught for the first time. */
+    if (is_deep(id) && !good.count && ledger->has_heap_stacks && account->owed_ns > 0 && !is_last &&
+        account->sightings.items[0].time_ns + LONGEST_WAIT_FOR_STOP_NS >= time_ns)
+        return;
     if (id == ACCOUNT_DEEP_CALL && good.count && ledger->has_heap_stacks)
         call_weights_match(account->sightings.items, account->sightings.count,
                            ledger->keeper->interval_ns);
