@@ -1,6 +1,7 @@
 """What the search for Python, Java and JavaScript costs a target that has none of them."""
 import re
 from pathlib import Path
+from statistics import median
 from typing import Callable, Iterator
 
 from measure import Row, run
@@ -8,7 +9,7 @@ from programs import PROFKIT
 from slowdown import QUERY, SQLITE, serving
 
 SAMPLE: list[object] = [PROFKIT, "sample", "-file", "report.txt"]
-TURNS = 200
+LAUNCHES, TURNS = 15, 20
 
 
 def least_by_turns(first: Callable[[], float], second: Callable[[], float],
@@ -18,11 +19,14 @@ def least_by_turns(first: Callable[[], float], second: Callable[[], float],
 
 
 def bench_native_target(directory: Path) -> Iterator[Row]:
-    with serving(directory, [*SAMPLE, "--", *SQLITE], QUERY) as searched, \
-            serving(directory, [*SAMPLE, "--native", "--", *SQLITE], QUERY) as native:
-        ours, theirs = least_by_turns(searched, native, TURNS)
-    yield Row("sqlite3 under sample: a query", ours * 1e3, "ms", "--native", theirs * 1e3,
-              ratio_at_most=1.01)
+    ratios = []
+    for _ in range(LAUNCHES):  # two launches of one program differ by more than is sought
+        with serving(directory, [*SAMPLE, "--", *SQLITE], QUERY) as searched, \
+                serving(directory, [*SAMPLE, "--native", "--", *SQLITE], QUERY) as native:
+            ours, theirs = least_by_turns(searched, native, TURNS)
+            ratios.append(ours / theirs)
+    yield Row("sqlite3 under sample: slower than with --native", 100 * (median(ratios) - 1), "%",
+              at_most=1)
 
     def own_cpu_ms(*options: object) -> float:
         """Many short processes are the worst case: each has its files examined."""

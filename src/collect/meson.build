@@ -1,5 +1,6 @@
 sources += files(
   'image_rules.c', 'jit_codes.c', 'provenance.c', 'recent_calls.c', 'stack_walker.c', 'still_reader.c',
+  'stub_snapshot.c',
   'calls/bindings.c', 'calls/calls.c', 'calls/functions.c', 'calls/lengths.c',
   'dcpi/epochs.c',
   'dprof/address_bounds.c', 'dprof/data_addresses.c', 'dprof/data_objects.c', 'dprof/data_tally.c',

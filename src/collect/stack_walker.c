@@ -1,14 +1,12 @@
 #include "collect/stack_walker.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "collect/image_rules.h"
 #include "collect/jit_codes.h"
 #include "collect/recent_calls.h"
 #include "collect/still_reader.h"
+#include "collect/stub_snapshot.h"
 #include "profile/keys.h"
-#include "target/memory.h"
-#include "target/ptrace/repair/call_stub.h"
 #include "target/thread_code.h"
 #include "unwind/unwind.h"
 
@@ -326,34 +324,6 @@ static uint32_t intern_kernel_frames(struct stack_walker *walker, const struct s
     return stack;
 }
 
-static bool is_in_call_stub(const struct snapshot *snapshot)
-{
-    const uint64_t pc = snapshot->registers.value[REGISTER_PC];
-    const struct module *const module =
-        call_stub_could_be_at(pc) ? address_space_find(&snapshot->thread->process->space, pc)
-                                  : NULL;
-    return module && module->file && module->file->image &&
-           text_equal(module->file->path, "[vdso]") &&
-           pc - module->bias >= image_info(module->file->image)->end;
-}
-
-/* A call that a stop cut short is finished in profkit's stub, and belongs where it was made. */
-static struct snapshot without_call_stub(struct snapshot snapshot)
-{
-    const uint64_t sp = snapshot.registers.value[REGISTER_SP];
-    struct transfer_frame frame;
-    if (snapshot.stack_size >= sizeof frame)
-        memcpy(&frame, snapshot.stack, sizeof frame);
-    else if (!snapshot.is_still ||
-             target_read(snapshot.thread->tid, sp, &frame, sizeof frame) != sizeof frame)
-        return snapshot;
-    transfer_frame_unwind(&frame, &snapshot.registers);
-    const size_t skipped = MIN(snapshot.registers.value[REGISTER_SP] - sp, snapshot.stack_size);
-    snapshot.stack = skipped ? snapshot.stack + skipped : snapshot.stack;
-    snapshot.stack_size -= skipped;
-    return snapshot;
-}
-
 /* A sleeper's frame pointer is not known. */
 static bool is_stopped(const struct snapshot *snapshot)
 {
@@ -412,8 +382,8 @@ static struct capture capture(struct stack_walker *walker, const struct snapshot
 
 struct capture stack_walker_capture(struct stack_walker *walker, const struct snapshot *snapshot)
 {
-    if (!is_in_call_stub(snapshot))
+    if (!snapshot_is_in_call_stub(snapshot))
         return capture(walker, snapshot);
-    const struct snapshot outside = without_call_stub(*snapshot);
+    const struct snapshot outside = snapshot_without_call_stub(*snapshot);
     return capture(walker, &outside);
 }

@@ -115,7 +115,7 @@ static bool is_standard_library(const struct profile_function *function, const c
            !strstr(file, "-packages/");
 }
 
-static bool is_runtime_image(const char *path)
+bool scripts_is_runtime_image(const char *path)
 {
     static const char *const starts[] = {"python",  "libpython", "libjvm.",  "libjava.", "libjli.",
                                          "libnio.", "libnet.",   "libnode.", "libuv."};
@@ -131,5 +131,5 @@ bool scripts_came_with_runtime(const struct profile *profile,
 {
     const char *const image = profile->mappings.items[function->mapping].path;
     return is_script(profile, function) ? is_standard_library(function, image)
-                                        : is_runtime_image(image);
+                                        : scripts_is_runtime_image(image);
 }

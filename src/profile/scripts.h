@@ -30,6 +30,8 @@ const char *scripts_short_file(const char *path);
 NEVER_NULL const char **scripts_name_images(const struct profile *profile,
                                             struct string_pool *pool);
 
+/* Whether the file is the native part of one of the runtimes. */
+bool scripts_is_runtime_image(const char *path);
 /* Whether the function came with its runtime: the standard library, or the runtime's native code.
  */
 bool scripts_came_with_runtime(const struct profile *profile,

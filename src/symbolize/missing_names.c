@@ -2,6 +2,7 @@
 #include "image/debug_file.h"
 #include "profile/columns_and_labels.h"
 #include "profile/keys.h"
+#include "profile/scripts.h"
 #include "symbolize/code.h"
 #include "symbolize/debug_server.h"
 #include "symbolize/package.h"
@@ -141,8 +142,11 @@ static bool matters(const struct profile *profile, const struct shortfall *short
                              profile->mappings.items[code->mapping].kind == MAPPING_LIBRARY &&
                              (*image_info(code->image)->interpreter ||
                               strstr(image_info(code->image)->path, "/libstdc++."));
+    /* Every stack of a script starts in its runtime. */
+    const bool is_runtime = scripts_is_runtime_image(profile->mappings.items[code->mapping].path) &&
+                            scripts_are_in(profile);
     return shortfall->own >= least_own_share ||
-           (shortfall->in_stacks >= least_stack_share && !is_start_up);
+           (shortfall->in_stacks >= least_stack_share && !is_start_up && !is_runtime);
 }
 
 static int compare_shortfalls(const void *left, const void *right)

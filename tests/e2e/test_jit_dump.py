@@ -1,6 +1,7 @@
 """Generated code is named by its jitdump file, as it was at the time of each sample."""
 import pytest
 
+from containers import contained
 from harness import long_test
 from naming import Named
 from runtime_versions import SYSTEM, program
@@ -45,6 +46,16 @@ def test_with_times_of_another_clock_only_an_address_that_was_used_once_has_a_na
     assert callers_by_callee(frames for _, frames, _ in run.stacks) == {
         "first": {"???"}, "second": {"???", "second"}, "third": {"???"}, "lasting": {"lasting"}}
     assert "times that are not by profkit's clock" in run.report
+
+
+@long_test
+def test_the_file_is_found_in_a_container_under_the_id_that_the_compiler_has_there(kit):
+    (kit.dir / "inner").mkdir()
+    run = Sampled(kit, "--", *contained(kit, f"mount -t tmpfs none inner; cd inner; "
+                                             f"exec {compiler(kit)} buffered"))
+    assert not list((kit.dir / "inner").iterdir())
+    assert callers_by_callee(frames for _, frames, _ in run.stacks) == {
+        piece: {piece} for piece in PIECES}
 
 
 @long_test

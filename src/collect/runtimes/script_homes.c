@@ -12,7 +12,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-enum { MOST_ROOTS = 16, MOST_DIRECTORIES = 16, MOST_PROCESSES = 256, LONGEST_COMMAND = 1 << 20 };
+enum { MOST_ROOTS = 16, MOST_DIRECTORIES = 16, LONGEST_COMMAND = 1 << 20 };
 
 static const int DIRECTORY_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC;
 
@@ -91,10 +91,11 @@ static void note_class_path(struct script_homes *homes, struct profile *profile,
 void script_homes_note(struct script_homes *homes, struct profile *profile,
                        const struct thread *thread)
 {
-    if (homes->seen_processes.count >= MOST_PROCESSES ||
-        map_insert(&homes->seen_processes, thread->process->instance)->value++)
+    if (map_insert(&homes->seen_processes, thread->process->instance)->value++)
         return;
     note_root(homes, profile, thread);
+    if (homes->directory_count >= MOST_DIRECTORIES)
+        return;
     AUTO_FREE char *link = string_format("/proc/%d/cwd", thread->tid);
     char directory[PATH_MAX] = {0};
     if (readlink(link, directory, sizeof directory - 1) <= 0 || *directory != '/')
