@@ -96,6 +96,8 @@ static void on_executed(void *context, pid_t pid)
            PROGRAM_WAS_REPLACED);
     facts_of(watch, pid)->is_seen_from_exec = true;
     read_memory(watch, pid, pid);
+    if (pid == watch->root) /* a command was a copy of profkit until now */
+        add_reading(watch, clock_now_ns());
     pthread_mutex_unlock(&watch->lock);
 }
 
