@@ -20,6 +20,10 @@ def bench_slowdown(directory: Path) -> Iterator[Row]:
     yield Row("Node.js slowed", named, "%", "--native", native, at_most=3)
 
 
+def is_script(file: str) -> bool:
+    return file.endswith(".js") or file.startswith("node:")
+
+
 def bench_typescript(directory: Path) -> Iterator[Row]:
     (directory / "page.ts").write_text("export const title: string = document.title;\n")
     run(directory, *SAMPLE, "--cpu", "--save", "tsc.pb.gz", "--", "tsc", "--noEmit",
@@ -30,7 +34,7 @@ def bench_typescript(directory: Path) -> Iterator[Row]:
         stack = sample["stack"]
         while stack is not None:
             function = report["functions"][report["stacks"][stack]["function"]]
-            named += sample["values"][0] * (function["image"] == "[javascript]")
+            named += sample["values"][0] * is_script(function["file"])
             others += sample["values"][0] * (function["name"] == "[unnamed]"
                                              or "jit" in function["image"])
             stack = report["stacks"][stack].get("caller")
