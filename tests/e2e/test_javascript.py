@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from harness import long_test, require, require_root, wait_until
+from containers import contained
+from harness import long_test, require, wait_until
 from programs import TARGETS
 from runtime_versions import SYSTEM, every_version, listed, program
 from sampling import MODES, Sampled, owner
@@ -224,10 +225,7 @@ def test_an_unknown_version_gives_native_frames_and_says_so(kit):
 
 @long_test
 def test_in_a_container_whose_script_is_gone(kit):
-    require_root()
-    require("unshare")
-    target = kit.spawn("unshare", "--pid", "--kill-child", "--mount-proc",
-                       *command(kit, SYSTEM, "idle.mjs"))
+    target = kit.spawn(*contained(kit, 'exec "$@"'), "sh", *command(kit, SYSTEM, "idle.mjs"))
     print(file=target.stdin, flush=True)
     _, file, line = json.loads(target.stdout.readline())[-1]
     (kit.dir / "idle.mjs").unlink()

@@ -101,6 +101,16 @@ TEST(an_unknown_version_is_left_alone)
     fake_deinit(&fake);
 }
 
+TEST(a_sample_in_the_loader_decides_nothing)
+{
+    fake_init(&fake);
+    fake.memory[0] ^= 99;
+    v8_runtime.describe(fake.reader, &(struct runtime_sample){.time_ns = 1}, &fake.edits);
+    fake.memory[0] ^= 99;
+    assert_string_equal(sample_at(clock_now_ns()), WHOLE);
+    fake_deinit(&fake);
+}
+
 TEST(a_string_that_holds_itself_has_no_text)
 {
     fake_init(&fake);
@@ -139,5 +149,6 @@ RUN_TESTS(cmocka_unit_test(calls_in_code_without_positions), cmocka_unit_test(fr
           cmocka_unit_test(a_function_that_takes_anothers_place_does_not_get_its_samples),
           cmocka_unit_test(the_last_samples_of_a_process_that_has_ended_keep_their_names),
           cmocka_unit_test(an_unknown_version_is_left_alone),
+          cmocka_unit_test(a_sample_in_the_loader_decides_nothing),
           cmocka_unit_test(a_string_that_holds_itself_has_no_text),
           cmocka_unit_test(a_damaged_heap_gives_bounded_stacks))

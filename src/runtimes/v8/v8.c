@@ -65,27 +65,26 @@ static void learn(struct v8_reader *reader)
                        heap->layout.major, heap->layout.minor);
 }
 
-static bool is_ready(struct v8_reader *reader, const struct runtime_sample *sample)
+/* The constants are read only once V8's code runs. Until then the loader may not have mapped them,
+ * and other bytes of the file are in their place. */
+static enum unwind_step step(void *state, const struct runtime_sample *sample,
+                             struct unwind_frame *frame, struct frame_state *registers)
 {
+    struct v8_reader *const reader = state;
     if (reader->sample_time_ns != sample->time_ns) {
         reader->sample_time_ns = sample->time_ns;
         v8_heap_begin_sample(&reader->bodies.heap);
         if (reader->support == V8_UNREADABLE)
             learn(reader);
     }
-    return reader->support == V8_SUPPORTED;
-}
-
-static enum unwind_step step(void *state, const struct runtime_sample *sample,
-                             struct unwind_frame *frame, struct frame_state *registers)
-{
-    return is_ready(state, sample) ? v8_step(state, sample, frame, registers) : STEP_DECLINED;
+    return reader->support == V8_SUPPORTED ? v8_step(reader, sample, frame, registers)
+                                           : STEP_DECLINED;
 }
 
 static void describe(void *state, const struct runtime_sample *sample, struct runtime_edits *edits)
 {
     struct v8_reader *const reader = state;
-    if (!is_ready(reader, sample))
+    if (reader->support != V8_SUPPORTED)
         return;
     v8_frames_describe(reader, sample, edits);
     v8_bodies_trim(&reader->bodies);
