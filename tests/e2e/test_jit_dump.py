@@ -36,8 +36,8 @@ def test_code_that_is_replaced_and_moved_has_the_name_and_lines_of_its_time(kit,
             if stack[-1].name.startswith("under_")} == {"program.toy:20"}
     assert {stack[-1].name for stack in stacks if stack[-1].place == "program.toy:10"} <= {*PIECES}
     assert any(stack[-1].place == "program.toy:10" for stack in stacks)
-    # Each of the five runs is one call site, in however many slices of time it was seen.
-    assert run.report.split("Total number")[0].count("program.toy:20") <= 10
+    # However many its slices, each run has a call, a leaf and three places for an interrupt.
+    assert run.report.split("Total number")[0].count("program.toy:20") <= 5 * 5
     assert kit.run("report", run.saved).stdout == run.report
 
 

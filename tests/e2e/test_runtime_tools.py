@@ -29,7 +29,8 @@ def test_one_stack_runs_from_main_through_the_script_into_the_kernel(kit):
     run = Sampled(kit, "--", *shop(kit), mode="root")
     assert run.whole("<module>", "compute") and run.whole("<module>", "nap")
     # The two reads differ in nothing but their Python frames and their descriptors.
-    devices = {"read_zeroes": re.compile("read_zero$"), "read_noise": re.compile("random|chacha")}
+    devices = {"read_zeroes": re.compile("^read_(iter_)?zero$"),
+               "read_noise": re.compile("^(get_random_bytes_user|urandom_read.*)$")}
     seen = {(reader, device) for _, frames, _ in run.stacks for reader in devices
             for device, function in devices.items()
             if reader in frames and any(map(function.search, frames[frames.index(reader) + 1:]))}

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SLOT_SIZE = 64, RUN_MS = 60, SPINS = 20000, LOAD = 0, MOVE = 1, LINES = 2 };
+enum { SLOT_SIZE = 64, RUN_MS = 100, SPINS = 20000, LOAD = 0, MOVE = 1, LINES = 2 };
 
 extern const char pattern[], pattern_call[], pattern_end[];
 __asm__(".pushsection .rodata\n"
