@@ -132,7 +132,8 @@ def test_idle_threads_agree_with_python_itself(kit, version, mode):
 
 
 def check_gil(kit, run):
-    report = as_json(kit, run.saved)
+    """The hog waits too, for as long as the others lack a CPU, so only the answerer counts."""
+    report = as_json(kit, run.saved, "--thread", "answerer")
     assert blamed(wait_named(report, "mutex GIL"), "hog") >= 85
     holders = folded(kit, run.saved, "--holders", "--thread", "answerer", "--focus", "GIL")
     assert share_under(holders, "hog") >= 85
