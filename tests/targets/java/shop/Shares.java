@@ -26,16 +26,16 @@ public final class Shares {
 
     public static void main(String[] arguments) {
         for (int i = 0; i < TABLE.length; i++) TABLE[i] = (i * 5 + 1) % TABLE.length;
-        java.util.Random random = new java.util.Random(1);
         long[] spent = new long[3];
         while (spent[0] + spent[1] + spent[2] < Long.parseLong(arguments[0]) * 1_000_000) {
-            int turns = 500_000 + random.nextInt(1_000_000);
+            // Each phase outlasts many time slices, so a busy machine blurs only its edges.
+            // The clock is read seldom, since the kernel takes that call as a chance to preempt.
             long start = Bridge.cpuNanos();
-            arithmetic(3 * turns);
+            for (int i = 0; i < 24; i++) arithmetic(3_000_000);
             long second = Bridge.cpuNanos();
-            lookups(2 * turns);
+            for (int i = 0; i < 24; i++) lookups(2_000_000);
             long third = Bridge.cpuNanos();
-            inNative(turns);
+            for (int i = 0; i < 24; i++) inNative(1_000_000);
             spent[2] += Bridge.cpuNanos() - third;
             spent[1] += third - second;
             spent[0] += second - start;
