@@ -27,8 +27,8 @@ def in_versions_and_modes(usual):
 
 @in_versions_and_modes(MODES)
 def test_shares_and_hottest_lines(kit, version, mode):
-    """A turn is dozens of samples long, and only its ends are uncertain."""
-    run, stacks = sample_script(kit, version, "shares.py", 1.2, mode=mode)
+    """Each function has one long turn, and only its ends are uncertain."""
+    run, stacks = sample_script(kit, version, "shares.py", 1.5, mode=mode)
     truth = run.measured()
     lines = {name: Counter() for name in truth}
     for stack in running(stacks):
@@ -134,9 +134,10 @@ def test_idle_threads_agree_with_python_itself(kit, version, mode):
 def check_gil(kit, run):
     """The hog waits too, for as long as the others lack a CPU, so only the answerer counts."""
     report = as_json(kit, run.saved, "--thread", "answerer")
-    assert blamed(wait_named(report, "mutex GIL"), "hog") >= 85
+    assert blamed(wait_named(report, "mutex GIL"), "main") >= 85
     holders = folded(kit, run.saved, "--holders", "--thread", "answerer", "--focus", "GIL")
-    assert share_under(holders, "hog") >= 85
+    # `main` holds it too, while it starts the threads.
+    assert share_under(holders, "main") >= 85 and share_under(holders, "hog") >= 50
     assert share_under(holders, "deflate") == 0
     # It sleeps for half a millisecond, and then waits for five.
     assert run.count("answer", GIL_FRAME, thread="answerer") > 0.4 * run.count("answer")

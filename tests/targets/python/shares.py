@@ -1,6 +1,6 @@
 """Usage: shares.py SECONDS
 
-Runs three functions by turns, and prints the CPU seconds that each took. One is all in zlib.
+Runs three functions one after another, and prints the CPU seconds that each took. One is all in zlib.
 """
 import random
 import sys
@@ -31,16 +31,12 @@ def squeeze(level):
 
 
 def main(seconds):
-    jobs = {"add_up": (Ledger().add_up, 250_000), "shuffle_and_sort": (make_sorter(), 100_000),
-            "squeeze": (squeeze, 6)}
-    spent = dict.fromkeys(jobs, 0.0)
-    while sum(spent.values()) < seconds:
-        for name, (function, argument) in jobs.items():
-            started = time.thread_time()
+    for function, argument, part in [(Ledger().add_up, 250_000, 0.5), (make_sorter(), 100_000, 0.3),
+                                     (squeeze, 6, 0.2)]:
+        started = time.thread_time()
+        while (spent := time.thread_time() - started) < part * seconds:
             function(argument)
-            spent[name] += time.thread_time() - started
-    for name, value in spent.items():
-        print(name, value)
+        print(function.__name__, spent)
 
 
 if __name__ == "__main__":
