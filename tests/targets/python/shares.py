@@ -1,6 +1,6 @@
 """Usage: shares.py SECONDS
 
-Runs three functions one after another, and prints the CPU seconds that each took. One is all in zlib.
+Runs three functions in a row, and prints the CPU seconds that each took. One is all in zlib.
 """
 import random
 import sys
