@@ -145,6 +145,20 @@ def test_every_kind_of_call(kit, version, mode):
     assert_whole(run, 0.98)
 
 
+def misnamed(stacks):
+    """The frames of churn.js's functions that their file, line or native callee contradicts."""
+    wrong = []
+    for stack in stacks:
+        spinner = [int(name[5:]) for name in names(stack) if re.fullmatch(r"spin_\d", name)]
+        for frame in script_frames(stack):
+            if made := re.fullmatch(r"(?:outer|inner)_(\d+)", frame.name):
+                number = int(made.group(1))
+                if (frame.file != f"made_{number}.js" or frame.line not in (0, number + 1)
+                        or spinner not in ([], [number % 5])):
+                    wrong.append((frame, spinner))
+    return wrong
+
+
 def check_given_up(stacks):
     waiting = [stack for stack in stacks if {"spoil", "spin_0"} <= set(names(stack))
                and UNNAMED not in names(stack)]
@@ -164,17 +178,18 @@ def test_calls_in_maglevs_code_that_is_given_up(kit, version):
 @in_versions_and_modes(["user"])
 def test_code_that_is_freed_replaced_and_given_up(kit, version, mode):
     run = Sampled(kit, "--", *command(kit, version, "churn.js", 800, flags=CHURN), mode=mode)
-    stacks, named = running(run), 0
-    for stack in stacks:
-        spinner = [int(name[5:]) for name in names(stack) if re.fullmatch(r"spin_\d", name)]
-        for frame in script_frames(stack):
-            if made := re.fullmatch(r"(?:outer|inner)_(\d+)", frame.name):
-                number = int(made.group(1))
-                assert frame.file == f"made_{number}.js" and frame.line in (0, number + 1)
-                assert spinner in ([], [number % 5])
-                named += stack.count
-    assert named
-    check_given_up(stacks)
+    assert not misnamed(running(run))
+    assert any(name.startswith("outer_") for stack in running(run) for name in names(stack))
+    check_given_up(running(run))
+
+
+def test_samples_that_are_read_many_collections_late(kit):
+    """dcpid wakes only a few times a second."""
+    kit.run("dcpid", "--stacks", "db", "--", *command(kit, SYSTEM, "churn.js", 800, flags=CHURN))
+    kit.run("report", "db", "--format", "pprof", "--out", "db.pb.gz")
+    stacks = read_stacks(kit.dir / "db.pb.gz")
+    assert not misnamed(stacks)
+    assert any("once" in names(stack) for stack in stacks)
 
 
 def start_idle(kit, version, *arguments, **options):
