@@ -25,8 +25,8 @@
 /* From a routine's stack pointer to the return address of the allocator's function. */
 #define HEAP_TO_RETURN_ADDRESS 176
 
-/* An address's hash is 16 bits of (address / 16 + address / 1 MB), made by one multiplication. Blocks
- * that lie together share a cache line of the filter, and aligned ones are still spread. */
+/* An address's hash is 16 bits of (address / 16 + address / 1 MB), made by one multiplication.
+ * Blocks that lie together share a cache line of the filter, and aligned ones are still spread. */
 #define HEAP_FILTER_FACTOR 0x10001
 #define HEAP_FILTER_SHIFT 20
 
