@@ -14,3 +14,8 @@ def test_a_table_ends_at_the_check_of_a_byte_if_the_index_fits_into_one(kit):
     program = kit.build("probe/narrow_check.S")
     report = probe(kit, "dappprof", "-e", "--only", "main", program, "second", status=8)
     assert report.census == (1, 1, 0, 0)
+
+
+def test_a_first_instruction_that_is_entered_midway_stays(kit):
+    program = kit.build("probe/entered_midway.S")
+    assert probe(kit, "dappprof", "-c", program, status=7)["COUNT"]["main"] == 1

@@ -158,6 +158,14 @@ static void share_doubt(struct code_map *map, struct code_range *function)
         survey_doubt(&map->ranges.items[i], function->doubt);
 }
 
+static bool is_entered_midway(const struct code_map *map, uint64_t address, size_t length)
+{
+    for (size_t i = 1; i < length; i++)
+        if (code_map_marks(map, address + i) & MARK_ENTERED)
+            return true;
+    return false;
+}
+
 /* Leaves a function's prologue and the instruction after it, which no jump aims between. */
 static uint64_t end_of_trust(const struct code_map *map, const struct code_range *range)
 {
@@ -169,7 +177,8 @@ static uint64_t end_of_trust(const struct code_map *map, const struct code_range
         return at;
     struct instruction instruction = {.role = ROLE_PUSH};
     while ((instruction.role == ROLE_PUSH || instruction.role == ROLE_PROLOGUE) &&
-           code_map_marks(map, at) & MARK_START && code_map_decode(map, at, &instruction))
+           code_map_marks(map, at) & MARK_START && code_map_decode(map, at, &instruction) &&
+           !is_entered_midway(map, at, instruction.length))
         at += instruction.length;
     return at;
 }
