@@ -130,14 +130,24 @@ def test_inlined_loops_keep_their_own_time_with_safepoints_or_without(kit, versi
     assert "-XX:+DebugNonSafepoints" in run.report
 
 
+def assert_named(run):
+    named = sum(len(stack.frames) * stack.count for stack in java_stacks(run))
+    unnamed = sum(frames.count("???") * count for _, frames, count in run.stacks)
+    assert named > 0.98 * (named + unnamed)
+
+
 def assert_crossings_possible(run):
     running = in_java(run, "shop.")
     running.assert_whole(0.99)
     for _, frames, _ in running.stacks:
         letters = re.findall(r"shop\.Crossings[$\w]*\.(?:slow|fast)(\w+)", ";".join(frames))
         if letters and "[truncated]" not in frames:
-            assert "shop.Crossings.main" in frames
-            assert letters == [letters[-1][:n + 1] for n in range(len(letters[-1]))], frames
+            # Code that was compiled beside a collection may be left unnamed.
+            callers = [letters[-1][:n + 1] for n in range(len(letters[-1]))]
+            assert letters == [caller for caller in callers if caller in letters], frames
+            missing = len(callers) - len(letters) + ("shop.Crossings.main" not in frames)
+            assert missing <= frames.count("???"), frames
+    assert_named(run)
     assert running.count("shop.Crossings.fastA", "shop.Crossings.slowAA") > 0
     assert running.count("shop.Crossings.fastC", "vtable or itable [stub]") > 0
     assert running.count("shop.Crossings.fastE", "shop.Bridge.callBack",
@@ -272,9 +282,7 @@ def test_javac_is_whole_and_named(kit, version, mode):
                   mode=mode)
     run.assert_whole(0.99)
     in_java(run, "com.sun.tools.", "java.", "jdk.").assert_whole(0.99)
-    named = sum(len(stack.frames) * stack.count for stack in java_stacks(run))
-    unnamed = sum(frames.count("???") * count for _, frames, count in run.stacks)
-    assert named > 0.98 * (named + unnamed)
+    assert_named(run)
     assert run.count("com.sun.tools.javac.main.JavaCompiler.attribute", thread="main") > 0
 
 
