@@ -29,7 +29,7 @@ static void report_all(const struct profile *profile)
         return;
     report_processes(profile, nowhere);
     report_trace(profile, nowhere);
-    report_html(profile, false, nowhere);
+    report_html(profile, &(struct source_access){0}, nowhere);
 }
 
 static void check_round_trip(const struct profile *profile)
@@ -52,7 +52,7 @@ static void report_heap_views(const struct profile *profile)
     report_heap_processes(profile, nowhere);
     if (profile->heap.steps.count)
         report_heap_trace(profile, nowhere);
-    report_html(profile, false, nowhere);
+    report_html(profile, &(struct source_access){0}, nowhere);
     check_round_trip(profile);
 }
 
