@@ -4,6 +4,9 @@
 #include "base/hash.h"
 #include "events/perf/event.h"
 
+/* Callers that take turns soon make the streak that is asked for too long for any of them. */
+enum { SHORTEST_STREAK = 4, STREAK_PER_CHANGE = 16 };
+
 /* After longer, the descriptor may well be another file's. */
 static const uint64_t LONGEST_KEPT_NS = 30 * NS_PER_MS;
 
@@ -16,14 +19,24 @@ static uint64_t key_of(const struct snapshot *snapshot)
                         snapshot->thread->ordinal);
 }
 
+static struct recent_call *call_of(struct recent_calls *calls, const struct snapshot *snapshot)
+{
+    const uint64_t key = key_of(snapshot);
+    struct recent_call *const call = &calls->items[key % RECENT_CALLS];
+    if (call->key != key)
+        *call = (struct recent_call){key};
+    return call;
+}
+
 void recent_calls_note(struct recent_calls *calls, const struct snapshot *snapshot, uint32_t stack)
 {
     if (!snapshot->kernel_frame_count || snapshot->kernel_frames[0] == PERF_FRAME_GUEST ||
         !registers_are_of_call(&snapshot->registers))
         return;
-    const uint64_t key = key_of(snapshot);
-    calls->items[key % RECENT_CALLS] =
-        (struct recent_call){key, snapshot->time_ns, stack, (uint32_t)snapshot->kernel_frame_count};
+    struct recent_call *const call = call_of(calls, snapshot);
+    call->time_ns = snapshot->time_ns;
+    call->stack = stack;
+    call->kernel_depth = (uint32_t)snapshot->kernel_frame_count;
 }
 
 static uint32_t add_innermost(struct profile *profile, uint32_t onto, uint32_t from, uint32_t depth)
@@ -35,12 +48,17 @@ static uint32_t add_innermost(struct profile *profile, uint32_t onto, uint32_t f
                                 top.location);
 }
 
-uint32_t recent_calls_complete(const struct recent_calls *calls, struct profile *profile,
+uint32_t recent_calls_complete(struct recent_calls *calls, struct profile *profile,
                                const struct snapshot *snapshot, uint32_t stack)
 {
-    const uint64_t key = key_of(snapshot);
-    const struct recent_call *const call = &calls->items[key % RECENT_CALLS];
-    if (call->key != key || snapshot->time_ns > call->time_ns + LONGEST_KEPT_NS)
+    if (!registers_are_of_call(&snapshot->registers))
+        return 0;
+    struct recent_call *const call = call_of(calls, snapshot);
+    if (call->caller != stack)
+        *call = (struct recent_call){call->key, .caller = stack,
+                                     .changes = call->changes + (call->caller != 0)};
+    if (++call->streak < SHORTEST_STREAK + STREAK_PER_CHANGE * call->changes || !call->stack ||
+        snapshot->time_ns > call->time_ns + LONGEST_KEPT_NS)
         return 0;
     return add_innermost(profile, stack, call->stack, call->kernel_depth);
 }

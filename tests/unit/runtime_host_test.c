@@ -1,3 +1,4 @@
+#include "collect/recent_calls.h"
 #include "collect/runtimes/runtime_gaps.h"
 #include "image/dynamic.h"
 #include "profile/keys.h"
@@ -84,7 +85,44 @@ TEST(failed_stacks_are_warned_of_by_the_time_that_they_got)
     assert_null(warning_of(19, 2000, rare));
 }
 
-RUN_TESTS(cmocka_unit_test(functions_keep_their_ids_up_to_a_limit_that_is_told_once),
+/* Two callers make one call by turns, or with 0 at random. Returns how many stops got kernel
+ * frames, and counts those that got the other caller's. */
+static size_t borrow_frames(uint64_t stops_in_a_turn, size_t *wrong)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+    uint32_t callers[2], kernels[2];
+    for (size_t i = 0; i < 2; i++) {
+        callers[i] = profile_intern_stack(profile, 0, profile_add_location(profile, 0, 1 + i));
+        kernels[i] = profile_intern_stack(profile, 0, profile_add_location(profile, 0, 3 + i));
+    }
+    static struct recent_calls calls;
+    calls = (struct recent_calls){0};
+    struct snapshot snapshot = {&(struct thread){0}, .kernel_frames = &(uint64_t){1},
+                                .kernel_frame_count = 1};
+    size_t borrowed = 0;
+    for (uint64_t i = 0, random = 1; i < 1000; i++, snapshot.time_ns += 1000) {
+        const size_t sampled = stops_in_a_turn ? i / stops_in_a_turn % 2 : random_below(&random, 2);
+        const size_t stopped = stops_in_a_turn ? sampled : random_below(&random, 2);
+        recent_calls_note(&calls, &snapshot, kernels[sampled]);
+        const uint32_t stack = recent_calls_complete(&calls, profile, &snapshot, callers[stopped]);
+        borrowed += stack != 0;
+        *wrong += stack && profile->stacks.items[stack].location !=
+                               profile->stacks.items[kernels[stopped]].location;
+    }
+    return borrowed;
+}
+
+TEST(a_call_lends_its_kernel_frames_only_while_it_has_one_caller)
+{
+    size_t wrong = 0;
+    assert_true(borrow_frames(1000, &wrong) > 990);
+    assert_true(borrow_frames(500, &wrong) > 970);
+    borrow_frames(0, &wrong);
+    assert_int_equal(wrong, 0);
+}
+
+RUN_TESTS(cmocka_unit_test(a_call_lends_its_kernel_frames_only_while_it_has_one_caller),
+          cmocka_unit_test(functions_keep_their_ids_up_to_a_limit_that_is_told_once),
           cmocka_unit_test(frames_out_of_order_fail_a_stack_and_too_many_truncate_it),
           cmocka_unit_test(an_export_is_found_where_the_loader_finds_it),
           cmocka_unit_test(failed_stacks_are_warned_of_by_the_time_that_they_got))
