@@ -56,6 +56,21 @@ TEST(a_stack_divides_only_the_state_in_which_it_was_seen)
     assert_ms(books.paid_ns[THREAD_RUNNABLE][3], 20);
 }
 
+TEST(a_scripts_many_stops_in_brief_calls_add_little_precision)
+{
+    struct books books;
+    struct ledger ledger;
+    open_books(&books, &ledger);
+    books.keeper.has_heap_stacks = true;
+    ledger_charge(&ledger, ACCOUNT_DEEP, 900 * MS);
+    ledger_charge(&ledger, ACCOUNT_DEEP_CALL, 100 * MS);
+    for (int i = 0; i < 1000; i++)
+        ledger_sight(&ledger, i < 10 ? ACCOUNT_DEEP : ACCOUNT_DEEP_CALL,
+                     seen(THREAD_RUNNING, 1, 0, MS));
+    ledger_close(&ledger, 0);
+    assert_int_equal(bookkeeper_running_stacks(&books.keeper), 12);
+}
+
 TEST(a_wait_of_known_length_gets_none_of_the_unseen_time)
 {
     struct books books;
@@ -258,7 +273,8 @@ TEST(the_timer_decides_between_a_scripts_calls_and_the_stops_within_each)
         assert_int_equal(seen[i].is_fallback ? 0 : seen[i].weight_ns, counted[i] * PERIOD);
 }
 
-RUN_TESTS(cmocka_unit_test(the_timer_decides_between_a_scripts_calls_and_the_stops_within_each),
+RUN_TESTS(cmocka_unit_test(a_scripts_many_stops_in_brief_calls_add_little_precision),
+          cmocka_unit_test(the_timer_decides_between_a_scripts_calls_and_the_stops_within_each),
           cmocka_unit_test(a_stack_divides_only_the_state_in_which_it_was_seen),
           cmocka_unit_test(a_wait_of_known_length_gets_none_of_the_unseen_time),
           cmocka_unit_test(a_late_stack_reaches_back_to_the_start_of_its_run_and_is_paid_no_more),

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "events/threads/call_weights.h"
 
+#include <math.h>
+
 enum {
     ENOUGH_SIGHTINGS = 8, /* dividing among fewer would favour whatever is seen most easily */
     ENOUGH_FALLBACKS = 16,
@@ -50,6 +52,17 @@ void bookkeeper_deinit(struct bookkeeper *keeper)
     map_deinit(&keeper->peers);
 }
 
+/* Most stops of a script's threads find them in the calls that pass their lock around, and the few
+ * others then stand for nearly all the time. So they count as the number of equal ones that would
+ * give the same variance. */
+uint64_t bookkeeper_running_stacks(const struct bookkeeper *keeper)
+{
+    if (!keeper->has_heap_stacks || keeper->running_squares == 0)
+        return keeper->running_stacks;
+    const double if_equal = keeper->running_ns * keeper->running_ns / keeper->running_squares;
+    return MIN(keeper->running_stacks, (uint64_t)llround(if_equal));
+}
+
 void ledger_init(struct ledger *ledger, struct bookkeeper *keeper, struct thread *thread,
                  uint64_t time_ns)
 {
@@ -64,6 +77,10 @@ static void pay(struct ledger *ledger, enum account_id id, struct stretch stretc
         return;
     struct bookkeeper *const keeper = ledger->keeper;
     ledger->accounts[id].owed_ns -= (int64_t)stretch.length_ns;
+    if (id < ACCOUNT_RUNNABLE && stretch.activity.token) {
+        keeper->running_ns += (double)stretch.length_ns;
+        keeper->running_squares += (double)stretch.length_ns * (double)stretch.length_ns;
+    }
     stretch.is_estimate = is_estimate && stretch.activity.token;
     keeper->pay(keeper->context, ledger->thread, &stretch);
 }

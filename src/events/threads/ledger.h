@@ -34,6 +34,8 @@ struct bookkeeper {
     uint64_t interval_ns;
     bool pays_at_once; /* each sighting as it comes, and never a second time */
     uint64_t running_stacks;
+    double running_ns, running_squares; /* of what those were paid */
+    bool has_heap_stacks;
     int64_t overpaid_ns[ACCOUNT_COUNT]; /* to threads that have ended */
     struct map peers;                   /* recent sightings, by kind and account */
 };
@@ -49,6 +51,8 @@ struct ledger {
 };
 
 void bookkeeper_deinit(struct bookkeeper *keeper);
+/* How many independent stacks the running time rests on. */
+uint64_t bookkeeper_running_stacks(const struct bookkeeper *keeper);
 
 void ledger_init(struct ledger *ledger, struct bookkeeper *keeper, struct thread *thread,
                  uint64_t time_ns);

@@ -273,6 +273,7 @@ static struct stop_finding take_finding(struct sampler *sampler, struct watch *w
         .is_in_heap = capture.is_in_heap,
         capture.token_in_kernel,
         MIN(stopped->registers.value[REGISTER_PC], MAP_NO_KEY - 1)};
+    sampler->keeper.has_heap_stacks |= capture.is_in_heap;
     inspect_schedule(sampler, watch, &finding.schedule);
     const uint64_t waited_ns =
         watch->stop.reason == STOP_ON_CPU

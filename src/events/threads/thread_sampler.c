@@ -337,7 +337,7 @@ static void close_books(struct sampler *sampler)
     result->is_skewed = is_skewed(sampler);
     result->has_fleeting_holders = holders_are_fleeting(sampler);
     result->has_books = !sampler->options->event;
-    result->books.running_stacks = sampler->keeper.running_stacks;
+    result->books.running_stacks = bookkeeper_running_stacks(&sampler->keeper);
     result->books.kernel_cpu_ns = tree_time_total(&sampler->tree_time, sampler->cpu_of_threads_ns);
 }
 
