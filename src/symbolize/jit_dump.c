@@ -10,6 +10,7 @@ enum {
     HEADER_SIZE = 40,
     RECORD_HEADER_SIZE = 16,
     FLAG_CYCLE_CLOCK = 1,
+    SMALLEST_BUFFER = 4096,
     /* V8 adds this to the addresses of lines, for the header of the ELF file that perf makes. */
     V8_LINE_SHIFT = 0x40,
 };
@@ -31,7 +32,9 @@ static void add_piece(struct parser *parser, struct jit_piece piece)
     if (!piece.size || piece.start >= MAP_NO_KEY - piece.size)
         return;
     vector_push(&parser->dump->pieces, piece);
-    map_insert(&parser->pieces_by_start, piece.start)->value = parser->dump->pieces.count;
+    uint64_t *const latest = &map_insert(&parser->pieces_by_start, piece.start)->value;
+    parser->dump->reuses_addresses |= *latest != 0;
+    *latest = parser->dump->pieces.count;
 }
 
 static void read_load(struct parser *parser, struct cursor record, uint64_t time_ns)
@@ -69,21 +72,37 @@ static void read_move(struct parser *parser, struct cursor record, uint64_t time
     add_piece(parser, piece);
 }
 
+static bool is_text(const char *name)
+{
+    for (size_t length; *name; name += length)
+        if ((uint8_t)*name < ' ' || !(length = text_utf8_length(name)))
+            return false;
+    return true;
+}
+
+/* Some versions of V8 log stray bytes in place of a file's name. A NUL among them puts the later
+ * entries out of step, and the first line would then stand for all of the piece. */
 static void read_lines(struct parser *parser, struct cursor record)
 {
     struct jit_dump *const dump = parser->dump;
     const uint64_t start = cursor_u64(&record);
     const size_t first = dump->lines.count;
     const char *file = "";
-    for (uint64_t left = cursor_u64(&record); left && !record.failed; left--) {
+    bool is_sound = true;
+    for (uint64_t left = cursor_u64(&record); left && is_sound; left--) {
         const uint64_t address = cursor_u64(&record) - parser->line_shift;
         const uint32_t line = cursor_u32(&record);
         cursor_u32(&record); /* a column or a discriminator */
         const char *const name = cursor_string(&record);
         file = record.failed || text_equal(name, "\xff") ? file : name; /* as before */
-        if (!record.failed && address >= start)
+        is_sound = !record.failed && is_text(file);
+        if (is_sound && address >= start)
             vector_push(&dump->lines, {address - start, file, line});
     }
+    while (is_sound && record.left >= sizeof(uint64_t)) /* only padding may follow */
+        is_sound = !cursor_u64(&record);
+    if (!is_sound)
+        dump->lines.count = first;
     const size_t count = dump->lines.count - first;
     if (!count || start == MAP_NO_KEY)
         return;
@@ -91,7 +110,7 @@ static void read_lines(struct parser *parser, struct cursor record)
     map_insert(&parser->lines_by_start, start)->value = map_pair((uint32_t)first, (uint32_t)count);
 }
 
-static void read_records(struct parser *parser, struct cursor rest)
+static void read_records(struct parser *parser, struct cursor rest, size_t file_size)
 {
     while (rest.left) {
         const uint32_t kind = cursor_u32(&rest);
@@ -112,6 +131,7 @@ static void read_records(struct parser *parser, struct cursor rest)
         else if (kind == RECORD_LINES)
             read_lines(parser, record);
     }
+    parser->dump->is_cut_short = file_size % SMALLEST_BUFFER == 0;
 }
 
 struct error *jit_dump_parse(struct jit_dump *dump, const void *bytes, size_t size)
@@ -130,7 +150,7 @@ struct error *jit_dump_parse(struct jit_dump *dump, const void *bytes, size_t si
     cursor_bytes(&at, header_size - HEADER_SIZE);
     if (at.failed)
         return error_new("its header has not been written");
-    read_records(&parser, at);
+    read_records(&parser, at, size);
     map_deinit(&parser.lines_by_start);
     map_deinit(&parser.pieces_by_start);
     vector_sort_by_address(&dump->pieces); /* by their first field, the time */

@@ -30,7 +30,8 @@ struct jit_dump {
     VECTOR(struct jit_piece) pieces; /* in order of time */
     VECTOR(struct jit_line) lines;
     bool has_other_clock; /* its times cannot be compared with those of samples */
-    bool is_cut_short;    /* it ends within a record */
+    bool is_cut_short;    /* it ends within a record, or just where a full buffer would */
+    bool reuses_addresses;
 };
 
 /* Fails only if the header is not a jitdump's. Records that make no sense are skipped. */

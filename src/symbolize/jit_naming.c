@@ -5,6 +5,9 @@
 #include "symbolize/code.h"
 #include "symbolize/jit_dump.h"
 
+#include <errno.h>
+#include <signal.h>
+
 enum { LARGEST_DUMP = 1 << 30 };
 
 struct dump_reading {
@@ -90,6 +93,22 @@ static char *read_names(const struct code *code, struct jit_map *map, struct dum
     return problem;
 }
 
+/* Nothing tells what a running compiler still has in its buffer. That can give a wrong name only if
+ * it reuses addresses, and only to a sample that is later than the last record. */
+static bool may_be_behind(const struct code *code, const struct dump_reading *reading)
+{
+    const struct jit_dump *const dump = &reading->dump;
+    if (!dump->reuses_addresses || (kill(code->process.pid, 0) != 0 && errno == ESRCH))
+        return false;
+    for (size_t i = 0; i < code->pending.count; i++) {
+        const struct jit_question *const question = &reading->questions[i];
+        if (question->piece && (!question->last_ns || dump->has_other_clock ||
+                                question->last_ns > vector_last(&dump->pieces).time_ns))
+            return true;
+    }
+    return false;
+}
+
 void code_name_in_jit(struct naming *naming, struct code *code)
 {
     struct profile *const profile = naming->profile;
@@ -115,6 +134,11 @@ void code_name_in_jit(struct naming *naming, struct code *code)
         profile_warn(profile,
                      "A compiler had not written all of its jitdump file. Its newest code has no "
                      "names, or those of earlier code at the same address.");
+    else if (may_be_behind(code, &reading))
+        profile_warn(
+            profile,
+            "A compiler that reuses addresses was still running. If it buffers its jitdump "
+            "file, its newest code may have the names of earlier code.");
     pthread_mutex_unlock(&naming->lock);
     code_end_time_slice(code);
     vector_deinit(&code->seen);

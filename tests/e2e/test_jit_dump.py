@@ -39,6 +39,15 @@ def test_code_that_is_replaced_and_moved_has_the_name_and_lines_of_its_time(kit,
     # However many its slices, each run has a call, a leaf and three places for an interrupt.
     assert run.report.split("Total number")[0].count("program.toy:20") <= 5 * 5
     assert kit.run("report", run.saved).stdout == run.report
+    assert "jitdump" not in run.report
+
+
+def test_an_attach_finds_the_file_and_says_that_it_may_be_behind(kit):
+    target = kit.spawn(compiler(kit), "stay")
+    assert target.stdout.readline() == "ready\n"
+    run = Sampled(kit, target.pid, "0.2")
+    assert callers_by_callee(frames for _, frames, _ in run.stacks) == {"third": {"third"}}
+    assert "If it buffers its jitdump file" in run.report
 
 
 def test_with_times_of_another_clock_only_an_address_that_was_used_once_has_a_name(kit):
@@ -77,6 +86,5 @@ def test_nodes_jitdump_names_its_optimised_code(kit):
     leaves = [(stack[-1], count) for stack, count in Named(run.report).stacks.items()
               if stack[-1].name.startswith(("JS:*hot", "LazyCompile:*hot"))]
     assert sum(count for _, count in leaves) > run.count() / 3
-    # Some versions log stray bytes in place of the file's name. A leaf in several lines shows none.
-    lines = {leaf.place.rsplit(":", 1)[1] for leaf, _ in leaves if leaf.place}
-    assert lines <= {"1", "2", "3", "4"}
+    # Some versions log stray bytes in place of the file's name, and then have no lines.
+    assert {leaf.place for leaf, _ in leaves} <= {None, *(f"hot.js:{n}" for n in (1, 2, 3, 4))}

@@ -88,6 +88,21 @@ TEST(moved_code_takes_its_name_and_lines_along_and_v8s_lines_are_shifted_back)
     }
 }
 
+TEST(lines_with_stray_bytes_for_a_file_are_dropped)
+{
+    static const uint64_t names[] = {0x0065666463626119, 0x0065666463006161};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct file file = begin(0);
+        put_record(&file, 2, 1, (uint64_t[]){START, 2, START, 2, names[i], START + 8, 5, names[i]},
+                   8);
+        put_load(&file, 1, START, 16, 'f');
+        struct jit_dump dump;
+        assert_no_error(jit_dump_parse(&dump, file.words, file.count * sizeof *file.words));
+        assert_null(jit_dump_line(&dump, dump.pieces.items, START + 8));
+        jit_dump_deinit(&dump);
+    }
+}
+
 TEST(a_file_that_is_cut_anywhere_keeps_its_whole_records)
 {
     enum { HEADER_SIZE = 40, LOAD_SIZE = 64 };
@@ -107,7 +122,22 @@ TEST(a_file_that_is_cut_anywhere_keeps_its_whole_records)
     }
 }
 
+TEST(a_file_that_ends_with_a_full_buffer_counts_as_cut_even_between_two_records)
+{
+    enum { BUFFER_WORDS = 4096 / sizeof(uint64_t), UNKNOWN_KIND = 9 };
+    static const uint64_t filling[BUFFER_WORDS];
+    struct file file = begin(0);
+    put_load(&file, 1, START, 16, 'f');
+    put_record(&file, UNKNOWN_KIND, 2, filling, BUFFER_WORDS - file.count - 2);
+    struct jit_dump dump;
+    assert_no_error(jit_dump_parse(&dump, file.words, file.count * sizeof *file.words));
+    assert_true(dump.is_cut_short && dump.pieces.count == 1);
+    jit_dump_deinit(&dump);
+}
+
 RUN_TESTS(
+    cmocka_unit_test(lines_with_stray_bytes_for_a_file_are_dropped),
+    cmocka_unit_test(a_file_that_ends_with_a_full_buffer_counts_as_cut_even_between_two_records),
     cmocka_unit_test(each_address_has_the_name_that_a_replay_in_memory_gives_it),
     cmocka_unit_test(moved_code_takes_its_name_and_lines_along_and_v8s_lines_are_shifted_back),
     cmocka_unit_test(a_file_that_is_cut_anywhere_keeps_its_whole_records))

@@ -1,7 +1,8 @@
-/* Usage: jit_dump [buffered] [cycles]. A compiler that logs its code in ./jit-PID.dump. The same
- * instructions stand at one address as `first` and then as `second`, which then moves and gives way
- * to `third`; `lasting` is never replaced. Each calls a function of its own name in this file, so a
- * stack tells which name is right. Line 10 of a piece is its loop, and line 20 its call. */
+/* Usage: jit_dump [buffered] [cycles] [stay]. A compiler that logs its code in ./jit-PID.dump. The
+ * same instructions stand at one address as `first` and then as `second`, which then moves and
+ * gives way to `third`; `lasting` is never replaced. Each calls a function of its own name in this
+ * file, so a stack tells which name is right. Line 10 of a piece is its loop, and line 20 its call.
+ * With `stay` it runs on in `third`. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -95,9 +96,11 @@ int main(int count, char **words)
 {
     static char buffer[1 << 16];
     uint64_t flags = 0;
+    int stays = 0;
     for (int i = 1; i < count; i++) {
         is_buffered |= !strcmp(words[i], "buffered");
         flags |= !strcmp(words[i], "cycles");
+        stays |= !strcmp(words[i], "stay");
     }
     char path[64];
     snprintf(path, sizeof path, "jit-%d.dump", getpid());
@@ -121,5 +124,9 @@ int main(int count, char **words)
     run(code + SLOT_SIZE, under_second);
     run(code, under_third);
     run(code + 2L * SLOT_SIZE, under_lasting);
+    if (stays)
+        write(1, "ready\n", 6);
+    while (stays)
+        run(code, under_third);
     return fclose(dump);
 }
