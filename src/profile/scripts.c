@@ -19,8 +19,7 @@ bool scripts_are_in(const struct profile *profile)
     return false;
 }
 
-/* The end of `path` that has one more directory than `end`, or all of it. */
-static const char *longer_end(const char *path, const char *end)
+const char *scripts_longer_end(const char *path, const char *end)
 {
     const char *const slash = end > path ? memrchr(path, '/', (size_t)(end - 1 - path)) : NULL;
     return slash ? slash + 1 : path;
@@ -34,7 +33,7 @@ const char *scripts_short_file(const char *path)
     if (!*base)
         return path;
     const bool says_nothing = text_starts_with(base, "__") || text_starts_with(base, "index.");
-    return says_nothing ? longer_end(path, base) : base;
+    return says_nothing ? scripts_longer_end(path, base) : base;
 }
 
 static bool is_script(const struct profile *profile, const struct profile_function *function)
@@ -42,8 +41,7 @@ static bool is_script(const struct profile *profile, const struct profile_functi
     return scripts_is_mapping(&profile->mappings.items[function->mapping]);
 }
 
-/* Turns `files`, whose keys are interned paths, into a map to their shortest unique ends. */
-static void shorten_files(struct map *files, struct string_pool *pool)
+void scripts_shorten_files(struct map *files, struct string_pool *pool)
 {
     CLEANUP(map_deinit) struct map users = {0};
     map_for_each (file, files) {
@@ -53,7 +51,7 @@ static void shorten_files(struct map *files, struct string_pool *pool)
             map_insert(&users, (uintptr_t)string_pool_intern(pool, end))->value++;
             if (end == path)
                 break;
-            end = longer_end(path, end);
+            end = scripts_longer_end(path, end);
         }
     }
     map_for_each (file, files) {
@@ -62,7 +60,7 @@ static void shorten_files(struct map *files, struct string_pool *pool)
         for (size_t parts = 1;
              end != path && map_find(&users, (uintptr_t)string_pool_intern(pool, end))->value > 1;
              parts++)
-            end = parts < MOST_SHORTENED_PARTS ? longer_end(path, end) : path;
+            end = parts < MOST_SHORTENED_PARTS ? scripts_longer_end(path, end) : path;
         file->pointer = (void *)string_pool_intern(pool, end);
     }
 }
@@ -85,7 +83,7 @@ const char **scripts_name_images(const struct profile *profile, struct string_po
         if (function->start_line)
             *line = !*line || *line == function->start_line ? function->start_line : SEVERAL;
     }
-    shorten_files(&files, pool);
+    scripts_shorten_files(&files, pool);
     for (size_t id = 0; id < profile->functions.count; id++) {
         const struct profile_function *const function = &profile->functions.items[id];
         if (!is_script(profile, function))

@@ -6,7 +6,9 @@
 
 #include "profile/profile.h"
 
-/* Where the target's scripts may be found. Both repeat. */
+/* Where the target's scripts may be found. All repeat. */
+#define PROPERTY_SCRIPT_PREFIX "script_"
+#define PROPERTY_SCRIPT_USER "script_user"           /* "UID GID": of a process that ran some */
 #define PROPERTY_SCRIPT_DIRECTORY "script_directory" /* for relative paths */
 #define PROPERTY_SCRIPT_ROOT "script_root" /* "PID START": a process that has its own root */
 
@@ -24,6 +26,10 @@ static inline bool scripts_is_location(const struct profile *profile,
 
 /* The end of a path by which people know the file: `cart.py`, but `json/__init__.py`. */
 const char *scripts_short_file(const char *path);
+/* The end of `path` that has one more directory than `end`, or all of it. */
+const char *scripts_longer_end(const char *path, const char *end);
+/* Turns `files`, whose keys are interned paths, into a map to their shortest unique ends. */
+void scripts_shorten_files(struct map *files, struct string_pool *pool);
 /* For each of the profile's functions, what reports show as its image, in `pool`; NULL for a native
  * one. It is the shortest end of its path that no other file has, and also its first line if the
  * file has namesakes of it. The caller frees the array. */

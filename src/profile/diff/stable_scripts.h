@@ -1,6 +1,6 @@
 /* Stable names for the files of Python, Java and JavaScript. Two versions of a program lie in
- * different directories, so only the end of a path counts, and a file that was renamed is known by
- * its functions. */
+ * different directories, so files are paired by the ends of their paths, and one that was renamed
+ * by its functions. Two files of one profile are never taken for the same. */
 #pragma once
 
 #include "profile/profile.h"
@@ -8,10 +8,10 @@
 /* All zeroes is a valid start. Keys and values are interned texts. */
 struct stable_scripts {
     struct string_pool strings;
-    bool has_newest;
-    struct map newest_files;
-    struct map newest_homes; /* a function's name -> its file, or NULL if it has several */
-    struct map renamed;      /* a file of the profile that is being read -> one of the newest */
+    struct map files; /* the newest path of each file of any profile -> its short name */
+    struct map homes; /* a function's name -> its file, or NULL if it has several */
+    struct map pairs; /* a path in the profile that is being read -> its key in `files` */
+    bool has_names;
 };
 
 /* Call it for every profile, the newest first. */

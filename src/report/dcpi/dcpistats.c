@@ -5,7 +5,9 @@
  * it is beyond three standard errors of the difference. */
 #include "base/hash.h"
 #include "base/text.h"
+#include "profile/diff/stable_scripts.h"
 #include "profile/epoch_keys.h"
+#include "profile/scripts.h"
 #include "report/dcpi/tally.h"
 #include "report/format.h"
 
@@ -41,6 +43,7 @@ struct comparison {
     struct id_table index;
     struct string_pool names;
     struct arena arena;
+    struct stable_scripts scripts;
 };
 
 static void comparison_deinit(struct comparison *comparison)
@@ -49,6 +52,7 @@ static void comparison_deinit(struct comparison *comparison)
     id_table_deinit(&comparison->index);
     string_pool_deinit(&comparison->names);
     arena_deinit(&comparison->arena);
+    stable_scripts_deinit(&comparison->scripts);
 }
 
 static uint32_t intern_row(struct comparison *comparison, const char *procedure, const char *image)
@@ -67,10 +71,15 @@ static uint32_t intern_row(struct comparison *comparison, const char *procedure,
     return (uint32_t)comparison->rows.count - 1;
 }
 
-/* By base name, since a new release often lives in a new directory. */
+/* By base name, since a new release often lives in a new directory. A script's function goes by
+ * its file, as in `diff`. */
 static uint32_t row_of(struct comparison *comparison, const struct profile *profile,
                        const struct profile_location *leaf)
 {
+    const struct profile_function *const function = profile_procedure(profile, leaf);
+    if (comparison->key != BY_IMAGE && scripts_is_location(profile, leaf) && *function->file)
+        return intern_row(comparison, stable_scripts_name(dcpi_procedure_name(profile, leaf)),
+                          stable_scripts_file(&comparison->scripts, function->file));
     return intern_row(comparison,
                       comparison->key == BY_IMAGE ? "" : dcpi_procedure_name(profile, leaf),
                       text_base_name(profile_image_path(&profile->mappings.items[leaf->mapping])));
@@ -176,6 +185,7 @@ static struct error *add_set(struct comparison *comparison, size_t set,
         return error_new("it does not say how long it ran");
     comparison->event = events.items[index].name;
     comparison->is_time = text_equal(events.items[index].unit, UNIT_NANOSECONDS);
+    stable_scripts_begin(&comparison->scripts, profile);
     add_samples(comparison, set, profile, &events.items[index], &spans);
     return NULL;
 }
@@ -281,6 +291,8 @@ struct error *report_set_statistics(const struct profile *const *sets, size_t co
     CLEANUP(comparison_deinit)
     struct comparison comparison = {options->key, count, figures, options->event};
     intern_row(&comparison, "TOTAL", "");
+    for (size_t i = count; i-- > 0;)
+        stable_scripts_learn(&comparison.scripts, sets[i]);
     for (size_t i = 0; i < count; i++)
         TRY(error_wrap(add_set(&comparison, i, sets[i]), "set %zu", i + 1));
     vector_for_each (row, &comparison.rows)

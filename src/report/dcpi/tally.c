@@ -14,15 +14,44 @@ const char *dcpi_procedure_name(const struct profile *profile,
     return *name ? name : UNKNOWN_FUNCTION;
 }
 
-static struct tally_row row_of(const struct profile *profile, size_t sample, enum ranking_key key)
+/* All scripts share one image, so namesakes among them get their files: "main (app.py)". The result
+ * has a name for each function that does, or is NULL. */
+static const char **name_namesakes(const struct profile *profile, struct string_pool *pool)
+{
+    if (!scripts_are_in(profile))
+        return NULL;
+    const char **const names = scripts_name_images(profile, pool);
+    CLEANUP(map_deinit) struct map only_file = {0};
+    for (size_t id = 0; id < profile->functions.count; id++) {
+        if (!names[id])
+            continue;
+        const uintptr_t name = (uintptr_t)profile->functions.items[id].name;
+        const struct map_entry *const known = map_find(&only_file, name);
+        const bool is_alone = !known || known->pointer == names[id];
+        map_insert(&only_file, name)->value = is_alone ? (uintptr_t)names[id] : 0;
+    }
+    for (size_t id = 0; id < profile->functions.count; id++) {
+        const char *const name = profile->functions.items[id].name;
+        AUTO_FREE char *with_file = names[id] && !map_pointer(&only_file, (uintptr_t)name)
+                                        ? string_format("%s (%s)", name, names[id])
+                                        : NULL;
+        names[id] = with_file ? string_pool_intern(pool, with_file) : NULL;
+    }
+    return names;
+}
+
+static struct tally_row row_of(const struct profile *profile, size_t sample, enum ranking_key key,
+                               const char *const *namesakes)
 {
     const struct profile_location *const leaf = profile_leaf(profile, sample);
     /* A script's lines stand in for instructions. */
     const uint64_t address = scripts_is_location(profile, leaf)
                                  ? map_pair(leaf->lines[0].function, leaf->lines[0].line)
                                  : profile_file_address(profile, leaf);
+    const char *const namesake =
+        namesakes ? namesakes[profile_procedure(profile, leaf) - profile->functions.items] : NULL;
     return (struct tally_row){profile_image_path(&profile->mappings.items[leaf->mapping]),
-                              key == BY_IMAGE ? "" : dcpi_procedure_name(profile, leaf), leaf,
+                              key == BY_IMAGE ? "" : namesake ?: dcpi_procedure_name(profile, leaf), leaf,
                               key == BY_INSTRUCTION ? address : 0};
 }
 
@@ -59,8 +88,9 @@ void tally_init(struct tally *tally, const struct profile *profile, enum ranking
     *tally = (struct tally){0};
     struct id_table index = {0};
     const size_t width = profile->value_types.count;
+    AUTO_FREE const char **namesakes = name_namesakes(profile, &tally->names);
     for (size_t i = 0; i < profile->samples.count; i++) {
-        const struct tally_row wanted = row_of(profile, i, key);
+        const struct tally_row wanted = row_of(profile, i, key, namesakes);
         struct tally_row *const row = find_row(tally, &index, &wanted, key);
         row->values = row->values ?: arena_allocate(&tally->arena, width * sizeof *row->values);
         for (size_t column = 0; column < width; column++)
@@ -75,6 +105,7 @@ void tally_deinit(struct tally *tally)
 {
     vector_deinit(&tally->rows);
     arena_deinit(&tally->arena);
+    string_pool_deinit(&tally->names);
 }
 
 struct epoch_spans dcpi_spans(const struct profile *profile)

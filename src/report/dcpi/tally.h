@@ -17,6 +17,7 @@ struct tally_row {
 struct tally {
     VECTOR(struct tally_row) rows; /* falling by weight */
     struct arena arena;
+    struct string_pool names;
 };
 
 void tally_init(struct tally *tally, const struct profile *profile, enum ranking_key key,
