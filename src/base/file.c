@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -77,4 +79,22 @@ int file_open_regular(int root, const char *path)
     char same[32];
     snprintf(same, sizeof same, "/proc/self/fd/%d", place);
     return open(same, O_RDONLY | O_CLOEXEC);
+}
+
+/* The C library's `setgroups` would change every thread. */
+int file_open_regular_as(int root, const char *path, uid_t user, gid_t group)
+{
+    if (geteuid() != 0 || user == 0)
+        return file_open_regular(root, path);
+    AUTO_FREE gid_t *groups = memory_resize(NULL, NGROUPS_MAX, sizeof *groups);
+    const int count = getgroups(NGROUPS_MAX, groups);
+    const bool has_left_groups = count > 0 && syscall(SYS_setgroups, 0, NULL) == 0;
+    setfsgid(group);
+    setfsuid(user);
+    const int fd = file_open_regular(root, path);
+    setfsuid(0);
+    setfsgid(getegid());
+    if (has_left_groups)
+        syscall(SYS_setgroups, count, groups);
+    return fd;
 }

@@ -36,3 +36,5 @@ bool file_link(int fd, int parent, const char *name);
  * "/", since a container's absolute links point into the container; AT_FDCWD resolves it as usual.
  * The path may come from a target: a device is not opened, as merely that can set it going. */
 int file_open_regular(int root, const char *path);
+/* The same, but root has only the rights of that user and group for it. */
+int file_open_regular_as(int root, const char *path, uid_t user, gid_t group);

@@ -7,6 +7,7 @@
 #include "profile/memory_keys.h"
 #include "profile/merge.h"
 #include "profile/sample_filter.h"
+#include "profile/scripts.h"
 
 #include <inttypes.h>
 
@@ -58,6 +59,8 @@ static void merge_properties(struct profile *into, const struct profile *from)
             profile_warn(into, "%s", property->value);
         } else if (text_equal(property->key, PROPERTY_ENDING)) {
             profile_add_ending(into, property->value);
+        } else if (text_starts_with(property->key, PROPERTY_SCRIPT_PREFIX)) {
+            profile_add_property_once(into, property->key, "%s", property->value);
         } else if (!known || text_equal(property->key, PROPERTY_EPOCH_SPAN) ||
                    (text_equal(property->key, PROPERTY_FILTER) &&
                     !text_equal(property->value, into->properties.items[known->value - 1].value))) {

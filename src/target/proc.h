@@ -46,6 +46,7 @@ struct proc_status {
     pid_t parent, tracer;
     pid_t inner_pid, inner_tid; /* in the process's own PID namespace */
     uid_t uid, effective_uid;
+    gid_t effective_gid;
     bool is_kernel_thread, has_seccomp;
     /* The times that it left a CPU: of its own accord or for a stop, and otherwise. */
     uint64_t sleeps, preemptions;

@@ -89,6 +89,9 @@ static void parse_status_line(const char *line, char *value, struct proc_status 
     else if (text_starts_with(line, "Uid:")) {
         out->uid = (uid_t)take_number(&value, 10);
         out->effective_uid = (uid_t)take_number(&value, 10);
+    } else if (text_starts_with(line, "Gid:")) {
+        take_number(&value, 10);
+        out->effective_gid = (gid_t)take_number(&value, 10);
     }
 }
 

@@ -1,10 +1,11 @@
 """The frames of Python, Java and JavaScript in every report, from profiles with known contents."""
 import json
 import os
+import re
 
 import pytest
 
-from harness import long_test, require
+from harness import NOBODY, long_test, require, require_root
 from naming import Named
 from programs import ROOT
 from synthetic import Frame, Image, Profile, script_frame
@@ -85,6 +86,32 @@ def test_diff_follows_a_script_to_another_directory_line_and_name(kit):
             ("(anonymous)", "ui.js"): (500, 500)}
 
 
+def version_in(directory, counts):
+    return profile_of(*([script_frame("<module>", f"{directory}/{file}", 1), count]
+                        for file, count in counts.items()))
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("directory", ["/v1", "/v2", "/old/v1"])
+def test_diff_and_dcpistats_keep_files_of_one_name_apart(kit, directory):
+    old = version_in(directory, {"web/util.py": 100, "db/util.py": 900, "util.py": 50})
+    new = version_in("/v2", {"web/util.py": 900, "db/util.py": 100, "util.py": 60})
+    assert changes(kit, old, new) == {("<module>", "web/util.py"): (100, 900),
+                                      ("<module>", "db/util.py"): (900, 100),
+                                      ("<module>", "v2/util.py"): (50, 60)}
+    for name in "old", "new":
+        (kit.dir / name).rename(kit.dir / f"{name}.pb.gz")
+    table = kit.run("dcpistats", "-set", "old.pb.gz", "-set", "new.pb.gz").stdout
+    assert re.search(r" more +<module> +web/util.py\n", table)
+    assert re.search(r" less +<module> +db/util.py\n", table)
+
+
+def test_diff_pairs_a_file_whose_namesake_has_samples_on_one_side_only(kit):
+    old = version_in("/v1", {"util.py": 50, "db/util.py": 900})
+    assert changes(kit, old, version_in("/v2", {"util.py": 60})) == {
+        ("<module>", "v2/util.py"): (50, 60), ("<module>", "db/util.py"): (900, 0)}
+
+
 def handler_in(path, **properties):
     return profile_of([script_frame("Worker.handle", str(path), 6, 4), 10], **properties)
 
@@ -106,6 +133,36 @@ def test_only_what_looks_like_a_script_is_read(kit, name, head, is_shown):
     for path in name, "link.py":
         assert ("price(request)" in page_text(kit, handler_in(kit.dir / path))) == is_shown
     assert "price(request)" not in page_text(kit, handler_in(kit.dir / name), "--no-source")
+
+
+def test_root_reads_no_script_that_the_targets_user_could_not(kit):
+    require_root()
+    for path, mode in (kit.dir, 0o755), (kit.dir / "closed", 0o750):
+        path.mkdir(exist_ok=True)
+        path.chmod(mode)
+        (path / "worker.py").write_text(SOURCE)
+    nobody = f"{NOBODY} {NOBODY}"
+    for directory, users, is_shown in [(".", [nobody], True), ("closed", [nobody], False),
+                                       ("closed", [nobody, "0 0"], True)]:
+        profile = handler_in(kit.dir / directory / "worker.py", script_user=users)
+        assert ("price(request)" in page_text(kit, profile)) == is_shown
+
+
+def test_a_file_that_is_not_what_ran_is_shown_only_as_changed(kit):
+    script = kit.dir / "worker.py"
+    script.write_text(SOURCE.replace("handle", "other"))
+    assert '"isNewer":true' in page_text(kit, handler_in(script, launch_time=10**18))
+    os.utime(script, (1, 1))
+    assert "price(request)" not in page_text(kit, handler_in(script, launch_time=10**18))
+
+
+def test_a_sum_of_profiles_has_the_scripts_of_each(kit):
+    for name in "one", "two":
+        (kit.dir / name).mkdir()
+        (kit.dir / name / f"{name}.py").write_text(SOURCE.replace("price", f"price_{name}"))
+        handler_in(f"{name}.py", script_directory=f"{kit.dir}/{name}").save(kit.dir / f"{name}.in")
+    text = kit.run("report", "one.in", "two.in", "--format", "html").stdout
+    assert "price_one(request)" in text and "price_two(request)" in text
 
 
 @pytest.mark.sanitize
@@ -156,6 +213,18 @@ def test_dcpis_tools_list_a_script_by_line(kit):
     ranking = kit.run("dcpitopcounts", "in.pb.gz").stdout.splitlines()[-2:]
     assert [(line.split()[0], line.split()[-1]) for line in ranking] == [("30", "Cart.java:6"),
                                                                          ("10", "Cart.java:5")]
+
+
+@pytest.mark.sanitize
+def test_dcpis_tools_keep_namesakes_apart(kit):
+    version_in("/a", {"web/util.py": 30, "db/util.py": 10}).save(kit.dir / "in.pb.gz")
+    ranking = kit.run("dcpiprof", "in.pb.gz").stdout.splitlines()[-2:]
+    assert [(line.split()[0], *line.split()[-3:]) for line in ranking] == [
+        ("30", "<module>", "(web/util.py)", "[python]"),
+        ("10", "<module>", "(db/util.py)", "[python]")]
+    for name, listed in ("<module>", 2), ("<module> (db/util.py)", 1):
+        listing = kit.run("dcpilist", name, "[python]", "in.pb.gz").stdout
+        assert listing.count("100.00%") == listed
 
 
 def test_a_saved_profile_with_scripts_still_reads_the_same(kit):

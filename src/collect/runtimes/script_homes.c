@@ -12,7 +12,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-enum { MOST_ROOTS = 16, MOST_DIRECTORIES = 16, LONGEST_COMMAND = 1 << 20 };
+enum { MOST_ROOTS = 16, MOST_USERS = 16, MOST_DIRECTORIES = 16, LONGEST_COMMAND = 1 << 20 };
 
 static const int DIRECTORY_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC;
 
@@ -46,6 +46,16 @@ static void note_root(struct script_homes *homes, struct profile *profile,
     open_root(homes, thread->tid);
     /* The volumes that are mounted in the root last only as long as the namespace. */
     vector_push(&homes->namespaces, proc_open(thread->tid, "ns/mnt", O_RDONLY));
+}
+
+static void note_user(struct script_homes *homes, struct profile *profile, pid_t id)
+{
+    struct proc_status status;
+    const size_t before = profile->properties.count;
+    if (homes->user_count < MOST_USERS && proc_read_status(id, &status))
+        profile_add_property_once(profile, PROPERTY_SCRIPT_USER, "%u %u", status.effective_uid,
+                                  status.effective_gid);
+    homes->user_count += profile->properties.count - before;
 }
 
 static void note_directory(struct script_homes *homes, struct profile *profile,
@@ -94,6 +104,7 @@ void script_homes_note(struct script_homes *homes, struct profile *profile,
     if (map_insert(&homes->seen_processes, thread->process->instance)->value++)
         return;
     note_root(homes, profile, thread);
+    note_user(homes, profile, thread->tid);
     if (homes->directory_count >= MOST_DIRECTORIES)
         return;
     AUTO_FREE char *link = string_format("/proc/%d/cwd", thread->tid);

@@ -1,5 +1,5 @@
 /* Where a target's scripts may be found later, for the page: the directories that relative paths
- * start from, and the roots of containers. */
+ * start from, the roots of containers, and the users who ran them. */
 #pragma once
 
 #include "profile/profile.h"
@@ -11,7 +11,7 @@ struct script_homes {
     bool skips_arguments; /* a class path is not taken from a command line */
     VECTOR(int) roots, namespaces;
     struct map seen_processes, seen_roots;
-    size_t directory_count;
+    size_t directory_count, user_count;
 };
 
 /* Notes in the profile what there is to know of the thread's process. It is quick after the first

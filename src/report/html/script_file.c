@@ -19,12 +19,14 @@ enum {
     LONGEST_FUNCTION = 300,
     MOST_PARENTS = 3,
     MOST_DIRECTORIES = 16,
+    MOST_USERS = 16,
     MOST_CHECKED = 64,
 };
 
 enum proof { PROOF_NONE, PROOF_NOT_WRONG, PROOF_RIGHT };
 
 struct search {
+    const struct profile *profile;
     const struct html_source *source;
     int root;
     enum proof needed;
@@ -102,16 +104,37 @@ static enum proof proof_in(const char *text, const struct html_source *source)
     return found ? PROOF_RIGHT : PROOF_NOT_WRONG;
 }
 
+/* A script may give any path as its own, and root must not read for it what it could not. */
+static int open_as_target(const struct search *search, const char *path)
+{
+    int fd = -1;
+    size_t tried = 0;
+    vector_for_each (property, &search->profile->properties) {
+        if (fd >= 0 || !text_equal(property->key, PROPERTY_SCRIPT_USER) || tried++ >= MOST_USERS)
+            continue;
+        char *group = NULL;
+        const uid_t user = (uid_t)strtoul(property->value, &group, 10);
+        fd = file_open_regular_as(search->root, path, user, (gid_t)strtoul(group, NULL, 10));
+    }
+    return tried ? fd : file_open_regular(search->root, path);
+}
+
 static char *read_script(const struct search *search, const char *path)
 {
-    AUTO_CLOSE int fd = file_open_regular(search->root, path);
+    AUTO_CLOSE int fd = open_as_target(search, path);
     struct stat status;
     AUTO_FREE char *text = NULL;
     if (fd >= 0 && fstat(fd, &status) == 0 && is_script(fd))
         error_destroy(file_read_fd(fd, LARGEST_FILE, &text, NULL));
-    if (!text || proof_in(text, search->source) < search->needed)
+    if (!text)
         return NULL;
-    *search->is_newer = search->started && status.st_mtime > search->started;
+    /* A file that has not changed and still does not fit is not what ran: a loader has translated
+     * it, or code was compiled under its name. */
+    const bool is_newer = search->started && status.st_mtime > search->started;
+    if (proof_in(text, search->source) <
+        MAX(search->needed, is_newer ? PROOF_NONE : PROOF_NOT_WRONG))
+        return NULL;
+    *search->is_newer = is_newer;
     return TAKE(text);
 }
 
@@ -133,7 +156,7 @@ static char *read_near(const struct search *search, const char *start)
     return text;
 }
 
-static char *read_in_root(struct search search, const struct profile *profile)
+static char *read_in_root(struct search search)
 {
     const char *path = search.source->file->path;
     path += text_starts_with(path, "file:///") ? strlen("file://") : 0;
@@ -144,7 +167,7 @@ static char *read_in_root(struct search search, const struct profile *profile)
     search.needed = PROOF_RIGHT;
     char *text = NULL;
     size_t tried = 0;
-    vector_for_each (property, &profile->properties)
+    vector_for_each (property, &search.profile->properties)
         if (!text && text_equal(property->key, PROPERTY_SCRIPT_DIRECTORY) &&
             tried++ < MOST_DIRECTORIES)
             text = read_near(&search, property->value);
@@ -156,17 +179,18 @@ char *html_read_script(const struct html_source *source, const struct profile *p
 {
     const uint64_t started_ns =
         profile_property_number(profile, PROPERTY_LAUNCH_TIME) ?: (uint64_t)profile->time_ns;
-    struct search search = {source, AT_FDCWD, PROOF_NOT_WRONG,
-                            (int64_t)(started_ns / NS_PER_SECOND), is_newer};
+    struct search search = {
+        profile, source, AT_FDCWD, PROOF_NOT_WRONG, (int64_t)(started_ns / NS_PER_SECOND),
+        is_newer};
     char *text = NULL;
     for (size_t i = 0; !text && source->site_count && i < access->root_count; i++) {
         search.root = access->roots[i];
-        text = read_in_root(search, profile);
+        text = read_in_root(search);
     }
     /* Only `sample` notes which processes had a root of their own. */
     const bool is_of_this_root = text_equal(profile_tool(profile), "sample") &&
                                  !profile_property(profile, PROPERTY_SCRIPT_ROOT);
     search.root = AT_FDCWD;
     search.needed = is_of_this_root ? PROOF_NONE : PROOF_RIGHT;
-    return text || !source->site_count ? text : read_in_root(search, profile);
+    return text || !source->site_count ? text : read_in_root(search);
 }
