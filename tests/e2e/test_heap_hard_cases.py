@@ -142,6 +142,16 @@ def test_killing_profkit_at_any_moment_leaves_the_target_running(kit):
     assert finish_target(target) == "all blocks were intact\n"
 
 
+def test_probes_that_have_lost_their_tracer_do_nothing(kit):
+    """New threads and forks then share their creator's block, and nobody empties the log."""
+    target = start_target(kit, churning(kit), "growing")
+    tool = attach(kit, target, "--every", 1)
+    kill_outright(tool, tracer_of(tool))
+    request(target)
+    assert int(re.search(r"RssShmem:\s*(\d+) kB", read_proc(target.pid, "status"))[1]) < 1000
+    assert finish_target(target) == "all blocks were intact\n"
+
+
 def test_a_target_that_is_killed_while_its_threads_write_loses_nothing_else(kit):
     target = start_target(kit, churning(kit), "busy")
     tool = attach(kit, target, "--every", 1)

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "image/frame_index.h"
+#include "probe/heap/lifeline.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -79,6 +80,24 @@ static struct error *map_in_target(const struct injector *injector, uint64_t rem
     return NULL;
 }
 
+static size_t own_mapping_size(const struct heap_area *area)
+{
+    return (size_t)getpagesize() + HEAP_LOG_WORDS_OFFSET + area->log_words * WORD;
+}
+
+/* With a private page before it, for the lifeline. */
+static bool map_own_log(int fd, struct heap_area *area)
+{
+    const size_t page = (size_t)getpagesize(), size = own_mapping_size(area);
+    uint8_t *const start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd,
+                                (off_t)(HEAP_TABLES_SIZE - page));
+    if (start == MAP_FAILED)
+        return false;
+    area->log = (struct heap_log *)(start + page);
+    return mmap(start, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+                0) != MAP_FAILED;
+}
+
 static struct error *share(const struct injector *injector, uint64_t remote_fd, uint64_t near,
                            struct heap_area *area)
 {
@@ -88,13 +107,8 @@ static struct error *share(const struct injector *injector, uint64_t remote_fd, 
         old.size ? old : (struct heap_range){near - MIN(near, 2 * size + DENSE_LOG_SIZE), size};
     AUTO_FREE char *name = string_format("fd/%d", (int)remote_fd);
     AUTO_CLOSE int fd = proc_open(injector->thread->tid, name, O_RDWR);
-    if (fd < 0 || ftruncate(fd, (off_t)place.size) != 0)
+    if (fd < 0 || ftruncate(fd, (off_t)place.size) != 0 || !map_own_log(fd, area))
         return error_errno(errno, "cannot share memory with it");
-    void *const log = mmap(NULL, size - HEAP_TABLES_SIZE, PROT_READ | PROT_WRITE,
-                           MAP_SHARED | MAP_NORESERVE, fd, HEAP_TABLES_SIZE);
-    if (log == MAP_FAILED)
-        return error_errno(errno, "cannot share memory with it");
-    area->log = log;
     return map_in_target(injector, remote_fd, place, old.size, &area->address);
 }
 
@@ -127,20 +141,27 @@ struct error *heap_area_create(const struct injector *injector, uint64_t near, u
         !fill_table(out, injector, offsetof(struct heap_tables, filter), HEAP_FILTER_FULL,
                     HEAP_FILTER_SIZE))
         error = error_errno(errno, "cannot write to its memory");
-    if (error)
+    if (error) {
         heap_area_destroy(out);
-    else
-        out->log->granted = out->log_words;
-    return error;
+        return error;
+    }
+    out->log->granted = out->log_words;
+    lifeline_tie(out->log);
+    return NULL;
+}
+
+void heap_area_close(const struct heap_area *area)
+{
+    lifeline_untie(area->log);
 }
 
 void heap_area_destroy(struct heap_area *area)
 {
-    const size_t size = HEAP_LOG_WORDS_OFFSET + area->log_words * WORD;
+    const size_t page = (size_t)getpagesize(), size = own_mapping_size(area);
     if (!area->log)
         return;
-    madvise(area->log, size, MADV_REMOVE);
-    munmap(TAKE(area->log), size);
+    madvise(area->log, size - page, MADV_REMOVE);
+    munmap((uint8_t *)TAKE(area->log) - page, size);
 }
 
 bool heap_area_give(const struct heap_area *area, const struct thread_block *block, uint64_t seed)

@@ -18,6 +18,8 @@ struct heap_area {
 /* Maps it below `near`, or over the one that an earlier run has left. */
 MUST_USE struct error *heap_area_create(const struct injector *injector, uint64_t near,
                                         uint64_t every, struct heap_area *out);
+/* Turns its probes off. The thread that created it must do so before it is destroyed. */
+void heap_area_close(const struct heap_area *area);
 /* Frees the log's memory, in the target too. */
 void heap_area_destroy(struct heap_area *area);
 

@@ -90,9 +90,11 @@ static void on_ended(void *context, void *data)
 {
     const struct heap_run *const run = context;
     struct watched_process *const process = data;
-    log_drain_note(run->drain, (struct log_note){NOTE_ENDED, process->drained});
-    if (!--process->family->users)
+    if (!--process->family->users) {
+        heap_area_close(&process->family->area);
         free(process->family);
+    }
+    log_drain_note(run->drain, (struct log_note){NOTE_ENDED, process->drained});
     free(process);
 }
 

@@ -95,7 +95,7 @@ INLINE bool is_nested(const struct heap_call *call, bool is_mapping)
         return false;
     if (open_return <= HEAP_GIVES_WAY_PENDING)
         return is_mapping && open != here;
-    return runtime_heap_read_stack(open, here) == open_return;
+    return runtime_heap_read_word(open, here) == open_return;
 }
 
 LOCAL bool is_allocators_own(const struct heap_tables_head *head, uint64_t return_address)
@@ -168,12 +168,13 @@ IN_RUNTIME void runtime_heap_on_entry(const struct heap_call *call)
     HEAP->pending_at = is_wanted ? height_of(call) : 0;
 }
 
-/* 0 if the call has failed. */
-INLINE uint64_t block_of(union heap_function function, uint64_t result)
+/* 0 if the call has failed. The argument may be a stale one, after a longjmp or a signal. */
+INLINE uint64_t block_of(const struct heap_call *call, union heap_function function,
+                         uint64_t result)
 {
     const uint64_t first = HEAP->first_argument;
     if (function.result == HEAP_STORES_BLOCK)
-        return (int)result || !first ? 0 : *(const volatile uint64_t *)first;
+        return (int)result ? 0 : runtime_heap_read_word(first, height_of(call));
     if (function.result == HEAP_RETURNS_SIZE)
         return result >= HEAP->size ? first : 0;
     return result;
@@ -182,7 +183,7 @@ INLINE uint64_t block_of(union heap_function function, uint64_t result)
 INLINE void end_allocation(const struct heap_area *area, const struct heap_call *call,
                            union heap_function function, uint64_t result)
 {
-    const uint64_t block = block_of(function, result);
+    const uint64_t block = block_of(call, function, result);
     uint64_t size = HEAP->size;
     if (HEAP->is_releasing) {
         const bool is_released = block || !size || function.frees_on_failure;
@@ -193,7 +194,7 @@ INLINE void end_allocation(const struct heap_area *area, const struct heap_call 
     if (!block || !HEAP->is_sampled)
         return;
     if (function.result == HEAP_RETURNS_STRING) {
-        while (((const volatile char *)block)[size++])
+        for (size = 0; ((const volatile char *)block)[size++];)
             continue;
         if (!draw_on_budget(size))
             return;

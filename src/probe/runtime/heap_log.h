@@ -32,6 +32,7 @@ struct heap_claim {
 };
 
 struct heap_log {
+    uint32_t tracer; /* its thread id, for as long as it lives; see heap/lifeline.h */
     _Alignas(128) uint64_t head;
     _Alignas(128) uint64_t granted; /* only profkit writes it: no record may end beyond it */
     uint64_t claim_count;           /* that have ever been given to a thread */

@@ -48,13 +48,15 @@ LOCAL __attribute__((noinline)) void extend_own_stack(uint64_t sp)
     HEAP->stack_low = page_of(sp);
 }
 
-IN_RUNTIME uint64_t runtime_heap_read_stack(uint64_t address, uint64_t here)
+IN_RUNTIME uint64_t runtime_heap_read_word(uint64_t address, uint64_t here)
 {
     uint64_t checked = page_of(here);
     if (page_of(address) != checked && here < HEAP->stack_low)
         extend_own_stack(here);
-    const bool is_own = here >= HEAP->stack_low && address >= here && address < HEAP->stack_top;
-    return address % WORD == 0 && (is_own || is_readable(address, &checked))
+    const uint64_t last = address + WORD - 1;
+    const bool is_own = here >= HEAP->stack_low && address >= here && last >= here &&
+                        last < HEAP->stack_top;
+    return is_own || (is_readable(address, &checked) && is_readable(last, &checked))
                ? *(const volatile uint64_t *)address
                : 0;
 }

@@ -7,6 +7,7 @@
 
 #include <asm/errno.h>
 #include <asm/unistd.h>
+#include <linux/futex.h>
 
 #define HEAP IN_BLOCK(struct heap_thread, BLOCK_HEAP)
 #define LOCAL static __attribute__((section("profkit_runtime")))
@@ -26,7 +27,8 @@ INLINE bool heap_area_open(struct heap_area *area)
     area->tables = (struct heap_tables *)address;
     area->log = (struct heap_log *)(address + HEAP_TABLES_SIZE);
     area->mask = HEAP->log_mask;
-    return address && area->mask;
+    return address && area->mask &&
+           __atomic_load_n(&area->log->tracer, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
 }
 
 INLINE uint64_t shared_load(const uint64_t *word)
@@ -145,5 +147,5 @@ INLINE void log_end(struct log_writer *writer)
  * hash, or 0 if there was no room. */
 IN_RUNTIME uint64_t runtime_heap_send_stack(const struct heap_area *area, const uint64_t *slot,
                                             uint64_t fp, unsigned allocator);
-/* A word of any stack, or 0 if it cannot be read. `here` is on the stack in use. */
-IN_RUNTIME uint64_t runtime_heap_read_stack(uint64_t address, uint64_t here);
+/* The word at any address, or 0 if it cannot be read. `here` is on the stack in use. */
+IN_RUNTIME uint64_t runtime_heap_read_word(uint64_t address, uint64_t here);

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define SITE __attribute__((noinline, noclone))
@@ -55,6 +56,32 @@ static SITE void fills_and_empties(void)
         free(blocks[i]);
 }
 
+/* The probes read what posix_memalign stores, and must not take another thread's size for its
+ * first argument. */
+static void *mixes(void *unused)
+{
+    for (int i = 0; i < MANY / 4; i++) {
+        void *block = NULL;
+        assert(posix_memalign(&block, 32, SMALL) == 0);
+        free(block);
+        free(malloc(SMALL));
+    }
+    return unused;
+}
+
+static void forks_and_mixes(void)
+{
+    const pid_t child = fork();
+    pthread_t thread;
+    pthread_create(&thread, NULL, mixes, NULL);
+    mixes(NULL);
+    pthread_join(thread, NULL);
+    if (!child)
+        _exit(0);
+    int status = 0;
+    assert(wait(&status) == child && status == 0);
+}
+
 /* It mostly finds its thread inside a probe, and runs probes itself. */
 static void on_alarm(int number)
 {
@@ -80,11 +107,11 @@ static void end_threads(const pthread_t *threads)
         free(slots[i]);
 }
 
-/* Usage: churning alone | churning busy | churning ROUNDS */
+/* Usage: churning alone | churning growing | churning busy | churning ROUNDS */
 int main(int count, char **words)
 {
     assert(count == 2);
-    const int is_alone = !strcmp(words[1], "alone");
+    const int grows = !strcmp(words[1], "growing"), is_alone = grows || !strcmp(words[1], "alone");
     pthread_t threads[THREADS];
     most_rounds = strtol(words[1], NULL, 10) ?: -1;
     for (size_t i = 0; i < THREADS && !is_alone; i++)
@@ -95,7 +122,7 @@ int main(int count, char **words)
         replaces();
     for (char line[8];
          most_rounds < 0 && puts("ready") && !fflush(stdout) && fgets(line, sizeof line, stdin);)
-        (is_alone ? fills_and_empties : replaces)();
+        (grows ? forks_and_mixes : is_alone ? fills_and_empties : replaces)();
     if (most_rounds < 0)
         most_rounds = 0;
     if (!is_alone)
