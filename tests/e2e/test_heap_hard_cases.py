@@ -58,6 +58,14 @@ def test_odd_stacks_children_libraries_and_sudden_ends(kit, every, ending, statu
             ["plugin", "from_libraries", "main"]]
 
 
+def test_a_stack_that_a_thread_is_found_on_may_be_unmapped_later(kit):
+    target = start_target(kit, kit.build("heap_probes/borrowed_stack.c"))
+    tool = attach(kit, target, "--every", 1)
+    request(target)
+    assert detach(kit, tool).sites["allocates"]["inuse_objects"] == 2
+    finish_target(target)
+
+
 @pytest.mark.parametrize("source, words", [
     ("unwinding.cc", []), ("switching.c", []),
     pytest.param("cancelled.cc", ["running"], marks=long_test)])

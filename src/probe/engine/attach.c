@@ -89,6 +89,21 @@ static struct error *check_threads(const struct probe_engine *engine,
     return engine->options.trusts_seccomp ? NULL : refuse_sandbox(held->injector.thread->tid);
 }
 
+/* The thread may be on a coroutine's stack, which can be unmapped at any time. C libraries put a
+ * later thread's own just below its thread pointer. */
+static uint64_t top_of_own_stack(const struct memory_layout *layout, const struct tracee *thread,
+                                 const struct saved_registers *saved)
+{
+    struct registers registers;
+    registers_from_ptrace(saved, &registers);
+    if (thread->tid != thread->pid)
+        return registers.value[REGISTER_THREAD_POINTER];
+    vector_for_each (span, &layout->spans)
+        if (span->is_main_stack)
+            return span->end;
+    return 0;
+}
+
 static void give_blocks(struct probe_engine *engine, const struct held_process *held)
 {
     vector_for_each (position, &held->positions) {
@@ -97,7 +112,9 @@ static void give_blocks(struct probe_engine *engine, const struct held_process *
             continue;
         const struct address_span *const stack =
             memory_layout_find(&held->layout, stopped_sp(&registers));
-        ((struct probed_thread *)position->thread->data)->stack_top = stack ? stack->end : 0;
+        struct probed_thread *const probed = position->thread->data;
+        probed->stack_top = stack ? stack->end : 0;
+        probed->own_stack_top = top_of_own_stack(&held->layout, position->thread, &registers);
         engine_give_block(engine, position->thread);
     }
 }

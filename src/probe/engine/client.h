@@ -47,8 +47,10 @@ struct thread_block {
     const struct counter_file *file;
     uint32_t index;
     pid_t pid, tid;
-    uint64_t stack_top; /* a little above its outermost frame; 0 if that is not known */
-    void *process;      /* the process watcher's `data` */
+    /* A little above the outermost frame of the stack that lasts as long as the thread does; 0 if
+     * that is not known. */
+    uint64_t stack_top;
+    void *process; /* the process watcher's `data` */
 };
 
 /* For routines that keep something of their own in each address space. All or none may be NULL. */

@@ -88,7 +88,7 @@ static struct thread_block block_of(const struct tracee *thread)
     const struct probed_thread *const probed = thread->data;
     return (struct thread_block){
         probed->process->counters, probed->block,           thread->pid, thread->tid,
-        probed->stack_top,         probed->process->watched};
+        probed->own_stack_top,     probed->process->watched};
 }
 
 static void begin_watching(const struct probe_engine *engine, const struct tracee *thread)
@@ -150,6 +150,7 @@ static void on_created(void *context, struct tracee *child, const struct tracee 
         return;
     struct probed_thread *const probed = child->data = memory_zeroed(1, sizeof *probed);
     probed->stack_top = parent->stack_top;
+    probed->own_stack_top = parent->own_stack_top;
     probed->process = shares_memory ? parent->process : process_copy(parent->process);
     probed->process->users += shares_memory;
     const struct process_watcher *const watcher = parent->process->watcher;
@@ -161,8 +162,9 @@ static void on_created(void *context, struct tracee *child, const struct tracee 
 
 static void on_started(void *context, struct tracee *thread)
 {
-    if (thread->data && thread->tid != thread->pid)
-        ((struct probed_thread *)thread->data)->stack_top = top_of_new_stack(thread);
+    struct probed_thread *const probed = thread->data;
+    if (probed && thread->tid != thread->pid)
+        probed->own_stack_top = probed->stack_top = top_of_new_stack(thread);
     engine_give_block(context, thread);
 }
 
@@ -275,6 +277,7 @@ static void on_executed(void *context, struct tracee *thread)
     struct probe_engine *const engine = context;
     struct probed_thread *const probed = thread->data = memory_zeroed(1, sizeof *probed);
     *probed = (struct probed_thread){process_create(), top_of_new_stack(thread)};
+    probed->own_stack_top = probed->stack_top;
     probed->process->is_settled = true;
     probed->process->is_first_program = !engine->has_first_program;
     struct error *const refusal = engine_blame(refuse_lost_privileges(thread->pid), thread->pid);

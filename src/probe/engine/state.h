@@ -54,7 +54,8 @@ struct probed_process {
 
 struct probed_thread {
     struct probed_process *process;
-    uint64_t stack_top;
+    uint64_t stack_top;     /* of the stack that it was found on */
+    uint64_t own_stack_top; /* as in thread_block */
     struct handled_fault fault;
     unsigned cancellation_delays;
     uint32_t block;
