@@ -109,8 +109,11 @@ def test_a_refused_command_does_not_run(kit, source, flags, message):
     assert result.stdout == ""
 
 
-def test_a_child_without_an_allocator_runs_on_with_a_warning(kit):
+def test_children_that_cannot_be_probed_run_on_with_a_warning(kit):
+    require("/usr/bin/go")
     program = kit.build("heap_probes/own_allocator.c", "-static", "-s")
-    books = heap(kit, "sh", "-c", f"{program}; echo done")
+    books = heap(kit, "sh", "-c", f"{program}; /usr/bin/go version && echo done")
+    text = " ".join(books.text.split())
     assert books.run.stdout.endswith("done\n")
-    assert f"{program} is not profiled: it has no allocator" in " ".join(books.text.split())
+    assert f"{program} is not profiled: it has no allocator" in text
+    assert re.search(r"Blocks are missing: cannot probe \S+: it is written in Go", text)

@@ -257,8 +257,8 @@ static void attach_to_descendants(struct probe_engine *engine)
         if (i == family.count)
             return;
         if (signals_end_requested()) {
-            engine_warn(engine,
-                        "Calls are missing: the run ended before all processes were probed.");
+            engine_warn_of_missing(engine,
+                                   error_new("the run ended before all processes were probed"));
             return;
         }
         const pid_t pid = family.items[i];

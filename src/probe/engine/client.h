@@ -41,6 +41,7 @@ struct probe_client {
     /* At that moment too, but before those libraries are patched: may refuse the command, which is
      * then killed. May be NULL. */
     struct error *(*approve_libraries)(void *context, const struct probe_object *executable);
+    bool counts_blocks; /* of a heap, and not calls; it is for the words of warnings */
 };
 
 struct thread_block {

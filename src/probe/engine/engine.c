@@ -46,8 +46,9 @@ static const void *group_of(const struct tracee *thread)
 void engine_warn_of_missing(struct probe_engine *engine, struct error *error)
 {
     if (error)
-        engine_warn(engine, "Calls are missing: %s.%s%s", error->message, error->remedy ? " " : "",
-                    error->remedy ?: "");
+        engine_warn(engine, "%s are missing: %s.%s%s",
+                    engine->client.counts_blocks ? "Blocks" : "Calls", error->message,
+                    error->remedy ? " " : "", error->remedy ?: "");
     error_destroy(error);
 }
 
@@ -460,7 +461,7 @@ static void finish(struct probe_engine *engine)
                     "Some calls were ended by one higher on the stack, and never returned. "
                     "That is right after a longjmp. If a signal's or a coroutine's stack is "
                     "a local array, their times are too short.");
-    if (engine->result.spilled_threads)
+    if (engine->result.spilled_threads && !engine->client.counts_blocks)
         engine_warn(engine,
                     "The calls of %" PRIu64
                     " thread%s are missing: there was no room for more at once.",
@@ -482,7 +483,8 @@ static void run_for_duration(struct probe_engine *engine, uint64_t started)
     const struct launch *const launch = engine->options.launch;
     if (launch && launch->has_ended && !engine->options.no_children &&
         engine->tracer.core.threads.count)
-        engine_warn(engine, "Some processes outlived the command; their later calls are missing.");
+        engine_warn(engine, "Some processes outlived the command; their later %s are missing.",
+                    engine->client.counts_blocks ? "blocks and frees" : "calls");
 }
 
 struct error *probe_engine_run(struct probe_engine *engine)

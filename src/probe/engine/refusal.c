@@ -64,8 +64,8 @@ struct error *refuse_sandbox(pid_t tid)
     return error_remedy(
         error_new("%s a seccomp filter of its own, which may kill it for what probes need",
                   sandbox == SANDBOX_OWN ? "it has" : "this kernel does not tell whether it has"),
-        "If the filter allows mmap, mremap, memfd_create, madvise, tgkill and clock_gettime, "
-        "pass --trust-seccomp.");
+        "If the filter allows mmap, mremap, memfd_create, madvise, tgkill, rt_sigprocmask and "
+        "clock_gettime, pass --trust-seccomp.");
 }
 
 struct error *refuse_lost_privileges(pid_t pid)

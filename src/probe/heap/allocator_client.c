@@ -128,7 +128,7 @@ struct probe_client allocator_client_hooks(struct allocator_client *client)
 {
     return (struct probe_client){
         client,       .wants_libraries = true, .choose = choose,
-        .fill = fill, .approve = approve,      .approve_libraries = approve_libraries};
+        .fill = fill, .approve = approve,      .approve_libraries = approve_libraries, .counts_blocks = true};
 }
 
 const struct allocator_code *allocator_client_code(const struct allocator_client *client,
