@@ -23,7 +23,7 @@ def assert_own_books(books, every=1):
              for name, site in own_books(books.run.stdout).items()
              if every == 1 or not name.startswith("empty")}
     assert {name: [found[name][metric] for metric in METRICS[:4]] for name in truth} == truth
-    assert not re.search("cannot be probed|no probe|keep up|overwritten", books.text)
+    assert not re.search("cannot be probed|no probe|keep up|overwritten|shown as held", books.text)
 
 
 @pytest.mark.parametrize("name, cc, flags", [
@@ -66,6 +66,13 @@ def test_new_and_delete_and_a_new_that_throws(kit, flags, words):
         books = heap(kit, "--every", every, program, *words)
         assert books.run.stdout == plain
         assert_own_books(books)
+
+
+def test_a_heap_that_is_destroyed_whole_is_warned_of(kit):
+    program = kit.build("heap_probes/forms.c", "-fno-builtin", "-Werror=implicit", "-DMIMALLOC",
+                        "-lmimalloc")
+    assert "1 call of mi_heap_destroy" in str(
+        heap(kit, program, env={"DESTROY": "1"}).json["warnings"])
 
 
 def test_a_program_that_the_loader_is_told_to_run(kit):

@@ -62,7 +62,7 @@ static const char *consequence_of_missing(const struct allocator_function *funct
 {
     if (allocator_function_maps(function))
         return "Anonymous mappings are missing";
-    return function->how.role == HEAP_FREES || function->how.resizes
+    return allocator_function_only_releases(function) || function->how.resizes
                ? "Freed blocks may be shown as held"
                : "Blocks may be missing";
 }
@@ -126,9 +126,13 @@ static struct error *approve(void *context, const struct probe_object *executabl
 
 struct probe_client allocator_client_hooks(struct allocator_client *client)
 {
-    return (struct probe_client){
-        client,       .wants_libraries = true, .choose = choose,
-        .fill = fill, .approve = approve,      .approve_libraries = approve_libraries, .counts_blocks = true};
+    return (struct probe_client){client,
+                                 .wants_libraries = true,
+                                 .choose = choose,
+                                 .fill = fill,
+                                 .approve = approve,
+                                 .approve_libraries = approve_libraries,
+                                 .counts_blocks = true};
 }
 
 const struct allocator_code *allocator_client_code(const struct allocator_client *client,

@@ -18,7 +18,7 @@ static const struct guarded_routine *routine_for(union heap_function how)
 {
     if (how.role == HEAP_FREES)
         return &runtime_heap_free;
-    if (how.size_argument != 1 || how.count_argument)
+    if (how.size_argument != 1 || how.count_argument || how.takes_heap)
         return &runtime_heap_enter;
     return how.role == HEAP_MAY_THROW ? &runtime_heap_new : &runtime_heap_malloc;
 }
@@ -160,8 +160,7 @@ static void add_all_exits(struct plan *plan, const struct allocator_code *code,
             map_insert(&exits.imports, import->slot)->pointer = (void *)import->name;
     for (size_t i = 0; i < code->functions.count; i++) {
         const struct allocator_function *const function = &code->functions.items[i];
-        if (outcomes[i] == PROBE_COMPLETE && function->how.role != HEAP_FREES &&
-            function->how.role != HEAP_UNMAPS)
+        if (outcomes[i] == PROBE_COMPLETE && !allocator_function_only_releases(function))
             outcomes[i] = add_exits(&exits, function->address);
     }
     map_deinit(&exits.imports);

@@ -56,6 +56,11 @@ static const struct known_function COMMON[] = {
     {"xallocx", RESIZES(2, 0, HEAP_RETURNS_SIZE)},
     {"dallocx", FREES},
     {"sdallocx", FREES},
+    /* Redis adds these to its jemalloc, and uses little else. */
+    {"malloc_with_usize", ALLOCATES(1), true},
+    {"calloc_with_usize", ALLOCATES(2, 1), true},
+    {"realloc_with_usize", RESIZES(2, 0), true},
+    {"free_with_usize", FREES, true},
 };
 
 /* Only in an image that has an allocator. Elsewhere `new` and `delete` just call one. */
@@ -110,6 +115,11 @@ static const struct known_function MIMALLOC[] = {
     {"rezalloc_aligned_at", RESIZES(2, 0)},
     {"recalloc_aligned", RESIZES(3, 2)},
     {"recalloc_aligned_at", RESIZES(3, 2)},
+    {"aligned_recalloc", RESIZES(3, 2)},
+    {"aligned_offset_recalloc", RESIZES(3, 2)},
+    {"alloc_new", MAY_THROW(1)},
+    {"alloc_new_n", MAY_THROW(2, 1)},
+    {"heap_destroy", {{HEAP_DISCARDS}}},
     {"new", MAY_THROW(1)},
     {"new_n", MAY_THROW(2, 1)},
     {"new_nothrow", MAY_THROW(1)},
@@ -214,6 +224,18 @@ static void add_prefixed_jemalloc(struct finder *finder)
         add_all(finder, "je_", COMMON, "jemalloc");
 }
 
+/* These take a heap, and then the same arguments. mi_heap_new and mi_heap_free are not such. */
+static void add_for_mimalloc_heaps(struct finder *finder, const struct known_function *table,
+                                   size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct known_function known = {table[i].name, table[i].how};
+        known.how.takes_heap = true;
+        if (known.how.role != HEAP_FREES && !text_equal(known.name, "new"))
+            add(finder, find(finder, "mi_heap_", known.name), &known, "mimalloc");
+    }
+}
+
 static void add_operators(struct finder *finder, const char *allocator)
 {
     for (size_t i = 0; i < COUNT_OF(OPERATORS); i++)
@@ -251,7 +273,7 @@ static bool comes_near(const char *name)
 static bool has_allocating_function(const struct allocator_code *code)
 {
     vector_for_each (function, &code->functions)
-        if (function->how.role != HEAP_FREES)
+        if (!allocator_function_only_releases(function))
             return true;
     return false;
 }
@@ -266,6 +288,8 @@ static void add_families(struct finder *finder)
     if (has_both_halves(finder, "mi_")) {
         add_all(finder, "mi_", COMMON, "mimalloc");
         add_all(finder, "mi_", MIMALLOC, "mimalloc");
+        add_for_mimalloc_heaps(finder, COMMON, COUNT_OF(COMMON));
+        add_for_mimalloc_heaps(finder, MIMALLOC, COUNT_OF(MIMALLOC));
     }
     add_prefixed_jemalloc(finder);
     const char *const prefixed = code->functions.count ? code->functions.items->allocator : NULL;

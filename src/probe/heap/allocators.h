@@ -22,6 +22,12 @@ struct allocator_code {
 void allocators_find(struct image *image, struct allocator_code *out);
 void allocator_code_deinit(struct allocator_code *code);
 
+static inline bool allocator_function_only_releases(const struct allocator_function *function)
+{
+    const enum heap_role role = function->how.role;
+    return role == HEAP_FREES || role == HEAP_DISCARDS || role == HEAP_UNMAPS;
+}
+
 static inline bool allocator_function_maps(const struct allocator_function *function)
 {
     const enum heap_role role = function->how.role;

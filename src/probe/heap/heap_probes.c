@@ -149,6 +149,11 @@ static void warn_of_losses(const struct heap_run *run, const struct stream_total
                     string_format("%" PRIu64 " call%s of the allocator ended where there is no "
                                   "probe, so some blocks are missing or wrongly shown as held.",
                                   totals->unseen_results, text_plural(totals->unseen_results)));
+    if (totals->discards)
+        vector_push(&out->warnings,
+                    string_format("Blocks that were freed may be shown as held: %" PRIu64
+                                  " call%s of mi_heap_destroy did not say which.",
+                                  totals->discards, text_plural(totals->discards)));
     if (totals->cut_stacks)
         vector_push(
             &out->warnings,

@@ -219,6 +219,7 @@ static void close_log(struct log_drain *drain, struct drained_log *log)
     totals->lost_allocations += shared->lost_allocations;
     totals->lost_frees += shared->lost_frees;
     totals->unseen_results += shared->unseen_results;
+    totals->discards += shared->discards;
     totals->cut_stacks += shared->cut_stacks;
     totals->saw_damage |= log->reader.is_damaged;
     heap_area_destroy(&log->area);

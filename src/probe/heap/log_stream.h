@@ -10,7 +10,7 @@ enum { MOST_ALLOCATORS = 256 };
 /* What all logs add to. */
 struct stream_totals {
     bool has_allocated[MOST_ALLOCATORS];
-    uint64_t lost_allocations, lost_frees, unseen_results, cut_stacks;
+    uint64_t lost_allocations, lost_frees, unseen_results, discards, cut_stacks;
     bool saw_damage;
 };
 

@@ -49,6 +49,7 @@ enum heap_role {
     HEAP_REMAPS,
     HEAP_UNMAPS,
     HEAP_FREES,
+    HEAP_DISCARDS, /* it frees many blocks at once, and does not say which */
 };
 
 enum heap_result {
@@ -64,6 +65,7 @@ union heap_function {
         unsigned role : 3, size_argument : 3, count_argument : 3;
         unsigned resizes : 1; /* the block in its first argument */
         unsigned result : 2, frees_on_failure : 1;
+        unsigned takes_heap : 1; /* before the arguments that are numbered */
         unsigned allocator : 8;
     };
     uint32_t bits;

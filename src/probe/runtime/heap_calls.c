@@ -110,14 +110,15 @@ LOCAL bool is_allocators_own(const struct heap_tables_head *head, uint64_t retur
 INLINE bool begin_allocation(const struct heap_area *area, const struct heap_call *call)
 {
     const union heap_function function = call->function;
-    const uint64_t first = call->arguments[0];
-    uint64_t size = function.size_argument ? call->arguments[function.size_argument - 1] : 0;
+    const uint64_t *const arguments = call->arguments + function.takes_heap, first = arguments[0];
+    uint64_t size = function.size_argument ? arguments[function.size_argument - 1] : 0;
     if (function.count_argument &&
-        __builtin_mul_overflow(size, call->arguments[function.count_argument - 1], &size))
+        __builtin_mul_overflow(size, arguments[function.count_argument - 1], &size))
         size = UINT64_MAX;
     const bool is_sampled = function.result == HEAP_RETURNS_STRING || draw_on_budget(size);
     const bool is_releasing = function.resizes && samples_take(area->tables, first) &&
                               send_release(area, HEAP_RECORD_RELEASING, 2, first, 0);
+    HEAP->first_argument = first;
     HEAP->size = size;
     HEAP->is_sampled = is_sampled;
     HEAP->is_releasing = is_releasing;
@@ -146,6 +147,10 @@ IN_RUNTIME void runtime_heap_on_entry(const struct heap_call *call)
         HEAP->budget = UINT64_MAX;
         return;
     }
+    if (function.role == HEAP_DISCARDS) {
+        shared_count(&area.log->discards);
+        return;
+    }
     if (function.role == HEAP_UNMAPS) {
         if (call->arguments[0] % PAGE == 0)
             send_release(&area, HEAP_RECORD_UNMAPPED, 2, call->arguments[0],
@@ -160,7 +165,6 @@ IN_RUNTIME void runtime_heap_on_entry(const struct heap_call *call)
     HEAP->pending_at = 0;
     HEAP->open = height_of(call);
     HEAP->open_return = *return_slot(call);
-    HEAP->first_argument = call->arguments[0];
     const bool is_wanted = is_mapping ? begin_mapping(&area, call) : begin_allocation(&area, call);
     if (function.role == HEAP_MAY_THROW)
         HEAP->open_return = is_wanted ? HEAP_GIVES_WAY_PENDING : HEAP_GIVES_WAY;

@@ -38,6 +38,7 @@ struct heap_log {
     uint64_t claim_count;           /* that have ever been given to a thread */
     _Alignas(128) uint64_t lost_allocations, lost_frees;
     uint64_t unseen_results;   /* of sampled calls that left by a way without a probe */
+    uint64_t discards;         /* calls of a HEAP_DISCARDS */
     uint64_t cut_stacks;       /* whose rest was left out to save room */
     uint64_t remembered_rests; /* stacks with a rest that profkit has been asked to keep */
     /* Of each part; 0 until a writer or profkit has decided it. */

@@ -54,8 +54,8 @@ IN_RUNTIME uint64_t runtime_heap_read_word(uint64_t address, uint64_t here)
     if (page_of(address) != checked && here < HEAP->stack_low)
         extend_own_stack(here);
     const uint64_t last = address + WORD - 1;
-    const bool is_own = here >= HEAP->stack_low && address >= here && last >= here &&
-                        last < HEAP->stack_top;
+    const bool is_own =
+        here >= HEAP->stack_low && address >= here && last >= here && last < HEAP->stack_top;
     return is_own || (is_readable(address, &checked) && is_readable(last, &checked))
                ? *(const volatile uint64_t *)address
                : 0;

@@ -1,5 +1,5 @@
-/* Waits for its input on a borrowed stack, as a server's coroutine does, and then gives half of that
- * memory back. The unwind rules of the switch lead beyond the stack's end. */
+/* Waits for its input on a borrowed stack, as a server's coroutine does, and then gives half of
+ * that memory back. The unwind rules of the switch lead beyond the stack's end. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -143,7 +143,26 @@ FORM(by_mi_mallocn, mi_mallocn(size / 8, 8), mi_free(block.address))
 FORM(by_mi_aligned, mi_malloc_aligned(size, 512), mi_free_aligned(block.address, 512))
 FORM(by_mi_recalloc, mi_recalloc(NULL, size / 8, 8), mi_cfree(block.address))
 FORM(by_mi_strndup, mi_strndup(text, size - 1), FREE)
-#define OWN_FORMS by_mi_zalloc, by_mi_mallocn, by_mi_aligned, by_mi_recalloc, by_mi_strndup
+#define HEAP mi_heap_get_backing()
+FORM(by_mi_heap_malloc, mi_heap_malloc(HEAP, size), FREE)
+FORM(by_mi_heap_calloc, mi_heap_calloc_aligned(HEAP, size / 8, 8, 128), FREE)
+FORM(by_mi_heap_strndup, mi_heap_strndup(HEAP, text, size - 1), FREE)
+
+static SITE void resizes_in_a_heap(void)
+{
+    mi_heap_t *const heap = mi_heap_new();
+    struct block block = TAKE(SIZE + 8);
+    for (long size = SIZE; size < HUGE_SIZE; size *= 9) {
+        note_free(block);
+        block = NOTE(mi_heap_realloc(heap, block.address, size), size);
+    }
+    mi_heap_delete(heap);
+    if (getenv("DESTROY"))
+        mi_heap_destroy(mi_heap_new());
+}
+#define OWN_FORMS \
+    by_mi_zalloc, by_mi_mallocn, by_mi_aligned, by_mi_recalloc, by_mi_strndup, by_mi_heap_malloc, \
+        by_mi_heap_calloc, by_mi_heap_strndup, resizes_in_a_heap
 #else
 #define OWN_FORMS
 #endif

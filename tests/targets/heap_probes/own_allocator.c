@@ -48,6 +48,28 @@ SITE void *own_realloc(void *old, size_t size)
     return block;
 }
 
+/* As in Redis, these two do not go through the plain ones. */
+SITE void *own_malloc_with_usize(size_t size, size_t *usable)
+{
+    *usable = size;
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+SITE void own_free_with_usize(void *block, size_t *usable)
+{
+    *usable = PAGE;
+    munmap(block, PAGE);
+}
+
+static SITE void asks_for_sizes(void)
+{
+    size_t usable = 0;
+    note(__func__, own_malloc_with_usize(SIZE, &usable), SIZE);
+    const struct block block = note(__func__, own_malloc(SIZE), SIZE);
+    note_free(block);
+    own_free_with_usize(block.address, &usable);
+}
+
 static SITE void nests(void)
 {
     for (int i = 0; i < COUNT; i++) {
@@ -79,6 +101,7 @@ int main(int count, char **words)
     puts("running");
     fflush(stdout);
     nests();
+    asks_for_sizes();
     if (count > 1)
         is_left();
     print_sites();
