@@ -6,6 +6,7 @@
 #include "profile/events.h"
 #include "profile/pprof/pprof.h"
 #include "profile/pprof/protobuf.h"
+#include "profile/scripts.h"
 #include "store/epoch_files.h"
 
 #include <fcntl.h>
@@ -15,6 +16,7 @@ struct row {
     uint32_t mapping, labels;
     const struct profile_function *procedure;
     const int64_t *values;
+    bool is_script;
 };
 
 bool summary_list_files(int directory, struct directory_listing *out)
@@ -114,6 +116,8 @@ static void put_tables(struct protobuf_writer *out, const struct profile *profil
 
 static int compare_procedures(const struct row *a, const struct row *b)
 {
+    if (a->is_script && a->mapping == b->mapping)
+        return COMPARE((uintptr_t)a->procedure, (uintptr_t)b->procedure);
     return COMPARE(a->mapping, b->mapping)
                ?: COMPARE(a->procedure->start, b->procedure->start)
                       ?: COMPARE((uintptr_t)a->procedure->name, (uintptr_t)b->procedure->name);
@@ -152,6 +156,10 @@ static const struct row *put_procedure(struct protobuf_writer *out, const struct
         label_sets += after->labels != after[-1].labels;
     put_string(out, first->procedure->name);
     protobuf_varint(out, first->procedure->start);
+    if (first->is_script) {
+        put_string(out, first->procedure->file);
+        protobuf_varint(out, first->procedure->start_line);
+    }
     protobuf_varint(out, label_sets);
     while (first < after)
         first = put_sums(out, first, after, width);
@@ -164,7 +172,8 @@ static void put_file(struct protobuf_writer *out, const char *name, const struct
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct profile_location *const leaf = profile_leaf(profile, i);
         vector_push(&rows, {leaf->mapping, profile->samples.items[i].labels,
-                            profile_procedure(profile, leaf), profile_sample_values(profile, i)});
+                            profile_procedure(profile, leaf), profile_sample_values(profile, i),
+                            scripts_is_mapping(&profile->mappings.items[leaf->mapping])});
     }
     if (!rows.count)
         return;

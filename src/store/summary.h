@@ -8,7 +8,9 @@
  *     summary:   SUMMARY_MAGIC  fingerprint  blob(the epoch's header, as pprof)  block...
  *     block:     file_name  image  blob(list(name unit)  list(list(key text))  procedure...)
  *     image:     path build_id content_hash kind start limit offset bias text_start size modified
- *     procedure: name  start  list(label_set  value...)
+ *     procedure: name  start  [file  first_line]  list(label_set  value...)
+ *
+ * Only the procedures of a script's image have the two in brackets (profile/scripts.h).
  */
 #pragma once
 

@@ -5,12 +5,14 @@
 #include "profile/epoch_keys.h"
 #include "profile/events.h"
 #include "profile/pprof/pprof.h"
+#include "profile/scripts.h"
 
 #define NOT_SELECTED UINT32_MAX
 
 /* What a block's own numbers stand for in the sum. */
 struct translation {
     const struct profile_mapping *image;
+    bool is_script;
     uint32_t mapping; /* 0 until a sample needs it */
     size_t columns[PPROF_MOST_VALUE_TYPES], width;
     VECTOR(uint32_t) label_sets;
@@ -37,15 +39,17 @@ static uint32_t intern_image(struct summary_sum *sum, const struct profile_mappi
     return id;
 }
 
-static uint32_t add_procedure(struct profile *profile, uint32_t mapping, const char *name,
-                              uint64_t start)
+static uint32_t add_procedure(struct profile *profile, const struct summed_procedure *procedure)
 {
+    const uint32_t mapping = procedure->mapping;
+    const uint64_t start = procedure->start;
     const struct profile_mapping *const image = &profile->mappings.items[mapping];
     const uint32_t location =
         profile_add_location(profile, mapping, start ? start + image->bias : image->start);
-    if (*name) {
-        const struct profile_function function = {
-            .name = name, .system_name = name, .mapping = mapping, .start = start};
+    if (*procedure->name) {
+        const struct profile_function function = {procedure->name, procedure->name,
+                                                  procedure->file, procedure->start_line,
+                                                  mapping,         start};
         profile_set_lines(profile, location,
                           &(struct profile_line){profile_intern_function(profile, &function), 0},
                           1);
@@ -57,18 +61,20 @@ static bool is_procedure(const struct summary_sum *sum, uint32_t id,
                          const struct summed_procedure *wanted)
 {
     const struct summed_procedure *const known = &sum->procedures.items[id - 1];
-    return known->start == wanted->start && known->mapping == wanted->mapping &&
-           text_equal(known->name, wanted->name);
+    return known->mapping == wanted->mapping && known->start == wanted->start &&
+           text_equal(known->name, wanted->name) && known->file == wanted->file &&
+           known->start_line == wanted->start_line;
 }
 
 static uint32_t look_up_procedure(struct summary_sum *sum, struct summed_procedure wanted)
 {
+    const uint64_t place = wanted.start + (uintptr_t)wanted.file + wanted.start_line;
     const uint64_t hash = hash_combine(
-        hash_combine(hash_bytes(wanted.name, strlen(wanted.name)), wanted.start), wanted.mapping);
+        hash_combine(hash_bytes(wanted.name, strlen(wanted.name)), place), wanted.mapping);
     id_table_for_each (id, &sum->procedure_index, hash)
         if (is_procedure(sum, id, &wanted))
             return id;
-    wanted.stack = add_procedure(sum->profile, wanted.mapping, wanted.name, wanted.start);
+    wanted.stack = add_procedure(sum->profile, &wanted);
     wanted.name = profile_string(sum->profile, wanted.name);
     vector_push(&sum->procedures, wanted);
     id_table_add(&sum->procedure_index, hash, (uint32_t)sum->procedures.count);
@@ -76,10 +82,9 @@ static uint32_t look_up_procedure(struct summary_sum *sum, struct summed_procedu
 }
 
 /* Epochs list much the same procedures in the same order, so a guess spares most look-ups. */
-static struct summed_procedure *intern_procedure(struct summary_sum *sum, uint32_t mapping,
-                                                 const char *name, uint64_t start)
+static struct summed_procedure *intern_procedure(struct summary_sum *sum,
+                                                 struct summed_procedure wanted)
 {
-    const struct summed_procedure wanted = {name, *name ? start : 0, mapping};
     uint32_t id = sum->previous ? sum->procedures.items[sum->previous - 1].follower : 0;
     if (!id || !is_procedure(sum, id, &wanted))
         id = look_up_procedure(sum, wanted);
@@ -156,7 +161,11 @@ static void read_procedure(struct summary_sum *sum, struct cursor *counts,
 {
     const char *const name = cursor_string(counts);
     const uint64_t start = cursor_uleb(counts);
-    struct summed_procedure *procedure = NULL;
+    struct summed_procedure wanted = {name, *name ? start : 0}, *procedure = NULL;
+    if (translation->is_script) {
+        wanted.file = profile_string(sum->profile, cursor_string(counts));
+        wanted.start_line = (uint32_t)cursor_uleb(counts);
+    }
     for (uint64_t rows = cursor_uleb(counts); rows && !counts->failed; rows--) {
         const uint64_t set = cursor_uleb(counts);
         counts->failed |= set >= translation->label_sets.count;
@@ -164,7 +173,8 @@ static void read_procedure(struct summary_sum *sum, struct cursor *counts,
         int64_t *sums = NULL;
         if (labels != NOT_SELECTED) {
             translation->mapping = translation->mapping ?: intern_image(sum, translation->image);
-            procedure = procedure ?: intern_procedure(sum, translation->mapping, name, start);
+            wanted.mapping = translation->mapping;
+            procedure = procedure ?: intern_procedure(sum, wanted);
             sums = sums_of(sum->profile, procedure, labels);
         }
         for (size_t i = 0; i < translation->width; i++) {
@@ -182,7 +192,7 @@ static struct error *add_block(struct summary_sum *sum, struct summary_block *bl
                                const char *epoch, const char *host)
 {
     struct cursor *const counts = &block->counts;
-    struct translation translation = {.image = &block->image};
+    struct translation translation = {&block->image, scripts_is_mapping(&block->image)};
     TRY(read_columns(sum, counts, &translation));
     if (!selection_matcher_takes_image(sum->matcher, &block->image))
         return NULL;

@@ -8,7 +8,8 @@
 struct summed_procedure {
     const char *name;
     uint64_t start;
-    uint32_t mapping, stack;
+    const char *file; /* interned; NULL but for a script's */
+    uint32_t start_line, mapping, stack;
     uint32_t labels, sample;  /* the sample last added to, counted from 1 */
     uint32_t greatest_labels; /* of all its samples */
     uint32_t follower;        /* the procedure that came next last time, counted from 1 */
