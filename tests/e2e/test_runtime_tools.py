@@ -131,7 +131,8 @@ def test_dcpid_stores_and_pushes_pythons_frames_where_it_stops_threads_anyway(ki
     stacks = pushed_stacks(kit, "--source", "ptrace", "db", "--", *shop(kit))
     assert any("compute" in stack and stack[-1] == "_start" for stack in stacks)
     assert ";<module>;compute" in stored_stacks(kit)
-    assert re.search(r" compute +shop.py\n", kit.run("dcpistats", "-db", "db", "-set", "all").stdout)
+    table = kit.run("dcpistats", "-db", "db", "-set", "all").stdout
+    assert re.search(r" compute +shop.py\n", table)
 
 
 @long_test
