@@ -23,7 +23,8 @@ def assert_own_books(books, every=1):
              for name, site in own_books(books.run.stdout).items()
              if every == 1 or not name.startswith("empty")}
     assert {name: [found[name][metric] for metric in METRICS[:4]] for name in truth} == truth
-    assert not re.search("cannot be probed|no probe|keep up|overwritten|shown as held", books.text)
+    assert not re.search("cannot be probed|no probe|keep up|overwritten|as held|has inlined",
+                         " ".join(books.text.split()))
 
 
 @pytest.mark.parametrize("name, cc, flags", [
@@ -92,6 +93,15 @@ def test_functions_that_call_or_jump_to_one_another(kit, level):
         books = heap(kit, "--every", every, program)
         assert_own_books(books)
         assert not books.sites["own_malloc"] and not books.total["mmap_alloc_space"]
+
+
+@pytest.mark.parametrize("flags, culprits", [
+    ([], ["malloc in takes_a_block and 1 more", "free in gives_a_block"]), (["-DREDIS"], [])])
+def test_an_allocator_that_is_inlined(kit, flags, culprits):
+    books = heap(kit, "--every", 1, kit.build("heap_probes/inlined.c", *flags))
+    assert re.findall(r"has inlined (.*?) \(in ", str(books.json["warnings"])) == culprits
+    if not culprits:
+        assert_own_books(books)
 
 
 def test_a_call_that_is_left_by_longjmp_hides_no_later_one(kit):

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "probe/heap/allocator_sites.h"
+#include "probe/heap/inlined_calls.h"
 #include "probe/heap/log_stream.h"
 
 struct allocator_object {
@@ -67,6 +68,23 @@ static const char *consequence_of_missing(const struct allocator_function *funct
                : "Blocks may be missing";
 }
 
+static void warn_of_inlining(struct allocator_client *client, const struct allocator_object *object,
+                             const struct code_map *map, bool allocating)
+{
+    const struct inlined_calls found = inlined_calls_find(map, &object->code, allocating);
+    if (!found.first)
+        return;
+    AUTO_FREE char *name = image_symbol_display_name(map->image, found.first);
+    AUTO_FREE char *others = string_format(" and %zu more", found.function_count - 1);
+    vector_push(
+        &client->warnings,
+        string_format("%s, as the compiler has inlined %s in %s%s (in %s). Build the "
+                      "allocator without link-time optimisation.",
+                      allocating ? "Blocks may be missing" : "Freed blocks may be shown as held",
+                      allocating ? "malloc" : "free", name, found.function_count > 1 ? others : "",
+                      object->path));
+}
+
 static void fill(void *context, const struct probe_object *object, struct plan *plan)
 {
     struct allocator_client *const client = context;
@@ -92,6 +110,8 @@ static void fill(void *context, const struct probe_object *object, struct plan *
                                       consequence_of_missing(&found->code.functions.items[i]),
                                       found->code.functions.items[i].name, found->path,
                                       probe_outcome_text(outcomes[i])));
+    warn_of_inlining(client, found, plan->map, true);
+    warn_of_inlining(client, found, plan->map, false);
 }
 
 /* The engine only warns of a library that it refuses. */

@@ -90,6 +90,28 @@ static const char *const OPERATOR_ENDINGS[] = {"",
                                                "_sized",
                                                "_sized_aligned"};
 
+/* Redis is built with link-time optimisation, which inlines jemalloc in these. */
+static const struct known_function REDIS[] = {
+    {"zmalloc", ALLOCATES(1)},
+    {"ztrymalloc", ALLOCATES(1)},
+    {"zmalloc_usable", ALLOCATES(1)},
+    {"ztrymalloc_usable", ALLOCATES(1)},
+    {"zcalloc", ALLOCATES(1)},
+    {"ztrycalloc", ALLOCATES(1)},
+    {"zcalloc_usable", ALLOCATES(1)},
+    {"ztrycalloc_usable", ALLOCATES(1)},
+    {"zcalloc_num", ALLOCATES(2, 1)},
+    {"zrealloc", RESIZES(2, 0)},
+    {"ztryrealloc", RESIZES(2, 0)},
+    {"zrealloc_usable", RESIZES(2, 0)},
+    {"ztryrealloc_usable", RESIZES(2, 0)},
+    {"zrealloc_with_flags", RESIZES(2, 0)},
+    {"zfree", FREES},
+    {"zfree.part.0", FREES},
+    {"zfree_usable", FREES},
+    {"zfree_with_size", FREES},
+};
+
 static const struct known_function TCMALLOC[] = {{"malloc_skip_new_handler", ALLOCATES(1)}};
 
 static const struct known_function MIMALLOC[] = {
@@ -220,8 +242,11 @@ static void add_prefixed_jemalloc(struct finder *finder)
                 add_all(finder, prefix, COMMON, "jemalloc");
         }
     }
-    if (has_both_halves(finder, "je_"))
-        add_all(finder, "je_", COMMON, "jemalloc");
+    if (!has_both_halves(finder, "je_"))
+        return;
+    add_all(finder, "je_", COMMON, "jemalloc");
+    if (find(finder, "", "ztrymalloc_usable"))
+        add_all(finder, "", REDIS, "jemalloc");
 }
 
 /* These take a heap, and then the same arguments. mi_heap_new and mi_heap_free are not such. */
@@ -252,6 +277,7 @@ static void add_own_code(struct finder *finder)
         vector_push(&finder->out->own, {info->text_start, info->text_size});
         return;
     }
+    finder->out->is_linked_in = true;
     for (size_t i = 0; i < finder->symbols.count; i++) {
         const struct image_symbol *const symbol = &finder->symbols.items[i];
         for (size_t j = 0; j < COUNT_OF(MAPPERS); j++)

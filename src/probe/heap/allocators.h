@@ -16,6 +16,7 @@ struct allocator_function {
 struct allocator_code {
     VECTOR(struct allocator_function) functions; /* one for each address */
     VECTOR(struct heap_range) own;               /* code that maps memory for an allocator */
+    bool is_linked_in; /* jemalloc or its like shares the image with other code */
 };
 
 /* Empty unless the image has an allocator. */
