@@ -8,7 +8,7 @@ sources += files(
   'dprof/findings.c', 'dprof/probed_run.c',
   'dprof/false_sharing.c', 'dprof/pause_switch.c',
   'heap/allocating_stacks.c', 'heap/books.c', 'heap/heap.c', 'heap/live_blocks.c',
-  'heap/live_mappings.c', 'heap/program_watch.c',
+  'heap/live_mappings.c', 'heap/program_watch.c', 'heap/thread_names.c',
   'import/perf_import.c', 'import/recorded_files.c', 'import/recorded_kernel.c',
   'import/recorded_stacks.c', 'import/recorded_tasks.c',
   'runtimes/process_runtimes.c', 'runtimes/runtime_gaps.c', 'runtimes/runtime_stacks.c',

@@ -22,8 +22,9 @@
 #define VALUE_MMAP_INUSE_SPACE "mmap_inuse_space"
 
 /* Labels, beside LABEL_PID, LABEL_PROCESS and LABEL_THREAD. Mappings have neither of these. */
-#define LABEL_SIZE_CLASS "size_class" /* a power of two: the blocks are above half of it */
-#define LABEL_EVERY "every"           /* the mean bytes between samples; 1 is exact */
+#define LABEL_SIZE_CLASS "size_class"   /* a power of two: the blocks are above half of it */
+#define LABEL_EVERY "every"             /* the mean bytes between samples; 1 is exact */
+#define OTHER_THREADS "[other threads]" /* the name of those beyond the limit of names */
 
 /* Properties. Records that were lost are under PROPERTY_LOST_PREFIX, with a warning. */
 #define PROPERTY_PEAK_NS "peak_ns" /* when the peak was, from the run's start */

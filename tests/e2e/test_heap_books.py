@@ -38,6 +38,11 @@ def test_every_block_is_counted_as_the_program_counts_it(exact):
     assert exact.json["warnings"] == []
 
 
+def test_a_thread_has_its_name_although_it_is_soon_gone(exact):
+    assert {sample.stack[0] for sample in exact.samples
+            if sample.labels.get("thread") == "helper"} == {"on_another_thread"}
+
+
 def assert_whole_stacks(books):
     [deep] = books.stacks_of("inlined")
     assert deep[:303] == ["inlined", *["recurses"] * 301, "main"]

@@ -5,6 +5,8 @@
 #include "collect/dprof/block_finder.h"
 #include "collect/dprof/block_history.h"
 #include "collect/heap/books.h"
+#include "profile/columns_and_labels.h"
+#include "profile/heap_keys.h"
 
 #include <math.h>
 
@@ -79,8 +81,8 @@ static void act_at_random(struct fixture *fixture, struct plain_books *plain, ui
     *block = (struct live_block){address, random_below(seed, UINT64_C(2) << random_below(seed, 35)),
                                  (uint32_t)random_below(seed, SITES)};
     change_plainly(plain, *block, 1);
-    heap_books_allocate(&fixture->books, &fixture->account, fixture->stacks[block->site], address,
-                        block->size);
+    heap_books_allocate(&fixture->books, &fixture->account,
+                        (struct block_origin){fixture->stacks[block->site]}, address, block->size);
 }
 
 TEST(exact_books_are_those_of_plain_arrays)
@@ -120,8 +122,9 @@ TEST(weights_are_unbiased_and_leave_nothing_behind)
     for (size_t site = 0; site < SITES; site++)
         for (uint64_t taken = 0; taken < total; taken += SIZES[site])
             if (is_sampled(&seed, SIZES[site]))
-                heap_books_allocate(&fixture.books, &fixture.account, fixture.stacks[site],
-                                    ++address, SIZES[site] + random_below(&seed, 2));
+                heap_books_allocate(&fixture.books, &fixture.account,
+                                    (struct block_origin){fixture.stacks[site]}, ++address,
+                                    SIZES[site] + random_below(&seed, 2));
     while (address)
         heap_books_free(&fixture.books, &fixture.account, address--);
     finish(&fixture);
@@ -133,6 +136,26 @@ TEST(weights_are_unbiased_and_leave_nothing_behind)
         assert_int_equal(value_of(&fixture, site, HEAP_INUSE_SPACE), 0);
         assert_int_equal(value_of(&fixture, site, HEAP_INUSE_OBJECTS), 0);
     }
+    profile_destroy(fixture.profile);
+}
+
+TEST(the_names_of_threads_are_bounded)
+{
+    struct fixture fixture;
+    begin(&fixture, 1);
+    for (uint64_t i = 0; i < UINT64_C(4) * MOST_THREAD_NAMES; i++) {
+        AUTO_FREE char *name = string_format("request %d", (int)i / 2);
+        const struct block_origin origin = {fixture.stacks[0],
+                                            heap_books_thread(&fixture.books, name)};
+        heap_books_allocate(&fixture.books, &fixture.account, origin, i, 1);
+    }
+    finish(&fixture);
+    const struct profile *const profile = fixture.profile;
+    assert_int_equal(profile->samples.count, MOST_THREAD_NAMES + 1);
+    assert_string_equal(profile_thread_name(profile, vector_last(&profile->samples).labels),
+                        OTHER_THREADS);
+    assert_int_equal(profile_sample_values(profile, MOST_THREAD_NAMES)[HEAP_ALLOC_OBJECTS],
+                     2 * MOST_THREAD_NAMES);
     profile_destroy(fixture.profile);
 }
 
@@ -218,6 +241,7 @@ TEST(a_reused_address_has_the_owner_of_its_moment)
 
 RUN_TESTS(cmocka_unit_test(exact_books_are_those_of_plain_arrays),
           cmocka_unit_test(weights_are_unbiased_and_leave_nothing_behind),
+          cmocka_unit_test(the_names_of_threads_are_bounded),
           cmocka_unit_test(mappings_are_cut_page_by_page),
           cmocka_unit_test(a_block_is_found_from_any_of_its_bytes),
           cmocka_unit_test(a_reused_address_has_the_owner_of_its_moment))

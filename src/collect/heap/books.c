@@ -1,15 +1,19 @@
 #include "collect/heap/books.h"
 
+#include "base/text.h"
 #include "profile/heap_keys.h"
 
 #include <inttypes.h>
 #include <math.h>
+
+enum { SIZE_CLASS_COUNT = 64 };
 
 void heap_books_init(struct heap_books *books, struct profile *profile, uint64_t every)
 {
     heap_profile_begin(profile, every);
     *books =
         (struct heap_books){profile, every, .step_due_ns = heap_history_due_ns(&profile->heap)};
+    vector_resize(&books->thread_names, 1);
 }
 
 static void end_step(struct heap_books *books)
@@ -90,23 +94,49 @@ static void change(struct heap_books *books, struct heap_account *account, struc
     books->highest_in_step = MAX(books->highest_in_step, books->level.bytes);
 }
 
-static uint32_t labels_of(const struct heap_books *books, struct heap_account *account,
-                          uint64_t size)
+uint32_t heap_books_thread(struct heap_books *books, const char *name)
 {
-    uint32_t *const labels = &account->labels[__builtin_ctzll(heap_size_class(size))];
-    if (!*labels)
-        *labels = heap_profile_labels(books->profile, &account->owner, size, books->every);
+    for (uint32_t i = 1; i < books->thread_names.count; i++)
+        if (text_equal(books->thread_names.items[i], name))
+            return i;
+    if (books->thread_names.count <= MOST_THREAD_NAMES + 1)
+        vector_push(&books->thread_names,
+                    profile_string(books->profile, books->thread_names.count > MOST_THREAD_NAMES
+                                                       ? OTHER_THREADS
+                                                       : name));
+    return (uint32_t)books->thread_names.count - 1;
+}
+
+static struct heap_owner owner_of(const struct heap_books *books,
+                                  const struct heap_account *account, uint32_t thread)
+{
+    return (struct heap_owner){account->owner.pid, account->owner.process,
+                               books->thread_names.items[thread]};
+}
+
+static uint32_t labels_of(const struct heap_books *books, struct heap_account *account,
+                          uint32_t thread, uint64_t size)
+{
+    const size_t first = (size_t)thread * SIZE_CLASS_COUNT;
+    if (first >= account->labels.count)
+        vector_resize(&account->labels, first + SIZE_CLASS_COUNT);
+    uint32_t *const labels =
+        &account->labels.items[first + (size_t)__builtin_ctzll(heap_size_class(size))];
+    if (!*labels) {
+        const struct heap_owner owner = owner_of(books, account, thread);
+        *labels = heap_profile_labels(books->profile, &owner, size, books->every);
+    }
     return *labels;
 }
 
-void heap_books_allocate(struct heap_books *books, struct heap_account *account, uint32_t stack,
-                         uint64_t address, uint64_t size)
+void heap_books_allocate(struct heap_books *books, struct heap_account *account,
+                         struct block_origin origin, uint64_t address, uint64_t size)
 {
     heap_books_free(books, account, address);
-    const uint32_t labels = labels_of(books, account, size);
-    struct map_entry *const known = map_insert(&books->site_index, map_pair(stack, labels));
+    const uint32_t labels = labels_of(books, account, origin.thread, size);
+    struct map_entry *const known = map_insert(&books->site_index, map_pair(origin.stack, labels));
     if (!known->value) {
-        vector_push(&books->sites, {stack, labels});
+        vector_push(&books->sites, {origin.stack, labels});
         known->value = books->sites.count;
     }
     const struct live_block block = {address, size, (uint32_t)known->value - 1};
@@ -132,16 +162,17 @@ bool heap_books_unmap(struct heap_books *books, struct heap_account *account, ui
     return live_mappings_remove(&account->mappings, start, end, count_unmapping, books);
 }
 
-void heap_books_map(struct heap_books *books, struct heap_account *account, uint32_t stack,
-                    uint64_t start, uint64_t end)
+void heap_books_map(struct heap_books *books, struct heap_account *account,
+                    struct block_origin origin, uint64_t start, uint64_t end)
 {
     if (start >= end)
         return;
     /* The labels of any class tell the owners apart. */
     struct map_entry *const known =
-        map_insert(&books->mapping_site_index, map_pair(stack, labels_of(books, account, 0)));
+        map_insert(&books->mapping_site_index,
+                   map_pair(origin.stack, labels_of(books, account, origin.thread, 0)));
     if (!known->value) {
-        vector_push(&books->mapping_sites, {stack, account->owner});
+        vector_push(&books->mapping_sites, {origin.stack, owner_of(books, account, origin.thread)});
         known->value = books->mapping_sites.count;
     }
     struct mapping_site *const site = &books->mapping_sites.items[known->value - 1];
@@ -174,6 +205,7 @@ void heap_books_close(struct heap_books *books, struct heap_account *account,
         heap_books_unmap(books, account, 0, UINT64_MAX);
     live_blocks_deinit(&account->blocks);
     vector_deinit(&account->mappings);
+    vector_deinit(&account->labels);
 }
 
 static void write_site(const struct heap_books *books, const struct block_site *site)
@@ -196,6 +228,7 @@ void heap_books_finish(struct heap_books *books)
                                 site->held);
     if (books->peak_change)
         profile_set_property(books->profile, PROPERTY_PEAK_NS, "%" PRIu64, books->peak_ns);
+    vector_deinit(&books->thread_names);
     vector_deinit(&books->sites);
     vector_deinit(&books->sites_in_step);
     vector_deinit(&books->mapping_sites);

@@ -1,4 +1,4 @@
-/* Adds up sampled blocks by site: a stack, a process and a class of sizes.
+/* Adds up sampled blocks by site: a stack, a process, a thread's name and a class of sizes.
  *
  * Each block counts 1 / p times, where p = 1 - e^(-size / every) is the chance that it had to be
  * sampled. That makes every total unbiased, whatever the sizes and their order.
@@ -12,7 +12,13 @@
 #include "collect/heap/live_mappings.h"
 #include "profile/heap/heap_profile.h"
 
-enum { SIZE_CLASS_COUNT = 64 };
+/* Threads that are named after their requests must not make the profile grow for ever. */
+enum { MOST_THREAD_NAMES = 256 };
+
+struct block_origin {
+    uint32_t stack;
+    uint32_t thread; /* from `heap_books_thread`; 0 for one that goes by its program's name */
+};
 
 struct block_site {
     uint32_t stack, labels;
@@ -42,12 +48,13 @@ struct heap_account {
     struct live_blocks blocks;
     struct live_mappings mappings;
     struct heap_level level;
-    uint32_t labels[SIZE_CLASS_COUNT]; /* 0 until they are needed */
+    VECTOR(uint32_t) labels; /* by thread and class of sizes; 0 until they are needed */
 };
 
 struct heap_books {
     struct profile *profile;
     uint64_t every;
+    VECTOR(const char *) thread_names; /* interned; the first is NULL */
     VECTOR(struct block_site) sites;
     VECTOR(uint32_t) sites_in_step; /* that have changed in the open step of the history */
     VECTOR(struct mapping_site) mapping_sites;
@@ -64,13 +71,15 @@ void heap_books_init(struct heap_books *books, struct profile *profile, uint64_t
 /* Sets the time of the changes that follow. It never goes back. */
 void heap_books_advance(struct heap_books *books, uint64_t now_ns);
 
+/* The number of the threads that have this name. */
+uint32_t heap_books_thread(struct heap_books *books, const char *name);
 /* A block that is still listed at that address was freed unseen. */
-void heap_books_allocate(struct heap_books *books, struct heap_account *account, uint32_t stack,
-                         uint64_t address, uint64_t size);
+void heap_books_allocate(struct heap_books *books, struct heap_account *account,
+                         struct block_origin origin, uint64_t address, uint64_t size);
 /* Any address will do. */
 void heap_books_free(struct heap_books *books, struct heap_account *account, uint64_t address);
-void heap_books_map(struct heap_books *books, struct heap_account *account, uint32_t stack,
-                    uint64_t start, uint64_t end);
+void heap_books_map(struct heap_books *books, struct heap_account *account,
+                    struct block_origin origin, uint64_t start, uint64_t end);
 /* Returns whether any of that range was listed. */
 bool heap_books_unmap(struct heap_books *books, struct heap_account *account, uint64_t start,
                       uint64_t end);

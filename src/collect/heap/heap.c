@@ -24,9 +24,13 @@ struct program {
 
 enum { QUEUE_LENGTH = 64, DENSE_EVERY = 64 * 1024 };
 
+/* A thread may change its name at any time. */
+static const uint64_t NAMES_LAST_NS = 100 * NS_PER_MS;
+
 struct queued_block {
     struct heap_account *account;
-    struct heap_block block; /* without a stack if it was freed */
+    struct block_origin origin; /* without a stack if it was freed */
+    uint64_t address, size, time_ns;
 };
 
 struct collector {
@@ -39,6 +43,8 @@ struct collector {
     size_t listed_count, unlisted_count;
     struct queued_block queue[QUEUE_LENGTH];
     size_t queued_count;
+    struct map threads; /* by id: 1 + its number in the books */
+    uint64_t threads_until_ns;
 };
 
 static uint64_t run_time(const struct collector *collector, uint64_t time_ns)
@@ -104,13 +110,12 @@ static void empty_queue(struct collector *collector)
 {
     for (size_t i = 0; i < collector->queued_count; i++) {
         const struct queued_block *const queued = &collector->queue[i];
-        const struct heap_block *const block = &queued->block;
-        advance(collector, block->time_ns);
-        if (block->stack)
-            heap_books_allocate(&collector->books, queued->account, block->stack, block->address,
-                                block->size);
+        advance(collector, queued->time_ns);
+        if (queued->origin.stack)
+            heap_books_allocate(&collector->books, queued->account, queued->origin, queued->address,
+                                queued->size);
         else
-            heap_books_free(&collector->books, queued->account, block->address);
+            heap_books_free(&collector->books, queued->account, queued->address);
     }
     collector->queued_count = 0;
 }
@@ -119,27 +124,49 @@ static void empty_queue(struct collector *collector)
  * longer than one. Without that, --every 1 would fall behind the program. */
 static void enqueue(struct collector *collector, struct queued_block queued)
 {
-    map_prefetch(&queued.account->blocks.by_address, queued.block.address);
+    map_prefetch(&queued.account->blocks.by_address, queued.address);
     collector->queue[collector->queued_count++] = queued;
     if (collector->queued_count == QUEUE_LENGTH)
         empty_queue(collector);
 }
 
+static struct block_origin origin_of(struct collector *collector, const struct program *program,
+                                     const struct heap_block *block)
+{
+    if (block->tid == program->code.process.pid)
+        return (struct block_origin){block->stack};
+    if (block->time_ns > collector->threads_until_ns) {
+        map_deinit(&collector->threads);
+        collector->threads_until_ns = block->time_ns + NAMES_LAST_NS;
+    }
+    uint64_t *const known = &map_insert(&collector->threads, (uint32_t)block->tid)->value;
+    if (!*known) {
+        char name[THREAD_NAME_SIZE];
+        thread_names_find(&collector->watch.threads, block->tid, block->time_ns, name);
+        const bool has_own = *name && !text_equal(name, program->account.owner.process);
+        *known = 1U + (has_own ? heap_books_thread(&collector->books, name) : 0);
+    }
+    return (struct block_origin){block->stack, (uint32_t)*known - 1};
+}
+
 static void on_allocated(void *context, void *program, const struct heap_block *block)
 {
-    enqueue(context, (struct queued_block){account_of(context, program), *block});
+    enqueue(context,
+            (struct queued_block){account_of(context, program), origin_of(context, program, block),
+                                  block->address, block->size, block->time_ns});
 }
 
 static void on_freed(void *context, void *data, uint64_t address, uint64_t time_ns)
 {
-    enqueue(context, (struct queued_block){&((struct program *)data)->account,
-                                           {address, .time_ns = time_ns}});
+    enqueue(context, (struct queued_block){&((struct program *)data)->account, .address = address,
+                                           .time_ns = time_ns});
 }
 
 static void on_mapped(void *context, void *program, const struct heap_block *block)
 {
     struct collector *const collector = context;
-    heap_books_map(&collector->books, account_of(collector, program), block->stack, block->address,
+    heap_books_map(&collector->books, account_of(collector, program),
+                   origin_of(collector, program, block), block->address,
                    block->address + block->size);
 }
 
@@ -295,6 +322,7 @@ struct error *collect_heap(const struct heap_request *request, struct profile *p
 
     program_watch_pass(&collector.watch, UINT64_MAX, &collector.books.resident);
     program_watch_deinit(&collector.watch);
+    map_deinit(&collector.threads);
     heap_books_finish(&collector.books);
     describe_run(&collector, &result);
     allocating_stacks_finish(&collector.stacks);

@@ -114,9 +114,16 @@ static void on_exiting(void *context, const struct tracee *thread, int wait_stat
     pthread_mutex_unlock(&watch->lock);
 }
 
+static void on_thread_exiting(void *context, const struct tracee *thread)
+{
+    if (thread->tid != thread->pid)
+        thread_names_note_end(&((struct program_watch *)context)->threads, thread->tid);
+}
+
 struct tracer_guest program_watch_guest(struct program_watch *watch)
 {
-    return (struct tracer_guest){watch, take_turn, .executed = on_executed, .exiting = on_exiting};
+    return (struct tracer_guest){watch, take_turn, .executed = on_executed, .exiting = on_exiting,
+                                 .thread_exiting = on_thread_exiting};
 }
 
 static bool take_past(struct program_watch *watch, pid_t pid, uint64_t started_ns,
@@ -166,6 +173,7 @@ void program_watch_pass(struct program_watch *watch, uint64_t time_ns, struct he
     }
     watch->past.count = kept;
     pthread_mutex_unlock(&watch->lock);
+    thread_names_pass(&watch->threads, time_ns);
 }
 
 void program_watch_deinit(struct program_watch *watch)
@@ -179,4 +187,5 @@ void program_watch_deinit(struct program_watch *watch)
         free(facts->command);
     vector_deinit(&watch->past);
     vector_deinit(&watch->readings);
+    thread_names_deinit(&watch->threads);
 }

@@ -3,6 +3,7 @@
  * and keeps its findings until the thread that takes those events has got as far. */
 #pragma once
 
+#include "collect/heap/thread_names.h"
 #include "profile/heap/history.h"
 #include "target/ptrace/tracer.h"
 
@@ -37,6 +38,7 @@ struct program_watch {
     struct map running; /* by id */
     VECTOR(struct program_facts) past;
     VECTOR(struct resident_reading) readings;
+    struct thread_names threads; /* without the main ones, which go by their program's name */
 };
 
 struct tracer_guest program_watch_guest(struct program_watch *watch);

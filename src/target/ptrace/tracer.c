@@ -215,6 +215,8 @@ static void on_ending(void *context, struct tracee *tracee)
 {
     const struct tracer *const tracer = context;
     const struct tracer_guest *const guest = tracer->guest;
+    if (guest && guest->thread_exiting)
+        guest->thread_exiting(guest->context, tracee);
     if (guest && guest->exiting && is_last_of_process(tracer, tracee))
         guest->exiting(guest->context, tracee, status_at_exit_stop(tracee->tid));
     tracer->hooks.ending(tracer->hooks.context, tracee);

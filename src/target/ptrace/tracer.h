@@ -48,6 +48,8 @@ struct tracer_guest {
      * `wait_status` is not negative. */
     void (*executed)(void *context, pid_t pid);
     void (*exiting)(void *context, const struct tracee *thread, int wait_status);
+    /* For every thread. It may be NULL. */
+    void (*thread_exiting)(void *context, const struct tracee *thread);
     /* No thread gets this signal, unless it is 0. The hook hears of the first process's. */
     int intercepted_signal;
     void (*signal_intercepted)(void *context);

@@ -1,4 +1,5 @@
 /* Allocates in many ways, and prints what each function took, kept and held at the peak. */
+#define _GNU_SOURCE
 #include "heap/own_books.h"
 
 #include <pthread.h>
@@ -53,6 +54,7 @@ SITE void zeroes(void)
 
 SITE void *on_another_thread(void *unused)
 {
+    pthread_setname_np(pthread_self(), "helper");
     for (long i = 0; i < MANY; i++)
         blocks[i] = TAKE(24);
     return unused;
