@@ -270,6 +270,9 @@ static struct error *run(void *settings, const struct arguments *arguments, int 
              "they need ptrace");
     write_if("dapptrace on a command", can[CAN_TRACE_CHILD], "it needs ptrace");
     write_if("dapptrace on a running process", can[CAN_TRACE_STRANGER], "it needs ptrace");
+    write_if("heap and dprof --heap on a command", can[CAN_TRACE_CHILD], "they need ptrace");
+    write_if("heap and dprof --heap on a running process", can[CAN_TRACE_STRANGER],
+             "they need ptrace");
     write_if("dcpid on the whole machine or a cgroup", can[CAN_SAMPLE_MACHINE],
              "it needs perf samples of the whole machine");
     write_if("hardware events in dprof and dcpid", can[CAN_COUNT_CYCLES],

@@ -33,6 +33,7 @@ def test_it_names_a_filter(kit):
     assert verdict(output, "ptrace a launched command").endswith("a seccomp filter denies ptrace")
     assert verdict(output, "dappprof and perfcnt on a command").startswith("no")
     assert verdict(output, "dapptrace on a command").startswith("no")
+    assert verdict(output, "heap and dprof --heap on a command").startswith("no")
     assert verdict(output, "sample, dprof and dcpid on a command").startswith("partly")
 
 

@@ -1,4 +1,5 @@
 """Every tool, run by an ordinary user on Debian's kernel: as it comes, and with Yama at 1."""
+import json
 import re
 from collections import Counter
 
@@ -6,6 +7,7 @@ import pytest
 
 import guest
 from dcpi_support import by_procedure
+from heap_books import own_books
 from histogram import Histogram
 from probing import parse_dappprof, parse_perfcnt
 from programs import compile_program
@@ -15,6 +17,8 @@ TOOLS = {
     "sample": ("sample 60 5 -file {out}.txt --save {out} -- known", "sample $pid 0.3 5 -file -"),
     "dappprof": ("dappprof -c --out {out} known", "dappprof -c --duration 0.3 -p $pid"),
     "perfcnt": ("perfcnt --out {out} known", "perfcnt --duration 0.3 -p $pid"),
+    "heap": ("heap --every 1 --out {out}.txt --save {out} known_sites",
+             "heap --duration 0.3 -p $pid"),
     "dprof": ("dprof -ms 5 -out {out} known", "dprof -ms 5 --duration 0.3 -p $pid"),
     "dcpid": ("dcpid --event cpu_clock:5000000 {out} -- known",
               "dcpid --event cpu_clock:5000000 --duration 0.3 --pid $pid {out}-attached"),
@@ -52,7 +56,8 @@ def results(cache, tmp_path_factory):
             steps[setting, tool, "attach"] = ATTACH.format(attach.format(out=out))
     steps["end"] = "kill -KILL $(cat pid)"
     results = guest.run(tmp_path_factory.mktemp("guest"), steps,
-                        [compile_program(cache, "dcpi/known.c")])
+                        [compile_program(cache, source)
+                         for source in ("dcpi/known.c", "heap/known_sites.c")])
     for name in ("start", *SETTINGS, "end"):
         results[name].check()
     return results
@@ -92,6 +97,17 @@ def test_perfcnt(results, setting):
     tables = parse_perfcnt(report.read_text())
     assert (tables["COUNT"]["rand_r"], tables["COUNT"]["nanosleep"]) == (calls["rand_r"], 1)
     assert tables["ELAPSED"]["nanosleep"] > 190e6
+
+
+def test_heap(kit, results, setting):
+    truth = own_books(results[setting, "heap"].check().stdout)
+    saved = json.loads(kit.run("report", "--format", "json",
+                               results.files / f"{setting}-heap").stdout)
+    counted = Counter()
+    for site in saved["heap"]["sites"]:
+        counted[site["function"]] += site["values"]["alloc_space"]
+    assert {name: counted[name] for name in truth} == \
+        {name: site["alloc_space"] for name, site in truth.items()}
 
 
 def test_dprof(results, setting):
