@@ -69,6 +69,14 @@ def test_new_and_delete_and_a_new_that_throws(kit, flags, words):
         assert_own_books(books)
 
 
+def test_each_process_of_a_tree_has_its_own_allocator(kit):
+    programs = [kit.build("heap_probes/forms.c", "-fno-builtin", "-Werror=implicit", *flags)
+                for flags in (["-DJEMALLOC", "-ljemalloc"], ["-DMIMALLOC", "-lmimalloc"])]
+    books = heap(kit, "--every", 64, "sh", "-c", '"$0"; "$1"; true', *programs)
+    assert [process["allocator"] for process in books.json["heap"]["processes"]] == \
+        ["glibc", "jemalloc", "mimalloc"]
+
+
 def test_a_heap_that_is_destroyed_whole_is_warned_of(kit):
     program = kit.build("heap_probes/forms.c", "-fno-builtin", "-Werror=implicit", "-DMIMALLOC",
                         "-lmimalloc")

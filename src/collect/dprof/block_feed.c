@@ -88,8 +88,9 @@ static bool on_unmapped(void *context, void *data, uint64_t address, uint64_t si
     return true;
 }
 
-static void on_ended(void *context, void *data, uint64_t time_ns)
+static void on_ended(void *context, void *data, allocator_set allocators, uint64_t time_ns)
 {
+    (void)allocators;
     AUTO_FREE struct program *program = data;
     tell(context, program, NEWS_ENDED, (struct heap_block){.time_ns = time_ns});
     program_code_deinit(&program->code);

@@ -41,6 +41,7 @@ struct collector {
     struct program_watch watch;
     uint64_t origin_ns; /* when the first program started */
     size_t listed_count, unlisted_count;
+    VECTOR(allocator_set) allocators; /* of each process in the history */
     struct queued_block queue[QUEUE_LENGTH];
     size_t queued_count;
     struct map threads; /* by id: 1 + its number in the books */
@@ -185,8 +186,9 @@ static char *describe_ending(const struct program_facts *facts)
     return string_copy(facts->state == PROGRAM_WAS_REPLACED ? ENDING_EXEC : "");
 }
 
-/* A program that execs one of the same name shares its labels, so the two are listed as one. */
-static void add_to_list(struct heap_history *history, struct heap_process process)
+/* A program that execs one of the same name shares its labels, so the two are listed as one.
+ * Returns its place. */
+static size_t add_to_list(struct heap_history *history, struct heap_process process)
 {
     vector_for_each (earlier, &history->processes) {
         if (earlier->pid == process.pid && earlier->name == process.name &&
@@ -195,18 +197,19 @@ static void add_to_list(struct heap_history *history, struct heap_process proces
             process.peak_bytes = MAX(process.peak_bytes, earlier->peak_bytes);
             process.peak_resident = MAX(process.peak_resident, earlier->peak_resident);
             *earlier = process;
-            return;
+            return (size_t)(earlier - history->processes.items);
         }
     }
     vector_push(&history->processes, process);
+    return history->processes.count - 1;
 }
 
-static void list_program(const struct collector *collector, const struct program *program,
-                         const struct program_facts *facts)
+static void list_program(struct collector *collector, const struct program *program,
+                         const struct program_facts *facts, allocator_set allocators)
 {
     struct profile *const profile = collector->profile;
     AUTO_FREE char *ending = describe_ending(facts);
-    add_to_list(
+    const size_t place = add_to_list(
         &profile->heap,
         (struct heap_process){.pid = facts->pid,
                               .parent_pid = program->forked_from ?: facts->parent,
@@ -220,6 +223,8 @@ static void list_program(const struct collector *collector, const struct program
                               .first_resident = facts->first,
                               .last_resident = facts->last,
                               .peak_resident = facts->peak_resident});
+    vector_resize(&collector->allocators, profile->heap.processes.count);
+    collector->allocators.items[place] = allocators;
 }
 
 static enum account_fate fate_of(const struct collector *collector, const struct program *program,
@@ -231,7 +236,7 @@ static enum account_fate fate_of(const struct collector *collector, const struct
     return state == PROGRAM_RUNS || is_root(collector, program) ? ACCOUNT_LASTS : ACCOUNT_IS_LEFT;
 }
 
-static void on_ended(void *context, void *data, uint64_t time_ns)
+static void on_ended(void *context, void *data, allocator_set allocators, uint64_t time_ns)
 {
     struct collector *const collector = context;
     AUTO_FREE struct program *program = data;
@@ -240,7 +245,7 @@ static void on_ended(void *context, void *data, uint64_t time_ns)
         program_watch_take(&collector->watch, program->code.process.pid, program->started_ns);
     advance(collector, time_ns);
     if (program->is_listed)
-        list_program(collector, program, &facts);
+        list_program(collector, program, &facts, allocators);
     heap_books_close(&collector->books, &program->account,
                      fate_of(collector, program, facts.state));
     program_code_deinit(&program->code);
@@ -261,11 +266,15 @@ static int by_start(const void *left, const void *right)
     return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->pid, b->pid);
 }
 
-static const char *list_allocators(struct profile *profile, const struct heap_probe_result *result)
+static const char *list_allocators(struct profile *profile, const struct heap_probe_result *result,
+                                   allocator_set set)
 {
     const char *list = profile_string(profile, "");
-    vector_for_each (name, &result->allocators) {
-        AUTO_FREE char *longer = string_format("%s%s%s", list, *list ? ", " : "", *name);
+    for (size_t i = 0; i < result->allocators.count; i++) {
+        if (!(set >> (i + 1) & 1))
+            continue;
+        AUTO_FREE char *longer =
+            string_format("%s%s%s", list, *list ? ", " : "", result->allocators.items[i]);
         list = profile_string(profile, longer);
     }
     return list;
@@ -281,10 +290,10 @@ static void describe_run(const struct collector *collector, const struct heap_pr
 {
     struct profile *const profile = collector->profile;
     profile->duration_ns = (int64_t)collector->books.now_ns;
+    for (size_t i = 0; i < collector->allocators.count; i++)
+        profile->heap.processes.items[i].allocator =
+            list_allocators(profile, result, collector->allocators.items[i]);
     vector_sort(&profile->heap.processes, by_start);
-    const char *const allocators = list_allocators(profile, result);
-    vector_for_each (process, &profile->heap.processes)
-        process->allocator = allocators;
     record_loss(profile, PROPERTY_LOST_PREFIX "allocations", result->lost_allocations);
     record_loss(profile, PROPERTY_LOST_PREFIX "frees", result->lost_frees);
     vector_for_each (warning, &result->warnings)
@@ -325,6 +334,7 @@ struct error *collect_heap(const struct heap_request *request, struct profile *p
     map_deinit(&collector.threads);
     heap_books_finish(&collector.books);
     describe_run(&collector, &result);
+    vector_deinit(&collector.allocators);
     allocating_stacks_finish(&collector.stacks);
     return error;
 }

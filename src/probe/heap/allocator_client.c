@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "probe/heap/allocator_sites.h"
 #include "probe/heap/inlined_calls.h"
-#include "probe/heap/log_stream.h"
 
 struct allocator_object {
     const char *path;
@@ -160,6 +159,18 @@ const struct allocator_code *allocator_client_code(const struct allocator_client
 {
     const struct allocator_object *const found = map_pointer(&client->objects, (uintptr_t)file);
     return found && found->code.functions.count ? &found->code : NULL;
+}
+
+allocator_set allocator_client_probed(const struct allocator_client *client,
+                                      const struct mapped_file *file)
+{
+    const struct allocator_object *const found = map_pointer(&client->objects, (uintptr_t)file);
+    allocator_set set = 0;
+    if (found && !found->refusal)
+        vector_for_each (function, &found->code.functions)
+            if (function->how.allocator)
+                set |= UINT64_C(1) << function->how.allocator;
+    return set;
 }
 
 static void free_texts(struct text_list *list)

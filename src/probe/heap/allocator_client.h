@@ -3,6 +3,7 @@
 
 #include "probe/engine/engine.h"
 #include "probe/heap/allocators.h"
+#include "probe/heap/heap_events.h"
 
 struct text_list {
     char **items;
@@ -22,4 +23,7 @@ struct probe_client allocator_client_hooks(struct allocator_client *client);
 /* NULL unless the file has an allocator. */
 const struct allocator_code *allocator_client_code(const struct allocator_client *client,
                                                    const struct mapped_file *file);
+/* `file` may be NULL. */
+allocator_set allocator_client_probed(const struct allocator_client *client,
+                                      const struct mapped_file *file);
 void allocator_client_deinit(struct allocator_client *client);

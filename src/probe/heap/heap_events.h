@@ -18,6 +18,11 @@ struct heap_stack {
     size_t rest_size;
 };
 
+/* Bit 1 + i is for the allocator that a run's result has at i. */
+typedef uint64_t allocator_set;
+
+enum { MOST_ALLOCATORS = 64 };
+
 struct heap_block {
     uint64_t address;
     uint64_t size;  /* as asked for; a mapping's is in whole pages */
@@ -53,8 +58,10 @@ struct heap_consumer {
      * it; only then is the result of an mremap `mapped` in turn. */
     bool (*unmapped)(void *context, void *process, uint64_t address, uint64_t size,
                      uint64_t time_ns);
-    /* By any kind of exit, an exec, or the end of the run. It is the last call for `process`. */
-    void (*ended)(void *context, void *process, uint64_t time_ns);
+    /* By any kind of exit, an exec, or the end of the run. It is the last call for `process`.
+     * `allocators` are those that gave it or its forks a block, or else all that were probed in it.
+     */
+    void (*ended)(void *context, void *process, allocator_set allocators, uint64_t time_ns);
     /* All up to `time_ns` has been told. Comes every few milliseconds once a process has started.
      */
     void (*caught_up)(void *context, uint64_t time_ns);

@@ -29,6 +29,7 @@ struct family {
 struct watched_process {
     struct family *family;
     struct drained_process *drained;
+    allocator_set allocators;
 };
 
 static struct watched_process *start_process(const struct heap_run *run, struct family *family,
@@ -63,7 +64,10 @@ static void *on_forked(void *context, void *data, pid_t child)
 {
     const struct watched_process *const parent = data;
     parent->family->is_ambiguous = true;
-    return start_process(context, parent->family, parent->drained->log, child, parent->drained);
+    struct watched_process *const process =
+        start_process(context, parent->family, parent->drained->log, child, parent->drained);
+    process->allocators = parent->allocators;
+    return process;
 }
 
 static const struct allocator_code *allocator_in(void *context, const struct mapped_file *file)
@@ -75,8 +79,10 @@ static void on_surveyed(void *context, void *data, const struct injector *inject
                         const struct address_space *space)
 {
     struct heap_run *const run = context;
-    const struct watched_process *const process = data;
+    struct watched_process *const process = data;
     struct family *const family = process->family;
+    vector_for_each (module, &space->modules)
+        process->allocators |= allocator_client_probed(&run->client, module->file);
     const struct module_source source = {space, &run->client, allocator_in};
     char *const maps =
         heap_area_list_modules(&family->area, injector, &source, &family->is_ambiguous)
@@ -94,7 +100,8 @@ static void on_ended(void *context, void *data)
         heap_area_close(&process->family->area);
         free(process->family);
     }
-    log_drain_note(run->drain, (struct log_note){NOTE_ENDED, process->drained});
+    log_drain_note(run->drain, (struct log_note){NOTE_ENDED, process->drained,
+                                                 .allocators = process->allocators});
     free(process);
 }
 
@@ -166,15 +173,6 @@ static void warn_of_losses(const struct heap_run *run, const struct stream_total
                                 "may be wrong, and blocks that were freed may be shown as held."));
 }
 
-static void name_allocators(const struct text_list *names, const struct stream_totals *totals,
-                            struct heap_probe_result *out)
-{
-    for (int takes_all = false; takes_all <= true && !out->allocators.count; takes_all++)
-        for (size_t i = 0; i < names->count; i++)
-            if (takes_all || totals->has_allocated[i + 1])
-                vector_push(&out->allocators, string_copy(names->items[i]));
-}
-
 static struct probe_options engine_options(struct heap_run *run, const struct probe_options *asked)
 {
     struct probe_options options = *asked;
@@ -202,7 +200,8 @@ struct error *heap_probes_run(const struct heap_probe_options *options,
     *out = (struct heap_probe_result){result->started_ns, result->elapsed_ns,
                                       .lost_allocations = totals.lost_allocations,
                                       .lost_frees = totals.lost_frees};
-    name_allocators(&run.client.names, &totals, out);
+    vector_for_each (name, &run.client.names)
+        vector_push(&out->allocators, TAKE(*name));
     warn_of_losses(&run, &totals, result->spilled_threads, out);
     vector_for_each (warning, &run.client.warnings)
         vector_push(&out->warnings, TAKE(*warning));

@@ -15,8 +15,7 @@ struct heap_probe_options {
 struct heap_probe_result {
     uint64_t started_ns; /* on CLOCK_MONOTONIC */
     uint64_t elapsed_ns;
-    /* Those that gave a block, or else all that were probed: "glibc", "jemalloc" and so on. */
-    VECTOR(char *) allocators;
+    VECTOR(char *) allocators;             /* "glibc", "jemalloc" and so on */
     uint64_t lost_allocations, lost_frees; /* as the consumer was too far behind */
     VECTOR(char *) warnings;               /* sentences; they tell of those losses too */
 };

@@ -108,7 +108,8 @@ static void hand_over_note(struct log_drain *drain, struct drained_log *log,
         log_stream_remove_thread(&log->stream, note->id);
         break;
     case NOTE_ENDED:
-        consumer->ended(consumer->context, process->consumers, time_ns);
+        consumer->ended(consumer->context, process->consumers,
+                        (note->allocators & log->stream.allocators) ?: note->allocators, time_ns);
         log->process_count--;
         free(process);
         break;

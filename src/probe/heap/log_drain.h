@@ -23,6 +23,7 @@ struct log_note {
     pid_t id;                             /* of what has started or ended */
     const struct drained_process *parent; /* of a fork */
     char *text;                           /* a name, or the memory map; the drain frees it */
+    allocator_set allocators;             /* that were probed in a process that has ended */
 };
 
 MUST_USE struct error *log_drain_create(const struct heap_consumer *consumer,

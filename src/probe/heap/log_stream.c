@@ -96,7 +96,7 @@ static bool add_stack(struct log_stream *stream, struct stream_thread *thread,
               : stream->consumer->name_stack(stream->consumer->context, thread->process, &stack);
     if (sent->shape.is_remembered)
         map_insert(&stream->stacks, key)->value = thread->stack;
-    stream->totals->has_allocated[sent->shape.allocator] = true;
+    stream->allocators |= UINT64_C(1) << sent->shape.allocator % MOST_ALLOCATORS;
     return true;
 }
 

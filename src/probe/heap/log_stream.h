@@ -5,11 +5,8 @@
 #include "probe/heap/heap_events.h"
 #include "probe/heap/log_reader.h"
 
-enum { MOST_ALLOCATORS = 256 };
-
 /* What all logs add to. */
 struct stream_totals {
-    bool has_allocated[MOST_ALLOCATORS];
     uint64_t lost_allocations, lost_frees, unseen_results, discards, cut_stacks;
     bool saw_damage;
 };
@@ -22,6 +19,7 @@ struct log_stream {
     struct map stacks;                       /* hash -> the consumer's name */
     struct stream_thread *latest;            /* spares a look-up */
     VECTOR(struct stream_thread *) resizing; /* those in a realloc or mremap */
+    allocator_set allocators;                /* that have given a block */
 };
 
 /* `process` is the consumer's. Records of other threads than these are ignored. */
