@@ -1,11 +1,15 @@
 /* Putting probes into a process that runs, and taking them out of one. All planning comes first,
  * so that the threads are held only for the writing. */
 #include "base/clock.h"
+#include "base/file.h"
 #include "probe/engine/refusal.h"
 #include "probe/engine/state.h"
+#include "target/find.h"
 #include "target/signals.h"
 #include "target/stand_in.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 /* The pauses between attempts grow, so these come to about ten seconds and one. */
@@ -197,12 +201,26 @@ static void plan_descendants(struct probe_engine *engine)
     }
 }
 
+/* Without the right to trace a process its libraries cannot be listed, and seem to be missing. */
+static struct error *approve_root(const struct probe_engine *engine,
+                                  const struct probe_object *executable)
+{
+    struct error *const error = engine->client.approve(engine->client.context, executable, true);
+    if (!error)
+        return NULL;
+    AUTO_CLOSE int memory = proc_open(proc_live_thread(engine->options.pid), "mem", O_RDONLY);
+    if (memory >= 0 || errno != EACCES)
+        return error;
+    error_destroy(error);
+    return explain_ptrace_refusal(engine->options.pid, EPERM);
+}
+
 static struct error *attach_to_root(struct probe_engine *engine, struct probed_process *process)
 {
     const pid_t pid = engine->options.pid;
     struct probe_object executable;
     TRY(plan_ahead(engine, process, pid, &executable));
-    TRY(engine->client.approve(engine->client.context, &executable, true));
+    TRY(approve_root(engine, &executable));
     if (!engine->options.no_children)
         plan_descendants(engine);
     if (stand_in_was_killed())
