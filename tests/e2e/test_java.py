@@ -160,7 +160,8 @@ def assert_crossings_possible(run):
 def test_no_stack_is_impossible_on_the_way_between_methods(kit, version, mode):
     run = sample(kit, version, *KEEP_APART, "shop.Crossings", 1500, mode=mode)
     assert_crossings_possible(run)
-    assert run.count("shop.Crossings.fastD", "jbyte_disjoint_arraycopy [stub]") > 0
+    assert any(run.count("shop.Crossings.fastD", f"jbyte_disjoint_arraycopy{variant} [stub]")
+               for variant in ("", "_avx3"))  # the JVM's name on a CPU with AVX-512
 
 
 @long_test
