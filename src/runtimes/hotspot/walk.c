@@ -322,8 +322,10 @@ static bool step_by_outline(struct stepping *at, struct jvm_routine *routine)
     const uint32_t offset = at->offset - routine->start;
     const bool is_routine = at->blob->kind == BLOB_ROUTINES;
     if (is_routine && is_return && !jvm_call_before(outline, offset)) {
-        add_marker(at, "[frames in the heap]");
-        return step_to_carrier(at);
+        const bool has_carrier = step_to_carrier(at);
+        if (has_carrier)
+            add_marker(at, "[frames in the heap]");
+        return has_carrier;
     }
     if (routine->switches_continuation)
         return step_to_carrier(at);
