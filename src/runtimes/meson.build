@@ -10,7 +10,7 @@ sources += files(
 
 # HotSpot
 sources += files(
-  'hotspot/blob.c', 'hotspot/chain.c',
+  'hotspot/blob.c', 'hotspot/chain.c', 'hotspot/changes.c',
   'hotspot/code_cache.c', 'hotspot/encoding.c', 'hotspot/hotspot.c',
   'hotspot/layout_names.c', 'hotspot/marks.c', 'hotspot/methods.c',
   'hotspot/routines.c', 'hotspot/sites.c', 'hotspot/tables.c', 'hotspot/threads.c',

@@ -350,20 +350,30 @@ static void add_thread(struct fake_jvm *jvm, uint64_t class)
     put_bytes(jvm, array + (layout->version < 25 ? 24 : 20), NAME, strlen(NAME));
 }
 
-static void add_counter(struct fake_jvm *jvm)
+/* Returns the address of its value. */
+static uint64_t put_counter(struct fake_jvm *jvm, uint64_t entry, uint64_t length, const char *name)
 {
-    static const char NAME[] = "java.cls.unloadedClasses";
+    put(jvm, entry + jvm->layout.counter.length, length);
+    put(jvm, entry + jvm->layout.counter.value, 80);
+    put(jvm, entry + jvm->layout.counter.name, 48);
+    put_bytes(jvm, entry + 48, name, strlen(name));
+    return entry + 80;
+}
+
+static void add_counters(struct fake_jvm *jvm)
+{
+    enum { HEADER = 24, ENTRY = 88, USED = HEADER + 2 * ENTRY };
     const struct jvm_layout *const layout = &jvm->layout;
-    const uint64_t start = new_object(jvm, 104);
-    const uint64_t entry = start + 24;
-    jvm->unloaded_classes = entry + 32;
+    const uint64_t start = new_object(jvm, USED);
+    const uint64_t heap = new_object(jvm, 16);
     put(jvm, layout->at.counters, start);
-    put(jvm, layout->at.java_heap, new_object(jvm, 16));
-    put(jvm, start + layout->counter.first, 24);
-    put(jvm, start + layout->counter.used, 104);
-    put(jvm, entry + layout->counter.value, 32);
-    put(jvm, entry + layout->counter.name, 40);
-    put_bytes(jvm, entry + 40, NAME, sizeof NAME);
+    put(jvm, layout->at.java_heap, heap);
+    put(jvm, start + layout->counter.first, HEADER);
+    put(jvm, start + layout->counter.used, USED);
+    jvm->collections = heap + layout->object.collections;
+    jvm->unloaded_classes = put_counter(jvm, start + HEADER, ENTRY, "java.cls.unloadedClasses");
+    jvm->full_collections =
+        put_counter(jvm, start + HEADER + ENTRY, 0, "sun.gc.collector.1.invocations");
 }
 
 static void fill_stack(struct fake_jvm *jvm, uint64_t stack, uint64_t main, uint64_t bytecode,
@@ -406,5 +416,5 @@ void fake_jvm_build(struct fake_jvm *jvm, unsigned version, const char *left_out
     put_bytes(jvm, stubs, fake_total_code, sizeof fake_total_code);
     fill_stack(jvm, stack, main, code + 5, stubs + FAKE_TOTAL_RETURNED);
     add_thread(jvm, class);
-    add_counter(jvm);
+    add_counters(jvm);
 }

@@ -38,7 +38,8 @@ struct fake_jvm {
     /* Addresses. */
     uint64_t total_blob, total_code, total_sp; /* `total_sp` while its frame is complete */
     uint64_t main_return, main_sp, main_fp;
-    uint64_t class_name, unloaded_classes, thread;
+    uint64_t class_name, thread;
+    uint64_t unloaded_classes, collections, full_collections;
 };
 
 /* The table lacks the field `left_out`, unless that is NULL. */

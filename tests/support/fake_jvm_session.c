@@ -1,5 +1,6 @@
 #include "fake_jvm_session.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 static size_t read_memory(void *context, const struct iovec *ranges, size_t count, void *buffer)
@@ -62,6 +63,7 @@ char *fake_jvm_sample(struct fake_jvm_session *session, const struct registers *
     *sample = (struct runtime_sample){
         FAKE_JVM_TID,     .notes = session->notes, .registers = registers, .is_still = !age_ns,
         .age_ns = age_ns, .stack = &stack,         .frames = frames};
+    sample->time_ns = time_between(age_ns, clock_now_ns());
     sample->end = unwind(&(struct unwind_target){&stack, find_module, session, .step_own = step},
                          registers, frames, &sample->frame_count);
     runtime_edits_begin(&session->edits, sample->frame_count);

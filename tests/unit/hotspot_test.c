@@ -107,10 +107,48 @@ TEST(a_class_that_took_the_place_of_another_does_not_name_older_samples)
     assert_stack(&session, in_total(), LONG_AGO_NS, "");
 }
 
-TEST(the_last_samples_of_a_process_that_has_gone_keep_their_names)
+/* `total` is first met after a sample, and after `counter` has risen. */
+static void assert_late_stack(struct fake_jvm_session *session, uint64_t counter, uint64_t age_ns,
+                              const char *expected)
+{
+    assert_stack(session, at(jvm.main_return, jvm.main_sp, jvm.main_fp), STILL, MAIN);
+    fake_jvm_write(&jvm, counter, 1, 4);
+    assert_stack(session, in_total(), age_ns, expected);
+}
+
+TEST(only_a_collection_that_can_free_code_puts_new_code_in_doubt)
+{
+    SESSION young;
+    begin(&young, 21, NULL);
+    assert_late_stack(&young, jvm.collections, LONG_AGO_NS, INLINED MAIN);
+    SESSION full;
+    begin(&full, 21, NULL);
+    assert_late_stack(&full, jvm.full_collections, LONG_AGO_NS, MAIN);
+    assert_int_equal(full.edits.unnamed, 1);
+}
+
+TEST(without_a_count_of_sweeps_new_code_names_only_fresh_samples)
 {
     SESSION session;
     begin(&session, 17, NULL);
+    assert_late_stack(&session, jvm.collections, LONG_AGO_NS, MAIN);
+    assert_stack(&session, in_total(), 1, INLINED MAIN);
+}
+
+TEST(a_method_that_is_still_being_installed_is_not_kept)
+{
+    SESSION session;
+    begin(&session, 21, NULL);
+    fake_jvm_write(&jvm, jvm.total_blob + jvm.layout.nmethod.state, 0xff, 1);
+    assert_stack(&session, in_total(), STILL, "");
+    fake_jvm_write(&jvm, jvm.total_blob + jvm.layout.nmethod.state, 0, 1);
+    assert_stack(&session, in_total(), STILL, INLINED MAIN);
+}
+
+TEST(the_last_samples_of_a_process_that_has_gone_keep_their_names)
+{
+    SESSION session;
+    begin(&session, 21, NULL);
     fake_jvm_write(&jvm, jvm.total_blob + jvm.layout.nmethod.state, 2, 1); /* so it is checked */
     assert_stack(&session, in_total(), LONG_AGO_NS, INLINED MAIN);
     jvm.has_gone = true;
@@ -232,6 +270,9 @@ RUN_TESTS(cmocka_unit_test(every_instruction_of_a_compiled_method_has_its_caller
           cmocka_unit_test(a_sleeper_gets_its_frame_pointer_from_its_thread),
           cmocka_unit_test(a_frame_whose_bytecode_is_not_its_method_s_has_no_name),
           cmocka_unit_test(a_class_that_took_the_place_of_another_does_not_name_older_samples),
+          cmocka_unit_test(only_a_collection_that_can_free_code_puts_new_code_in_doubt),
+          cmocka_unit_test(without_a_count_of_sweeps_new_code_names_only_fresh_samples),
+          cmocka_unit_test(a_method_that_is_still_being_installed_is_not_kept),
           cmocka_unit_test(the_last_samples_of_a_process_that_has_gone_keep_their_names),
           cmocka_unit_test(an_unknown_version_or_a_gap_in_the_tables_gives_a_notice_and_no_names),
           cmocka_unit_test(damage_anywhere_gives_a_short_stack),

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 enum { WORD = 8, LARGEST_PART = 8 << 20, LARGEST_FRAME_WORDS = 1 << 17, LAST_OLD_VERSION = 21 };
+enum { NOT_INSTALLED = 0xff /* the state of a method whose parts are being filled in */ };
 
 struct range {
     uint64_t start, end;
@@ -30,7 +31,8 @@ static enum jvm_block_state read_header(const struct jvm *jvm, uint64_t address,
     *out = (struct jvm_blob_identity){
         jvm_field(header, layout->blob.name, WORD), jvm_field(header, layout->nmethod.method, WORD),
         jvm_field_u32(header, layout->blob.size), jvm_field_u32(header, layout->nmethod.id)};
-    return jvm_field(header, layout->nmethod.state, 1) ? BLOCK_RETIRED : BLOCK_IN_USE;
+    const uint64_t state = jvm_field(header, layout->nmethod.state, 1);
+    return state == NOT_INSTALLED ? BLOCK_UNFINISHED : state ? BLOCK_RETIRED : BLOCK_IN_USE;
 }
 
 enum jvm_block_state jvm_blob_identify(const struct jvm *jvm, uint64_t address,
@@ -163,7 +165,8 @@ static bool read_blob(const struct jvm *jvm, struct jvm_blob *blob)
 {
     const struct jvm_layout *const layout = &jvm->layout;
     struct jvm_object header;
-    if (read_header(jvm, blob->address, &header, &blob->identity) < BLOCK_RETIRED)
+    const enum jvm_block_state state = read_header(jvm, blob->address, &header, &blob->identity);
+    if (state <= BLOCK_FREE)
         return false;
     jvm_read_text(jvm, blob->identity.name, blob->name, sizeof blob->name);
     blob->kind = kind_named(blob->name);
@@ -175,7 +178,8 @@ static bool read_blob(const struct jvm *jvm, struct jvm_blob *blob)
         return false;
     blob->code_size = blob->whole.end = (uint32_t)(end - start);
     blob->frame_size = frame_words <= LARGEST_FRAME_WORDS ? (int32_t)frame_words * WORD : 0;
-    return !jvm_blob_is_method(blob) || read_method_parts(jvm, &header, blob);
+    return !jvm_blob_is_method(blob) ||
+           (state != BLOCK_UNFINISHED && read_method_parts(jvm, &header, blob));
 }
 
 struct jvm_blob *jvm_blob_read(const struct jvm *jvm, uint64_t address)

@@ -83,12 +83,14 @@ struct jvm_blob {
 
     /* The code cache's. */
     uint64_t first_read_ns, checked_ns;
-    bool was_in_use, is_recent;
+    bool was_in_use;
 };
 
 enum jvm_block_state {
     BLOCK_UNREADABLE,
     BLOCK_FREE,
+    /* These three tell only methods apart. */
+    BLOCK_UNFINISHED,
     BLOCK_RETIRED, /* a method that is no longer called, and will be freed */
     BLOCK_IN_USE,
 };

@@ -3,6 +3,7 @@
 #include "runtimes/hotspot/code_cache.h"
 
 #include "base/clock.h"
+#include "runtimes/hotspot/changes.h"
 
 enum {
     WORD = 8,
@@ -15,7 +16,7 @@ enum {
     MOST_OWNERS = 1 << 18,
 };
 
-/* A method in use is not retired, freed and replaced within this time, unless by a collection. */
+/* A method in use is not retired, freed and replaced within this time, unless a count says so. */
 static const uint64_t SHORTEST_REPLACEMENT_NS = 4 * NS_PER_MS;
 static const uint64_t JUST_RUN_NS = 100 * NS_PER_MS;
 
@@ -42,7 +43,6 @@ void jvm_code_cache_tidy(struct jvm_code_cache *cache)
         jvm_blob_destroy(*blob);
     }
     cache->dropped.count = 0;
-    cache->latest_before_sample = cache->latest_compilation;
     if (cache->bytes > MOST_BYTES || cache->owners.count > MOST_OWNERS)
         forget_blobs(cache);
 }
@@ -133,7 +133,7 @@ static bool needs_check(const struct jvm *jvm, const struct jvm_blob *blob)
         blob->kind == BLOB_ROUTINES)
         return false;
     return !blob->was_in_use || jvm->sample_ns - blob->checked_ns > SHORTEST_REPLACEMENT_NS ||
-           MAX(jvm->collections.changed_ns, jvm->unloaded_classes.changed_ns) > blob->checked_ns;
+           jvm_last_freeing_ns(jvm) > blob->checked_ns;
 }
 
 static struct jvm_blob *known_blob(struct jvm_code_cache *cache, const struct jvm *jvm,
@@ -160,12 +160,8 @@ static struct jvm_blob *new_blob(struct jvm_code_cache *cache, struct jvm *jvm, 
         return NULL;
     }
     blob->first_read_ns = blob->checked_ns;
-    if (jvm_blob_is_method(blob)) {
-        blob->is_recent = blob->identity.compilation > cache->latest_before_sample;
-        cache->latest_compilation = MAX(cache->latest_compilation, blob->identity.compilation);
-        if (!jvm->is_still)
-            jvm_count_changes(jvm);
-    }
+    if (jvm_blob_is_method(blob) && !jvm->is_still)
+        jvm_count_changes(jvm);
     cache->bytes += bytes_of(blob);
     return map_insert(&cache->blobs, address)->pointer = blob;
 }
@@ -194,7 +190,10 @@ struct jvm_blob *jvm_code_cache_find(struct jvm_code_cache *cache, struct jvm *j
 bool jvm_code_cache_doubts(const struct jvm_code_cache *cache, const struct jvm *jvm,
                            const struct jvm_blob *blob)
 {
-    const uint64_t freed_ns = MAX(MAX(jvm->unloaded_classes.changed_ns, cache->reused_ns),
-                                  blob->is_recent ? jvm->collections.changed_ns : 0);
-    return !jvm->is_still && blob->first_read_ns > jvm->sample_ns && freed_ns > jvm->sample_ns;
+    if (jvm->is_still || blob->first_read_ns <= jvm->sample_ns)
+        return false;
+    if (jvm_last_freeing_ns(jvm) > jvm->sample_ns)
+        return true;
+    return !jvm_counts_freeing(jvm) && (cache->reused_ns > jvm->sample_ns ||
+                                        blob->first_read_ns > jvm->sample_ns + JUST_RUN_NS);
 }

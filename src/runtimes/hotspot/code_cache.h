@@ -15,7 +15,6 @@ struct jvm_code_cache {
     struct map owners; /* a small piece of code -> the address of the blob last seen there */
     VECTOR(struct jvm_blob *) dropped;
     size_t bytes;
-    uint32_t latest_compilation, latest_before_sample;
     uint64_t reused_ns; /* when a blob that had just run was last found to be gone */
 };
 

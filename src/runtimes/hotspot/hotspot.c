@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "image/dynamic.h"
+#include "runtimes/hotspot/changes.h"
 #include "runtimes/hotspot/tables.h"
 #include "runtimes/hotspot/walk.h"
 
@@ -58,9 +59,8 @@ static bool is_ready(struct hotspot *hotspot, const struct runtime_sample *sampl
 {
     struct jvm *const jvm = &hotspot->jvm;
     struct jvm_walk *const walk = &hotspot->walk;
-    if (hotspot->is_in_sample)
+    if (hotspot->is_in_sample && jvm->sample_ns == sample->time_ns)
         return true;
-    const uint64_t sample_ns = time_between(sample->age_ns, clock_now_ns());
     read_layout(hotspot);
     if (hotspot->status != JVM_LAYOUT_READ)
         return false;
@@ -72,7 +72,7 @@ static bool is_ready(struct hotspot *hotspot, const struct runtime_sample *sampl
         walk->call_stub_return = address;
         walk->code.has_all_positions = jvm_number(jvm, jvm->layout.option.all_positions, 1);
     }
-    jvm_begin_sample(jvm, sample_ns, sample->is_still);
+    jvm_begin_sample(jvm, sample->time_ns, sample->is_still);
     return hotspot->is_in_sample = true;
 }
 

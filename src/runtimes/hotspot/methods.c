@@ -1,6 +1,7 @@
 #include "runtimes/hotspot/methods.h"
 
 #include "base/clock.h"
+#include "runtimes/hotspot/changes.h"
 
 enum { WORD = 8, LARGEST_BODY = 256 << 10, LONGEST_PART = RUNTIME_LONGEST_NAME / 2 };
 
@@ -133,7 +134,8 @@ const struct jvm_method *jvm_methods_find(struct jvm_methods *methods, struct jv
     if (!address || address % WORD)
         return NULL;
     const struct jvm_method *method = map_pointer(&methods->by_address, address);
-    const uint64_t trust_ns = jvm->unloaded_classes.address ? TRUST_NS : TRUST_WITHOUT_COUNT_NS;
+    const uint64_t trust_ns =
+        jvm->counters[JVM_UNLOADED_CLASSES].address ? TRUST_NS : TRUST_WITHOUT_COUNT_NS;
     const bool is_due = method && (method->alive_ns < jvm_last_unloading_ns(jvm) ||
                                    method->alive_ns + trust_ns < jvm->sample_ns);
     /* The last samples of a process are read when it has gone. */

@@ -1,7 +1,6 @@
 #include "runtimes/hotspot/routines.h"
 
 #include "base/text.h"
-#include "image/symbols.h"
 
 enum { WORD = 8, MOST_ROUTINES = 4096, USUAL_ALIGNMENT = 32, LARGEST_OUTLINED = 2 << 20 };
 
@@ -53,17 +52,6 @@ static void list_codelets(const struct jvm *jvm, struct jvm_blob *blob)
     }
 }
 
-/* Only a libjvm that has kept its symbols says where the list is. */
-static uint64_t first_stub_entry(const struct jvm *jvm)
-{
-    const struct image_symbols variables =
-        jvm->host->image ? image_variables(jvm->host->image) : (struct image_symbols){0};
-    for (size_t i = 0; i < variables.count; i++)
-        if (text_equal(variables.items[i].name, "_ZN12StubCodeDesc5_listE"))
-            return jvm_word(jvm, variables.items[i].address + jvm->host->bias);
-    return 0;
-}
-
 static int compare_routines(const void *a, const void *b)
 {
     return COMPARE(((const struct jvm_routine *)a)->start, ((const struct jvm_routine *)b)->start);
@@ -71,7 +59,7 @@ static int compare_routines(const void *a, const void *b)
 
 static void list_stubs(const struct jvm *jvm, struct jvm_blob *blob)
 {
-    struct stub_entry entry = {first_stub_entry(jvm)};
+    struct stub_entry entry = {jvm_word(jvm, jvm_find_variable(jvm, "_ZN12StubCodeDesc5_listE"))};
     for (size_t i = 0; i < MOST_ROUTINES && entry.next &&
                        runtime_read(jvm->host, entry.next, &entry, sizeof entry);
          i++) {

@@ -201,8 +201,8 @@ uint64_t jvm_threads_find_name(struct jvm_threads *threads, const struct jvm *jv
 bool jvm_threads_read_name(struct jvm_threads *threads, const struct jvm *jvm, uint64_t thread,
                            uint64_t string, char *out, size_t size)
 {
-    const uint32_t collections = jvm_u32(jvm, jvm->collections.address);
+    const uint32_t collections = jvm_u32(jvm, jvm->counters[JVM_COLLECTIONS].address);
     return read_string(threads, jvm, string, out, size) &&
            jvm_threads_find_name(threads, jvm, thread) == string &&
-           jvm_u32(jvm, jvm->collections.address) == collections;
+           jvm_u32(jvm, jvm->counters[JVM_COLLECTIONS].address) == collections;
 }

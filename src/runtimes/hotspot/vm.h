@@ -1,14 +1,19 @@
-/* One JVM's memory, and how far it can be believed for the sample at hand.
- *
- * perf's samples are read some milliseconds after they were taken. A class may be unloaded in
- * between, and another loaded at its address. So what was first read after a sample counts for that
- * sample only if nothing was unloaded meanwhile. */
+/* One JVM, and ways to read its memory. */
 #pragma once
 
 #include "runtimes/host.h"
 #include "runtimes/hotspot/layout.h"
 
-/* A count that the JVM keeps. */
+enum jvm_counter_kind {
+    JVM_COLLECTIONS, /* of any kind */
+    JVM_FULL_COLLECTIONS,
+    JVM_CONCURRENT_COLLECTIONS,
+    JVM_UNLOADED_CLASSES,
+    JVM_SWEEPS, /* of the code cache, in version 17 */
+    JVM_COUNTERS,
+};
+
+/* A count that the JVM keeps: see changes.h. */
 struct jvm_counter {
     uint64_t address; /* 0 if there is none */
     uint32_t value;
@@ -20,7 +25,7 @@ struct jvm {
     struct jvm_layout layout;
     uint64_t sample_ns; /* when the sample at hand was taken */
     bool is_still;
-    struct jvm_counter collections, unloaded_classes;
+    struct jvm_counter counters[JVM_COUNTERS];
     uint64_t counted_ns, next_search_ns;
 };
 
@@ -60,9 +65,5 @@ static inline uint32_t jvm_field_u32(const struct jvm_object *object, uint64_t o
 
 /* A C string, cut to fit; "" if it cannot be read. */
 void jvm_read_text(const struct jvm *jvm, uint64_t address, char *out, size_t size);
-
-void jvm_begin_sample(struct jvm *jvm, uint64_t sample_ns, bool is_still);
-/* Looks for collections and unloaded classes. Call it after reading something new. */
-void jvm_count_changes(struct jvm *jvm);
-/* When it was last noticed that classes may have been unloaded. */
-uint64_t jvm_last_unloading_ns(const struct jvm *jvm);
+/* The address of a variable that the tables leave out; 0 if libjvm has lost its symbols. */
+uint64_t jvm_find_variable(const struct jvm *jvm, const char *symbol);
