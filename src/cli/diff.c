@@ -10,7 +10,9 @@
 #include "profile/ending.h"
 #include "profile/epoch_keys.h"
 #include "profile/heap/heap_profile.h"
+#include "profile/heap/peak_bias.h"
 #include "profile/heap/reshape.h"
+#include "profile/heap_keys.h"
 #include "profile/units.h"
 
 #include <fcntl.h>
@@ -234,6 +236,19 @@ static uint64_t delay_of(const struct compare_input *input)
     return profile_property_number(input->profile, PROPERTY_DELAY_NS);
 }
 
+static bool is_inflated_peak(const struct compare_input *input)
+{
+    const struct profile *const profile = input->profile;
+    return heap_profile_is(profile) &&
+           text_equal(profile->value_types.items[input->column].name, VALUE_PEAK_SPACE) &&
+           heap_peak_bias_of_profile(profile).is_notable;
+}
+
+static bool are_inflated_unequally(const struct compare_input *a, const struct compare_input *b)
+{
+    return a->profile->period != b->profile->period && (is_inflated_peak(a) || is_inflated_peak(b));
+}
+
 /* Why the runs cannot be set against each other, or NULL. A rate needs no whole run, and nor do
  * runs that were all given a duration. The caller frees it. */
 static char *find_refusal(const struct job *job, bool per_second)
@@ -259,6 +274,10 @@ static char *find_refusal(const struct job *job, bool per_second)
         if (heap_profile_began_unseen(job->inputs.items[i].profile) !=
             heap_profile_began_unseen(job->inputs.items->profile))
             return string_format("only one of %s and %s saw the heap from its start",
+                                 job->paths.items[0], job->paths.items[i]);
+        if (are_inflated_unequally(&job->inputs.items[i], job->inputs.items))
+            return string_format("%s and %s were not made with the same --every, so sampling "
+                                 "inflates their peaks unequally",
                                  job->paths.items[0], job->paths.items[i]);
         if (!per_second && delay_of(&job->inputs.items[i]) != delay_of(job->inputs.items))
             return string_format("%s and %s were not made with the same --delay",

@@ -89,6 +89,33 @@ def test_the_error_is_the_spread_of_the_estimates(kit):
             assert statistics.mean(errors) == pytest.approx(1.96 * statistics.pstdev(misses), 0.15)
 
 
+def level_heap(every, seed=0):
+    """10 MiB, which are all replaced in each step."""
+    heap = Heap(every, seed)
+    for step in range(STEPS):
+        heap.allocate(CACHE, 64 * KIB, 160, step, step + 1 if step + 1 < STEPS else None)
+    return heap
+
+
+def test_a_peak_that_sampling_inflates_says_how_low_it_may_be(kit):
+    heaps = [heap_json(kit, level_heap(EVERY, seed)) for seed in range(10)]
+    assert sum(heap["values"]["peak_space"] - heap["errors"]["peak_space"] > 10 * MIB
+               for heap in heaps) >= 3
+    assert all(3 * MIB < heap["least_peak"] <= 10 * MIB for heap in heaps)
+    for options in (), ("--format", "top", "--metric", "peak_space"):
+        assert "sampling inflates it" in report(kit, level_heap(EVERY), *options)
+        assert "inflates" not in report(kit, level_heap(1), *options)
+        assert "inflates" not in report(kit, Heap(EVERY), *options)
+    assert heap_json(kit, level_heap(1))["least_peak"] == 10 * MIB
+
+
+def test_the_gate_refuses_peaks_that_are_inflated_unequally(kit):
+    gate = ["--metric", "peak_space", "--fail-above", "5"]
+    assert "same --every" in diff(kit, level_heap(1), level_heap(EVERY), *gate, status=4).stdout
+    assert "same --every" not in diff(kit, level_heap(1), level_heap(EVERY), *gate[2:],
+                                      status=None).stdout
+
+
 def test_a_leak_is_told_from_what_only_looks_large(kit):
     heap = Heap(EVERY, seed=1)
     for step in range(STEPS):

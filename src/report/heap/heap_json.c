@@ -1,5 +1,6 @@
 /* docs/heap-report.md gives the fields. */
 #include "profile/heap/course.h"
+#include "profile/heap/peak_bias.h"
 #include "profile/heap/sampling.h"
 #include "profile/heap_keys.h"
 #include "report/heap/heap.h"
@@ -116,6 +117,7 @@ void json_heap(struct json *json, const struct profile *profile)
     heap_sites_init(&sites, profile);
     json_open(json, "heap", '{');
     write_sum(json, profile, &sites.total);
+    json_integer(json, "least_peak", llround(heap_peak_bias(&sites).least_bytes));
     if (profile->heap.steps.count)
         json_integer(json, "peak_ns", (int64_t)profile_property_number(profile, PROPERTY_PEAK_NS));
     write_sites(json, &sites);

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "profile/heap/heap_profile.h"
 #include "profile/heap/sampling.h"
+#include "profile/heap_keys.h"
 #include "report/format.h"
+#include "report/heap/wording.h"
 
 void heap_add_caveats(struct facts *facts, const struct profile *profile)
 {
@@ -51,8 +53,11 @@ char *heap_describe_error(const struct profile *profile, size_t column)
     }
     if (sum.variance <= 0)
         return NULL;
-    const char *const unit = profile->value_types.items[column].unit;
-    return string_format("±%s in the total, which rests on about %.0f samples",
-                         format_value(round(heap_margin(sum.variance)), unit).text,
-                         sum.sample_count);
+    const struct profile_value_type type = profile->value_types.items[column];
+    AUTO_FREE char *error = string_format(
+        "±%s in the total, which rests on about %.0f samples",
+        format_value(round(heap_margin(sum.variance)), type.unit).text, sum.sample_count);
+    return text_equal(type.name, VALUE_PEAK_SPACE)
+               ? heap_wording_with_bias(error, heap_peak_bias_of_profile(profile))
+               : TAKE(error);
 }

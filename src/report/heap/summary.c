@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profile/columns_and_labels.h"
 #include "profile/heap/course.h"
+#include "profile/heap/peak_bias.h"
 #include "profile/heap/sampling.h"
 #include "profile/heap_keys.h"
 #include "profile/sample_filter.h"
@@ -58,7 +59,7 @@ static char *describe_held(const struct heap_sites *sites)
                        : TAKE(blocks);
 }
 
-static char *describe_peak(const struct heap_sites *sites)
+static char *describe_highest_estimate(const struct heap_sites *sites)
 {
     const struct profile *const profile = sites->profile;
     AUTO_FREE char *size = describe_size(sites, HEAP_PEAK_SPACE);
@@ -68,6 +69,12 @@ static char *describe_peak(const struct heap_sites *sites)
         return TAKE(size);
     return string_format("%s, at %s", size,
                          wording_moment(profile_property_number(profile, PROPERTY_PEAK_NS)).text);
+}
+
+static char *describe_peak(const struct heap_sites *sites)
+{
+    AUTO_FREE char *estimate = describe_highest_estimate(sites);
+    return heap_wording_with_bias(estimate, heap_peak_bias(sites));
 }
 
 static char *describe_churn(const struct heap_sites *sites)

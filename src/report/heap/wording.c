@@ -22,6 +22,16 @@ char *heap_wording_estimate(const struct heap_sum *sum, enum heap_metric metric)
                          *margin.text ? " " : "", margin.text);
 }
 
+char *heap_wording_with_bias(const char *peak, struct heap_peak_bias bias)
+{
+    if (!bias.is_notable)
+        return string_copy(peak);
+    if (bias.least_bytes < 1)
+        return string_format("%s; sampling inflates it, and it may be far lower", peak);
+    return string_format("%s; sampling inflates it, and it may be as low as %s", peak,
+                         heap_wording_bytes(bias.least_bytes).text);
+}
+
 char *heap_wording_place(const struct heap_frames *frames, struct heap_place place,
                          size_t name_width)
 {

@@ -1,6 +1,7 @@
 /* Estimates and places of a heap in words. A string is not yet escaped, and the caller frees it. */
 #pragma once
 
+#include "profile/heap/peak_bias.h"
 #include "profile/heap/sites.h"
 #include "report/format.h"
 
@@ -17,3 +18,5 @@ NEVER_NULL char *heap_wording_estimate(const struct heap_sum *sum, enum heap_met
  * `name_width`, unless that is 0. */
 NEVER_NULL char *heap_wording_place(const struct heap_frames *frames, struct heap_place place,
                                     size_t name_width);
+/* `peak`, and how much lower the truth may be, if that is notable. The caller frees it. */
+NEVER_NULL char *heap_wording_with_bias(const char *peak, struct heap_peak_bias bias);
