@@ -117,10 +117,7 @@ def test_loops_that_leave_no_record_get_no_line_rather_than_a_wrong_one(kit, ver
     assert arithmetic in ("right", "none") and others == ["right"] * 2
 
 
-@pytest.mark.parametrize("options", [["-XX:+UseSerialGC"], *long_options("-XX:+UseG1GC")])
-@every_version("java")
-def test_inlined_loops_keep_their_own_time_with_safepoints_or_without(kit, version, options):
-    run = sample(kit, version, "-Xbatch", *options, "shop.Inlined", 600)
+def assert_inlined_loops_inferred(run):
     running = run.only("running")
     once, thrice = (running.count("shop.Inlined.both", f"shop.Inlined.{name}")
                     for name in ("once", "thrice"))
@@ -128,6 +125,24 @@ def test_inlined_loops_keep_their_own_time_with_safepoints_or_without(kit, versi
     assert once / (once + thrice) == pytest.approx(0.25, abs=0.1)
     assert list(hottest_lines(run, "Inlined", "once", "thrice")) == ["right"] * 2
     assert "-XX:+DebugNonSafepoints" in run.report
+
+
+@pytest.mark.parametrize("options", [["-XX:+UseSerialGC"], *long_options("-XX:+UseG1GC")])
+@every_version("java")
+def test_inlined_loops_keep_their_own_time_with_safepoints_or_without(kit, version, options):
+    assert_inlined_loops_inferred(sample(kit, version, "-Xbatch", *options, "shop.Inlined", 600))
+
+
+@long_test
+@every_version("java")
+def test_the_full_record_is_trusted_only_if_it_was_kept_from_the_start(kit, version):
+    options = ["-Xbatch", "-XX:+UseSerialGC"]
+    run = sample(kit, version, *options, *ALL_POSITIONS, "shop.Inlined", 300)
+    assert run.count("shop.Inlined.both", "shop.Inlined.thrice") > 0
+    assert "are inferred" not in run.report
+    process = kit.spawn(*java(kit, version, *options, "shop.Inlined", 60_000, "record late"))
+    assert process.stdout.readline() == "ready\n"
+    assert_inlined_loops_inferred(Sampled(kit, process.pid, 1))
 
 
 def assert_named(run):

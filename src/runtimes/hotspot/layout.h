@@ -18,7 +18,7 @@ struct jvm_layout {
             generational_zgc;
     } option;
     struct {
-        uint64_t size, name, address;
+        uint64_t size, name, address, origin;
     } flag;
     struct {
         uint64_t length, items, of_bytes;

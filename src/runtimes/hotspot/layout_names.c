@@ -45,6 +45,7 @@ const struct jvm_layout_name JVM_LAYOUT_NAMES[] = {
     {AT(flag.size), JVM_TYPE, ALL, "", "JVMFlag"},
     {AT(flag.name), JVM_FIELD, ALL, "JVMFlag", "_name"},
     {AT(flag.address), JVM_FIELD, ALL, "JVMFlag", "_addr"},
+    {AT(flag.origin), JVM_FIELD, ALL, "JVMFlag", "_flags"},
 
     {AT(list.length), JVM_FIELD, ALL, "GrowableArrayBase", "_len"},
     {AT(list.items), JVM_FIELD, ALL, "GrowableArray<int>", "_data"},

@@ -125,6 +125,14 @@ static void read_numbers(struct reading *reading, enum jvm_entry_kind kind, cons
     }
 }
 
+/* Other profilers turn this option on in a running JVM, whose older code then lacks the records.
+ * They write only its value, so its origin still says that it is the default. */
+static bool may_have_been_set_late(const char *name, uint64_t origin)
+{
+    enum { ORIGIN_BITS = 0xf };
+    return text_equal(name, "DebugNonSafepoints") && !(origin & ORIGIN_BITS);
+}
+
 static void read_options(struct reading *reading, const struct jvm_layout *layout)
 {
     const uint64_t count = number_at(reading, layout->at.flag_count, sizeof count);
@@ -132,6 +140,8 @@ static void read_options(struct reading *reading, const struct jvm_layout *layou
     for (size_t i = 0; i < MIN(count, MOST_ENTRIES); i++, entry += layout->flag.size) {
         char name[LONGEST_NAME];
         string_at(reading, entry + layout->flag.name, name);
+        if (may_have_been_set_late(name, number_at(reading, entry + layout->flag.origin, 1)))
+            continue;
         answer(reading, JVM_OPTION, "", name,
                number_at(reading, entry + layout->flag.address, sizeof entry));
     }

@@ -52,14 +52,33 @@ void Java_shop_Bridge_sleepForEver(void)
         syscall(SYS_ppoll, 0, 0, 0, 0, 0);
 }
 
-void Java_shop_Bridge_pretendVersion(UNUSED environment env, UNUSED void *class, int version)
+static void *find_variable(const char *type, const char *field)
 {
     struct entry {
         const char *type, *field, *field_type;
         uint64_t is_static, offset;
-        int *address;
+        void *address;
     } *const *const table = dlsym(RTLD_DEFAULT, "gHotSpotVMStructs");
-    for (const struct entry *entry = *table; entry->type; entry++)
-        if (strcmp(entry->field, "_vm_major_version") == 0)
-            *entry->address = version;
+    const struct entry *entry = *table;
+    while (strcmp(entry->type, type) != 0 || strcmp(entry->field, field) != 0)
+        entry++;
+    return entry->address;
+}
+
+void Java_shop_Bridge_pretendVersion(UNUSED environment env, UNUSED void *class, int version)
+{
+    *(int *)find_variable("Abstract_VM_Version", "_vm_major_version") = version;
+}
+
+/* As async-profiler does when it attaches. */
+void Java_shop_Bridge_recordAllPositions(void)
+{
+    const struct option {
+        char *value;
+        const char *name;
+        int flags, type;
+    } *option = *(void **)find_variable("JVMFlag", "flags");
+    while (strcmp(option->name, "DebugNonSafepoints") != 0)
+        option++;
+    *option->value = 1;
 }

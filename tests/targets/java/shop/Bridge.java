@@ -15,4 +15,6 @@ final class Bridge {
     static native void sleepForEver();
 
     static native void pretendVersion(int version);
+
+    static native void recordAllPositions();
 }

@@ -21,6 +21,10 @@ public final class Inlined {
     public static void main(String[] arguments) {
         for (int i = 0; i < TABLE.length; i++) TABLE[i] = (i * 5 + 1) % TABLE.length;
         for (int i = 0; i < 20_000; i++) both(100);
+        if (arguments.length > 1) {
+            Bridge.recordAllPositions();
+            System.out.println("ready");
+        }
         long end = Bridge.cpuNanos() + Long.parseLong(arguments[0]) * 1_000_000;
         for (int i = 0; Bridge.cpuNanos() < end; i++) both(20_000 + i % 1000);
     }
