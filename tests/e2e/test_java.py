@@ -124,6 +124,7 @@ def assert_inlined_loops_inferred(run):
     assert once + thrice > 0.9 * running.count("shop.Inlined.both")
     assert once / (once + thrice) == pytest.approx(0.25, abs=0.1)
     assert list(hottest_lines(run, "Inlined", "once", "thrice")) == ["right"] * 2
+    assert "another that was inlined nearby" in run.report
     assert "-XX:+DebugNonSafepoints" in run.report
 
 

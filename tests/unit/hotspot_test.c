@@ -61,6 +61,19 @@ TEST(every_instruction_of_a_compiled_method_has_its_caller)
     }
 }
 
+TEST(inferred_lines_get_their_notice_however_many_other_stacks_there_are)
+{
+    SESSION session;
+    begin(&session, 21, NULL);
+    for (size_t i = 0; i < 1000; i++)
+        assert_stack(&session, at(jvm.main_return, jvm.main_sp, jvm.main_fp), STILL, MAIN);
+    assert_int_equal(session.host.notices.count, 0);
+    for (size_t i = 0; i < 20; i++)
+        assert_stack(&session, in_total(), STILL, INLINED MAIN);
+    assert_int_equal(session.host.notices.count, 1);
+    assert_non_null(strstr(session.host.notices.items[0], "are inferred"));
+}
+
 TEST(a_deoptimised_frame_is_named_by_the_address_that_it_has_kept)
 {
     SESSION session;
@@ -266,6 +279,7 @@ TEST(hidden_classes_have_the_same_name_in_every_run)
 }
 
 RUN_TESTS(cmocka_unit_test(every_instruction_of_a_compiled_method_has_its_caller),
+          cmocka_unit_test(inferred_lines_get_their_notice_however_many_other_stacks_there_are),
           cmocka_unit_test(a_deoptimised_frame_is_named_by_the_address_that_it_has_kept),
           cmocka_unit_test(a_sleeper_gets_its_frame_pointer_from_its_thread),
           cmocka_unit_test(a_frame_whose_bytecode_is_not_its_method_s_has_no_name),

@@ -10,7 +10,8 @@
 /* The notes of a thread. */
 enum { NOTE_NEXT_NAMING_NS, NOTE_NAME /* the address of the string */ };
 
-/* The warning comes once this many samples, and a tenth of those in Java, were placed by marks. */
+/* The warning comes once this many samples were placed by marks. Their share would say little, as a
+ * server's waits far outnumber its running samples. */
 enum { ESTIMATES_WORTH_A_WARNING = 20 };
 
 static const uint64_t RETRY_PAUSE_NS = 50 * NS_PER_MS;
@@ -22,7 +23,7 @@ struct hotspot {
     enum jvm_layout_status status;
     uint64_t next_attempt_ns;
     bool is_in_sample;
-    uint64_t samples, estimates;
+    uint64_t estimates;
 };
 
 static bool claims(struct image *image)
@@ -119,18 +120,16 @@ static bool was_started_by_jvm(const struct hotspot *hotspot, const struct runti
                               sample->frames[sample->frame_count - OUTER_FRAMES].address);
 }
 
-static void count_estimate(struct hotspot *hotspot, bool is_estimate)
+static void count_estimate(struct hotspot *hotspot)
 {
-    hotspot->samples++;
-    hotspot->estimates += is_estimate;
-    if (is_estimate && hotspot->estimates >= ESTIMATES_WORTH_A_WARNING &&
-        hotspot->estimates * 10 >= hotspot->samples)
+    if (++hotspot->estimates >= ESTIMATES_WORTH_A_WARNING)
         runtime_notice(
             hotspot->jvm.host,
             "In compiled Java code, the innermost line and inlined method are inferred "
-            "from the nearest calls and checks, and short inlined methods may count for "
-            "their callers. -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints makes "
-            "the JVM record them all.");
+            "from the nearest calls and checks. A short inlined method may count for its "
+            "caller, or now and then for another that was inlined nearby. "
+            "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints makes the JVM record them "
+            "all.");
 }
 
 static const struct jvm_step *step_of(const struct hotspot *hotspot,
@@ -159,8 +158,8 @@ static void describe(void *state, const struct runtime_sample *sample, struct ru
             runtime_replace(edits, i);
         else if (found || (frame->is_generated && hotspot->status == JVM_LAYOUT_UNREADABLE))
             edits->unnamed++;
-        if (found && !is_in_java)
-            count_estimate(hotspot, found->is_estimate);
+        if (found && found->is_estimate && !is_in_java)
+            count_estimate(hotspot);
         is_in_java |= found != NULL;
         for (uint32_t k = 0; found && k < found->frame_count; k++) {
             const struct jvm_frame java = hotspot->walk.frames.items[found->first_frame + k];
