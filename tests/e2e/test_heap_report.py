@@ -184,6 +184,14 @@ def test_what_is_not_seen_is_said(kit):
     assert fields(report(kit, Heap(EVERY)))["Still allocated"] == "nothing that was sampled"
 
 
+def test_what_no_sample_has_hit_is_not_called_absent(kit):
+    heap = Heap(1024 * MIB)
+    heap.overhead = 100 * MIB
+    found = fields(report(kit, heap))
+    assert "Difference" not in found
+    assert found["At the peak"] == found["Still allocated at the end"] == "nothing that was sampled"
+
+
 def test_a_terminal_is_not_overrun_and_names_stay_text(kit):
     heap = server(EVERY, attached=True, process="evil\x1b[2J")
     heap.add_process(101, "a\nb\x1b", 100)

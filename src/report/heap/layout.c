@@ -172,9 +172,11 @@ static void write_part(const struct writer *writer, const struct part *part)
 {
     const struct heap_sites *const sites = writer->sites;
     AUTO_FREE uint32_t *order = heap_sites_rank(sites, part->metric);
-    fprintf(writer->stream, "\n%s:%s\n", part->title, *order ? "" : " nothing");
-    if (!*order)
+    if (!*order) {
+        fprintf(writer->stream, "\n%s: %s\n", part->title, heap_wording_nothing(sites->profile));
         return;
+    }
+    fprintf(writer->stream, "\n%s:\n", part->title);
     fprintf(writer->stream, "%9s %5s %6s %9s  SITE\n", "BYTES",
             sites->total.variances[part->metric] > 0 ? "ERROR" : "", "SHARE", part->second_title);
     const struct heap_layout *const layout = writer->layout;

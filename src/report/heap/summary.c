@@ -35,7 +35,7 @@ static char *describe_blocks(const struct heap_sites *sites, enum heap_metric sp
     const struct heap_sum *const total = &sites->total;
     const int64_t count = total->values[objects];
     if (!count && !total->values[space])
-        return string_copy(sites->profile->period > 1 ? "nothing that was sampled" : "nothing");
+        return string_copy(heap_wording_nothing(sites->profile));
     AUTO_FREE char *size = describe_size(sites, space);
     return string_format("%s in %s%" PRId64 " block%s", size,
                          total->variances[objects] >= 0.25 ? "about " : "", count,
@@ -62,6 +62,8 @@ static char *describe_held(const struct heap_sites *sites)
 static char *describe_highest_estimate(const struct heap_sites *sites)
 {
     const struct profile *const profile = sites->profile;
+    if (!sites->total.values[HEAP_PEAK_SPACE] && profile->period > 1)
+        return string_copy(heap_wording_nothing(profile));
     AUTO_FREE char *size = describe_size(sites, HEAP_PEAK_SPACE);
     if (profile_runs(profile) > 1)
         return string_format("%s, the sum of the runs' peaks", size);
@@ -121,13 +123,15 @@ static char *describe_resident(const struct heap_process *process, bool is_one_o
 }
 
 /* What the live blocks and mappings leave unexplained, or the other way round; NULL if little. */
-static char *describe_gap(const struct heap_process *process, const struct heap_sum *sum)
+static char *describe_gap(const struct heap_process *process, const struct heap_sum *sum,
+                          double every)
 {
     const double anonymous = (double)process->last_resident.anonymous;
     const double earlier =
         process->has_earlier_blocks ? (double)process->first_resident.anonymous : 0;
     const double held = (double)sum->values[HEAP_INUSE_SPACE];
-    const double least = heap_margin(sum->variances[HEAP_INUSE_SPACE]) +
+    /* Blocks that no sample has hit are in no margin. */
+    const double least = heap_margin(sum->variances[HEAP_INUSE_SPACE]) + 3 * every +
                          fmax(LEAST_GAP_BYTES, LEAST_GAP_SHARE * (anonymous - earlier));
     const double gap = anonymous - earlier - held - (double)sum->values[HEAP_MMAP_INUSE_SPACE];
     if (!*process->allocator || (process->has_earlier_blocks && !process->first_resident.total))
@@ -152,7 +156,8 @@ void heap_add_other_memory(struct facts *facts, const struct heap_sites *sites)
                     {"Resident", describe_resident(process, profile->heap.processes.count > 1)});
     if (process && !profile_property(profile, PROPERTY_FILTER) && profile_runs(profile) == 1) {
         AUTO_FREE struct heap_sum *sums = heap_process_sums(sites);
-        char *const gap = describe_gap(process, &sums[process - profile->heap.processes.items]);
+        char *const gap = describe_gap(process, &sums[process - profile->heap.processes.items],
+                                       (double)profile->period);
         if (gap)
             vector_push(facts, {"Difference", gap});
     }

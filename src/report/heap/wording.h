@@ -10,6 +10,11 @@ static inline struct formatted heap_wording_bytes(double bytes)
     return format_value(bytes, "bytes");
 }
 
+static inline const char *heap_wording_nothing(const struct profile *profile)
+{
+    return profile->period > 1 ? "nothing that was sampled" : "nothing";
+}
+
 /* "±14%", or "" if the value is exact. */
 struct formatted heap_wording_margin(const struct heap_sum *sum, enum heap_metric metric);
 /* "100 MiB ±14%" */
