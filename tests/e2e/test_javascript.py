@@ -103,13 +103,16 @@ def test_shares_and_hottest_lines(kit, version, mode):
         > 0.9 * run.count("divide")
 
 
+def flags_of(kit, version, tier):
+    return [flag for flag in TIERS[tier] if "maglev" not in flag
+            or not kit.execute(program(version, "node"), flag, "-v", status=None).returncode]
+
+
 @every_version("node")
 @pytest.mark.parametrize("tier", [pytest.param(
     tier, marks=() if tier in ("interpreted", "baseline") else long_test) for tier in TIERS])
 def test_each_tier(kit, version, tier):
-    flags = [flag for flag in TIERS[tier] if "maglev" not in flag
-             or not kit.execute(program(version, "node"), flag, "-v", status=None).returncode]
-    words = command(kit, version, "shares.js", 1000, flags=flags)
+    words = command(kit, version, "shares.js", 1000, flags=flags_of(kit, version, tier))
     run = Sampled(kit, "--", *words)
     check_shares_and_lines(kit, run, only_calls := (version, tier) == ("node-24", "maglev"))
     assert only_calls == ("from its Maglev compiler" in run.report)
@@ -143,6 +146,16 @@ def test_every_kind_of_call(kit, version, mode):
             > 0.5 * total(below)
     assert len({stack.labels["tid"] for stack in stacks if "all_calls" in names(stack)}) == 2
     assert_whole(run, 0.98)
+
+
+@every_version("node")
+@pytest.mark.parametrize("tier", ["baseline", pytest.param("interpreted", marks=long_test)])
+def test_no_caller_is_lost_while_a_frame_is_made_or_removed(kit, version, tier):
+    words = command(kit, version, "calls.js", 500, flags=flags_of(kit, version, tier))
+    run = Sampled(kit, "--cpu", 60, 0.25, "--", *words)
+    assert not set(map(impossible_call, running(run))) - {None}
+    assert run.whole("all", "all_plain", "all_plain_leaf")
+    assert_whole(run, 0.99)
 
 
 def misnamed(stacks):

@@ -24,6 +24,31 @@ static enum unwind_step step_by_frame_pointer(const struct unwind_frame *frame,
     return STEP_TAKEN;
 }
 
+/* Baseline code begins with a call of the built-in that makes its frame. A frame that this has just
+ * made has the closure, and at most one word more than the interpreter's slots. */
+static bool awaits_frame(const struct v8_reader *reader, const struct runtime_sample *sample,
+                         const struct unwind_frame *frame, const struct v8_body *body)
+{
+    const struct v8_layout *const layout = &reader->bodies.heap.layout;
+    if (!body || frame->address > body->frame_start || !frame->is_return ||
+        frame->sp != sample->registers->value[REGISTER_SP] + V8_WORD)
+        return false;
+    return frame->fp - frame->sp > (uint64_t)(V8_WORD - layout->frame.bytecode_offset) ||
+           v8_frame_slot(sample, frame, layout->frame.closure) !=
+               v8_machine_register(sample->registers, layout->registers.closure);
+}
+
+static enum unwind_step step_without_frame(const struct unwind_frame *frame,
+                                           struct frame_state *registers)
+{
+    uint64_t address = 0;
+    if (!frame->fp || !frame_state_read(registers, frame->sp, &address))
+        return STEP_FAILED;
+    frame_state_return(registers, address, frame->sp + V8_WORD);
+    frame_state_set(registers, REGISTER_FP, frame->fp, false);
+    return STEP_TAKEN;
+}
+
 static const struct v8_body *find_code(struct v8_reader *reader,
                                        const struct runtime_sample *sample,
                                        const struct unwind_frame *frame, bool *is_in_heap)
@@ -72,6 +97,8 @@ enum unwind_step v8_step(struct v8_reader *reader, const struct runtime_sample *
         return STEP_DECLINED;
     frame->is_in_chain = true;
     const struct v8_body *const body = v8_frame_body(frame);
+    if (awaits_frame(reader, sample, frame, body))
+        return step_without_frame(frame, registers);
     const bool has_frame = frame->is_return && (body ? frame->address > body->frame_start
                                                      : frame->note != V8_NOTE_UNKNOWN_CODE);
     return has_frame ? step_by_frame_pointer(frame, registers) : STEP_DECLINED;
