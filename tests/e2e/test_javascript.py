@@ -131,9 +131,7 @@ def impossible_call(stack):
 def test_every_kind_of_call(kit, version, mode):
     run = Sampled(kit, "--", *command(kit, version, "shapes.js", 1500), mode=mode)
     stacks = running(run)
-    # V8's own tables put an odd instruction in the wrong one of two inlined functions.
-    assert total(filter(impossible_call, stacks)) <= 0.005 * total(stacks), \
-        set(map(impossible_call, stacks))
+    assert not set(map(impossible_call, stacks)) - {None}
     for chain in [("all", "all_calls"), ("all_generate", "all_generate_values"),
                   ("all_closures", "all_closures_young"), ("all_match", "(regular expression)"),
                   ("resumed", "resumed_work"), ("all", *["all_deep"] * 901)]:
