@@ -55,6 +55,21 @@ TEST(calls_in_code_without_positions)
     fake_deinit(&fake);
 }
 
+TEST(calls_that_cannot_be_placed_are_told_of)
+{
+    fake_init(&fake);
+    fake_put(&fake, fake.optimized_positions, V8_ARRAY_LENGTH, 0);
+    sample_at(clock_now_ns());
+    v8_bodies_deinit(&fake.reader->bodies);
+    fake.reader->bodies.heap.layout.has_known_translations = false;
+    for (int i = 0; i < 50; i++)
+        assert_string_equal(sample_from(fake.optimized + 19, clock_now_ns(), true),
+                            "outer:0 middle:6 outer:2 ");
+    assert_int_equal(fake.host.notices.count, 1);
+    assert_non_null(strstr(fake.host.notices.items[0], "missing from its stacks"));
+    fake_deinit(&fake);
+}
+
 TEST(a_closure_that_has_moved_is_needed_only_at_first)
 {
     fake_init(&fake);
@@ -145,6 +160,7 @@ TEST(a_damaged_heap_gives_bounded_stacks)
 }
 
 RUN_TESTS(cmocka_unit_test(calls_in_code_without_positions), cmocka_unit_test(frames_of_each_tier),
+          cmocka_unit_test(calls_that_cannot_be_placed_are_told_of),
           cmocka_unit_test(a_closure_that_has_moved_is_needed_only_at_first),
           cmocka_unit_test(a_function_that_takes_anothers_place_does_not_get_its_samples),
           cmocka_unit_test(the_last_samples_of_a_process_that_has_ended_keep_their_names),

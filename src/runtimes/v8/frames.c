@@ -168,13 +168,18 @@ static void insert_skipped_caller(const struct visit *visit, const struct v8_bod
         insert_unnamed(visit);
 }
 
-static void count_coarse_sample(struct v8_reader *reader)
+static void count_coarse_sample(struct v8_reader *reader, bool is_call)
 {
-    if (++reader->coarse_samples == FEW_SAMPLES)
-        runtime_notice(reader->bodies.heap.host,
-                       "This Node.js does not say what is where in code from its Maglev compiler. "
-                       "A function's own time in such code has no line, and includes that of the "
-                       "functions inlined in it. For both, run node with --no-maglev.");
+    const bool has_calls = reader->bodies.heap.layout.has_known_translations;
+    if ((is_call && has_calls) || ++reader->coarse_samples != FEW_SAMPLES)
+        return;
+    runtime_notice(reader->bodies.heap.host,
+                   "This Node.js does not say what is where in code from its Maglev compiler. %s "
+                   "For both, run node with --no-maglev.",
+                   has_calls ? "A function's own time in such code has no line, and includes that "
+                               "of the functions inlined in it."
+                             : "Such code has no lines, and the functions inlined in it are "
+                               "missing from its stacks.");
 }
 
 static void describe_frame(const struct visit *visit)
@@ -184,8 +189,8 @@ static void describe_frame(const struct visit *visit)
     if (body && body->function) {
         insert_compiled(visit, body, visit->frame->address, visit->frame->is_return);
         insert_skipped_caller(visit, body);
-        if (body->places_only_calls && !visit->frame->is_return)
-            count_coarse_sample(visit->reader);
+        if (body->places_only_calls)
+            count_coarse_sample(visit->reader, visit->frame->is_return);
         runtime_replace(visit->edits, visit->index);
         return;
     }
