@@ -57,7 +57,8 @@ def total(stacks):
 
 
 def assert_whole(run, share):
-    """Of the stacks that were taken: on a busy machine, profkit itself may go without a CPU."""
+    """Of the stacks that were taken; a walk that fails is `[truncated]`, and counts. No stack is
+    taken while profkit lacks a CPU, or while the kernel frees the memory of an ended process."""
     taken = run.only("running")
     taken.stacks = [stack for stack in taken.stacks if stack[1] != ["[stack unknown]"]]
     taken.assert_whole(share)
