@@ -6,6 +6,7 @@ enum {
     HAS_INLINE_VALUES = 1 << 2, /* flags of a type */
     HAS_MANAGED_DICT = 1 << 4,
     IS_HEAP_TYPE = 1 << 9,
+    IS_KIND_OF_STR = 1 << 28,
 };
 
 static const char TYPE_NAMES[PYTHON_TYPE_COUNT][16] = {
@@ -55,23 +56,43 @@ static size_t put_character(uint32_t character, char *out)
     return size;
 }
 
+/* `compile` keeps the file name that it is given, and some libraries' paths are subclasses. */
+static bool is_kind_of_str(struct python_view *view, uint64_t object)
+{
+    return python_is(view, object, PYTHON_STR) ||
+           (object % WORD == 0 &&
+            python_field(view, python_field(view, object, PY_OBJECT_TYPE), PY_TYPE_FLAGS) &
+                IS_KIND_OF_STR);
+}
+
+/* One that is not compact has a pointer where the characters would begin. */
+static uint64_t find_characters(struct python_view *view, uint64_t object, uint32_t state)
+{
+    const uint32_t *const at = view->layout.at;
+    if (!(state >> at[PY_STRING_COMPACT_BIT] & 1))
+        return python_field(view, object, PY_STRING_WIDE_DATA);
+    return object +
+           at[state >> at[PY_STRING_ASCII_BIT] & 1 ? PY_STRING_ASCII_DATA : PY_STRING_WIDE_DATA];
+}
+
 bool python_text(struct python_view *view, uint64_t object, char out[PYTHON_TEXT_SIZE])
 {
     const uint32_t *const at = view->layout.at;
-    if (!python_is(view, object, PYTHON_STR))
+    if (!is_kind_of_str(view, object))
         return false;
     const uint32_t state = (uint32_t)python_int(view, object, PY_STRING_STATE);
     const size_t width = state >> at[PY_STRING_WIDTH_BIT] & 7;
     const uint64_t whole_length = python_field(view, object, PY_STRING_LENGTH);
     const size_t length = MIN(whole_length, RUNTIME_LONGEST_NAME);
-    if (!(state >> at[PY_STRING_COMPACT_BIT] & 1) || (width != 1 && width != 2 && width != 4))
+    if (width != 1 && width != 2 && width != 4)
         return false;
+    const uint64_t data = find_characters(view, object, state);
     if (state >> at[PY_STRING_ASCII_BIT] & 1) {
         out[length] = '\0';
-        return python_read(view, object + at[PY_STRING_ASCII_DATA], out, length);
+        return python_read(view, data, out, length);
     }
     uint8_t bytes[RUNTIME_LONGEST_NAME * sizeof(uint32_t)];
-    if (!python_read(view, object + at[PY_STRING_WIDE_DATA], bytes, length * width))
+    if (!python_read(view, data, bytes, length * width))
         return false;
     struct cursor characters = cursor_over(bytes, length * width);
     size_t size = 0;

@@ -14,7 +14,8 @@ struct python_entries {
 
 /* Of exactly that type, and no subclass. */
 bool python_is(struct python_view *view, uint64_t object, enum python_type type);
-/* A str as UTF-8, cut to fit. A byte that a file name could not decode is that byte again. */
+/* A str or a subclass as UTF-8, cut to fit. A byte that a file name could not decode is that byte
+ * again. */
 bool python_text(struct python_view *view, uint64_t object, char out[PYTHON_TEXT_SIZE]);
 
 /* Both have none if the object is something else. Very many are cut short. */

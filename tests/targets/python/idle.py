@@ -115,6 +115,10 @@ def generated(name, file, body="pass"):
     return space[name]
 
 
+class Path(str):
+    pass
+
+
 JOBS = {
     "methods": Worker.start,
     "recursion": lambda: recurse(900),
@@ -125,6 +129,8 @@ JOBS = {
     "callback": sort_in_c,
     "a name that is far longer than the kernel keeps": generated("größe", "é;\n\udcff.py"),
     "名前": generated("関数", "\U0001f40d</script>.py"),
+    "subclass": generated("in_subclass", Path("path.py")),
+    "wide subclass": generated("in_subclass", Path("päth.py")),
     "long": generated("long", "long.py", "\n" * 700 + "\n x = [0] * 2" * 2000),
 }
 
