@@ -68,6 +68,7 @@ struct image_rules *image_rules_create(struct image *image)
             text_starts_with(info->soname, "libc.") || (info->is_executable && !*info->interpreter),
         .is_go = is_go(image),
         .is_libnode = text_starts_with(info->soname, "libnode."),
+        .is_greenlet = text_starts_with(info->name, "_greenlet."),
     };
     module.entry = info->is_executable || module.is_loader ? info->entry : 0;
     rules->table = rule_table_create(&module);

@@ -187,11 +187,21 @@ static struct rule from_code(const struct site *site, const struct image_symbol 
     return rule;
 }
 
+/* Python's greenlets take turns on one stack, so what lies above this frame is another's. */
+static bool is_base_of_greenlet(const struct site *site)
+{
+    struct image_symbol function;
+    return site->table->module.is_greenlet && function_at(site, site->inside, &function) &&
+           function.name && strstr(function.name, "inner_bootstrap");
+}
+
 static struct rule for_any_registers(const struct site *site)
 {
     struct rule rule = {0};
     struct image_symbol symbol;
     struct rule_table *const table = site->table;
+    if (is_base_of_greenlet(site))
+        return (struct rule){.kind = RULE_OUTERMOST};
     /* Go's table does not tell where the frame pointer is saved, so its code says more. */
     const bool is_go = table->module.is_go && function_at(site, site->inside, &symbol) &&
                        is_go_function(site, &symbol);

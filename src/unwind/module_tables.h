@@ -17,5 +17,5 @@ struct module_tables {
     uint64_t entry;     /* where a process starts in it; 0 in a library */
     bool is_loader;     /* musl's is also its C library */
     bool has_c_library; /* which may return from a signal or a coroutine in a usual frame */
-    bool is_go, is_libnode;
+    bool is_go, is_libnode, is_greenlet;
 };

@@ -2,13 +2,14 @@
 import json
 import os
 import re
+import shutil
 import struct
 from pathlib import Path
 
 import pytest
 
 from harness import long_test, missing
-from programs import ROOT
+from programs import ROOT, TARGETS
 from python_runs import lost, names, python_frames, running, sample_script, total
 from runtime_versions import SYSTEM, every_version, listed, program
 from sampling import Sampled, in_modes
@@ -77,6 +78,20 @@ def test_a_stack_that_is_too_deep_keeps_its_inner_frames(kit, version):
     assert total(asleep) > 100
     for stack in asleep:
         assert names(stack)[0] == "[truncated]" and names(stack).count("dive") > 8000
+
+
+@in_modes(["user"])
+def test_a_greenlets_stack_ends_at_its_base(kit, mode):
+    python = program(SYSTEM, "python3")
+    if kit.execute(python, "-c", "import greenlet", status=None).returncode:
+        missing("python3-greenlet is not installed")
+    run = Sampled(kit, "--", python, "-B", shutil.copy(TARGETS / "python/green.py", kit.dir),
+                  mode=mode)
+    working = [stack for stack in read_stacks(run.saved) if "work" in names(stack)]
+    assert {tuple(frame.name for frame in python_frames(stack)) for stack in working} <= {
+        ("left", "work"), ("right", "work")}
+    assert total(working) > 200 and not lost(working)
+    assert not [stack for stack in working if {"[truncated]", "Py_RunMain"} & set(names(stack))]
 
 
 def settings(kit, version):
