@@ -131,6 +131,15 @@ def test_idle_threads_agree_with_python_itself(kit, version, mode):
     run.assert_whole(0.99)
 
 
+@in_versions_and_modes(["user"])
+def test_waits_at_one_native_place_keep_their_own_frames(kit, version, mode):
+    run, stacks = sample_script(kit, version, "naps.py", mode=mode)
+    truth = run.measured()
+    found = {name: total(stack for stack in stacks if name in names(stack)) for name in truth}
+    assert 100 * found["once"] / sum(found.values()) == pytest.approx(
+        100 * truth["once"] / sum(truth.values()), abs=10)
+
+
 def check_gil(kit, run):
     """The hog waits too, for as long as the others lack a CPU, so only the answerer counts."""
     report = as_json(kit, run.saved, "--thread", "answerer")

@@ -4,7 +4,7 @@ foreach name : [
   'base', 'compare', 'false_sharing', 'frame_analysis', 'image', 'ledger', 'machine', 'options',
   'placement', 'pprof', 'probe_code', 'probe_times', 'proc_text', 'range_index', 'single_step',
   'push', 'short_name', 'store', 'symbol_lists', 'timeline', 'unsampled', 'unwind',
-  'python',
+  'python', 'waits',
   'folded', 'latency_profile', 'perf_data',
   'jit_dump', 'runtime_host',
   'probe_lengths', 'heap_history',

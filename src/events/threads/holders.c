@@ -95,10 +95,10 @@ static struct activity look_at_sleeper(struct sampler *sampler, struct watch *wa
                                        const struct proc_syscall *call)
 {
     struct wait_look look = waits_look(sampler, watch, call);
-    const struct map_entry *const known =
-        look.needs_stop ? map_find(&sampler->wait_sites, look.site) : NULL;
-    if (known)
-        look.activity.token = (uint32_t)known->value;
+    if (look.needs_stop)
+        look.activity.token =
+            stops_recall_site(sampler, look.site, look.activity.token, look.is_in_heap)
+                ?: look.activity.token;
     return look.activity;
 }
 

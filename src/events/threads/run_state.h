@@ -278,7 +278,7 @@ struct sampler {
     bool has_calls, has_schedules; /* /proc has `syscall`, and `schedstat` */
     bool timer_suffices;           /* stops are not needed for time in the kernel */
     uint64_t copied_stack_bytes;   /* with each of perf's samples */
-    struct map wait_sites;         /* a sleeper's program and stack pointers -> its token */
+    struct map wait_sites;         /* a sleeper's place (stops.c) -> its token */
     struct map wait_addresses;     /* the program pointers alone */
 
     struct pid_list queued;           /* threads that the sweep found waiting for a CPU */

@@ -118,11 +118,26 @@ uint64_t stops_site(const struct watch *watch, uint64_t pc, uint64_t sp)
     return hash_combine(hash_combine(watch->thread->process->instance, pc), sp) >> 1 | 1;
 }
 
-void stops_remember_site(struct sampler *sampler, uint64_t site, uint32_t token)
+/* A script has many stacks at one site. A reading that may be torn can only be confirmed, by an
+ * equal one from a thread that held still. */
+static uint64_t key_of_site(uint64_t site, uint32_t token, bool is_in_heap)
+{
+    return is_in_heap ? hash_combine(site, token) >> 1 | 1 : site;
+}
+
+void stops_remember_site(struct sampler *sampler, uint64_t site, uint32_t token, bool is_in_heap)
 {
     if (sampler->wait_sites.count >= MOST_SITES)
         map_deinit(&sampler->wait_sites);
-    map_insert(&sampler->wait_sites, site)->value = token;
+    map_insert(&sampler->wait_sites, key_of_site(site, token, is_in_heap))->value = token;
+}
+
+uint32_t stops_recall_site(const struct sampler *sampler, uint64_t site, uint32_t token,
+                           bool is_in_heap)
+{
+    const struct map_entry *const known =
+        map_find(&sampler->wait_sites, key_of_site(site, token, is_in_heap));
+    return known ? (uint32_t)known->value : 0;
 }
 
 static void sight_last_stop(struct sampler *sampler, struct watch *watch, enum thread_state state,
@@ -298,8 +313,8 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
     note_runs(stop, finding.schedule);
     const uint64_t pc = stopped->registers.value[REGISTER_PC];
     const uint64_t site = stops_site(watch, pc, stopped->registers.value[REGISTER_SP]);
-    if (finding.is_in_wait && !finding.is_in_heap)
-        stops_remember_site(sampler, site, finding.activity.token);
+    if (finding.is_in_wait)
+        stops_remember_site(sampler, site, finding.activity.token, finding.is_in_heap);
     lock_reading_answer(sampler, watch, &finding);
     if (stop->reason == STOP_ASLEEP && (stop->site ? stop->site == site : stopped->in_kernel))
         sight_wait(sampler, watch, &finding, &stopped->registers);

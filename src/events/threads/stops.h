@@ -28,7 +28,10 @@ bool stops_ask_for_wait(struct sampler *sampler, struct watch *watch, uint64_t s
 bool stops_ask_holder(struct sampler *sampler, struct watch *watch);
 /* The key of a place where a thread may sleep. */
 uint64_t stops_site(const struct watch *watch, uint64_t pc, uint64_t sp);
-void stops_remember_site(struct sampler *sampler, uint64_t site, uint32_t token);
+void stops_remember_site(struct sampler *sampler, uint64_t site, uint32_t token, bool is_in_heap);
+/* The true stack of a wait whose reading, `token`, may be torn or partial. 0 if none is known. */
+uint32_t stops_recall_site(const struct sampler *sampler, uint64_t site, uint32_t token,
+                           bool is_in_heap);
 
 /* Fills in the stopper's hooks. */
 void stops_hook_into(struct stopper_options *options);

@@ -58,8 +58,8 @@ bool waits_conclude(struct sampler *sampler, struct watch *watch, const struct w
 {
     *out = (struct sighting){look->activity, clock_now_ns(), .weight_ns = gap_ns};
     if (!look->needs_stop && (held_still || !look->site)) {
-        if (look->site && !look->is_in_heap)
-            stops_remember_site(sampler, look->site, look->activity.token);
+        if (look->site)
+            stops_remember_site(sampler, look->site, look->activity.token, look->is_in_heap);
         return true;
     }
     if (held_still && is_wait_that_was_stopped(sampler, watch, look->activity.token)) {
@@ -74,10 +74,11 @@ bool waits_conclude(struct sampler *sampler, struct watch *watch, const struct w
         return true;
     }
     /* A wait can be shorter than the reading of its stack. */
-    const struct map_entry *const known =
-        held_still ? NULL : map_find(&sampler->wait_sites, look->site);
+    const uint32_t known =
+        held_still ? 0
+                   : stops_recall_site(sampler, look->site, look->activity.token, look->is_in_heap);
     if (known) {
-        out->activity.token = (uint32_t)known->value;
+        out->activity.token = known;
         out->is_estimate = out->activity.token != look->activity.token;
         return true;
     }
