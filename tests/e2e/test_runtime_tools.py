@@ -26,7 +26,7 @@ def shop(kit, *words):
 
 
 def test_one_stack_runs_from_main_through_the_script_into_the_kernel(kit):
-    run = Sampled(kit, "--", *shop(kit), mode="root")
+    run = Sampled(kit, "--", *shop(kit, "reads"), mode="root")
     assert run.whole("<module>", "compute") and run.whole("<module>", "nap")
     # The two reads differ in nothing but their Python frames and their descriptors.
     devices = {"read_zeroes": re.compile("^read_(iter_)?zero$"),

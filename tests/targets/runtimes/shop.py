@@ -1,6 +1,7 @@
-"""Usage: shop.py [stay | threads]. Computes, reads two devices and sleeps, in a function each.
+"""Usage: shop.py [stay | threads | reads]. Computes, reads two devices and sleeps.
 
 With `stay` it then waits for its input to end. With `threads` it computes in many brief threads.
+With `reads` it reads until profkit has given up displacing it, which long calls do not allow.
 """
 import os
 import sys
@@ -43,7 +44,7 @@ if "threads" in sys.argv:
         thread.join()
 else:
     compute(0.15)
-    read_by_turns(0.15)
+    read_by_turns(0.6 if "reads" in sys.argv else 0.15)
     nap()
 print("done", flush=True)
 if "stay" in sys.argv:
