@@ -157,6 +157,15 @@ def test_no_caller_is_lost_while_a_frame_is_made_or_removed(kit, version, tier):
     assert_whole(run, 0.99)
 
 
+@in_versions_and_modes(["no_perf"], ["user", "no_perf"])
+def test_no_caller_is_lost_whose_code_is_new(kit, version, mode):
+    flags = ["--allow-natives-syntax", "--no-turbo-inlining"]
+    run = Sampled(kit, "--cpu", 60, 0.25, "--",
+                  *command(kit, version, "fresh.js", 500, flags=flags), mode=mode)
+    assert not set(map(impossible_call, running(run))) - {None}
+    assert run.whole("all_fresh_leaf")
+
+
 def misnamed(stacks):
     """The frames of churn.js's functions that their file, line or native callee contradicts."""
     wrong = []

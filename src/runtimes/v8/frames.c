@@ -155,14 +155,13 @@ static void insert_skipped_caller(const struct visit *visit, const struct v8_bod
         if (unwind_memory_read(visit->sample->stack, at, &word) &&
             insert_if_return(visit, word, caller))
             return;
-    if (own)
-        return;
-    /* The built-ins that make and remove a baseline frame do own it. */
+    /* The built-ins that make and remove a baseline frame do own it. Otherwise the caller's code is
+     * new to profkit, and may have inlined calls unless its frame has bytecode. */
     const struct v8_sighting sighting = v8_sighting_of(visit->sample, closure);
     const struct v8_body *const body = v8_bodies_find_bytecode(
         &visit->reader->bodies, v8_frame_slot(visit->sample, frame, heap->layout.frame.bytecode),
         &sighting);
-    if (visit->sample->is_still || (body && v8_function_is_same(body->function, caller)))
+    if ((visit->sample->is_still && !own) || (body && v8_function_is_same(body->function, caller)))
         runtime_insert(visit->edits, visit->index, caller->id, 0);
     else
         insert_unnamed(visit);
