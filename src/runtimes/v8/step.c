@@ -24,18 +24,19 @@ static enum unwind_step step_by_frame_pointer(const struct unwind_frame *frame,
     return STEP_TAKEN;
 }
 
-/* Baseline code begins with a call of the built-in that makes its frame. A frame that this has just
- * made has the closure, and at most one word more than the interpreter's slots. */
+/* Baseline code begins with a call of the built-in that makes its frame. Its own frame has the
+ * closure, and within that call at most one word more than the interpreter's slots. */
 static bool awaits_frame(const struct v8_reader *reader, const struct runtime_sample *sample,
                          const struct unwind_frame *frame, const struct v8_body *body)
 {
     const struct v8_layout *const layout = &reader->bodies.heap.layout;
-    if (!body || frame->address > body->frame_start || !frame->is_return ||
-        frame->sp != sample->registers->value[REGISTER_SP] + V8_WORD)
+    const uint64_t closure = v8_machine_register(sample->registers, layout->registers.closure);
+    if (!body || frame->address > body->frame_start || !v8_is_object(closure) ||
+        frame->sp != sample->registers->value[REGISTER_SP] + (frame->is_return ? V8_WORD : 0))
         return false;
-    return frame->fp - frame->sp > (uint64_t)(V8_WORD - layout->frame.bytecode_offset) ||
-           v8_frame_slot(sample, frame, layout->frame.closure) !=
-               v8_machine_register(sample->registers, layout->registers.closure);
+    return v8_frame_slot(sample, frame, layout->frame.closure) != closure ||
+           (frame->is_return &&
+            frame->fp - frame->sp > (uint64_t)(V8_WORD - layout->frame.bytecode_offset));
 }
 
 static enum unwind_step step_without_frame(const struct unwind_frame *frame,
