@@ -33,7 +33,8 @@ if get_option('tests')
 
   # For scripts/sanitize-threads. Only the code that dcpid's and dapptrace's other threads run is
   # compiled again; the linker takes the rest from the library.
-  threaded_sources = files('src/cli/dapptrace.c', 'src/collect/trace/call_stream.c',
+  threaded_sources = not has_probes ? [] : files(
+    'src/cli/dapptrace.c', 'src/collect/trace/call_stream.c',
     'src/collect/trace/kept_calls.c', 'src/collect/trace/trace.c', 'src/probe/ring/ring_drain.c',
     'src/probe/ring/ring_reader.c', 'src/report/calls/trace_lines.c')
   foreach folder : ['base', 'profile', 'symbolize', 'store', 'push', 'daemon']

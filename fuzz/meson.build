@@ -1,16 +1,20 @@
-foreach name : [
-  'image', 'jit_dump', 'jit_map', 'patch_plan', 'perf_record', 'placement', 'proc_text', 'profile', 'summary',
-  'unwind',
-  'python',
-  'folded', 'perf_data',
-  'trace_ring',
-  'v8',
-  'heap_log',
+names = [
+  'folded', 'image', 'jit_dump', 'jit_map', 'perf_data', 'perf_record', 'proc_text', 'profile',
+  'python', 'summary', 'unwind',
 ]
+if has_probes
+  names += ['heap_log', 'patch_plan', 'placement', 'trace_ring']
+endif
+if knows_v8
+  names += ['v8']
+endif
+if knows_hotspot
+  executable('hotspot_fuzzer', 'hotspot_fuzzer.c', '../tests/support/fake_jvm.c',
+    '../tests/support/fake_jvm_session.c', dependencies: core,
+    link_args: '-fsanitize=fuzzer', build_by_default: false)
+endif
+
+foreach name : names
   executable(name + '_fuzzer', name + '_fuzzer.c', dependencies: core,
     link_args: '-fsanitize=fuzzer', build_by_default: false)
 endforeach
-
-executable('hotspot_fuzzer', 'hotspot_fuzzer.c', '../tests/support/fake_jvm.c',
-  '../tests/support/fake_jvm_session.c', dependencies: core,
-  link_args: '-fsanitize=fuzzer', build_by_default: false)

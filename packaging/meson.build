@@ -2,9 +2,9 @@
 describe = executable('describe', 'describe.c', dependencies: core)
 completions = get_option('datadir') / 'bash-completion/completions'
 
-custom_target('completion', output: 'profkit', input: 'complete.bash', capture: true,
-  command: ['sh', '-c', 'cat "$0" && "$1" completion', '@INPUT@', describe],
-  install: true, install_dir: completions)
+tables = custom_target(output: 'tables.bash', command: [describe, 'completion'], capture: true)
+custom_target('completion', output: 'profkit', input: ['complete.bash', tables], capture: true,
+  command: ['cat', '@INPUT@'], install: true, install_dir: completions)
 
 # meson uninstalls only the files that it knew of before the build, so the names are repeated here.
 # tests/e2e/test_install.py fails if one is missing.

@@ -2,8 +2,8 @@ includes = include_directories('.')
 all_sources = []
 sources_of = {}
 foreach folder : [
-  'base', 'arch' / host_machine.cpu_family(), 'image', 'unwind', 'symbolize', 'target', 'events', 'probe', 'profile',
-  'runtimes', 'collect', 'store', 'push', 'daemon', 'place', 'report', 'cli',
+  'base', 'arch/shared', 'arch' / host_machine.cpu_family(), 'image', 'unwind', 'symbolize', 'target',
+  'events', 'probe', 'profile', 'runtimes', 'collect', 'store', 'push', 'daemon', 'place', 'report', 'cli',
 ]
   sources = []
   subdir(folder)

@@ -21,6 +21,7 @@
 #include "arch/interface/code_outline.h"
 #include "arch/interface/definitions.h"
 #include "arch/interface/disassembly.h"
+#include "arch/interface/frames.h"
 #include "arch/interface/instruction.h"
 #include "arch/interface/jump_tracer.h"
 #include "arch/interface/plt_stub.h"

@@ -55,6 +55,7 @@ struct command {
     const char *examples;         /* "# a remark" and command lines */
     const struct option *options; /* ends with an all-zero entry; may be NULL */
     enum operand_style operand_style;
+    bool is_left_out;     /* of this build, so `run` only says so, whatever the arguments */
     size_t settings_size; /* the settings start as zeroes */
     /* `*status` starts at 0, and is the exit status if no error is returned. */
     struct error *(*run)(void *settings, const struct arguments *arguments, int *status);

@@ -1,4 +1,5 @@
 /* Tries each thing that the tools need, and never goes by a version number. */
+#include "arch/arch.h"
 #include "base/file.h"
 #include "base/notice.h"
 #include "base/text.h"
@@ -197,7 +198,7 @@ static void write_cpus(void)
     /* A sampler raises its limit to the hard one, and gives perf three fifths. */
     const size_t most = perf_set_most_threads(count, MIN(files.rlim_max, INT32_MAX) / 5 * 3);
     AUTO_FREE char *threads = string_format(
-        "up to %zu threads in sample and dprof%s", most,
+        "up to %zu threads in sample%s%s", most, ARCH_HAS_PROBES ? " and dprof" : "",
         most < perf_set_most_threads(count, SIZE_MAX) ? "; more with a higher 'ulimit -Hn'" : "");
     write_line("yes", "attach with perf", threads);
 }
@@ -243,6 +244,28 @@ static void write_if(const char *what, bool works, const char *otherwise)
     write_line(works ? "yes" : "no", what, works ? NULL : otherwise);
 }
 
+static void write_all_tools(const bool can[ABILITY_COUNT])
+{
+    write_sampler("sample, dprof and dcpid on a command", can, CAN_TRACE_CHILD);
+    write_sampler("sample, dprof and dcpid on a running process", can, CAN_TRACE_STRANGER);
+    write_if("dappprof and perfcnt on a command", can[CAN_TRACE_CHILD], "they need ptrace");
+    write_if("dappprof and perfcnt on a running process", can[CAN_TRACE_STRANGER],
+             "they need ptrace");
+    write_if("dapptrace on a command", can[CAN_TRACE_CHILD], "it needs ptrace");
+    write_if("dapptrace on a running process", can[CAN_TRACE_STRANGER], "it needs ptrace");
+    write_if("heap and dprof --heap on a command", can[CAN_TRACE_CHILD], "they need ptrace");
+    write_if("heap and dprof --heap on a running process", can[CAN_TRACE_STRANGER],
+             "they need ptrace");
+}
+
+static void write_sampling_tools(const bool can[ABILITY_COUNT])
+{
+    write_sampler("sample and dcpid on a command", can, CAN_TRACE_CHILD);
+    write_sampler("sample and dcpid on a running process", can, CAN_TRACE_STRANGER);
+    write_line("no", "dappprof, dapptrace, perfcnt, heap and dprof",
+               "they are not in the build for " ARCH_NAME_IN_TEXT);
+}
+
 static struct error *run(void *settings, const struct arguments *arguments, int *status)
 {
     (void)settings;
@@ -263,20 +286,14 @@ static struct error *run(void *settings, const struct arguments *arguments, int 
     }
 
     puts("\nWhat works:");
-    write_sampler("sample, dprof and dcpid on a command", can, CAN_TRACE_CHILD);
-    write_sampler("sample, dprof and dcpid on a running process", can, CAN_TRACE_STRANGER);
-    write_if("dappprof and perfcnt on a command", can[CAN_TRACE_CHILD], "they need ptrace");
-    write_if("dappprof and perfcnt on a running process", can[CAN_TRACE_STRANGER],
-             "they need ptrace");
-    write_if("dapptrace on a command", can[CAN_TRACE_CHILD], "it needs ptrace");
-    write_if("dapptrace on a running process", can[CAN_TRACE_STRANGER], "it needs ptrace");
-    write_if("heap and dprof --heap on a command", can[CAN_TRACE_CHILD], "they need ptrace");
-    write_if("heap and dprof --heap on a running process", can[CAN_TRACE_STRANGER],
-             "they need ptrace");
+    if (ARCH_HAS_PROBES)
+        write_all_tools(can);
+    else
+        write_sampling_tools(can);
     write_if("dcpid on the whole machine or a cgroup", can[CAN_SAMPLE_MACHINE],
              "it needs perf samples of the whole machine");
-    write_if("hardware events in dprof and dcpid", can[CAN_COUNT_CYCLES],
-             "they need hardware counters");
+    write_if(ARCH_HAS_PROBES ? "hardware events in dprof and dcpid" : "hardware events in dcpid",
+             can[CAN_COUNT_CYCLES], "they need hardware counters");
     *status = can[CAN_TRACE_CHILD] || can[CAN_USE_PERF] ? 0 : ERROR_FAILURE;
     return NULL;
 }

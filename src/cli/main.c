@@ -27,6 +27,8 @@ static struct error *dispatch(const struct command *command, char *const *argv, 
 static struct error *run_command(const struct command *command, char *const *argv, int *status)
 {
     notice_set_tool(command->name);
+    if (command->is_left_out)
+        return command->run(NULL, NULL, status);
     AUTO_FREE void *settings = memory_zeroed(1, command->settings_size);
     struct arguments arguments = {0};
     struct error *error = dispatch(command, argv, settings, &arguments, status);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "events/perf/event.h"
+#include "target/thread_code.h"
 
 /* Callers that take turns soon make the streak that is asked for too long for any of them. */
 enum { SHORTEST_STREAK = 4, STREAK_PER_CHANGE = 16 };
@@ -31,7 +32,7 @@ static struct recent_call *call_of(struct recent_calls *calls, const struct snap
 void recent_calls_note(struct recent_calls *calls, const struct snapshot *snapshot, uint32_t stack)
 {
     if (!snapshot->kernel_frame_count || snapshot->kernel_frames[0] == PERF_FRAME_GUEST ||
-        !registers_are_of_call(&snapshot->registers))
+        !registers_are_of_call(&snapshot->registers, thread_code_read, snapshot->thread))
         return;
     struct recent_call *const call = call_of(calls, snapshot);
     call->time_ns = snapshot->time_ns;
@@ -51,7 +52,7 @@ static uint32_t add_innermost(struct profile *profile, uint32_t onto, uint32_t f
 uint32_t recent_calls_complete(struct recent_calls *calls, struct profile *profile,
                                const struct snapshot *snapshot, uint32_t stack)
 {
-    if (!registers_are_of_call(&snapshot->registers))
+    if (!registers_are_of_call(&snapshot->registers, thread_code_read, snapshot->thread))
         return 0;
     struct recent_call *const call = call_of(calls, snapshot);
     if (call->caller != stack)

@@ -5,7 +5,7 @@
 
 #include <elfutils/libdw.h>
 
-enum { CFI_MOST_REGISTERS = 32 };
+enum { CFI_MOST_REGISTERS = 33 };
 
 struct cfi_expression {
     const Dwarf_Op *operations;

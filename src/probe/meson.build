@@ -1,3 +1,6 @@
+if not has_probes
+  subdir_done()
+endif
 sources += files(
   'counters/calibration.c', 'counters/call_tree.c', 'counters/counters.c', 'counters/harvest.c',
   'counters/call_latency.c', 'counters/estimates.c', 'counters/harvest_lengths.c',

@@ -20,7 +20,7 @@ enum { RUNTIME_THREAD_NOTES = 4 };
 /* One look at one thread. */
 struct runtime_sample {
     pid_t inner_tid;         /* as the target's PID namespace numbers it */
-    uint64_t thread_pointer; /* in glibc and musl also its pthread_t; 0 if it is not known */
+    uint64_t thread_pointer; /* for `thread_layout_has_handle`; 0 if it is not known */
     /* The runtime's own, for this thread. They are zero at first, and in each new process. */
     uint64_t *notes;
     /* Of the innermost frame. A sleeper has little more than its address and stack pointer. */

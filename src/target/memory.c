@@ -58,3 +58,8 @@ bool target_write(pid_t tid, uint64_t address, const void *bytes, size_t size)
     }
     return put == (ssize_t)size;
 }
+
+size_t target_reader(void *tid, uint64_t address, void *buffer, size_t size)
+{
+    return target_read(*(const pid_t *)tid, address, buffer, size);
+}

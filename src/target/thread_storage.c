@@ -6,11 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size)
-{
-    return target_read(*(const pid_t *)context, address, buffer, size);
-}
-
 /* glibc registers a list of robust futexes for every thread, and keeps its head in the thread's
  * own data. */
 uint64_t thread_storage_pointer(pid_t tid)
@@ -19,7 +14,7 @@ uint64_t thread_storage_pointer(pid_t tid)
     size_t size = 0;
     if (syscall(SYS_get_robust_list, tid, &head, &size) != 0)
         return 0;
-    return thread_layout_find_pointer(head, read_memory, &tid);
+    return thread_layout_find_pointer(head, target_reader, &tid);
 }
 
 static uint64_t read_word(pid_t tid, uint64_t address)

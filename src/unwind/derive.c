@@ -33,10 +33,7 @@ static bool is_register_plus_offset(struct cfi_expression cfa)
 
 static bool layout_of_row(const struct cfi_row *row, struct frame_layout *out)
 {
-    const struct cfi_register *const return_address = &row->registers[row->return_register];
-    if (row->is_signal_frame || !is_register_plus_offset(row->cfa) ||
-        return_address->recovery != CFI_AT_OFFSET ||
-        return_address->offset != RETURN_ADDRESS_OFFSET)
+    if (row->is_signal_frame || !is_register_plus_offset(row->cfa))
         return false;
     *out = (struct frame_layout){(int32_t)row->cfa.operations[0].number2,
                                  (uint8_t)row->cfa.operations[0].number};
@@ -46,16 +43,20 @@ static bool layout_of_row(const struct cfi_row *row, struct frame_layout *out)
         (sp->recovery == CFI_EXPRESSION &&
          (sp->expression.count != 2 || sp->expression.operations[0].atom != DW_OP_call_frame_cfa)))
         return false;
-    for (size_t i = 0; i < CALLEE_SAVED_COUNT; i++) {
-        const struct cfi_register *const saved = &row->registers[CALLEE_SAVED[i]];
-        if (saved->recovery == CFI_EXPRESSION || saved->offset != (int16_t)saved->offset)
+    for (size_t i = 0; i < FRAME_REGISTER_COUNT; i++) {
+        const struct cfi_register *const saved = &row->registers[FRAME_REGISTERS[i]];
+        if (saved->recovery == CFI_EXPRESSION || saved->offset != (frame_offset)saved->offset)
             return false;
         if (saved->recovery == CFI_AT_OFFSET) {
-            out->saved |= (uint8_t)(1U << i);
-            out->saved_at[i] = (int16_t)saved->offset;
+            out->saved |= (frame_mask)(1U << i);
+            out->saved_at[i] = (frame_offset)saved->offset;
         }
     }
-    return true;
+    const struct cfi_register *const return_address = &row->registers[row->return_register];
+    int64_t slot = 0;
+    return frame_return_slot(out, &slot)
+               ? return_address->recovery == CFI_AT_OFFSET && return_address->offset == slot
+               : row->return_register == REGISTER_RETURN;
 }
 
 static bool from_table(const struct site *site, struct rule *out)
@@ -85,7 +86,7 @@ static bool from_entry(const struct site *site, const struct image_symbol *funct
     const size_t start = site->code.at - distance;
     const struct code_position code = {site->code.bytes + start,
                                        MIN(function->size, site->code.size - start), distance};
-    return frame_layout_from_entry(code, out);
+    return frame_layout_from_entry(code, site->is_return, out);
 }
 
 static bool is_one_of(const char *name, const char *const *names, size_t count)
@@ -195,6 +196,24 @@ static bool is_base_of_greenlet(const struct site *site)
            function.name && strstr(function.name, "inner_bootstrap");
 }
 
+/* Some compilers describe a frame only once it is whole, and never its taking down. */
+static void correct_lagging_table(const struct site *site, struct rule *rule)
+{
+    struct image_symbol function;
+    struct frame_layout layout;
+    struct rule at_entry = {0};
+    if (rule->kind != RULE_LAYOUT || frame_mend_table(site->code, site->is_return, &rule->layout))
+        return;
+    if (site->is_return || !code_may_outrun_table(site->code) ||
+        !function_at(site, site->inside, &function) ||
+        !from_table(&(struct site){site->table, .inside = function.address}, &at_entry))
+        return;
+    const bool starts_empty = at_entry.kind == RULE_LAYOUT && !at_entry.layout.saved &&
+                              at_entry.layout.cfa_offset == ENTRY_CFA_OFFSET;
+    if (starts_empty && from_entry(site, &function, &layout))
+        rule->layout = layout;
+}
+
 static struct rule for_any_registers(const struct site *site)
 {
     struct rule rule = {0};
@@ -206,6 +225,7 @@ static struct rule for_any_registers(const struct site *site)
     const bool is_go = table->module.is_go && function_at(site, site->inside, &symbol) &&
                        is_go_function(site, &symbol);
     const bool is_in_table = !is_go && from_table(site, &rule);
+    correct_lagging_table(site, &rule);
     /* Reading the code costs a page fault, so the usual frame is taken at its word. */
     if (rule.kind == RULE_LAYOUT && !table->module.has_c_library)
         return rule;
@@ -213,9 +233,10 @@ static struct rule for_any_registers(const struct site *site)
         return (struct rule){.kind = RULE_SIGNAL, .is_artificial = true};
     if (site->is_return && code_is_coroutine_base(site->code))
         return (struct rule){.kind = RULE_OUTERMOST, .is_artificial = true};
-    if (is_in_table)
-        return rule;
-    return from_code(site, function_at(site, site->inside, &symbol) ? &symbol : NULL);
+    if (!is_in_table)
+        return from_code(site, function_at(site, site->inside, &symbol) ? &symbol : NULL);
+    rule.may_start_thread = !site->is_return && code_part_of_clone(site->code) == CLONE_BOTH;
+    return rule;
 }
 
 static struct rule for_stack_pointer_only(const struct site *site)

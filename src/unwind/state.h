@@ -8,8 +8,9 @@
 
 struct frame_state {
     uint64_t value[DWARF_REGISTER_COUNT];
-    uint32_t known;     /* a REGISTER_BIT each */
-    uint32_t in_memory; /* of those, the ones whose `value` is the address where they are saved */
+    register_mask known; /* a REGISTER_BIT each */
+    register_mask
+        in_memory; /* of those, the ones whose `value` is the address where they are saved */
     struct unwind_memory *memory;
     enum unwind_end failure; /* why the latest call returned false */
 };
@@ -39,7 +40,7 @@ static inline void frame_state_set(struct frame_state *state, unsigned id, uint6
 {
     state->value[id] = value;
     state->known |= REGISTER_BIT(id);
-    state->in_memory = (state->in_memory & ~REGISTER_BIT(id)) | (uint32_t)in_memory << id;
+    state->in_memory = (state->in_memory & ~REGISTER_BIT(id)) | (register_mask)in_memory << id;
 }
 
 /* Goes to the caller, and forgets all other registers. Set those that are known afterwards. */

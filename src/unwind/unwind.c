@@ -11,6 +11,7 @@ struct walk {
     struct frame_state state;
     bool is_return; /* of the current frame's address */
     bool has_dropped_registers;
+    bool is_sp_too_low; /* the frame pointer has led here, and does not tell where its frame ends */
     uint64_t lowest_live; /* saved registers below this address have been restored already */
     struct unwind_module modules[REMEMBERED_MODULES];
     size_t next_module;
@@ -34,23 +35,27 @@ static bool step_by_layout(struct walk *walk, const struct frame_layout *layout)
     struct frame_state *const state = &walk->state;
     uint64_t cfa = 0;
     uint64_t return_address = 0;
+    int64_t return_slot = 0;
     if (!frame_state_register(state, layout->cfa_register, &cfa))
         return false;
     cfa += (uint64_t)(int64_t)layout->cfa_offset;
-    if (!frame_state_read(state, cfa + (uint64_t)RETURN_ADDRESS_OFFSET, &return_address))
+    if (frame_return_slot(layout, &return_slot)
+            ? !frame_state_read(state, cfa + (uint64_t)return_slot, &return_address)
+            : !frame_state_register(state, REGISTER_RETURN, &return_address))
         return false;
     state->known &= BITS_KEPT_BY_CALL;
     for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
         const uint64_t slot = cfa + (uint64_t)(int64_t)layout->saved_at[i];
         if (layout->lost >> i & 1)
-            state->known &= ~REGISTER_BIT(CALLEE_SAVED[i]);
+            state->known &= ~REGISTER_BIT(FRAME_REGISTERS[i]);
         /* In an epilogue the table still names the slot of a register that has been popped. */
         else if ((layout->saved >> i & 1) && slot >= walk->lowest_live)
-            frame_state_set(state, CALLEE_SAVED[i], slot, true);
+            frame_state_set(state, FRAME_REGISTERS[i], slot, true);
     }
     state->value[REGISTER_SP] = cfa;
-    state->value[REGISTER_PC] = return_address;
+    state->value[REGISTER_PC] = return_address_plain(return_address);
     walk->is_return = true;
+    walk->is_sp_too_low = false;
     return true;
 }
 
@@ -62,11 +67,13 @@ static bool enter(struct walk *walk, struct frame_state *caller, unsigned return
     if (!frame_state_register(caller, REGISTER_SP, &sp) ||
         !frame_state_register(caller, return_register, &pc))
         return frame_state_fail(&walk->state, caller->failure);
+    pc = return_address_plain(pc);
     if (sp == walk->state.value[REGISTER_SP] && pc == walk->state.value[REGISTER_PC])
         return frame_state_fail(&walk->state, UNWIND_NO_RULE);
     frame_state_set(caller, REGISTER_SP, sp, false);
     frame_state_set(caller, REGISTER_PC, pc, false);
     walk->state = *caller;
+    walk->is_sp_too_low = false;
     return true;
 }
 
@@ -79,6 +86,8 @@ static bool step_by_row(struct walk *walk, const struct cfi_row *row)
         return false;
     struct frame_state caller = *state;
     caller.known &= CALLEE_SAVED_BITS;
+    if (row->return_register != REGISTER_PC)
+        caller.known |= state->known & REGISTER_BIT(row->return_register);
     frame_state_set(&caller, REGISTER_SP, cfa, false);
     for (unsigned id = 0; id < DWARF_REGISTER_COUNT; id++) {
         const struct cfi_register *const rule = &row->registers[id];
@@ -137,7 +146,7 @@ static bool can_be_returned_to(struct walk *walk, uint64_t address, bool must_fo
 static bool step_checked(struct walk *walk, struct frame_layout layout, bool must_follow_call)
 {
     const struct frame_state before = walk->state;
-    const bool was_return = walk->is_return;
+    const bool was_return = walk->is_return, was_sp_too_low = walk->is_sp_too_low;
     if (!step_by_layout(walk, &layout))
         return false;
     const uint64_t address = walk->state.value[REGISTER_PC];
@@ -145,6 +154,7 @@ static bool step_checked(struct walk *walk, struct frame_layout layout, bool mus
         return true;
     walk->state = before;
     walk->is_return = was_return;
+    walk->is_sp_too_low = was_sp_too_low;
     return frame_state_fail(&walk->state,
                             module_at(walk, address) ? UNWIND_NO_RULE : UNWIND_NO_MODULE);
 }
@@ -157,7 +167,21 @@ static bool step_by_frame_pointer(struct walk *walk)
     if (!frame_pointer || frame_pointer % sizeof frame_pointer)
         return frame_state_fail(&walk->state, UNWIND_NO_RULE);
     walk->lowest_live = 0; /* the chain may lead to another stack */
-    return step_checked(walk, FRAME_POINTER_LAYOUT, false);
+    if (!step_checked(walk, FRAME_POINTER_LAYOUT, false))
+        return false;
+    walk->is_sp_too_low = !FRAME_POINTER_GIVES_CFA;
+    return true;
+}
+
+/* Code that saves the frame pointer nearly always points it at that place, which tells the CFA. */
+static bool step_from_low_sp(struct walk *walk, struct frame_layout layout)
+{
+    struct frame_layout by_fp = layout;
+    by_fp.cfa_register = REGISTER_FP;
+    by_fp.cfa_offset = -layout.saved_at[0];
+    return (layout.cfa_register == REGISTER_SP && (layout.saved & 1) &&
+            step_checked(walk, by_fp, false)) ||
+           step_checked(walk, layout, true);
 }
 
 /* Code without a frame of its own leaves its return address below where the frame pointer points.
@@ -169,7 +193,8 @@ static bool stack_proves_frame_pointer(struct walk *walk)
     if (!frame_state_register(&walk->state, REGISTER_FP, &fp) || fp - sp > LARGEST_FRAME_SEARCHED)
         return false;
     for (uint64_t at = sp, word = 0; at < fp; at += sizeof word)
-        if (!frame_state_read(&walk->state, at, &word) || can_be_returned_to(walk, word, true))
+        if (!frame_state_read(&walk->state, at, &word) ||
+            can_be_returned_to(walk, return_address_plain(word), true))
             return false;
     return true;
 }
@@ -229,6 +254,8 @@ static bool step_across_stacks(struct walk *walk, const struct module_tables *mo
 static bool step_by_rule(struct walk *walk, const struct rule_table *table, const struct rule *rule,
                          uint64_t address)
 {
+    if (walk->is_sp_too_low && (rule->kind == RULE_LAYOUT || rule->kind == RULE_DERIVED))
+        return step_from_low_sp(walk, rule->layout);
     switch (rule->kind) {
     case RULE_LAYOUT:
         return step_by_layout(walk, &rule->layout);
@@ -289,12 +316,11 @@ static bool step_as_usual(struct walk *walk, const struct unwind_module *module,
     const struct rule *const rule = rule_table_find(
         table, address, walk->is_return ? RULE_QUESTION_RETURN : RULE_QUESTION_SAMPLED);
     frame->is_return &= !rule->is_artificial;
-    const bool may_start_thread = rule->may_start_thread;
-    if (step_by_rule(walk, table, rule, address))
-        return true;
-    if (may_start_thread && (walk->state.known & REGISTER_BIT(REGISTER_RESULT)) &&
+    if (rule->may_start_thread && (walk->state.known & REGISTER_BIT(REGISTER_RESULT)) &&
         !walk->state.value[REGISTER_RESULT])
         return frame_state_fail(&walk->state, UNWIND_COMPLETE);
+    if (step_by_rule(walk, table, rule, address))
+        return true;
     return walk->state.failure == UNWIND_NO_REGISTER && !walk->has_dropped_registers &&
            step_without_registers(walk, table, address);
 }
@@ -346,11 +372,13 @@ static size_t run_through_usual_frames(struct walk *walk, struct unwind_frame *f
             cfa = fp_in_memory ? unwind_memory_word(&memory, fp) : fp;
         }
         cfa += (uint64_t)(int64_t)rule->layout.cfa_offset;
-        if (!unwind_memory_holds(&memory, cfa + (uint64_t)RETURN_ADDRESS_OFFSET))
+        int64_t return_slot = 0;
+        if (!frame_return_slot(&rule->layout, &return_slot) ||
+            !unwind_memory_holds(&memory, cfa + (uint64_t)return_slot))
             break;
         frames[count] = (struct unwind_frame){
             pc, module->tag, true, false, false, sp, wants_fp && has_fp ? fp : 0};
-        pc = unwind_memory_word(&memory, cfa + (uint64_t)RETURN_ADDRESS_OFFSET);
+        pc = return_address_plain(unwind_memory_word(&memory, cfa + (uint64_t)return_slot));
         sp = cfa;
         const bool saves_fp = rule->layout.saved & 1;
         fp = saves_fp ? cfa + (uint64_t)(int64_t)rule->layout.saved_at[0] : fp;
@@ -378,7 +406,7 @@ static enum unwind_end walk_stack(struct walk *walk, bool is_quick, struct unwin
                              .memory = walk->target->memory};
     memcpy(walk->state.value, registers->value, sizeof walk->state.value);
     walk->is_return = walk->target->begins_at_return;
-    walk->has_dropped_registers = false;
+    walk->has_dropped_registers = walk->is_sp_too_low = false;
     for (*count = 0; *count < UNWIND_MOST_FRAMES;) {
         const uint64_t address = walk->state.value[REGISTER_PC];
         const struct unwind_module *const module = module_at(walk, address - walk->is_return);
@@ -398,7 +426,7 @@ static enum unwind_end walk_stack(struct walk *walk, bool is_quick, struct unwin
             walk->target->memory->move || *count > 1 ? 0 : walk->state.value[REGISTER_SP];
         if (!step(walk, module, frame))
             return walk->state.failure;
-        if (is_quick && walk->is_return)
+        if (is_quick && walk->is_return && !walk->is_sp_too_low)
             *count = run_through_usual_frames(walk, frames, *count);
     }
     return UNWIND_TOO_DEEP;

@@ -64,7 +64,7 @@ stty -F /dev/ttyS1 raw
 tar -czf /dev/ttyS1 -C / results out
 reboot -f
 """
-USERS = {"root": 0, "user": 1000, "other": 1001}
+USERS = {"root": 0, "user": 1000, "other": 1001, "nobody": 65534}
 
 
 @dataclass
@@ -111,7 +111,7 @@ def kernel_image():
     return CACHE / "vmlinuz"
 
 
-def _place(root, path):
+def place(root, path):
     target = root / str(path).lstrip("/")
     target.parent.mkdir(parents=True, exist_ok=True)
     return target
@@ -119,25 +119,25 @@ def _place(root, path):
 
 def _add_file(root, source, path):
     """Copies a file and the libraries that it needs."""
-    shutil.copy(source, _place(root, path))
+    shutil.copy(source, place(root, path))
     listing = subprocess.run(["ldd", source], capture_output=True, text=True).stdout
     for library in re.findall(r"(/\S+) \(0x", listing):
-        if not _place(root, library).exists():
-            shutil.copy(library, _place(root, library))
+        if not place(root, library).exists():
+            shutil.copy(library, place(root, library))
 
 
-def _add_script(root, path, text):
-    _place(root, path).write_text(text)
-    _place(root, path).chmod(0o755)
+def add_script(root, path, text):
+    place(root, path).write_text(text)
+    place(root, path).chmod(0o755)
 
 
-def _add_users(root):
-    _place(root, "/etc/passwd").write_text(
+def add_users(root):
+    place(root, "/etc/passwd").write_text(
         "".join(f"{name}:x:{uid}:{uid}::/work:/bin/sh\n" for name, uid in USERS.items()))
-    _place(root, "/etc/group").write_text(
+    place(root, "/etc/group").write_text(
         "".join(f"{name}:x:{uid}:\n" for name, uid in USERS.items()))
     for name in ("user", "other"):
-        _add_script(root, f"/usr/local/bin/as_{name}",
+        add_script(root, f"/usr/local/bin/as_{name}",
                     f"#!/bin/sh\nexec su -p -s /bin/sh -c 'exec \"$0\" \"$@\"' -- {name} \"$@\"\n")
 
 
@@ -147,15 +147,19 @@ def _make_initramfs(directory, steps, programs, files):
         (root / name).mkdir(parents=True)
     _add_file(root, shutil.which("busybox"), "/bin/busybox")
     _add_file(root, PROFKIT, "/usr/local/bin/profkit")
-    shutil.copy(RAM_DISK_MODULE, _place(root, "/lib/brd.ko"))
+    shutil.copy(RAM_DISK_MODULE, place(root, "/lib/brd.ko"))
     for program in programs:
         _add_file(root, shutil.which(program) or program, f"/usr/local/bin/{Path(program).name}")
     for path, source in files.items():
         _add_file(root, source, path)
-    _add_users(root)
-    _add_script(root, "/init", INIT)
+    add_users(root)
+    add_script(root, "/init", INIT)
     for index, script in enumerate(steps.values()):
-        _add_script(root, f"/steps/{index:03}", script)
+        add_script(root, f"/steps/{index:03}", script)
+    pack_initramfs(root)
+
+
+def pack_initramfs(root):
     subprocess.run("chmod -R a+rX . && find . | cpio --quiet -o -H newc -R 0:0 >../initramfs",
                    shell=True, cwd=root, check=True)
     shutil.rmtree(root)
@@ -172,7 +176,7 @@ def _clock_arguments(directory):
     return f"tsc_early_khz={khz} lpj={khz * 1000 // KERNEL_HZ}"
 
 
-def _boot(directory, kernel, numa_nodes, timeout):
+def _command(directory, kernel, numa_nodes):
     command = [QEMU, "-accel", EMULATOR, "-cpu", "max,la57=off", "-smp", "2,sockets=2", "-m", "1G",
                "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                "-serial", "file:console", "-serial", "file:results.tar.gz",
@@ -181,6 +185,10 @@ def _boot(directory, kernel, numa_nodes, timeout):
     for node in range(2 if numa_nodes else 0):
         command += ["-object", f"memory-backend-ram,id=memory{node},size=512M",
                     "-numa", f"node,nodeid={node},cpus={node},memdev=memory{node}"]
+    return command
+
+
+def boot(directory, command, timeout):
     console = directory / "console"
     try:
         subprocess.run(command, cwd=directory, stdin=subprocess.DEVNULL, timeout=timeout,
@@ -203,7 +211,11 @@ def run(directory, steps, programs=(), files=None, numa_nodes=False, timeout=400
     require(QEMU, "busybox", "cpio")
     kernel = kernel_image()
     _make_initramfs(directory, steps, programs, files or {})
-    _boot(directory, kernel, numa_nodes, timeout)
+    boot(directory, _command(directory, kernel, numa_nodes), timeout)
+    return read_results(directory, steps)
+
+
+def read_results(directory, steps):
     with tarfile.open(directory / "results.tar.gz") as archive:
         archive.extractall(directory)
     results = Results()

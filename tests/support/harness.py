@@ -1,6 +1,7 @@
 """Runs profkit and its targets in end-to-end tests."""
 import contextlib
 import os
+import platform
 import select
 import shutil
 import signal
@@ -15,6 +16,9 @@ from programs import ROOT, compile_program
 NOBODY = 65534
 long_test = pytest.mark.skipif("PROFKIT_LONG_TESTS" not in os.environ,
                                reason="takes long; ./dev test --all runs it")
+IS_X86 = platform.machine() == "x86_64"
+x86_only = pytest.mark.skipif(not IS_X86, reason="needs x86-64")
+X86_TOOLS = ("dappprof", "dapptrace", "perfcnt", "heap", "dprof")
 
 
 def missing(reason):
@@ -98,6 +102,8 @@ class Kit:
 
         `unprivileged` drops root; `deny` names the system calls that a seccomp filter fails.
         """
+        if not IS_X86 and any((self.profkit, tool) in zip(command, command[1:]) for tool in X86_TOOLS):
+            pytest.skip("needs a tool of x86-64")
         if deny:
             command = (self.build(str(ROOT / "tests/support/deny.c")), ",".join(deny), *command)
         if unprivileged and os.geteuid() == 0:

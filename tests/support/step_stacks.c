@@ -4,33 +4,7 @@
 #include "collect/stack_walker.h"
 #include "profile/keys.h"
 #include "profile/pprof/pprof.h"
-
-#include <elf.h>
-#include <signal.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-static bool has_stopped(pid_t pid)
-{
-    int status = 0;
-    return waitpid(pid, &status, 0) == pid && WIFSTOPPED(status);
-}
-
-static pid_t run_until_stop(char **command)
-{
-    const pid_t pid = fork();
-    if (!pid) {
-        ptrace(PTRACE_TRACEME, 0, NULL, NULL);
-        execv(*command, command);
-        _exit(127);
-    }
-    return has_stopped(pid) && !ptrace(PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_EXITKILL) &&
-                   !ptrace(PTRACE_CONT, pid, NULL, NULL) && has_stopped(pid)
-               ? pid
-               : 0;
-}
+#include "stepping.h"
 
 int main(int count, char **words)
 {
@@ -48,8 +22,7 @@ int main(int count, char **words)
     for (long left = strtol(words[1], NULL, 10); left > 0; left--) {
         struct snapshot snapshot = {process_tree_thread(&tree, pid), .is_still = true};
         struct saved_registers saved;
-        if (ptrace(PTRACE_SINGLESTEP, pid, NULL, NULL) || !has_stopped(pid) ||
-            ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &(struct iovec){&saved, sizeof saved}))
+        if (!step_once(pid, &saved))
             return 1;
         registers_from_ptrace(&saved, &snapshot.registers);
         ++*profile_intern_sample(profile, stack_walker_capture(walker, &snapshot).token, 0);

@@ -13,11 +13,14 @@ STARTS: list[Start] = [
     ["__clone"],
     ["clone3"],
     ["__clone3"],
+    ["thread_start"],  # the child's side of clone on aarch64
     ["__start_context"],
+    ["__startcontext"],
     # Go: a goroutine, a thread, and the scheduler, which runs on a stack of its own.
     ["runtime.goexit"],
     ["_rt0_amd64_linux"],
     ["_rt0_amd64"],
+    ["_rt0_arm64_linux"],
     ["runtime.rt0_go"],
     ["runtime.mstart"],
     ["runtime.clone"],

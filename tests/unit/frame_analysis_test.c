@@ -1,5 +1,5 @@
 /* The layouts read from code, against the compiler's own unwind table for the whole C library. */
-#include "arch/x86_64/decoder.h"
+#include "arch/arch.h"
 #include "collect/image_rules.h"
 #include "image/symbols.h"
 #include "unit.h"
@@ -13,7 +13,11 @@ struct score {
 
 static bool disagrees(const struct frame_layout *derived, const struct frame_layout *table)
 {
-    return derived->cfa_register == table->cfa_register && derived->cfa_offset != table->cfa_offset;
+    int64_t ours = 0, theirs = 0;
+    return derived->cfa_register == table->cfa_register &&
+           (derived->cfa_offset != table->cfa_offset ||
+            frame_return_slot(derived, &ours) != frame_return_slot(table, &theirs) ||
+            ours != theirs);
 }
 
 static void score_return_address(struct rule_table *table, const struct image_symbol *function,
@@ -25,7 +29,7 @@ static void score_return_address(struct rule_table *table, const struct image_sy
     if (rule.kind != RULE_LAYOUT)
         return;
     score->places++;
-    if (frame_layout_from_entry(code, &derived)) {
+    if (frame_layout_from_entry(code, true, &derived)) {
         score->from_entry++;
         score->wrong_from_entry += disagrees(&derived, &rule.layout);
     }
@@ -52,12 +56,13 @@ TEST(derived_layouts_match_the_unwind_table)
         const struct rule at_entry =
             *rule_table_find(table, function->address, RULE_QUESTION_SAMPLED);
         /* A cold part is entered with a frame already made; large functions only take long. */
-        if (at_entry.kind != RULE_LAYOUT || at_entry.layout.cfa_offset != 8 || code.size > 600)
+        if (at_entry.kind != RULE_LAYOUT || at_entry.layout.cfa_offset != ENTRY_CFA_OFFSET ||
+            code.size > 600)
             continue;
-        for (ZydisDecodedInstruction head;
-             decoder_decode_head(code.bytes + code.at, code.size - code.at, &head);) {
-            code.at += head.length;
-            if (head.mnemonic == ZYDIS_MNEMONIC_CALL)
+        for (struct instruction next;
+             instruction_decode(code.bytes + code.at, code.size - code.at, 0, &next);) {
+            code.at += next.length;
+            if (flow_is_call(next.flow))
                 score_return_address(table, function, code, &score);
         }
     }

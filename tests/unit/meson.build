@@ -1,29 +1,42 @@
 cmocka = dependency('cmocka')
 
-foreach name : [
-  'base', 'compare', 'false_sharing', 'frame_analysis', 'image', 'ledger', 'machine', 'options',
-  'placement', 'pprof', 'probe_code', 'probe_times', 'proc_text', 'range_index', 'single_step',
-  'push', 'short_name', 'store', 'symbol_lists', 'timeline', 'unsampled', 'unwind',
-  'python', 'waits',
-  'folded', 'latency_profile', 'perf_data',
-  'jit_dump', 'runtime_host',
-  'probe_lengths', 'heap_history',
-  'ring',
-  'heap_probes',
-  'heap_books',
-  'v8',
-  'code_outline',
+names = [
+  'base', 'compare', 'folded', 'frame_analysis', 'heap_history', 'image', 'jit_dump',
+  'latency_profile', 'ledger', 'options', 'perf_data', 'pprof', 'proc_text', 'push', 'python',
+  'range_index', 'runtime_host', 'short_name', 'store', 'symbol_lists', 'timeline', 'unsampled',
+  'waits',
 ]
+if has_probes
+  names += [
+    'false_sharing', 'heap_books', 'heap_probes', 'placement', 'probe_code', 'probe_lengths',
+    'probe_times', 'ring',
+  ]
+endif
+if knows_v8
+  names += ['v8']
+endif
+if knows_hotspot
+  test('hotspot', executable('hotspot_test', 'hotspot_test.c', '../support/fake_jvm.c',
+    '../support/fake_jvm_session.c', dependencies: [core, cmocka]))
+endif
+names += {
+  'x86_64': ['code_outline', 'machine', 'single_step', 'unwind'],
+  'aarch64': ['aarch64'],
+}[host_machine.cpu_family()]
+
+foreach name : names
   test(name, executable(name + '_test', name + '_test.c', dependencies: [core, cmocka]),
-    workdir: meson.project_source_root(), timeout: 120)
+    workdir: meson.project_source_root(), timeout: 120,
+    suite: name == 'compare' ? 'arithmetic' : [])
 endforeach
 
-# For tests/e2e/test_survey_against_runs.py
-executable('list-windows', '../support/list_windows.c', dependencies: core)
+if has_probes
+  # For tests/e2e/test_survey_against_runs.py
+  executable('list-windows', '../support/list_windows.c', dependencies: core)
+endif
 # For tests/e2e/test_python.py
 executable('step-stacks', '../support/step_stacks.c', dependencies: core)
 # For tests/e2e/test_dcpi_listing.py
 executable('disassemble', '../support/disassemble.c', dependencies: core)
-
-test('hotspot', executable('hotspot_test', 'hotspot_test.c', '../support/fake_jvm.c',
-  '../support/fake_jvm_session.c', dependencies: [core, cmocka]))
+# For tests/e2e/test_every_instruction.py
+executable('check-steps', '../support/check_steps.c', dependencies: core)

@@ -6,6 +6,7 @@
 #include "unit.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 TEST(functions_keep_their_ids_up_to_a_limit_that_is_told_once)
 {
@@ -97,8 +98,10 @@ static size_t borrow_frames(uint64_t stops_in_a_turn, size_t *wrong)
     }
     static struct recent_calls calls;
     calls = (struct recent_calls){0};
-    struct snapshot snapshot = {&(struct thread){0}, .kernel_frames = &(uint64_t){1},
+    struct snapshot snapshot = {&(struct thread){.tid = getpid()}, .kernel_frames = &(uint64_t){1},
                                 .kernel_frame_count = 1};
+    for (unsigned id = 0; id < REGISTER_COUNT; id++) /* just after a system call, on any CPU */
+        registers_set(&snapshot.registers, id, (uintptr_t)transfer_stub_start + SYSCALL_SIZE);
     size_t borrowed = 0;
     for (uint64_t i = 0, random = 1; i < 1000; i++, snapshot.time_ns += 1000) {
         const size_t sampled = stops_in_a_turn ? i / stops_in_a_turn % 2 : random_below(&random, 2);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/interface/code_source.h"
-#include "arch/interface/definitions.h"
+#include "arch/interface/registers.h"
 #include "base/memory.h"
 
 enum access_direction { ACCESS_READ = 1, ACCESS_WRITE = 2 };

@@ -15,6 +15,8 @@
 
 #if defined(__x86_64__)
 #include "arch/x86_64/definitions.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/definitions.h"
 #else
 #error "profkit has not been ported to this architecture: see arch/arch.h"
 #endif

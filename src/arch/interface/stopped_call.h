@@ -1,10 +1,18 @@
 /* The system call of a thread in a ptrace stop, as its saved registers show it. */
 #pragma once
 
-#include "arch/interface/definitions.h"
+#include "arch/interface/code_source.h"
+#include "arch/interface/registers.h"
 
 #include <stddef.h>
 #include <sys/types.h>
+
+/* The kernel's own results, which never reach a program: each asks for the call to start again. */
+enum {
+    RESULT_FIRST_RESTART = -512,
+    RESULT_RESTART_UNLESS_HANDLED = -514, /* if a signal handler runs, it becomes EINTR */
+    RESULT_LAST_RESTART = -516,
+};
 
 /* Each is false if the thread has been killed. */
 bool saved_registers_read(pid_t tid, struct saved_registers *out);
@@ -25,19 +33,35 @@ void stopped_call_forget(struct saved_registers *saved);
 uint64_t stopped_call_argument(const struct saved_registers *saved, unsigned index);
 void stopped_call_set_argument(struct saved_registers *saved, unsigned index, uint64_t value);
 
+/* Where STOPS_HIDE_CALLS, the kernel tells of a call only at its edges. At any other stop it is
+ * inferred from the code. A restart is then the tracer's own doing, which a signal handler does not
+ * turn into EINTR. */
+bool stopped_call_is_inferred(const struct saved_registers *saved);
+
+enum call_doubt {
+    CALL_IS_CERTAIN,
+    CALL_MAY_BE_OVER, /* the thread may be returning from a signal handler, and not from the call */
+    CALL_LACKS_ARGUMENT, /* the result has replaced the first argument, which cannot be had */
+};
+enum call_doubt stopped_call_doubt(const struct saved_registers *saved, memory_reader *read,
+                                   void *context);
+
 /* The registers that /proc/TID/syscall gives away. `arguments` is NULL outside a system call. */
 void registers_from_sleeper(uint64_t sp, uint64_t pc, const uint64_t *arguments,
                             struct registers *out);
 /* Of the system call that a thread with these registers is in, from 0. */
 uint64_t registers_argument(const struct registers *registers, unsigned index);
-/* Whether a thread with these registers is in a system call, or has just had a fault. */
-bool registers_are_of_call(const struct registers *registers);
+/* Whether a thread that is in the kernel with these registers is in a system call. */
+bool registers_are_of_call(const struct registers *registers, memory_reader *read, void *context);
+/* Whether a thread with these registers is known to have just had a fault. */
 bool registers_are_of_fault(const struct registers *registers);
 
 /* The transfer stub makes one system call, adds the result of the interrupted one to its own and
  * goes back to the interrupted code. It finds a struct transfer_frame at its stack pointer. */
 extern const uint8_t transfer_stub_start[], transfer_stub_end[];
 
+/* Whether the stub can go back to `pc` without changing a register that the code there needs. */
+bool transfer_stub_can_return(uint64_t pc, memory_reader *read, void *context);
 void transfer_frame_save(const struct saved_registers *saved, struct transfer_frame *out);
 /* Gives `registers` the place that the stub will go back to. */
 void transfer_frame_unwind(const struct transfer_frame *frame, struct registers *registers);

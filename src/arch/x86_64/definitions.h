@@ -10,6 +10,8 @@
 #define ARCH_NAME "X86-64" /* as a report's Code Type */
 #define ARCH_NAME_IN_TEXT "x86-64"
 
+enum { ARCH_HAS_PROBES = true, INSTRUCTION_ALIGNMENT = 1 };
+
 enum {
     RELOCATION_ADDRESS = R_X86_64_64,             /* a symbol's address plus the addend */
     RELOCATION_RELATIVE = R_X86_64_RELATIVE,      /* the load address plus the addend */
@@ -25,9 +27,6 @@ enum {
 
 /* What the C library tells the kernel to expect before the handler of a restartable sequence. */
 enum { RESTART_SIGNATURE = 0x53053053 };
-
-/* From the stack pointer to the CFA, at a function's first instruction. */
-enum { ENTRY_CFA_OFFSET = -RETURN_ADDRESS_OFFSET };
 
 enum { PLT_STUB_ALIGNMENT = 8, PLT_STUB_MAX_SIZE = 16 };
 
@@ -55,7 +54,7 @@ enum {
 /* Linux programs leave it unused. */
 #define BLOCK_REGISTER_NAME "GS"
 
-enum { SYSCALL_SIZE = 2 };
+enum { SYSCALL_SIZE = 2, STOPS_HIDE_CALLS = false };
 
 /* What the code of transfer_stub.S finds at its stack pointer. */
 struct transfer_frame {

@@ -1,6 +1,6 @@
 /* The short, fixed pieces of code that frame.h recognises. */
+#include "arch/interface/frames.h"
 #include "arch/x86_64/decoder.h"
-#include "arch/x86_64/frame.h"
 #include "base/memory.h"
 
 #include <sys/syscall.h>
@@ -38,6 +38,19 @@ bool code_follows_call(struct code_position code)
     for (size_t length = 2; length <= LONGEST_CALL; length++)
         if (ends_here(code, length, ZYDIS_MNEMONIC_CALL))
             return true;
+    return false;
+}
+
+/* Compilers describe every instruction. */
+bool code_may_outrun_table(struct code_position code)
+{
+    (void)code;
+    return false;
+}
+
+bool frame_mend_table(struct code_position code, bool after_call, struct frame_layout *layout)
+{
+    (void)code, (void)after_call, (void)layout;
     return false;
 }
 

@@ -1,10 +1,10 @@
 /* From the decoder's registers to those of a frame. */
 #pragma once
 
+#include "arch/interface/registers.h"
 #include "arch/x86_64/decoder.h"
-#include "arch/x86_64/registers.h"
 
-enum { GENERAL_REGISTER_COUNT = 16, NO_REGISTER = -1 };
+enum { NO_REGISTER = -1 };
 
 static inline int register_id(ZydisRegister part)
 {

@@ -1,5 +1,5 @@
 /* Finds the way back from a function that has changed stacks, by running the rest of it. */
-#include "arch/x86_64/frame.h"
+#include "arch/interface/frames.h"
 #include "arch/x86_64/frame_registers.h"
 
 enum { MOST_STEPS = 16, WORD_BITS = 64 };

@@ -10,3 +10,7 @@ sources += files(
   'syntax/disassembly.c', 'syntax/mnemonic.c', 'syntax/operands.c', 'syntax/prefixes.c',
 )
 libraries += cc.find_library('Zydis')
+has_probes = true
+knows_hotspot = true
+
+knows_v8 = true

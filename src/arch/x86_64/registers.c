@@ -1,4 +1,4 @@
-#include "arch/x86_64/registers.h"
+#include "arch/interface/registers.h"
 
 void registers_from_perf(const uint64_t words[PERF_REGISTER_COUNT], struct registers *out)
 {

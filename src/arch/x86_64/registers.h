@@ -29,25 +29,14 @@ enum register_id {
     REGISTER_COUNT,
 };
 
-enum { REGISTER_RESULT = REGISTER_RAX, DWARF_REGISTER_COUNT = REGISTER_PC + 1 };
-
-#define REGISTER_BIT(id) (UINT32_C(1) << (id))
-
-struct registers {
-    uint64_t value[REGISTER_COUNT];
-    uint32_t known; /* a REGISTER_BIT for each value that is valid */
+enum {
+    REGISTER_RESULT = REGISTER_RAX,
+    REGISTER_RETURN = REGISTER_PC, /* the return address's column in unwind tables */
+    GENERAL_REGISTER_COUNT = REGISTER_PC,
+    DWARF_REGISTER_COUNT = REGISTER_PC + 1,
 };
 
-static inline bool registers_has(const struct registers *registers, unsigned id)
-{
-    return id < REGISTER_COUNT && (registers->known & REGISTER_BIT(id));
-}
-
-static inline void registers_set(struct registers *registers, unsigned id, uint64_t value)
-{
-    registers->value[id] = value;
-    registers->known |= REGISTER_BIT(id);
-}
+typedef uint32_t register_mask;
 
 /* perf's `sample_regs_user` mask, and the number of words that a sample then holds. */
 #define PERF_REGISTER_MASK UINT64_C(0xff03ff)
@@ -57,6 +46,3 @@ enum { PERF_REGISTER_COUNT = 18 };
 struct saved_registers {
     struct user_regs_struct user;
 };
-
-void registers_from_perf(const uint64_t words[PERF_REGISTER_COUNT], struct registers *out);
-void registers_from_ptrace(const struct saved_registers *saved, struct registers *out);

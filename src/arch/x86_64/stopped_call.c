@@ -73,6 +73,19 @@ uint64_t stopped_sp(const struct saved_registers *saved)
     return saved->user.rsp;
 }
 
+bool stopped_call_is_inferred(const struct saved_registers *saved)
+{
+    (void)saved;
+    return false;
+}
+
+enum call_doubt stopped_call_doubt(const struct saved_registers *saved, memory_reader *read,
+                                   void *context)
+{
+    (void)saved, (void)read, (void)context;
+    return CALL_IS_CERTAIN;
+}
+
 static const uint8_t ARGUMENT_IDS[ARGUMENT_COUNT] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
                                                      REGISTER_R10, REGISTER_R8,  REGISTER_R9};
 
@@ -92,14 +105,21 @@ uint64_t registers_argument(const struct registers *registers, unsigned index)
 }
 
 /* `syscall` leaves its return address in RCX. */
-bool registers_are_of_call(const struct registers *registers)
+bool registers_are_of_call(const struct registers *registers, memory_reader *read, void *context)
 {
+    (void)read, (void)context;
     return registers->value[REGISTER_RCX] == registers->value[REGISTER_PC];
 }
 
 bool registers_are_of_fault(const struct registers *registers)
 {
     return registers->value[REGISTER_FLAGS] & RESUME_FLAG;
+}
+
+bool transfer_stub_can_return(uint64_t pc, memory_reader *read, void *context)
+{
+    (void)pc, (void)read, (void)context;
+    return true;
 }
 
 void transfer_frame_save(const struct saved_registers *saved, struct transfer_frame *out)

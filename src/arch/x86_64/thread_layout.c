@@ -33,3 +33,8 @@ uint64_t thread_layout_find_pointer(uint64_t head, memory_reader *read, void *co
     }
     return 0;
 }
+
+bool thread_layout_has_handle(uint64_t thread_pointer, uint64_t handle)
+{
+    return handle && handle == thread_pointer;
+}

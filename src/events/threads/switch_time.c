@@ -5,6 +5,7 @@
 #include "events/threads/stops.h"
 #include "events/threads/unsampled.h"
 #include "events/threads/waits.h"
+#include "target/thread_code.h"
 
 #include <sys/syscall.h>
 
@@ -209,7 +210,9 @@ void switched_sample(struct listener *listener, struct watch *watch, size_t cpu,
     const bool is_too_deep = result.needs_stop && unsampled_may_stop(listener, watch);
     const struct activity activity = {result.token,
                                       snapshot->in_kernel ? THREAD_IN_KERNEL : THREAD_RUNNING, -1};
-    const bool is_in_call = snapshot->in_kernel && registers_are_of_call(&snapshot->registers);
+    const bool is_in_call =
+        snapshot->in_kernel && is_too_deep &&
+        registers_are_of_call(&snapshot->registers, thread_code_read, watch->thread);
     const enum account_id id = is_too_deep ? deep_account(is_in_call) : ACCOUNT_RUNNING;
     if (is_too_deep && result.is_in_heap) {
         listener->in_heap_ns = snapshot->time_ns;

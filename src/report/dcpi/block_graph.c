@@ -9,8 +9,9 @@ static void read_steps(struct block_graph *graph, const struct image *image,
         if (!bytes)
             return;
         struct disassembly code;
-        struct code_step step = {address, address + (disassemble(bytes, size, address, &code) ?: 1),
-                                 .timing = instruction_timing(bytes, size)};
+        struct code_step step = {
+            address, address + (disassemble(bytes, size, address, &code) ?: INSTRUCTION_ALIGNMENT),
+            .timing = instruction_timing(bytes, size)};
         if (!instruction_decode(bytes, size, address, &step.instruction))
             step.instruction = (struct instruction){.flow = FLOW_HALT};
         vector_push(&graph->steps, step);

@@ -72,7 +72,7 @@ static bool has_ids_of_thread(const struct search *search, const struct python_s
             search->thread->states[i].pthread == state->pthread)
             return true;
     return (state->native_id && state->native_id == (uint64_t)sample->inner_tid) ||
-           (state->pthread && state->pthread == sample->thread_pointer);
+           thread_layout_has_handle(sample->thread_pointer, state->pthread);
 }
 
 /* The chain's frames from `first` on are those of another interpreter, which calls those before, or

@@ -1,11 +1,14 @@
 /* Takes 7 page faults in `leaf`, below 1,500 frames, and 11 in code that has no name. */
-#include <string.h>
+#include "generated_code.h"
+
 #include <sys/mman.h>
+#include <unistd.h>
 
-enum { PAGE = 4096, FRAMES = 1500, DEEP_FAULTS = 7, NAMELESS_FAULTS = 11 };
+#define PAGE ((size_t)getpagesize())
 
-extern const char store[], store_end[];
-__asm__(".text\nstore: movb $1, (%rdi)\nret\nstore_end:");
+enum { FRAMES = 1500, DEEP_FAULTS = 7, NAMELESS_FAULTS = 11 };
+
+DEFINE_CODE(store, CODE_STORE_AT_FIRST "ret\n");
 
 static char *map_pages(size_t count, int protection)
 {
@@ -31,7 +34,7 @@ int main(void)
 {
     descend(FRAMES, map_pages(DEEP_FAULTS, PROT_READ | PROT_WRITE));
     char *const code = map_pages(1, PROT_READ | PROT_WRITE | PROT_EXEC);
-    memcpy(code, store, (size_t)(store_end - store));
+    copy_code(code, store, store_end);
     char *const pages = map_pages(NAMELESS_FAULTS, PROT_READ | PROT_WRITE);
     for (size_t i = 0; i < NAMELESS_FAULTS; i++)
         ((void (*)(char *))code)(pages + i * PAGE);

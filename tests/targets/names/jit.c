@@ -1,18 +1,14 @@
 /* Usage: jit [NAME...]. Makes a function for each name, adds it to its perf map, and rests in it.
  * It prints the map's path, and at the end leaves half a line in the map. */
+#include "generated_code.h"
 #include "rest.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 
 enum { SLOT_SIZE = 64 };
 
-extern const char pattern[], pattern_end[];
-__asm__(".pushsection .rodata\n"
-        "pattern: push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret\n"
-        "pattern_end:\n"
-        ".popsection");
+DEFINE_CODE(pattern, CODE_ENTER CODE_CALL_FIRST CODE_LEAVE);
 
 APART static void callback(void)
 {
@@ -31,7 +27,7 @@ int main(int count, char **words)
         return 1;
     fprintf(map, "not a line of a map\n%lx %x freed\n", (long)code, SLOT_SIZE * count);
     for (int i = 1; i < count; i++) {
-        char *const function = memcpy(code + SLOT_SIZE * i, pattern, pattern_end - pattern);
+        char *const function = copy_code(code + SLOT_SIZE * i, pattern, pattern_end);
         fprintf(map, "%lx %x %s\n", (long)function, SLOT_SIZE, words[i]);
         fflush(map);
         ((void (*)(void (*)(void)))function)(callback);

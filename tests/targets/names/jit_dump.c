@@ -3,6 +3,8 @@
  * gives way to `third`; `lasting` is never replaced. Each calls a function of its own name in this
  * file, so a stack tells which name is right. Line 10 of a piece is its loop, and line 20 its call.
  * With `stay` it runs on in `third`. */
+#include "generated_code.h"
+
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,13 +15,8 @@
 
 enum { SLOT_SIZE = 64, RUN_MS = 100, SPINS = 20000, LOAD = 0, MOVE = 1, LINES = 2 };
 
-extern const char pattern[], pattern_call[], pattern_end[];
-__asm__(".pushsection .rodata\n"
-        "pattern: push %rbp; mov %rsp, %rbp\n"
-        "1: dec %rsi; jnz 1b\n"
-        "pattern_call: call *%rdi; pop %rbp; ret\n"
-        "pattern_end:\n"
-        ".popsection");
+LABELS pattern_call[];
+DEFINE_CODE(pattern, CODE_ENTER CODE_COUNT_SECOND_DOWN "pattern_call:" CODE_CALL_FIRST CODE_LEAVE);
 
 #define CALLEE(name, step) \
     __attribute__((noinline)) static void name(void) \
@@ -63,7 +60,7 @@ static void load(char *code, const char *name)
 {
     static const char file[] = "/toy/program.toy", same_file[] = "\xff";
     const uint64_t at = (uint64_t)code, size = pattern_end - pattern;
-    memcpy(code, pattern, size);
+    copy_code(code, pattern, pattern_end);
     begin_record(LINES, 48 + sizeof file + sizeof same_file);
     put_words((uint64_t[]){at, 2, at, 10}, 4);
     put(file, sizeof file);

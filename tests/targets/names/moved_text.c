@@ -4,6 +4,7 @@
  * moved_text copy LIBRARY      moves the library's, then runs it
  * moved_text replace LIBRARY   unloads the library, then runs generated code at its address
  * moved_text below LIBRARY     runs generated code in a nearly blank page just below the library */
+#include "generated_code.h"
 #include "rest.h"
 
 #include <dlfcn.h>
@@ -14,18 +15,16 @@
 #include <sys/mman.h>
 #include <time.h>
 
-enum { PAGE = 4096, MOST_PAGES_IN_GAPS = 4096, ANYTHING = PROT_READ | PROT_WRITE | PROT_EXEC };
+#define PAGE ((size_t)getpagesize())
+
+enum { MOST_PAGES_IN_GAPS = 4096, ANYTHING = PROT_READ | PROT_WRITE | PROT_EXEC };
 
 struct text {
     char *start; /* at first any address in it */
     size_t size;
 };
 
-extern const char pattern[], pattern_end[];
-__asm__(".pushsection .rodata\n"
-        "pattern: push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret\n"
-        "pattern_end:\n"
-        ".popsection");
+DEFINE_CODE(pattern, CODE_ENTER CODE_CALL_FIRST CODE_LEAVE);
 
 volatile long totals[512];
 
@@ -87,7 +86,7 @@ APART static int run_below(const char *path)
         return 1;
     const size_t size = (size_t)(pattern_end - pattern);
     char *const page = map_blank((char *)library.dli_fbase - PAGE, PAGE);
-    ((void (*)(void (*)(void)))memcpy(page + PAGE - size, pattern, size))(callback);
+    ((void (*)(void (*)(void)))copy_code(page + PAGE - size, pattern, pattern_end))(callback);
     return 0;
 }
 
@@ -98,7 +97,7 @@ int main(int count, char **words)
     void *const library = count > 2 ? dlopen(words[2], RTLD_NOW) : NULL;
     void *const run = library ? dlsym(library, "plugin_run") : (void *)main;
     const struct text text = text_around(run);
-    char *const copy = memcpy(map_blank(NULL, text.size), text.start, text.size);
+    char *const copy = copy_code(map_blank(NULL, text.size), text.start, text.start + text.size);
     if (!library) {
         mremap(copy, text.size, text.size, MREMAP_MAYMOVE | MREMAP_FIXED, text.start);
         mprotect(text.start, text.size, PROT_READ | PROT_EXEC);
@@ -106,13 +105,13 @@ int main(int count, char **words)
     } else if (strcmp(words[1], "copy") == 0) {
         map_blank(text.start, text.size);
         rest(REST_US); /* so that it is seen while it is blank */
-        memcpy(text.start, copy, text.size);
+        copy_code(text.start, copy, copy + text.size);
         ((void (*)(void))run)();
     } else {
         ((void (*)(void))run)();
         dlclose(library);
         map_blank(text.start, text.size);
-        memcpy(run, pattern, (size_t)(pattern_end - pattern));
+        copy_code(run, pattern, pattern_end);
         ((void (*)(void (*)(void)))run)(callback);
     }
     return 0;

@@ -16,7 +16,15 @@ static void leave(int number)
 int main(void)
 {
     void *entry;
+#if defined(__x86_64__)
     __asm__("lea getppid@PLT(%%rip), %0" : "=r"(entry));
+#else
+    /* Only a branch leads to the entry, so the distance is read from one. */
+    long distance;
+    __asm__("adr %0, 1f; ldr %w1, [%0]; sbfiz %1, %1, #2, #26; add %0, %0, %1\n"
+            "b 2f; 1: b getppid; 2:"
+            : "=r"(entry), "=r"(distance));
+#endif
     getppid();
     void *const real = dlsym(RTLD_NEXT, "getppid");
     for (void *volatile *slot = (void **)_DYNAMIC; slot < _end; slot++)

@@ -1,4 +1,5 @@
 /* Usage: frames CASE [SECONDS]. Spends its time under one kind of awkward frame. */
+#include "frames_by_cpu.h"
 #include "timing.h"
 
 #include <alloca.h>
@@ -46,7 +47,7 @@ KEEP static void realigned(void)
 
 KEEP static int tiny(int a)
 {
-    __asm__ volatile("" ::: "rbx", "r12", "r13", "r14", "r15");
+    __asm__ volatile("" ::: SOME_SAVED_REGISTERS);
     return a + (int)strlen((const char *)&sink);
 }
 
@@ -58,11 +59,7 @@ KEEP static void short_calls(void)
             sink = tiny(i) & 1;
 }
 
-__asm__(
-    ".text\n.type set_trap_flag,@function\nset_trap_flag: pushf\norl $0x100,(%rsp)\npopf\nret\n"
-    ".size set_trap_flag,.-set_trap_flag\n.type clear_trap_flag,@function\nclear_trap_flag: pushf\n"
-    "andl $~0x100,(%rsp)\npopf\nret\n.size clear_trap_flag,.-clear_trap_flag");
-
+#ifdef HAS_TRAP_FLAG
 /* It must outlast the sampler's waits for a CPU on a busy machine. */
 KEEP static void on_step(int signal)
 {
@@ -80,6 +77,7 @@ KEEP static void every_instruction(void)
     sink = tiny((int)time(NULL));
     __asm__ volatile("call clear_trap_flag" ::: "memory");
 }
+#endif
 
 KEEP __attribute__((noreturn)) static void never_returns(void)
 {
@@ -109,11 +107,6 @@ KEEP static void handler(int signal)
 
 /* The byte before it belongs to another function, so an unwinder that steps back names that. */
 void faults_at_entry(void);
-__asm__(".text\n.type before_entry,@function\nbefore_entry: .cfi_startproc\npush "
-        "%rbx\n.cfi_def_cfa_offset 16\n"
-        "nop\n.cfi_endproc\n.size before_entry,.-before_entry\n"
-        ".type faults_at_entry,@function\nfaults_at_entry: .cfi_startproc\nud2\n.cfi_endproc\n"
-        ".size faults_at_entry,.-faults_at_entry");
 
 KEEP static void signalled(void)
 {
@@ -130,9 +123,6 @@ KEEP static void alternate_stack(void)
 
 /* Hand-written, without an unwind table, like much numeric code. */
 void no_table(void (*callee)(void));
-__asm__(
-    ".text\n.type no_table,@function\nno_table: push %rbp\npush %rbx\nsub $40,%rsp\n"
-    "xor %ebp,%ebp\ncall *%rdi\nadd $40,%rsp\npop %rbx\npop %rbp\nret\n.size no_table,.-no_table");
 
 KEEP static void assembly(void)
 {
@@ -182,10 +172,20 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {
-        CASE(leaf),       CASE(huge_frame),  CASE(with_alloca),
-        CASE(realigned),  CASE(short_calls), CASE(ends_in_call),
-        CASE(with_vfork), CASE(signalled),   CASE(alternate_stack),
-        CASE(assembly),   CASE(threaded),    CASE(every_instruction),
+        CASE(leaf),
+        CASE(huge_frame),
+        CASE(with_alloca),
+        CASE(realigned),
+        CASE(short_calls),
+        CASE(ends_in_call),
+        CASE(with_vfork),
+        CASE(signalled),
+        CASE(alternate_stack),
+        CASE(assembly),
+        CASE(threaded),
+#ifdef HAS_TRAP_FLAG
+        CASE(every_instruction),
+#endif
 #ifdef __GLIBC__
         CASE(coroutine),
 #endif

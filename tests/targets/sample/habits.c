@@ -60,7 +60,11 @@ static void use_signals(void)
         raise(SIGRTMIN);
         count_to(50000);
     }
+#if defined(__x86_64__)
     __asm__ volatile("int3");
+#else
+    raise(SIGTRAP); /* `brk` would run again after the handler */
+#endif
     while (received[SIGPROF] < 10)
         count_to(50000);
     setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);

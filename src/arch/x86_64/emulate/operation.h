@@ -2,11 +2,11 @@
 #pragma once
 
 #include "arch/interface/access_finder.h"
-#include "arch/x86_64/registers.h"
+#include "arch/interface/registers.h"
 
 #include <stddef.h>
 
-enum { GENERAL_REGISTER_COUNT = REGISTER_PC, NO_REGISTER = 0xff };
+enum { NO_REGISTER = 0xff };
 
 enum status_flag {
     FLAG_CARRY = 0x1,

@@ -1,7 +1,7 @@
 #include "arch/interface/stub_writer.h"
 
+#include "arch/interface/frames.h"
 #include "arch/x86_64/decoder.h"
-#include "arch/x86_64/frame.h"
 
 extern const uint8_t template_move_stack[], template_push[], template_call[], template_jump[],
     template_jump_through[], template_branch[], template_hop[], template_harmless_prefix[],

@@ -40,6 +40,8 @@ static bool start_timer(struct call_timer *timer, const struct guarded_stop *sto
 /* `began_ns` is the latest that the call can have begun. Returns whether it is restarted. */
 static bool repair(struct call_guard *guard, struct guarded_stop *stop, uint64_t began_ns)
 {
+    if (guard->left == LEFT_FINISHED)
+        return false;
     const int64_t number = stopped_call_number(&stop->registers);
     const enum call_repair outcome = interrupted_call_repair(stop->tid, &stop->registers);
     stop->is_cut_short = outcome == CALL_CUT_SHORT;
@@ -47,6 +49,8 @@ static bool repair(struct call_guard *guard, struct guarded_stop *stop, uint64_t
         guard->following = FOLLOWING_TRANSFER;
         guard->call_number = number;
     } else if (outcome == CALL_RESTARTED) {
+        if (stopped_call_is_inferred(&stop->registers))
+            guard->left = LEFT_REWOUND;
         guard->calls_to_watch = MAX(guard->calls_to_watch, 1);
         if (guard->following == FOLLOWING_NONE && start_timer(&guard->timer, stop, began_ns))
             guard->following = FOLLOWING_WAIT;
@@ -71,7 +75,19 @@ void call_guard_signalled(struct call_guard *guard, struct guarded_stop *stop, b
     if (guard->following == FOLLOWING_TRANSFER &&
         transfer_leave(stop->tid, guard->call_number, 0, &stop->registers))
         saved_registers_write(stop->tid, &stop->registers);
+    if (guard->left == LEFT_REWOUND) {
+        stopped_call_set_result(&stop->registers, -EINTR);
+        saved_registers_write(stop->tid, &stop->registers);
+    }
+    guard->left = LEFT_NOTHING;
     stop_following(guard);
+}
+
+/* Or a signal's stop would continue it. */
+static void finish(struct call_guard *guard, struct guarded_stop *stop)
+{
+    stopped_call_forget(&stop->registers);
+    guard->left = STOPS_HIDE_CALLS ? LEFT_FINISHED : LEFT_NOTHING;
 }
 
 static void at_entry(struct call_guard *guard, struct guarded_stop *stop)
@@ -116,7 +132,7 @@ static void at_exit_of_transfer(struct call_guard *guard, struct guarded_stop *s
     if (!transfer_leave(stop->tid, guard->call_number, result, &stop->registers))
         return;
     if (!goes_on)
-        stopped_call_forget(&stop->registers); /* or a signal's stop would continue it */
+        finish(guard, stop);
     if (saved_registers_write(stop->tid, &stop->registers) && goes_on)
         repair(guard, stop, guard->entered_ns);
     if (guard->following == FOLLOWING_TRANSFER)
@@ -163,10 +179,14 @@ static void at_exit(struct call_guard *guard, struct guarded_stop *stop)
 void call_guard_at_edge(struct call_guard *guard, struct guarded_stop *stop)
 {
     guard->is_inside_call = !guard->is_inside_call;
+    guard->left = LEFT_NOTHING;
     if (guard->is_inside_call) {
         at_entry(guard, stop);
         return;
     }
+    /* Only the return from a handler is no call at its exit. */
+    if (stopped_call_is_inferred(&stop->registers))
+        finish(guard, stop);
     if (guard->timer.state == TIMER_ASKING)
         take_answer(&guard->timer, stop);
     const bool keeps_its_eintr = is_own_eintr(guard, stop);

@@ -10,6 +10,9 @@
  * - Where profkit cannot read a socket's time-out, the thread reads it on its way back into the
  *   call.
  *
+ * - Where stops hide calls, a thread that the guard has sent back into its call, or taken out of
+ * it, is followed to its next entry: only the guard knows that.
+ *
  * A thread can also be watched: it then stops at the edges of all its calls for a while. */
 #pragma once
 
@@ -17,6 +20,9 @@
 #include "target/ptrace/repair/time_out.h"
 
 enum followed_call { FOLLOWING_NONE, FOLLOWING_TRANSFER, FOLLOWING_WAIT };
+
+/* What the guard has done with a call that later stops could not tell from the registers. */
+enum left_call { LEFT_NOTHING, LEFT_REWOUND, LEFT_FINISHED };
 
 enum timer_state {
     TIMER_OFF,
@@ -39,6 +45,7 @@ struct call_timer {
 /* All zeroes is a thread that nothing has disturbed. */
 struct call_guard {
     enum followed_call following;
+    enum left_call left;
     struct call_timer timer;
     unsigned calls_to_watch;
     unsigned bare_restarts;  /* in a row, of a call that nothing is known to have interrupted */
@@ -79,5 +86,6 @@ static inline uint64_t call_timer_deadline(const struct call_timer *timer)
 /* Whether the thread is to stop at the next edge of a system call. */
 static inline bool call_guard_wants_edges(const struct call_guard *guard)
 {
-    return guard->following != FOLLOWING_NONE || guard->is_inside_call || guard->calls_to_watch;
+    return guard->following != FOLLOWING_NONE || guard->left != LEFT_NOTHING ||
+           guard->is_inside_call || guard->calls_to_watch;
 }

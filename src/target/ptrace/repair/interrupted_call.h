@@ -8,13 +8,6 @@
 #include "arch/arch.h"
 #include "target/ptrace/repair/call_repair.h"
 
-/* The kernel's own results, which never reach a program: each asks for the call to start again. */
-enum {
-    RESULT_FIRST_RESTART = -512,
-    RESULT_RESTART_UNLESS_HANDLED = -514, /* if a signal handler runs, it becomes EINTR */
-    RESULT_LAST_RESTART = -516,
-};
-
 /* For a stopped thread on its way out of the kernel. `saved` holds its registers, and gets the
  * changes that are also written to the thread. */
 enum call_repair interrupted_call_repair(pid_t tid, struct saved_registers *saved);

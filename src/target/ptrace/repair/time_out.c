@@ -57,11 +57,38 @@ static struct time_out of_socket(pid_t tid, int fd, int option, int64_t result)
     return (struct time_out){0, result, descriptor_socket(tid, fd).is_socket ? option : 0};
 }
 
+int time_out_option(int64_t number)
+{
+    switch (number) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_preadv2:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_accept:
+    case SYS_accept4:
+        return SO_RCVTIMEO;
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+    case SYS_connect:
+        return SO_SNDTIMEO;
+    default:
+        return 0;
+    }
+}
+
 struct time_out time_out_of_call(pid_t tid, const struct saved_registers *saved)
 {
     const int fd = (int)stopped_call_argument(saved, 0);
     const uint64_t fourth = stopped_call_argument(saved, 3);
-    switch (syscall_successor(stopped_call_number(saved))) {
+    const int64_t number = stopped_call_number(saved);
+    switch (syscall_successor(number)) {
     case SYS_epoll_pwait:
         return (struct time_out){(uint64_t)MAX((int)fourth, 0) * NS_PER_MS};
     case SYS_epoll_pwait2:
@@ -74,28 +101,12 @@ struct time_out time_out_of_call(pid_t tid, const struct saved_registers *saved)
         return (struct time_out){time_at(tid, stopped_call_argument(saved, 2)), -EAGAIN};
     case SYS_semtimedop:
         return (struct time_out){time_at(tid, fourth), -EAGAIN};
-    case SYS_read:
-    case SYS_readv:
-    case SYS_preadv2:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_accept:
-    case SYS_accept4:
-        return of_socket(tid, fd, SO_RCVTIMEO, -EAGAIN);
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwritev2:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-    case SYS_sendfile:
-        return of_socket(tid, fd, SO_SNDTIMEO, -EAGAIN);
     case SYS_connect:
         return of_socket(tid, fd, SO_SNDTIMEO,
                          descriptor_socket(tid, fd).is_local ? -EAGAIN : -EINPROGRESS);
     default:
-        return (struct time_out){0};
+        return time_out_option(number) ? of_socket(tid, fd, time_out_option(number), -EAGAIN)
+                                       : (struct time_out){0};
     }
 }
 
@@ -103,7 +114,9 @@ bool time_out_ask(pid_t tid, const struct saved_registers *entry, int option)
 {
     struct question question = {.size = sizeof question.time};
     const uint64_t place = call_stub_frame_place(entry, sizeof question);
-    const uint64_t stub = sandbox_of(tid) == SANDBOX_NONE ? call_stub_install(tid) : 0;
+    const bool is_safe = sandbox_of(tid) == SANDBOX_NONE &&
+                         transfer_stub_can_return(stopped_pc(entry), target_reader, &tid);
+    const uint64_t stub = is_safe ? call_stub_install(tid) : 0;
     struct saved_registers asking = *entry;
     transfer_stub_replace_call(&asking, SYS_getsockopt, stub, place, &question.frame);
     stopped_call_set_argument(&asking, 1, SOL_SOCKET);

@@ -168,9 +168,11 @@ enum call_repair transfer_continue(pid_t tid, struct saved_registers *saved)
     struct plan plan;
     /* A signal with a handler would have cut the call short anyway. */
     if (!plan_remainder(tid, saved, &plan) || !would_finish(tid, plan.call, saved) ||
-        proc_handler_is_due(tid))
+        proc_handler_is_due(tid) ||
+        stopped_call_doubt(saved, target_reader, &tid) != CALL_IS_CERTAIN)
         return CALL_UNHARMED;
-    const uint64_t stub = call_stub_install(tid);
+    const bool can_return = transfer_stub_can_return(stopped_pc(saved), target_reader, &tid);
+    const uint64_t stub = can_return ? call_stub_install(tid) : 0;
     if (!stub || !target_write(tid, plan.place, &plan.rest, plan.size))
         return CALL_CUT_SHORT;
     transfer_stub_enter(&plan.next, plan.call->number, stub, plan.place);

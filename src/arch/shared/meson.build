@@ -1,0 +1,1 @@
+sources += files('frame_layouts.c', 'frame_machine.c', 'frame_search.c')
