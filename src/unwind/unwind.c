@@ -142,6 +142,14 @@ static bool can_be_returned_to(struct walk *walk, uint64_t address, bool must_fo
     return kind == RULE_SIGNAL || kind == RULE_OUTERMOST;
 }
 
+/* Start-up code that only jumps on clears both the link register and the frame pointer. */
+static bool is_past_outermost(struct walk *walk)
+{
+    uint64_t fp = 0;
+    return CALLS_USE_LINK_REGISTER && !walk->state.value[REGISTER_PC] && walk->is_return &&
+           frame_state_register(&walk->state, REGISTER_FP, &fp) && !fp;
+}
+
 /* For a layout that no table vouches for: it holds only if it leads to a return address. */
 static bool step_checked(struct walk *walk, struct frame_layout layout, bool must_follow_call)
 {
@@ -150,7 +158,8 @@ static bool step_checked(struct walk *walk, struct frame_layout layout, bool mus
     if (!step_by_layout(walk, &layout))
         return false;
     const uint64_t address = walk->state.value[REGISTER_PC];
-    if (can_be_returned_to(walk, address, must_follow_call))
+    if (can_be_returned_to(walk, address, must_follow_call) ||
+        (must_follow_call && is_past_outermost(walk)))
         return true;
     walk->state = before;
     walk->is_return = was_return;
@@ -184,6 +193,20 @@ static bool step_from_low_sp(struct walk *walk, struct frame_layout layout)
            step_checked(walk, layout, true);
 }
 
+/* Where a call leaves its return address in a register, that may name a caller that the frame
+ * pointer would skip. */
+static bool has_caller_in_register(struct walk *walk, uint64_t fp)
+{
+    uint64_t linked = 0, saved = 0;
+    if (!CALLS_USE_LINK_REGISTER || walk->is_return)
+        return false;
+    if (!frame_state_register(&walk->state, REGISTER_RETURN, &linked) ||
+        !frame_state_read(&walk->state, fp + sizeof fp, &saved))
+        return true;
+    linked = return_address_plain(linked);
+    return linked != return_address_plain(saved) && can_be_returned_to(walk, linked, true);
+}
+
 /* Code without a frame of its own leaves its return address below where the frame pointer points.
  * So if nothing there could be one, the frame pointer is this frame's. */
 static bool stack_proves_frame_pointer(struct walk *walk)
@@ -196,7 +219,7 @@ static bool stack_proves_frame_pointer(struct walk *walk)
         if (!frame_state_read(&walk->state, at, &word) ||
             can_be_returned_to(walk, return_address_plain(word), true))
             return false;
-    return true;
+    return !has_caller_in_register(walk, fp);
 }
 
 /* To follow the frame pointer blindly would skip the caller of a function that has no frame, or
@@ -411,7 +434,7 @@ static enum unwind_end walk_stack(struct walk *walk, bool is_quick, struct unwin
         const uint64_t address = walk->state.value[REGISTER_PC];
         const struct unwind_module *const module = module_at(walk, address - walk->is_return);
         if (!module && *count)
-            return UNWIND_NO_MODULE;
+            return is_past_outermost(walk) ? UNWIND_COMPLETE : UNWIND_NO_MODULE;
         struct unwind_frame *const frame = &frames[(*count)++];
         *frame = (struct unwind_frame){address,         module ? module->tag : NULL,
                                        walk->is_return, module && module->is_generated,

@@ -4,11 +4,12 @@ import re
 import shutil
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import require, wait_until
+from harness import IS_X86, long_test, require, wait_until
 from programs import TARGETS
 from sampling import Sampled, in_every_mode, in_modes, owner
 
@@ -52,6 +53,8 @@ def test_prologues_epilogues_plt_and_vdso(kit, source, flags):
     assert run.whole("main", "short_calls", "tiny") == run.count("tiny") > 50
     assert run.whole("main", "short_calls") == run.count("short_calls")
     run.assert_whole(0.97)
+    if not IS_X86:  # which alone has a trap flag; test_every_instruction.py steps on any CPU
+        return
 
     run = Sampled(kit, 10, 0.25, "--source", source, "--", program, "every_instruction")
     assert run.whole("main", "every_instruction") >= run.count("on_step") > 100
@@ -339,6 +342,35 @@ def test_frames_of_a_stopped_process_agree_with_eu_stack(kit):
         expected = [int(address, 16) for address in re.findall(r"0x[0-9a-f]{16}", thread)]
         found = [int(address, 16) for address in re.findall(r"\[(0x[0-9a-f]+)\]", tree)]
         assert without_repeats(found[::-1]) == without_repeats(expected)
+
+
+@in_every_mode
+@pytest.mark.parametrize("name", ["sqlite3", "python3", "bash", "c++"])
+@long_test
+def test_frames_of_a_stopped_process_agree_with_gdb(kit, name, mode):
+    require("gdb")
+    command = {
+        "sqlite3": ["sqlite3", ":memory:", "with recursive n(i) as (select 1 union all "
+                    "select i + 1 from n) select max(printf('%x', i)) from n"],
+        "python3": ["/usr/bin/python3", "-Ic", "while 1: sorted(range(999), key=repr)"],
+        "bash": ["bash", "-c", "f() { x=${x:0:100}$RANDOM; }; while :; do f; done"],
+        "c++": [kit.build("sample/throwing.cc"), 600],
+    }[name]
+    target = kit.spawn(*command, **owner(mode))
+    wait_until(lambda: int(Path(f"/proc/{target.pid}/schedstat").read_text().split()[0]) > 2e8,
+               "its start")
+    for _ in range(3):
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: "State:\tT" in Path(f"/proc/{target.pid}/status").read_text(), "the stop")
+        run = Sampled(kit, target.pid, 0.05, "--native", mode=mode)
+        theirs = kit.execute("gdb", "-nx", "-batch", "-readnever", "-p", target.pid, "-ex",
+                             "set backtrace past-main", "-ex", "frame apply all -q p/z $pc").stdout
+        expected = [int(address, 16) for address in re.findall(r"= (0x[0-9a-f]+)$", theirs, re.M)]
+        tree = run.report.split("Call graph:")[1].split("Total number")[0]
+        found = [int(address, 16) for address in re.findall(r"\[(0x[0-9a-f]+)\]", tree)]
+        assert without_repeats(found[::-1]) == without_repeats(expected) and len(found) > 3
+        target.send_signal(signal.SIGCONT)
+        time.sleep(0.01)
 
 
 def without_repeats(addresses):

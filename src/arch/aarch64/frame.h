@@ -12,6 +12,7 @@ enum {
     RED_ZONE_SIZE = 16,   /* the ABI has none, but Go saves the frame pointer there */
     /* The saved frame pointer and return address may lie anywhere in a frame. */
     FRAME_POINTER_GIVES_CFA = false,
+    CALLS_USE_LINK_REGISTER = true,
 };
 
 /* The registers that a layout describes. The frame pointer comes first. */

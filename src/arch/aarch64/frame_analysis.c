@@ -228,12 +228,21 @@ static bool has_stored(const struct frame_machine *machine, unsigned id)
     return false;
 }
 
+static bool reaches_local(const struct frame_machine *machine, struct code_position code)
+{
+    code.at = machine->at;
+    const uint32_t word = word_at(code, 0);
+    const bool is_unscaled = (word & 0x3b200c00) == 0x38000000; /* ldur, stur */
+    return is_unscaled && base_register(word) == REGISTER_FP && signed_bits(word, 12, 9) < 0 &&
+           value_equals(machine->registers[REGISTER_FP], value_original(REGISTER_FP));
+}
+
 bool frame_layout_from_use(struct code_position code, bool after_call, struct frame_layout *out)
 {
     CLEANUP(frame_search_deinit) struct frame_search search = {0};
     struct frame_machine machine = frame_machine_at(code.at);
     enum step_kind flow = after_call ? STEPPED_CALL : STEPPED_NEXT;
-    for (size_t steps = 0; flow != STEPPED_CALL; steps++) {
+    for (size_t steps = 0; flow != STEPPED_CALL && !reaches_local(&machine, code); steps++) {
         if (steps == MOST_STEPS_TO_RETURN || !frame_search_step(&search, &machine, code, &flow))
             return false;
         const struct value fp = machine.registers[REGISTER_FP];

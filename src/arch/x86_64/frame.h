@@ -10,6 +10,7 @@ enum {
     RETURN_ADDRESS_OFFSET = -8, /* from the CFA */
     RED_ZONE_SIZE = 128,
     FRAME_POINTER_GIVES_CFA = true,
+    CALLS_USE_LINK_REGISTER = false,
 };
 
 /* The registers that a layout describes. The frame pointer comes first. */

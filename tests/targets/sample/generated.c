@@ -14,6 +14,7 @@ typedef void (*generated)(long count, void (*callee)(void), void *decoy);
 
 LABELS frameless[], frameless_caller[], stale_return[], endless[], opaque[], stepped[];
 #if defined(__x86_64__)
+enum { STEP = SIGTRAP };
 DEFINE_CODE(
     code, "frameless: dec %rdi; jnz frameless; ret\n"
           "frameless_caller: sub $24, %rsp; call *%rsi; add $24, %rsp; ret\n"
@@ -32,7 +33,8 @@ DEFINE_CODE(
           "push %rbp; mov %rsp, %rbp; push %rbx; sub $24, %rsp; add $24, %rsp; pop %rbx; pop %rbp\n"
           "pushf; andl $~0x100, (%rsp); popf; ret\n");
 #else
-/* The same shapes. With no trap flag, each step is a breakpoint. */
+enum { STEP = SIGSEGV };
+/* The same shapes. With no trap flag, each step is a fault. */
 DEFINE_CODE(code, "frameless: subs x0, x0, #1; b.ne frameless; ret\n"
                   "frameless_caller: str x30, [sp, #-32]!; blr x1; ldr x30, [sp], #32; ret\n"
                   "stale_return:" CODE_ENTER "stp x2, x2, [sp, #-16]!; mov x30, x2\n"
@@ -42,9 +44,10 @@ DEFINE_CODE(code, "frameless: subs x0, x0, #1; b.ne frameless; ret\n"
                   "2: mov sp, x29\n" CODE_LEAVE "opaque: adr x3, 1f; adr x4, 2f\n"
                   "1: subs x0, x0, #1; csel x3, x4, x3, eq; br x3\n"
                   "2: ret\n"
-                  "stepped: brk #0; stp x29, x30, [sp, #-32]!; brk #0; mov x29, sp; brk #0\n"
-                  "sub sp, sp, #32; brk #0; add sp, sp, #32; brk #0\n"
-                  "ldp x29, x30, [sp], #32; brk #0; ret\n");
+                  "stepped: mov x4, #0; ldr x3, [x4]; stp x29, x30, [sp, #-32]!\n"
+                  "ldr x3, [x4]; mov x29, sp; ldr x3, [x4]\n"
+                  "sub sp, sp, #32; ldr x3, [x4]; add sp, sp, #32; ldr x3, [x4]\n"
+                  "ldp x29, x30, [sp], #32; ldr x3, [x4]; ret\n");
 #endif
 
 static double seconds;
@@ -57,7 +60,7 @@ KEEP static void callback(void)
 KEEP static void on_step(int signal, siginfo_t *info, void *context)
 {
     (void)info, (void)context;
-    spin_for(0.01 * (signal == SIGTRAP));
+    spin_for(0.01 * (signal == STEP));
 #if defined(__aarch64__)
     ((ucontext_t *)context)->uc_mcontext.pc += 4;
 #endif
@@ -100,7 +103,7 @@ int main(int argc, char **argv)
     char *const copy = mmap(NULL, (size_t)getpagesize(), PROT_READ | PROT_WRITE | PROT_EXEC,
                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     copy_code(copy, code, code_end);
-    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(STEP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
     seconds = argument(argc, argv, 2, 0.3);
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof cases[0]; i++) {
         if (strcmp(cases[i].name, argv[1]) != 0)
