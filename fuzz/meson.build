@@ -1,12 +1,9 @@
 names = [
   'folded', 'image', 'jit_dump', 'jit_map', 'perf_data', 'perf_record', 'proc_text', 'profile',
-  'python', 'summary', 'unwind',
+  'python', 'summary', 'unwind', 'v8',
 ]
 if has_probes
   names += ['heap_log', 'patch_plan', 'placement', 'trace_ring']
-endif
-if knows_v8
-  names += ['v8']
 endif
 if knows_hotspot
   executable('hotspot_fuzzer', 'hotspot_fuzzer.c', '../tests/support/fake_jvm.c',

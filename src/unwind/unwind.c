@@ -321,6 +321,7 @@ static enum unwind_step offer(struct walk *walk, struct unwind_frame *frame)
     if (result != STEP_TAKEN)
         return result;
     walk->is_return = true;
+    walk->is_sp_too_low = frame->is_in_chain && !FRAME_POINTER_GIVES_CFA;
     const uint64_t sp = state->value[REGISTER_SP];
     if (sp > frame->sp || (sp == frame->sp && state->value[REGISTER_PC] != frame->address))
         return STEP_TAKEN;

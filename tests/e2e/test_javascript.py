@@ -10,7 +10,7 @@ import pytest
 
 from containers import contained
 from harness import long_test, require, wait_until
-from programs import TARGETS
+from programs import ROOT, TARGETS
 from runtime_versions import SYSTEM, every_version, listed, program
 from sampling import MODES, Sampled, owner
 from script_stacks import read_stacks
@@ -164,6 +164,28 @@ def test_no_caller_is_lost_whose_code_is_new(kit, version, mode):
                   *command(kit, version, "fresh.js", 500, flags=flags), mode=mode)
     assert not set(map(impossible_call, running(run))) - {None}
     assert run.whole("all_fresh_leaf")
+
+
+@pytest.mark.parametrize("flags", [
+    pytest.param(["--no-opt", "--no-sparkplug"], id="interpreted"),
+    pytest.param(["--no-opt", "--always-sparkplug"], id="baseline"),
+    pytest.param(["--no-concurrent-recompilation"], id="inlined"),
+    pytest.param(["--no-concurrent-recompilation", "--no-turbo-inlining"], id="optimized")])
+def test_no_instruction_has_an_impossible_stack(kit, flags):
+    flags = [*flags, "--allow-natives-syntax", "--interrupt-budget=1000"]
+    kit.execute(ROOT / "build/tests/unit/step-stacks", 20_000, kit.dir / "steps.pb.gz",
+                *command(kit, SYSTEM, "steps.js", 2000, flags=flags))
+    stacks = read_stacks(kit.dir / "steps.pb.gz")
+    assert not set(map(impossible_call, stacks)) - {None}
+    chains = Counter()
+    for stack in stacks:
+        own = [frame.name for frame in script_frames(stack)]
+        chains[tuple(own[own.index("main") + 1:]) if "main" in own else None] += stack.count
+    assert chains.pop(None, 0) < 0.01 * total(stacks)
+    assert {chain[0] for chain in chains if chain} == {"all"}
+    assert {chain for chain in chains if "(regular expression)" in chain} == {
+        ("all", "all_match", "(regular expression)")}
+    assert ("all", "all_wasm", "all_wasm_back") in chains
 
 
 def misnamed(stacks):

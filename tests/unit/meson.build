@@ -4,16 +4,13 @@ names = [
   'base', 'compare', 'folded', 'frame_analysis', 'heap_history', 'image', 'jit_dump',
   'latency_profile', 'ledger', 'options', 'perf_data', 'pprof', 'proc_text', 'push', 'python',
   'range_index', 'runtime_host', 'short_name', 'store', 'symbol_lists', 'timeline', 'unsampled',
-  'waits',
+  'v8', 'waits',
 ]
 if has_probes
   names += [
     'false_sharing', 'heap_books', 'heap_probes', 'placement', 'probe_code', 'probe_lengths',
     'probe_times', 'ring',
   ]
-endif
-if knows_v8
-  names += ['v8']
 endif
 if knows_hotspot
   test('hotspot', executable('hotspot_test', 'hotspot_test.c', '../support/fake_jvm.c',

@@ -5,5 +5,3 @@ sources += files(
 libraries += dependency('capstone')
 has_probes = false
 knows_hotspot = false
-
-knows_v8 = false

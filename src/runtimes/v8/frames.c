@@ -146,8 +146,8 @@ static void insert_skipped_caller(const struct visit *visit, const struct v8_bod
     if (!caller ||
         (own && (v8_function_is_same(caller, own->function) || insert_if_interpreted(visit))))
         return;
-    for (unsigned id = 0; id < DWARF_REGISTER_COUNT; id++)
-        if (id != REGISTER_PC && registers_has(visit->sample->registers, id) &&
+    for (unsigned id = 0; id < GENERAL_REGISTER_COUNT; id++)
+        if (id != REGISTER_RETURN && registers_has(visit->sample->registers, id) &&
             insert_if_return(visit, visit->sample->registers->value[id], caller))
             return;
     uint64_t word = 0;

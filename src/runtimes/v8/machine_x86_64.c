@@ -13,3 +13,17 @@ uint64_t v8_machine_register(const struct registers *registers, int32_t number)
                ? registers->value[ids[number]]
                : 0;
 }
+
+bool v8_machine_knows(const struct v8_reader *reader)
+{
+    (void)reader;
+    return true;
+}
+
+enum unwind_step v8_machine_step(const struct v8_reader *reader,
+                                 const struct runtime_sample *sample, struct unwind_frame *frame,
+                                 struct frame_state *registers)
+{
+    (void)reader, (void)sample, (void)frame, (void)registers;
+    return STEP_DECLINED;
+}

@@ -17,7 +17,7 @@ static enum unwind_step step_by_frame_pointer(const struct unwind_frame *frame,
     uint64_t address = 0;
     if (frame->fp < frame->sp || frame->fp % V8_WORD)
         return STEP_DECLINED;
-    if (!frame_state_read(registers, caller_sp + (uint64_t)RETURN_ADDRESS_OFFSET, &address))
+    if (!frame_state_read(registers, caller_sp - V8_WORD, &address))
         return STEP_FAILED;
     frame_state_return(registers, address, caller_sp);
     frame_state_set(registers, REGISTER_FP, frame->fp, true);
@@ -97,6 +97,9 @@ enum unwind_step v8_step(struct v8_reader *reader, const struct runtime_sample *
     if (!frame->note)
         return STEP_DECLINED;
     frame->is_in_chain = true;
+    const enum unwind_step taken = v8_machine_step(reader, sample, frame, registers);
+    if (taken != STEP_DECLINED)
+        return taken;
     const struct v8_body *const body = v8_frame_body(frame);
     if (awaits_frame(reader, sample, frame, body))
         return step_without_frame(frame, registers);

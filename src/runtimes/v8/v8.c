@@ -4,6 +4,7 @@
 #include "image/dynamic.h"
 #include "image/symbols.h"
 #include "runtimes/v8/frames.h"
+#include "runtimes/v8/machine.h"
 
 enum { OPERAND_WIDTHS = 3 };
 
@@ -54,7 +55,7 @@ static void learn(struct v8_reader *reader)
     reader->support = v8_layout_read(heap->host, &heap->layout);
     if (reader->support == V8_SUPPORTED && heap->host->image) {
         find_bytecode_sizes(heap);
-        if (!v8_built_ins_find(heap->host->image, &reader->built_ins))
+        if (!v8_built_ins_find(heap->host->image, &reader->built_ins) || !v8_machine_knows(reader))
             reader->support = V8_UNKNOWN_BUILD;
     }
     if (reader->support == V8_UNKNOWN_VERSION || reader->support == V8_UNKNOWN_BUILD)
