@@ -8,6 +8,7 @@
  *     every tool           system_calls.h, stopped_call.h    the call that a stopped thread is in
  *     stacks and names     plt_stub.h, and its own frame.h   frames and PLT entries, from the code
  *     Java's frames        code_outline.h, hotspot_frame.h   the caller, anywhere in a JVM's code
+ *     JavaScript's frames  v8_code.h                         the same in V8's code
  *     dcpilist, dcpiprof   disassembly.h, timing.h           an instruction as text, and its cost
  *     dprof                access_finder.h, thread_layout.h  the data that a sample was using
  *     the probes           instruction.h, stub_writer.h,     how to move code, and how to make a
@@ -31,3 +32,4 @@
 #include "arch/interface/system_calls.h"
 #include "arch/interface/thread_layout.h"
 #include "arch/interface/timing.h"
+#include "arch/interface/v8_code.h"

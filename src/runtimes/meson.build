@@ -21,6 +21,5 @@ sources += not knows_hotspot ? files('hotspot/unported.c') : files(
 sources += files(
   'v8/bodies.c', 'v8/body.c', 'v8/built_ins.c', 'v8/bytecode.c', 'v8/call_places.c', 'v8/exits.c',
   'v8/frames.c', 'v8/function.c', 'v8/heap.c', 'v8/layout.c', 'v8/positions.c', 'v8/script.c',
-  'v8/step.c', 'v8/strings.c', 'v8/translations.c', 'v8/v8.c',
-  'v8/machine_' + host_machine.cpu_family() + '.c',
+  'v8/machine.c', 'v8/step.c', 'v8/strings.c', 'v8/translations.c', 'v8/v8.c',
 )

@@ -24,6 +24,9 @@ enum { PLT_STUB_ALIGNMENT = 4, PLT_STUB_MAX_SIZE = 24 };
 /* From the thread pointer to the address of the thread's table of thread-local blocks. */
 enum { THREAD_TABLE_OFFSET = 0 };
 
+/* The bytes of one of V8's exits to the deoptimizer. */
+enum { V8_EXIT_SIZE = 4 };
+
 enum { SYSCALL_SIZE = 4, STOPS_HIDE_CALLS = true };
 
 /* What the code of transfer_stub.S finds at its stack pointer. */

@@ -3,7 +3,7 @@
  *     names       ARCH_NAME, ARCH_NAME_IN_TEXT
  *     registers   struct registers and its functions; REGISTER_PC, _SP, _FP, _RESULT and
  *                 _THREAD_POINTER; their counts; the layouts of perf and ptrace
- *     frames      all of frame.h and hotspot_frame.h, ENTRY_CFA_OFFSET
+ *     frames      all of frame.h and hotspot_frame.h, ENTRY_CFA_OFFSET, V8_EXIT_SIZE
  *     ELF         the RELOCATION_ types, PLT_STUB_ALIGNMENT, PLT_STUB_MAX_SIZE,
  *                 PROPERTY_OF_FEATURES, FEATURE_SHADOW_STACK
  *     processes   HIGHEST_USER_ADDRESS, THREAD_TABLE_OFFSET, RESTART_SIGNATURE

@@ -54,6 +54,9 @@ enum {
 /* Linux programs leave it unused. */
 #define BLOCK_REGISTER_NAME "GS"
 
+/* The bytes of one of V8's exits to the deoptimizer. */
+enum { V8_EXIT_SIZE = 4 };
+
 enum { SYSCALL_SIZE = 2, STOPS_HIDE_CALLS = false };
 
 /* What the code of transfer_stub.S finds at its stack pointer. */

@@ -1,7 +1,8 @@
 sources += files(
   'code_outline.c',
   'decoder.c', 'frame_analysis.c', 'frame_patterns.c', 'frame_switch.c', 'plt_stub.c',
-  'registers.c', 'stopped_call.c', 'system_calls.c', 'thread_layout.c', 'transfer_stub.S',
+  'register_sets.c', 'stopped_call.c', 'system_calls.c', 'thread_layout.c', 'transfer_stub.S',
+  'v8_code.c',
   'emulate/access_finder.c', 'emulate/arithmetic.c', 'emulate/history.c', 'emulate/machine.c',
   'emulate/machine_undo.c', 'emulate/operation.c', 'emulate/routine.c', 'emulate/shadow_memory.c',
   'emulate/timing.c',

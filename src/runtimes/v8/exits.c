@@ -1,6 +1,6 @@
 #include "runtimes/v8/exits.h"
 
-#include "runtimes/v8/machine.h"
+#include "arch/arch.h"
 
 enum {
     EXIT_WORDS = 3,

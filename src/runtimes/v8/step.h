@@ -4,18 +4,11 @@
 #pragma once
 
 #include "runtimes/runtime.h"
+#include "runtimes/v8/note.h"
 #include "runtimes/v8/reader.h"
-
-/* What the step leaves as a frame's note, unless that is a pointer to its body. */
-enum { V8_NOTE_BUILT_IN = 1, V8_NOTE_WEBASSEMBLY, V8_NOTE_UNKNOWN_CODE };
 
 enum unwind_step v8_step(struct v8_reader *reader, const struct runtime_sample *sample,
                          struct unwind_frame *frame, struct frame_state *registers);
-
-static inline const struct v8_body *v8_frame_body(const struct unwind_frame *frame)
-{
-    return frame->note > V8_NOTE_UNKNOWN_CODE ? (const struct v8_body *)frame->note : NULL;
-}
 
 /* 0 if the frame has not grown that far yet. */
 static inline uint64_t v8_frame_slot(const struct runtime_sample *sample,
