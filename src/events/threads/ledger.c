@@ -213,6 +213,16 @@ void ledger_sight(struct ledger *ledger, enum account_id id, struct sighting sig
         vector_push(&account->sightings, sighting);
 }
 
+void ledger_complete_wait(struct ledger *ledger, uint32_t partial, uint32_t whole,
+                          uint64_t since_ns)
+{
+    struct account *const account = &ledger->accounts[ACCOUNT_BLOCKED];
+    struct sighting *const wait =
+        account->sightings.count ? &vector_last(&account->sightings) : NULL;
+    if (wait && wait->activity.token == partial && wait->time_ns + wait->known_ns >= since_ns)
+        wait->activity.token = whole;
+}
+
 static struct sums sums_of(const struct account *account, bool of_fallbacks)
 {
     struct sums sums = {0};

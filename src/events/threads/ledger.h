@@ -61,6 +61,10 @@ void ledger_init(struct ledger *ledger, struct bookkeeper *keeper, struct thread
 void ledger_close(struct ledger *ledger, uint64_t time_ns);
 
 void ledger_sight(struct ledger *ledger, enum account_id id, struct sighting sighting);
+/* If the latest sighting of a wait is unpaid, has the stack `partial` and lasted until `since_ns`,
+ * it gets the stack `whole`. */
+void ledger_complete_wait(struct ledger *ledger, uint32_t partial, uint32_t whole,
+                          uint64_t since_ns);
 /* Pays the accounts that have enough sightings, or have waited long enough for more. */
 void ledger_settle(struct ledger *ledger, uint64_t time_ns);
 /* After an exec, what was seen of the thread says nothing of what follows. */

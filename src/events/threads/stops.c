@@ -205,6 +205,9 @@ static void sight_wait(struct sampler *sampler, struct watch *watch,
     stop->wait_stopped_ns = finding->time_ns;
     if (!sampler->has_calls && pc != MAP_NO_KEY)
         map_insert(&sampler->wait_addresses, pc);
+    /* An uninterruptible sleep has put the stop off, and was booked without it meanwhile. */
+    if (stop->site)
+        ledger_complete_wait(&watch->ledger, stop->wait_partial, wait.token, stop->woke_ns);
     sampler_sight(watch, ACCOUNT_BLOCKED,
                   (struct sighting){wait, stop->asked_ns - stop->known_ns, stop->known_ns,
                                     time_between(stop->known_ns, stop->gap_ns)});
