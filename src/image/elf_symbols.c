@@ -112,6 +112,12 @@ static const char *copy_name(struct cursor strings, uint32_t offset, struct aren
     return length ? arena_string(names, name, length) : NULL;
 }
 
+/* ARM's assemblers mark where code and data begin. */
+static bool is_mapping_symbol(const char *name)
+{
+    return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') && (!name[2] || name[2] == '.');
+}
+
 static void read_table(const struct elf_file *file, struct table table, enum symbol_kind kind,
                        struct arena *names, struct symbol_list *out)
 {
@@ -130,7 +136,7 @@ static void read_table(const struct elf_file *file, struct table table, enum sym
         if (!is_of_kind(file, &entry, kind) || symbol.size > UINT64_MAX - symbol.address)
             continue;
         symbol.name = copy_name(table.strings, entry.name, names, &symbol.is_outdated);
-        if (!symbol.name)
+        if (!symbol.name || (kind == SYMBOL_LABEL && is_mapping_symbol(symbol.name)))
             continue;
         if (__builtin_sub_overflow(budget, strlen(symbol.name), &budget))
             return;

@@ -105,7 +105,7 @@ def make_initramfs(directory, kernels, pages, steps, files):
     guest.pack_initramfs(root)
 
 
-def command(directory, pages, steps, files):
+def command(directory, pages, steps, files, cpus=1):
     require(QEMU, "qemu-aarch64", "cpio", "/sbin/mke2fs")
     subprocess.run([ROOT / "scripts/build-arm64", BUILD, "-Dtests=true", "-Dwerror=true"],
                    check=True)
@@ -114,9 +114,10 @@ def command(directory, pages, steps, files):
         fcntl.flock(lock, fcntl.LOCK_EX)
         kernels, disk = _unpack("kernels", "busybox-static", *KERNELS.values()), _disk()
     make_initramfs(directory, kernels, pages, steps, files)
-    return [QEMU, "-machine", "virt", "-accel", "tcg", "-cpu", "max,pauth-impdef=on,sve=off,sme=off",
-            "-icount", "shift=0", "-smp", "2", "-m", "2G", "-nodefaults", "-nic", "none", "-display", "none",
-            "-no-reboot", "-serial", "file:console",
+    return [QEMU, "-machine", "virt", "-accel", "tcg", "-icount", "shift=0",
+            "-cpu", "max,pauth-impdef=on,sve=off,sme=off", "-smp", str(cpus), "-m", "2G",
+            "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+            "-serial", "file:console",
             "-chardev", "file,id=results,path=results.tar.gz",
             "-device", "pci-serial,chardev=results",
             "-drive", f"file={disk},format=raw,if=virtio,snapshot=on",
@@ -125,7 +126,10 @@ def command(directory, pages, steps, files):
             "-append", "console=ttyAMA0 quiet panic=-1 mitigations=off cryptomgr.notests"]
 
 
-def run(directory: Path, pages: str, steps, files=None, timeout=3000):
-    """Boots the kernel that has `pages` of KERNELS, and runs `steps` as `guest.run` does."""
-    guest.boot(directory, command(directory, pages, steps, files or {}), timeout)
+def run(directory: Path, pages: str, steps, files=None, cpus=1, timeout=3000):
+    """Boots the kernel that has `pages` of KERNELS, and runs `steps` as `guest.run` does.
+
+    Two CPUs take long turns on the one clock, so they suit no test that measures time.
+    """
+    guest.boot(directory, command(directory, pages, steps, files or {}, cpus), timeout)
     return guest.read_results(directory, steps)

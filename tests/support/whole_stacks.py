@@ -14,6 +14,7 @@ STARTS: list[Start] = [
     ["clone3"],
     ["__clone3"],
     ["thread_start"],  # the child's side of clone on aarch64
+    ["libc_start_main_stage2"],  # musl on aarch64 jumps to it, and clears the return address
     ["__start_context"],
     ["__startcontext"],
     # Go: a goroutine, a thread, and the scheduler, which runs on a stack of its own.
