@@ -344,19 +344,35 @@ def test_frames_of_a_stopped_process_agree_with_eu_stack(kit):
         assert without_repeats(found[::-1]) == without_repeats(expected)
 
 
-@in_every_mode
-@pytest.mark.parametrize("name", ["sqlite3", "python3", "bash", "c++"])
-@long_test
-def test_frames_of_a_stopped_process_agree_with_gdb(kit, name, mode):
-    require("gdb")
-    command = {
+def endless_program(kit, name):
+    return {
         "sqlite3": ["sqlite3", ":memory:", "with recursive n(i) as (select 1 union all "
                     "select i + 1 from n) select max(printf('%x', i)) from n"],
         "python3": ["/usr/bin/python3", "-Ic", "while 1: sorted(range(999), key=repr)"],
         "bash": ["bash", "-c", "f() { x=${x:0:100}$RANDOM; }; while :; do f; done"],
         "c++": [kit.build("sample/throwing.cc"), 600],
     }[name]
-    target = kit.spawn(*command, **owner(mode))
+
+
+each_endless_program = pytest.mark.parametrize("name", ["sqlite3", "python3", "bash", "c++"])
+
+
+@in_every_mode
+@each_endless_program
+@long_test
+def test_a_program_that_is_attached_to_has_whole_stacks(kit, name, mode):
+    target = kit.spawn(*endless_program(kit, name), **owner(mode))
+    wait_until(lambda: int(Path(f"/proc/{target.pid}/schedstat").read_text().split()[0]) > 2e8,
+               "its start")
+    Sampled(kit, target.pid, 1, mode=mode).assert_whole(0.99)
+
+
+@in_every_mode
+@each_endless_program
+@long_test
+def test_frames_of_a_stopped_process_agree_with_gdb(kit, name, mode):
+    require("gdb")
+    target = kit.spawn(*endless_program(kit, name), **owner(mode))
     wait_until(lambda: int(Path(f"/proc/{target.pid}/schedstat").read_text().split()[0]) > 2e8,
                "its start")
     for _ in range(3):
