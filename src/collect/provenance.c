@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { NAPS_WORTH_A_WARNING = 20 };
+
 void provenance_record_run(struct profile *profile, const char *tool)
 {
     profile->time_ns = (int64_t)clock_read_ns(CLOCK_REALTIME);
@@ -117,6 +119,9 @@ void provenance_record_source(struct profile *profile, const struct source_resul
             "System calls, above all those that wait, may have too much of the running "
             "time: the threads run very briefly, and profkit could not share a CPU with "
             "them. Give it their CPUs and priority, or let perf sample the kernel, as root.");
+    if (result->naps >= NAPS_WORTH_A_WARNING)
+        profile_warn(profile, "Threads sleep for less than 0.25 ms at a time. Without perf such "
+                              "sleeps are often missed, and their time goes to longer waits.");
     if (result->has_dear_switches)
         profile_warn(profile,
                      "The threads switch very often, and perf makes each switch dearer. Calls that "

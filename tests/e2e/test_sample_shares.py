@@ -105,6 +105,14 @@ def test_waits_too_short_to_look_at(kit, mode):
     assert run.count("answer") == pytest.approx(800, rel=0.15)
 
 
+@pytest.mark.parametrize("microseconds", [50, 1000])
+def test_sleeps_near_their_timer_slack_warn_without_perf(kit, microseconds):
+    run = Sampled(kit, "--", kit.build("sample/naps.c"), 0.5, microseconds, mode="no_perf")
+    assert ("sleeps are often missed" in " ".join(run.report.split())) == (microseconds == 50)
+    if microseconds > 50:
+        assert run.count("naps") == pytest.approx(1000 * run.measured()["naps"], rel=0.1)
+
+
 @in_modes(["user", "no_perf"])
 @pytest.mark.parametrize("options", [[], ["--cpu"]], ids=["wall", "cpu"])
 def test_time_in_stops_is_not_running_time(kit, mode, options):

@@ -4,9 +4,13 @@
 #include "events/threads/stops.h"
 #include "events/threads/waits.h"
 
+#include <sys/syscall.h>
+
 static const uint64_t LONGEST_LAG_NS = 10 * NS_PER_MS;
 static const uint64_t LONGEST_HIDDEN_HOLD_NS = 500 * NS_PER_US;
 static const uint64_t LONGEST_UNSEEN_NS = 50 * NS_PER_MS;
+/* Five times the usual slack of a timer. */
+static const uint64_t LONGEST_NAP_NS = 250 * NS_PER_US;
 /* Stepping towards each measurement finds their median. */
 static const uint64_t WAKING_STEP_NS = NS_PER_US;
 
@@ -153,6 +157,13 @@ static void look_at_wait(struct sampler *sampler, struct watch *watch,
     sampler_sight(watch, ACCOUNT_BLOCKED, wait);
 }
 
+/* The timer that wakes profkit also ends each sleep on its CPU that is within its slack. */
+static bool is_nap(const struct proc_syscall *call, uint64_t runs, uint64_t elapsed_ns)
+{
+    return (call->number == SYS_nanosleep || call->number == SYS_clock_nanosleep) &&
+           runs > 1 + elapsed_ns / LONGEST_NAP_NS;
+}
+
 bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
 {
     struct polled_state *const polled = &watch->polled;
@@ -173,7 +184,7 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
         polled_confirm_wait(watch, now_ns);
         return true;
     }
-    const uint64_t alive_ns = polled->alive_ns;
+    const uint64_t alive_ns = polled->alive_ns, runs = schedule.runs - polled->schedule.runs;
     const bool was_idle = schedule.runs && schedule.runs == polled->schedule.runs &&
                           schedule.running_ns == polled->schedule.running_ns;
     if (has_schedule)
@@ -182,6 +193,8 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
     const enum inspection found = is_awake ? FOUND_AWAKE : inspect_state(sampler, watch, &call);
     if (found == FOUND_ASLEEP)
         look_at_wait(sampler, watch, &call, gap_ns, was_idle ? alive_ns : 0);
+    if (found == FOUND_ASLEEP && has_schedule)
+        sampler->result->naps += is_nap(&call, runs, time_between(alive_ns, now_ns));
     if (found == FOUND_GONE)
         polled->alive_ns = alive_ns;
     polled->has_last_counts |= found == FOUND_GONE && has_schedule;
