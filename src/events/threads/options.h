@@ -47,7 +47,7 @@ struct source_result {
     uint64_t stops;
     uint64_t lost_records; /* dropped by the kernel from a full ring, or by throttling */
     uint64_t calls_cut_short;
-    uint64_t naps;             /* looks at sleeps so brief that a look may end them */
+    uint64_t naps;             /* readings that found sleeps too brief to be seen */
     bool is_skewed;            /* system calls may have too much of the running time */
     bool has_dear_switches;    /* perf's own work at them is a good part of that time */
     bool has_fleeting_holders; /* brief holds of locks get too little of the blame */

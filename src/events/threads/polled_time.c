@@ -33,6 +33,16 @@ static int64_t unaccounted(const struct watch *watch, uint64_t time_ns)
     return (int64_t)(time_ns - watch->polled.accounted_ns);
 }
 
+/* The timer that wakes profkit also ends each sleep on its CPU that is within its slack. So such
+ * sleeps show only in the count of turns, of which a stop makes up to two. */
+static bool has_napped(const struct polled_state *polled, uint64_t runs, uint64_t time_ns)
+{
+    const int64_t call = polled->wait.activity.syscall;
+    return (call == SYS_nanosleep || call == SYS_clock_nanosleep) &&
+           runs >
+               polled->schedule.runs + 2 + time_between(polled->alive_ns, time_ns) / LONGEST_NAP_NS;
+}
+
 static void charge_schedule(struct sampler *sampler, struct watch *watch,
                             struct proc_schedule schedule, uint64_t time_ns)
 {
@@ -61,6 +71,7 @@ static void charge_schedule(struct sampler *sampler, struct watch *watch,
         charge(watch, ACCOUNT_RUNNABLE, MIN((int64_t)waited_ns, room_ns));
         sampler->cpu_of_threads_ns += ran_ns;
     }
+    sampler->result->naps += has_napped(polled, schedule.runs, time_ns);
     if (ran_ns || schedule.runs != before.runs)
         polled->ran_ns = time_ns;
     polled->schedule = schedule;
@@ -157,13 +168,6 @@ static void look_at_wait(struct sampler *sampler, struct watch *watch,
     sampler_sight(watch, ACCOUNT_BLOCKED, wait);
 }
 
-/* The timer that wakes profkit also ends each sleep on its CPU that is within its slack. */
-static bool is_nap(const struct proc_syscall *call, uint64_t runs, uint64_t elapsed_ns)
-{
-    return (call->number == SYS_nanosleep || call->number == SYS_clock_nanosleep) &&
-           runs > 1 + elapsed_ns / LONGEST_NAP_NS;
-}
-
 bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
 {
     struct polled_state *const polled = &watch->polled;
@@ -184,7 +188,7 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
         polled_confirm_wait(watch, now_ns);
         return true;
     }
-    const uint64_t alive_ns = polled->alive_ns, runs = schedule.runs - polled->schedule.runs;
+    const uint64_t alive_ns = polled->alive_ns;
     const bool was_idle = schedule.runs && schedule.runs == polled->schedule.runs &&
                           schedule.running_ns == polled->schedule.running_ns;
     if (has_schedule)
@@ -193,8 +197,6 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
     const enum inspection found = is_awake ? FOUND_AWAKE : inspect_state(sampler, watch, &call);
     if (found == FOUND_ASLEEP)
         look_at_wait(sampler, watch, &call, gap_ns, was_idle ? alive_ns : 0);
-    if (found == FOUND_ASLEEP && has_schedule)
-        sampler->result->naps += is_nap(&call, runs, time_between(alive_ns, now_ns));
     if (found == FOUND_GONE)
         polled->alive_ns = alive_ns;
     polled->has_last_counts |= found == FOUND_GONE && has_schedule;
