@@ -94,6 +94,9 @@ def make_initramfs(directory, kernels, pages, steps, files):
     guest.add_script(root, "/init", INIT)
     guest.add_script(over, "/start", START)
     guest.add_users(over)
+    # Debian's su needs the settings that the packages' scripts would have written.
+    guest.add_script(over, "/usr/local/bin/as_user",
+                     '#!/bin/sh\nexec setpriv --reuid=user --regid=user --clear-groups "$@"\n')
     for index, script in enumerate(steps.values()):
         guest.add_script(over, f"/steps/{index:03}", script)
     shutil.copytree(ROOT / "tests", over / "work/tests")
