@@ -176,8 +176,10 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
     polled->is_in_wait = false;
     polled->was_running |= is_awake;
     polled->awake_ns += is_awake || watch->stop.is_pending ? gap_ns : 0;
-    if (stops_is_awaited(sampler, watch) && !is_stuck_before_its_stop(sampler, watch))
+    if (stops_is_awaited(sampler, watch) && !is_stuck_before_its_stop(sampler, watch)) {
+        polled->is_in_wait = was_in_wait && !is_awake && watch->stop.reason == STOP_ASLEEP;
         return true;
+    }
     const uint64_t now_ns = clock_now_ns();
     if (is_awake && polled->alive_ns >= sampler->woke_ns)
         return true; /* its stop has brought it up to date */
