@@ -58,7 +58,7 @@ def installed(tmp_path_factory):
     return arm64_guest.run(directory, "4k", {
         "install": "dpkg -i /profkit.deb",
         "sample": f"as_user sample --save /out/run.pb.gz -file /out/run.txt -- {WORK}",
-        "tarball": "mkdir /opt/p; tar -xf /profkit.tar.gz --strip-components=1 -C /opt/p\n"
+        "tarball": "mkdir -p /opt/p; tar -xf /profkit.tar.gz --strip-components=1 -C /opt/p\n"
                    f"as_user /opt/p/bin/sample -file - -- {WORK}",
         "dcpid": f"as_user dcpid /out/db -- {WORK} >/dev/null; dcpiprof -db /out/db",
         "dcpilist": "dcpilist -db /out/db sqlite3VdbeExec libsqlite3",
