@@ -27,11 +27,13 @@ struct generated_site *generated_find(struct generated_cache *cache, const struc
     if (!near.size || near.size < near.at)
         return NULL;
     const uint64_t hash = hash_bytes(near.bytes, near.size);
-    if (!is_same_place || site->code_hash != hash)
-        *site =
-            (struct generated_site){address, hash, .is_return = is_return,
-                                    .follows_call = is_return && code_follows_call(near),
-                                    .is_outside_frame = !is_return && code_is_outside_frame(near)};
+    if (!is_same_place || site->code_hash != hash) {
+        *site = (struct generated_site){address, hash, .is_return = is_return,
+                                        .follows_call = is_return && code_follows_call(near)};
+        site->is_outside_frame = !is_return && code_is_outside_frame(near);
+        site->returns_to_register =
+            site->is_outside_frame && code_returns_to_register(near, &site->return_register);
+    }
     site->checked_in = cache->walks;
     return site;
 }

@@ -17,7 +17,8 @@ struct code_reader {
 struct generated_site {
     uint64_t address, code_hash;
     uint64_t checked_in; /* the latest walk in which its bytes were compared */
-    bool is_return, follows_call, is_outside_frame;
+    bool is_return, follows_call, is_outside_frame, returns_to_register;
+    uint8_t return_register;
     bool is_analysed; /* so the layouts, the most certain first, are filled in */
     uint8_t layout_count;
     struct frame_layout layouts[GENERATED_MOST_LAYOUTS];

@@ -222,6 +222,19 @@ static bool stack_proves_frame_pointer(struct walk *walk)
     return !has_caller_in_register(walk, fp);
 }
 
+/* The arguments may still be on the stack. */
+static bool step_to_register(struct walk *walk, unsigned id)
+{
+    uint64_t address = 0;
+    if (!frame_state_register(&walk->state, id, &address) ||
+        !can_be_returned_to(walk, address, true))
+        return false;
+    walk->state.known &= BITS_KEPT_BY_CALL;
+    walk->state.value[REGISTER_PC] = address;
+    walk->is_return = walk->is_sp_too_low = true;
+    return true;
+}
+
 /* To follow the frame pointer blindly would skip the caller of a function that has no frame, or
  * has not made it yet, or has given it up. Either the stack or the code must show the way. */
 static bool step_through_generated(struct walk *walk)
@@ -239,6 +252,8 @@ static bool step_through_generated(struct walk *walk)
         return step_by_frame_pointer(walk);
     if (!found)
         return false;
+    if (found->returns_to_register)
+        return step_to_register(walk, found->return_register);
     generated_analyse(found, &code);
     const struct generated_site site = *found; /* the check may replace it */
     for (size_t i = 0; i < site.layout_count; i++) {

@@ -257,6 +257,14 @@ bool frame_layout_from_use(struct code_position code, bool after_call, struct fr
     return !has_stored(&machine, REGISTER_RETURN);
 }
 
+/* A return address is never among the arguments. */
+bool code_returns_to_register(struct code_position code, uint8_t *id)
+{
+    (void)code;
+    *id = REGISTER_RETURN;
+    return false;
+}
+
 bool code_is_outside_frame(struct code_position code)
 {
     CLEANUP(frame_search_deinit) struct frame_search search = {0};

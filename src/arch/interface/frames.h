@@ -17,11 +17,14 @@ struct code_position {
 bool frame_layout_from_entry(struct code_position code, bool after_call, struct frame_layout *out);
 /* Follows the code from the place to a return. */
 bool frame_layout_from_return(struct code_position code, bool after_call, struct frame_layout *out);
-/* For code that shows no return: follows it until it sets the frame pointer up, or reaches a local
- * through it. */
+/* For code that shows no plain return: follows it until it sets the frame pointer up, reaches a
+ * local through it, or takes its return address off the stack. */
 bool frame_layout_from_use(struct code_position code, bool after_call, struct frame_layout *out);
 /* Whether the code ahead shows that the frame pointer is the caller's. */
 bool code_is_outside_frame(struct code_position code);
+/* Whether the code has taken its return address off the stack to drop its arguments, and only
+ * returns after that. `*id` gets the register that has the address. */
+bool code_returns_to_register(struct code_position code, uint8_t *id);
 /* Whether the frame has only just changed, so that a compiler's table may lag behind. */
 bool code_may_outrun_table(struct code_position code);
 /* Corrects a table's `layout` if the place is one where it is known to be wrong. */

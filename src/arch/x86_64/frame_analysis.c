@@ -139,8 +139,24 @@ bool frame_is_plausible(const struct frame_layout *layout, struct value sp_at_ca
            ((int64_t)layout->cfa_offset - sp_at_call.offset) % CALL_ALIGNMENT == 0;
 }
 
+static bool pops_return_address(struct code_position code)
+{
+    struct decoded pop;
+    uint8_t id = 0;
+    if (code.at >= code.size || !decoder_decode(code.bytes + code.at, code.size - code.at, &pop) ||
+        pop.info.mnemonic != ZYDIS_MNEMONIC_POP ||
+        pop.operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER)
+        return false;
+    code.at += pop.info.length;
+    return code_returns_to_register(code, &id) && register_id(pop.operands[0].reg.value) == id;
+}
+
 bool frame_layout_from_use(struct code_position code, bool after_call, struct frame_layout *out)
 {
+    if (pops_return_address(code)) {
+        *out = EMPTY_FRAME_LAYOUT;
+        return true;
+    }
     CLEANUP(frame_search_deinit) struct frame_search search = {0};
     struct frame_machine machine = frame_machine_at(code.at);
     enum step_kind flow = STEPPED_NEXT;

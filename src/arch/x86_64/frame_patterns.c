@@ -1,6 +1,6 @@
 /* The short, fixed pieces of code that frame.h recognises. */
 #include "arch/interface/frames.h"
-#include "arch/x86_64/decoder.h"
+#include "arch/x86_64/frame_registers.h"
 #include "base/memory.h"
 
 #include <sys/syscall.h>
@@ -39,6 +39,21 @@ bool code_follows_call(struct code_position code)
         if (ends_here(code, length, ZYDIS_MNEMONIC_CALL))
             return true;
     return false;
+}
+
+bool code_returns_to_register(struct code_position code, uint8_t *id)
+{
+    struct decoded drop, push, last;
+    const bool drops =
+        take(&code, ZYDIS_MNEMONIC_LEA, &drop) || take(&code, ZYDIS_MNEMONIC_ADD, &drop);
+    if ((drops && !is_register(&drop.operands[0], ZYDIS_REGISTER_RSP)) ||
+        !take(&code, ZYDIS_MNEMONIC_PUSH, &push) ||
+        push.operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER ||
+        !take(&code, ZYDIS_MNEMONIC_RET, &last))
+        return false;
+    const int pushed = register_id(push.operands[0].reg.value);
+    *id = (uint8_t)pushed;
+    return pushed != NO_REGISTER;
 }
 
 /* Compilers describe every instruction. */
