@@ -25,6 +25,8 @@ TIERS = {
     "interpreter_copied": ["--no-opt", "--no-sparkplug", "--no-maglev",
                            "--interpreted-frames-native-stack"],
 }
+# V8's tables give some instructions of an inlined function to its caller.
+NOT_INLINED = ["--no-turbo-inlining", "--no-maglev-inlining"]
 
 
 def in_versions_and_modes(usual, among=MODES):
@@ -105,7 +107,7 @@ def test_shares_and_hottest_lines(kit, version, mode):
 
 
 def flags_of(kit, version, tier):
-    return [flag for flag in TIERS[tier] if "maglev" not in flag
+    return [flag for flag in TIERS.get(tier, NOT_INLINED) if "maglev" not in flag
             or not kit.execute(program(version, "node"), flag, "-v", status=None).returncode]
 
 
@@ -119,13 +121,26 @@ def test_each_tier(kit, version, tier):
     assert only_calls == ("from its Maglev compiler" in run.report)
 
 
+def can_call(caller, unnamed, callee):
+    """In shapes.js, a_b_c is called only by a_b. An unnamed frame stands for one call or more."""
+    if callee == "all_deep" and caller in ("all", "all_deep"):
+        return True
+    if not caller:
+        return unnamed or "_" not in callee
+    calls = callee.count("_") - caller.count("_")
+    return callee.startswith(f"{caller}_") and (calls > unnamed if unnamed else calls == 1)
+
+
 def impossible_call(stack):
-    """In shapes.js, a_b_c is called only by a_b."""
-    own = [frame.name for frame in stack.frames
-           if frame.name == UNNAMED or re.match(r"(all|resumed)($|_)", frame.name)]
-    return next(((caller, callee) for caller, callee in zip(own, own[1:])
-                 if UNNAMED not in (caller, callee) and callee.rpartition("_")[0] != caller
-                 and not caller == callee == "all_deep"), None)
+    caller, unnamed = None, 0
+    for name in names(stack):
+        if name in (UNNAMED, "[truncated]"):
+            unnamed += 1
+        elif re.match(r"(all|resumed)($|_)", name):
+            if not can_call(caller, unnamed, name):
+                return caller, unnamed, name
+            caller, unnamed = name, 0
+    return None
 
 
 @in_versions_and_modes(["user"])
@@ -139,10 +154,9 @@ def test_every_kind_of_call(kit, version, mode):
         assert run.whole(*chain), chain[:2]
     for order in [["all_native", "call_back", "all_native_back", "spin_1"],
                   ["all_wasm", "all_wasm_back", "spin_3"]]:
-        below = [stack for stack in stacks if order[-1] in names(stack)]
-        assert total(stack for stack in below
-                     if [name for name in names(stack) if name in order] == order) \
-            > 0.5 * total(below)
+        assert {tuple(name for name in names(stack) if name in order) for stack in stacks
+                if order[-1] in names(stack)
+                and not {UNNAMED, "[truncated]"} & set(names(stack))} == {tuple(order)}
     assert len({stack.labels["tid"] for stack in stacks if "all_calls" in names(stack)}) == 2
     assert_whole(run, 0.98)
 
@@ -166,22 +180,44 @@ def test_no_caller_is_lost_whose_code_is_new(kit, version, mode):
     assert run.whole("all_fresh_leaf")
 
 
+@every_version("node")
+@pytest.mark.parametrize("tier", ["interpreted", "baseline", "not_inlined"])
+def test_closures_that_have_moved_since_the_sample(kit, version, tier):
+    """Their frames may lose their names, but none may vanish, and none may be made up."""
+    flags = [*flags_of(kit, version, tier), "--max-semi-space-size=1"]
+    run = Sampled(kit, "--cpu", 60, 0.25, "--",
+                  *command(kit, version, "young.js", 500, flags=flags), mode="user")
+    chains = Counter()
+    for stack in running(run):
+        own = [frame.name for frame in stack.frames
+               if frame.name == UNNAMED or frame.file.endswith("young.js")]
+        if "all" in own:
+            chains[tuple(own[own.index("all") + 1:])] += stack.count
+    assert not set(map(impossible_call, running(run))) - {None}
+    assert max(map(len, chains)) == 2
+    assert chains[()] < 0.01 * chains.total()
+    assert chains[("all_young", "all_young_leaf")]
+
+
 @pytest.mark.parametrize("flags", [
     pytest.param(["--no-opt", "--no-sparkplug"], id="interpreted"),
     pytest.param(["--no-opt", "--always-sparkplug"], id="baseline"),
     pytest.param(["--no-concurrent-recompilation"], id="inlined"),
     pytest.param(["--no-concurrent-recompilation", "--no-turbo-inlining"], id="optimized")])
-def test_no_instruction_has_an_impossible_stack(kit, flags):
-    flags = [*flags, "--allow-natives-syntax", "--interrupt-budget=1000"]
-    kit.execute(ROOT / "build/tests/unit/step-stacks", 20_000, kit.dir / "steps.pb.gz",
-                *command(kit, SYSTEM, "steps.js", 2000, flags=flags))
+@every_version("node")
+def test_no_instruction_has_an_impossible_stack(kit, version, flags):
+    # Later versions cannot be made to optimize early, and take more instructions to throw.
+    steps, rounds, hurry = ((20_000, 2000, ["--interrupt-budget=1000"]) if version == SYSTEM
+                            else (40_000, 40_000, []))
+    flags = [*flags, *hurry, "--allow-natives-syntax"]
+    kit.execute(ROOT / "build/tests/unit/step-stacks", steps, kit.dir / "steps.pb.gz",
+                *command(kit, version, "steps.js", rounds, flags=flags))
     stacks = read_stacks(kit.dir / "steps.pb.gz")
     assert not set(map(impossible_call, stacks)) - {None}
     chains = Counter()
     for stack in stacks:
         own = [frame.name for frame in script_frames(stack)]
-        chains[tuple(own[own.index("main") + 1:]) if "main" in own else None] += stack.count
-    assert chains.pop(None, 0) < 0.01 * total(stacks)
+        chains[tuple(own[own.index("main") + 1:])] += stack.count
     assert {chain[0] for chain in chains if chain} == {"all"}
     assert {chain for chain in chains if "(regular expression)" in chain} == {
         ("all", "all_match", "(regular expression)")}

@@ -62,27 +62,62 @@ static void insert_compiled(const struct visit *visit, const struct v8_body *bod
         insert_place(visit, body, (int64_t)offset - is_return);
         return;
     }
-    /* An exit that has been taken leads to code that makes no frame. */
+    /* An exit that has been taken leads to a built-in that makes no frame. */
     const uint32_t old = v8_exits_find_return(&body->exits, offset);
-    if (old && visit->frame->is_return && has_own_frame(visit->sample, visit->index - 1))
+    if (old && visit->frame->is_return &&
+        (v8_frame_body(visit->frame - 1) || has_own_frame(visit->sample, visit->index - 1)))
         insert_place(visit, body, old - 1);
     else
         runtime_insert(visit->edits, visit->index, body->function->id, 0);
 }
 
-/* The offset counts from the value that refers to the bytecode. It is kept in a register, and saved
- * in the frame only for a call. */
-static int64_t bytecode_offset(const struct visit *visit, const struct v8_body *body,
-                               uint64_t bytecode, uint64_t saved)
+/* The interpreter keeps the offset in a register, and saves it in the frame only for a call. It
+ * counts from the value that refers to the bytecode. Returns -1 if the registers are not for
+ * `body`. */
+static int64_t live_offset(const struct visit *visit, const struct v8_body *body, uint64_t bytecode)
 {
     const struct v8_layout *const layout = &visit->reader->bodies.heap.layout;
     const struct registers *const registers = visit->sample->registers;
     const uint64_t live =
         bytecode + v8_machine_register(registers, layout->registers.bytecode_offset);
-    if (visit->index <= 1 && live >= body->start && live < body->end &&
-        v8_machine_register(registers, layout->registers.bytecode) == bytecode)
-        return (int64_t)(live - body->start);
-    return (int64_t)(bytecode + (uint64_t)(int64_t)v8_integer(saved) - body->start);
+    return visit->index <= 1 && live >= body->start && live < body->end &&
+                   v8_machine_register(registers, layout->registers.bytecode) == bytecode
+               ? (int64_t)(live - body->start)
+               : -1;
+}
+
+static int64_t bytecode_offset(const struct visit *visit, const struct v8_body *body,
+                               uint64_t bytecode, uint64_t saved)
+{
+    const int64_t live = live_offset(visit, body, bytecode);
+    return live >= 0 ? live
+                     : (int64_t)(bytecode + (uint64_t)(int64_t)v8_integer(saved) - body->start);
+}
+
+/* Whether a collection since the sample has moved the closure that `shared` was read from, and its
+ * place has been used again. */
+static bool is_closure_lost(const struct visit *visit, uint64_t shared)
+{
+    struct v8_object object;
+    return !visit->sample->is_still &&
+           v8_read_object(&visit->reader->bodies.heap, shared, &object) != V8_SHARED_INFO;
+}
+
+/* Only the registers can then show whose frame it is, and only for the innermost one. That one is
+ * otherwise left to `insert_skipped_caller`. */
+static bool insert_if_closure_is_lost(const struct visit *visit, const struct v8_body *body,
+                                      uint64_t bytecode, uint64_t shared)
+{
+    struct v8_object object;
+    const int64_t offset = body && !visit->index ? live_offset(visit, body, bytecode) : -1;
+    if ((offset < 0 && !visit->frame->is_return) || !is_closure_lost(visit, shared) ||
+        (!body && v8_read_object(&visit->reader->bodies.heap, bytecode, &object) != V8_BYTECODE))
+        return false;
+    if (offset < 0)
+        insert_unnamed(visit);
+    else
+        insert_place(visit, body, offset);
+    return true;
 }
 
 /* Other built-ins may keep anything in these slots. So a place in the code counts as the
@@ -104,9 +139,10 @@ static bool insert_if_interpreted(const struct visit *visit)
     const struct v8_body *const body =
         v8_bodies_find_bytecode(&reader->bodies, bytecode, &sighting);
     if (!frame->is_return || !map_find(&reader->interpreter_returns, frame->address)) {
-        if (!body || body->function->shared != v8_read_word(&reader->bodies.heap, sighting.closure,
-                                                            layout->closure_shared))
-            return false;
+        const uint64_t shared =
+            v8_read_word(&reader->bodies.heap, sighting.closure, layout->closure_shared);
+        if (!body || shared != body->function->shared)
+            return insert_if_closure_is_lost(visit, body, bytecode, shared);
         if (frame->is_return && reader->interpreter_returns.count < MOST_INTERPRETER_RETURNS)
             map_insert(&reader->interpreter_returns, frame->address);
     }
@@ -130,6 +166,32 @@ static bool insert_if_return(const struct visit *visit, uint64_t address,
     return true;
 }
 
+static bool insert_if_return_is_near(const struct visit *visit, const struct v8_function *caller)
+{
+    const struct unwind_frame *const frame = visit->frame;
+    for (unsigned id = 0; id < GENERAL_REGISTER_COUNT; id++)
+        if (id != REGISTER_RETURN && registers_has(visit->sample->registers, id) &&
+            insert_if_return(visit, visit->sample->registers->value[id], caller))
+            return true;
+    uint64_t word = 0;
+    for (uint64_t at = frame->sp; at < MIN(frame->fp, frame->sp + LONGEST_SEARCH); at += V8_WORD)
+        if (unwind_memory_read(visit->sample->stack, at, &word) &&
+            insert_if_return(visit, word, caller))
+            return true;
+    return false;
+}
+
+/* Interpreted and baseline frames have it. Others may have any earlier frame's in that slot. */
+static const struct v8_function *function_of_bytecode(const struct visit *visit, uint64_t closure)
+{
+    struct v8_bodies *const bodies = &visit->reader->bodies;
+    const struct v8_sighting sighting = v8_sighting_of(visit->sample, closure);
+    const struct v8_body *const body = v8_bodies_find_bytecode(
+        bodies, v8_frame_slot(visit->sample, visit->frame, bodies->heap.layout.frame.bytecode),
+        &sighting);
+    return body ? body->function : NULL;
+}
+
 /* Code that moves arguments keeps its return address in a register meanwhile. The walk has then
  * taken the caller's frame for that code's own, which shows in the frame's closure. */
 static void insert_skipped_caller(const struct visit *visit, const struct v8_body *own)
@@ -137,31 +199,27 @@ static void insert_skipped_caller(const struct visit *visit, const struct v8_bod
     struct v8_heap *const heap = &visit->reader->bodies.heap;
     const struct unwind_frame *const frame = visit->frame;
     const uint64_t closure = v8_frame_slot(visit->sample, frame, heap->layout.frame.closure);
-    if (frame->is_return || !has_own_frame(visit->sample, visit->index) ||
+    if (frame->is_return || !has_own_frame(visit->sample, visit->index) || !v8_is_object(closure) ||
         !v8_is_object(v8_frame_slot(visit->sample, frame, heap->layout.frame.context)))
         return;
     const uint64_t shared = v8_read_word(heap, closure, heap->layout.closure_shared);
     const struct v8_function *const caller =
         own && shared == own->function->shared ? NULL : v8_function_find(heap, shared);
+    if (!caller && !own && is_closure_lost(visit, shared)) {
+        const struct v8_function *const likely = function_of_bytecode(visit, closure);
+        if (!likely || !insert_if_return_is_near(visit, likely))
+            insert_unnamed(visit);
+        return;
+    }
     if (!caller ||
         (own && (v8_function_is_same(caller, own->function) || insert_if_interpreted(visit))))
         return;
-    for (unsigned id = 0; id < GENERAL_REGISTER_COUNT; id++)
-        if (id != REGISTER_RETURN && registers_has(visit->sample->registers, id) &&
-            insert_if_return(visit, visit->sample->registers->value[id], caller))
-            return;
-    uint64_t word = 0;
-    for (uint64_t at = frame->sp; at < MIN(frame->fp, frame->sp + LONGEST_SEARCH); at += V8_WORD)
-        if (unwind_memory_read(visit->sample->stack, at, &word) &&
-            insert_if_return(visit, word, caller))
-            return;
+    if (insert_if_return_is_near(visit, caller))
+        return;
     /* The built-ins that make and remove a baseline frame do own it. Otherwise the caller's code is
      * new to profkit, and may have inlined calls unless its frame has bytecode. */
-    const struct v8_sighting sighting = v8_sighting_of(visit->sample, closure);
-    const struct v8_body *const body = v8_bodies_find_bytecode(
-        &visit->reader->bodies, v8_frame_slot(visit->sample, frame, heap->layout.frame.bytecode),
-        &sighting);
-    if ((visit->sample->is_still && !own) || (body && v8_function_is_same(body->function, caller)))
+    if ((visit->sample->is_still && !own) ||
+        v8_function_is_same(function_of_bytecode(visit, closure), caller))
         runtime_insert(visit->edits, visit->index, caller->id, 0);
     else
         insert_unnamed(visit);
@@ -187,7 +245,9 @@ static void describe_frame(const struct visit *visit)
     const struct v8_body *const body = v8_frame_body(visit->frame);
     if (body && body->function) {
         insert_compiled(visit, body, visit->frame->address, visit->frame->is_return);
-        insert_skipped_caller(visit, body);
+        /* After a collection, another function's closure may be where this one's was. */
+        if (visit->sample->is_still)
+            insert_skipped_caller(visit, body);
         if (body->places_only_calls)
             count_coarse_sample(visit->reader, visit->frame->is_return);
         runtime_replace(visit->edits, visit->index);
