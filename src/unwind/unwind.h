@@ -24,8 +24,7 @@ struct unwind_frame {
     bool is_return;  /* false for the innermost frame, and one that a signal interrupted */
     bool is_generated;
     /* `step_own` may set it as it declines: should the usual ways fail, follow the frame pointer.
-     * With a step that it takes, this says that the stack pointer is as a frame pointer gives it.
-     */
+     * With a step that it takes, it says that the stack pointer is as a frame pointer gives it. */
     bool is_in_chain;
     /* The registers as this frame had them. Its part of the stack runs from `sp` to its caller's.
      * `fp` is 0 if it is not known, and always without `wants_frame_pointers`. */

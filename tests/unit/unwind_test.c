@@ -13,7 +13,7 @@ extern const uint8_t program[], program_end[], start_end[], by_sp[], by_sp_end[]
     by_fp_end[], no_table[], no_table_end[], exits[], exits_end[], exit_function[], in_start[],
     in_by_sp[], in_by_fp[], in_no_table[], in_exits[], signal_return[], lost[];
 extern const uint8_t generated[], generated_end[], framed_pushed[], framed_body[], framed_return[],
-    frameless[], in_frameless[], opaque[], returns_by_register[];
+    frameless[], in_frameless[], opaque[], pops_return[], returns_by_register[];
 __asm__(".pushsection .rodata\n"
         "program: call *%rax; in_start: hlt; start_end:\n"
         "by_sp: sub $24, %rsp; call *%rax; in_by_sp: add $24, %rsp; ret; by_sp_end:\n"
@@ -29,6 +29,7 @@ __asm__(".pushsection .rodata\n"
         "framed_body: call *%rax; leave; framed_return: ret\n"
         "frameless: push %rax; call *%rax; in_frameless: pop %rcx; ret\n"
         "opaque: jmp *%rax\n"
+        "pops_return: pop %r10\n"
         "returns_by_register: lea (%rsp,%rcx,8), %rsp; push %r10; ret\n"
         "generated_end:\n"
         ".popsection");
@@ -118,6 +119,7 @@ struct scene {
     uint64_t pc, fp; /* without `fp`, it is a sleeper's */
     uint64_t stack[STACK_WORDS];
     size_t words_at_hand; /* 0: all */
+    uint64_t r10;         /* 0: unknown */
 };
 
 static struct unwind_memory memory;
@@ -135,6 +137,8 @@ static void assert_walk(const struct scene *scene, enum unwind_end end,
     registers_set(&registers, REGISTER_SP, STACK);
     if (scene->fp)
         registers_set(&registers, REGISTER_FP, scene->fp);
+    if (scene->r10)
+        registers_set(&registers, REGISTER_R10, scene->r10);
     memory = (struct unwind_memory){STACK, (const uint8_t *)scene->stack,
                                     (scene->words_at_hand ?: STACK_WORDS) * WORD};
     size_t count = 0;
@@ -252,11 +256,22 @@ TEST(a_stale_return_address_in_a_generated_frame_is_passed_over)
     assert_walk(&scene, UNWIND_COMPLETE, CALLERS(in_by_fp, in_start));
 }
 
+TEST(generated_code_that_drops_its_arguments_keeps_its_caller)
+{
+    struct scene scene = {at(pops_return), slot(8), {at(in_by_fp), [9] = at(in_start)}};
+    assert_walk(&scene, UNWIND_COMPLETE, CALLERS(in_by_fp, in_start));
+    scene =
+        (struct scene){at(returns_by_register), slot(8), {[9] = at(in_start)}, .r10 = at(in_by_fp)};
+    assert_walk(&scene, UNWIND_COMPLETE, CALLERS(in_by_fp, in_start));
+}
+
 TEST(generated_code_that_shows_no_way_is_not_guessed_at)
 {
     struct scene scene = under_by_fp(opaque, 0);
     assert_walk(&scene, UNWIND_NO_RULE, NO_CALLERS);
     scene = (struct scene){at(returns_by_register), slot(8), {[9] = at(in_start)}};
+    assert_walk(&scene, UNWIND_NO_REGISTER, NO_CALLERS);
+    scene.r10 = at(in_by_fp) + 1;
     assert_walk(&scene, UNWIND_NO_RULE, NO_CALLERS);
     /* With no return address below it, the frame pointer is its own. */
     scene.pc = at(opaque);
@@ -271,4 +286,5 @@ RUN_TESTS(cmocka_unit_test(tables_and_code_lead_to_the_entry),
           cmocka_unit_test(a_frame_pointer_that_points_at_itself_ends),
           cmocka_unit_test(generated_code_without_a_frame_keeps_its_caller),
           cmocka_unit_test(a_stale_return_address_in_a_generated_frame_is_passed_over),
+          cmocka_unit_test(generated_code_that_drops_its_arguments_keeps_its_caller),
           cmocka_unit_test(generated_code_that_shows_no_way_is_not_guessed_at))
