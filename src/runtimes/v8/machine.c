@@ -7,7 +7,7 @@
 
 enum {
     RECORD_SIZE = 16,     /* the caller's frame pointer, and the return address */
-    REGEXP_RECORD = 80,   /* a pattern's frame pointer points at ten registers, which precede it */
+    REGEXP_SAVED = 80,    /* the registers that a pattern saves above its record */
     EXIT_JUMPS_SIZE = 24, /* the exits call these jumps to the deoptimizer, just before them */
     LEAF_STACK = 1024,    /* the most that the callee of code without a frame uses */
     PAGE = 4096,
@@ -119,14 +119,14 @@ static struct way_back way_of_sampled(const struct v8_reader *reader, struct unw
 static bool step_by_record(const struct unwind_frame *frame, uint64_t fp,
                            struct frame_state *registers)
 {
-    const uint64_t record = fp + (is_regexp(v8_frame_body(frame)) ? REGEXP_RECORD : 0);
+    const uint64_t saved = is_regexp(v8_frame_body(frame)) ? REGEXP_SAVED : 0;
     uint64_t address = 0;
-    if (record < frame->sp || record % RECORD_SIZE)
+    if (fp < frame->sp || fp % RECORD_SIZE)
         return frame_state_fail(registers, UNWIND_NO_RULE);
-    if (!frame_state_read(registers, record + V8_WORD, &address))
+    if (!frame_state_read(registers, fp + V8_WORD, &address))
         return false;
-    frame_state_return(registers, return_address_plain(address), record + RECORD_SIZE);
-    frame_state_set(registers, REGISTER_FP, record, true);
+    frame_state_return(registers, return_address_plain(address), fp + RECORD_SIZE + saved);
+    frame_state_set(registers, REGISTER_FP, fp, true);
     return true;
 }
 
