@@ -5,7 +5,7 @@ names = [
 if has_probes
   names += ['heap_log', 'patch_plan', 'placement', 'trace_ring']
 endif
-if knows_hotspot
+if host_machine.cpu_family() == 'x86_64' # as the fake JVM's code is
   executable('hotspot_fuzzer', 'hotspot_fuzzer.c', '../tests/support/fake_jvm.c',
     '../tests/support/fake_jvm_session.c', dependencies: core,
     link_args: '-fsanitize=fuzzer', build_by_default: false)

@@ -9,7 +9,7 @@ sources += files(
 )
 
 # HotSpot
-sources += not knows_hotspot ? files('hotspot/unported.c') : files(
+sources += files(
   'hotspot/blob.c', 'hotspot/chain.c', 'hotspot/changes.c',
   'hotspot/code_cache.c', 'hotspot/encoding.c', 'hotspot/hotspot.c',
   'hotspot/layout_names.c', 'hotspot/marks.c', 'hotspot/methods.c',

@@ -1,5 +1,5 @@
 /* Where the caller is, at labelled places in pieces of code like those that HotSpot makes. */
-#include "arch/arch.h"
+#include "runtimes/hotspot/frames.h"
 #include "unit.h"
 
 __asm__(".pushsection .rodata\n"

@@ -12,13 +12,13 @@ if has_probes
     'probe_times', 'ring',
   ]
 endif
-if knows_hotspot
+if host_machine.cpu_family() == 'x86_64' # as the fake JVM's code is
   test('hotspot', executable('hotspot_test', 'hotspot_test.c', '../support/fake_jvm.c',
     '../support/fake_jvm_session.c', dependencies: [core, cmocka]))
 endif
 names += {
   'x86_64': ['code_outline', 'machine', 'single_step', 'unwind'],
-  'aarch64': ['aarch64'],
+  'aarch64': ['aarch64', 'aarch64_outline'],
 }[host_machine.cpu_family()]
 
 foreach name : names

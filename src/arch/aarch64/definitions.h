@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/aarch64/frame.h"
+#include "arch/aarch64/hotspot_frame.h"
 #include "arch/aarch64/registers.h"
 
 #include <elf.h>

@@ -1,1 +1,1 @@
-sources += files('frame_layouts.c', 'frame_machine.c', 'frame_search.c')
+sources += files('code_outline.c', 'frame_layouts.c', 'frame_machine.c', 'frame_search.c')

@@ -1,33 +1,18 @@
-/* Follows every path through the code once, and moves the places of the caller's three values
- * along with each push, pop and move that touches them. */
-#include "arch/interface/code_outline.h"
-
+/* Moves the places of the caller's three values along with each push, pop and move that touches
+ * them. */
+#include "arch/shared/outline_path.h"
 #include "arch/x86_64/frame_registers.h"
 
 enum { WORD = 8, PLACE_COUNT = 3, LARGEST_OFFSET = 1 << 28, ENCODED_SP = 4 };
 
 static const struct value_place NOWHERE = {PLACE_UNKNOWN};
 
-struct path {
-    uint32_t at;
+struct outline_path {
     struct value_place places[PLACE_COUNT]; /* sp, pc and fp */
     struct value_place homes[PLACE_COUNT];  /* where each still is, if a register has a copy */
     struct value_place sp_copy;             /* the stack pointer, in terms of another register */
     int64_t constant; /* the latest that was put in a register since a transfer, or 0 */
 };
-
-struct builder {
-    const struct outline_request *request;
-    struct code_outline *outline;
-    bool *is_seen; /* for each byte */
-    /* A call may never return, so what follows it is left to any other path that leads there. */
-    VECTOR(struct path) branches, after_calls;
-};
-
-static bool same_place(struct value_place a, struct value_place b)
-{
-    return a.base == b.base && a.is_loaded == b.is_loaded && a.offset == b.offset;
-}
 
 static struct value_place moved(struct value_place place, int base, int64_t distance)
 {
@@ -38,7 +23,7 @@ static struct value_place moved(struct value_place place, int base, int64_t dist
 }
 
 /* What register `from` held is now `to` plus `distance`. */
-static void rebase(struct path *path, int from, int to, int64_t distance)
+static void rebase(struct outline_path *path, int from, int to, int64_t distance)
 {
     for (size_t i = 0; i < PLACE_COUNT; i++) {
         if (path->places[i].base == from)
@@ -48,7 +33,7 @@ static void rebase(struct path *path, int from, int to, int64_t distance)
     }
 }
 
-static void add_to_register(struct path *path, int id, int64_t amount)
+static void add_to_register(struct outline_path *path, int id, int64_t amount)
 {
     rebase(path, id, id, -amount);
     if (id == REGISTER_SP || id == path->sp_copy.base)
@@ -56,7 +41,7 @@ static void add_to_register(struct path *path, int id, int64_t amount)
             moved(path->sp_copy, path->sp_copy.base, id == REGISTER_SP ? amount : -amount);
 }
 
-static void overwrite(struct path *path, int id)
+static void overwrite(struct outline_path *path, int id)
 {
     if (id == REGISTER_SP)
         rebase(path, id, path->sp_copy.base, path->sp_copy.offset);
@@ -66,7 +51,7 @@ static void overwrite(struct path *path, int id)
         path->sp_copy = NOWHERE;
 }
 
-static void set_register(struct path *path, int id, int source, int32_t offset)
+static void set_register(struct outline_path *path, int id, int source, int32_t offset)
 {
     if (id == source) {
         add_to_register(path, id, offset);
@@ -79,7 +64,7 @@ static void set_register(struct path *path, int id, int source, int32_t offset)
         path->sp_copy = moved((struct value_place){0}, id, -(int64_t)offset);
 }
 
-static void load_register(struct path *path, int id, struct value_place source, bool stays)
+static void load_register(struct outline_path *path, int id, struct value_place source, bool stays)
 {
     bool is_loaded[PLACE_COUNT];
     for (size_t i = 0; i < PLACE_COUNT; i++)
@@ -93,7 +78,7 @@ static void load_register(struct path *path, int id, struct value_place source, 
             path->places[i] = (struct value_place){(uint8_t)id};
 }
 
-static void store_register(struct path *path, int id, struct value_place slot)
+static void store_register(struct outline_path *path, int id, struct value_place slot)
 {
     for (size_t i = 0; id != REGISTER_SP && slot.base == REGISTER_SP && i < PLACE_COUNT; i++)
         if (same_place(path->places[i], (struct value_place){(uint8_t)id}))
@@ -101,7 +86,7 @@ static void store_register(struct path *path, int id, struct value_place slot)
 }
 
 /* A callee may overwrite the copies. */
-static void drop_copies(struct path *path)
+static void drop_copies(struct outline_path *path)
 {
     for (size_t i = 0; i < PLACE_COUNT; i++)
         if (path->homes[i].base != PLACE_UNKNOWN && !path->places[i].is_loaded &&
@@ -111,7 +96,7 @@ static void drop_copies(struct path *path)
 
 static const struct value_place TOP_OF_STACK = {REGISTER_SP, true, 0};
 
-static void pop(struct path *path, int id)
+static void pop(struct outline_path *path, int id)
 {
     if (id == REGISTER_FP && same_place(path->places[2], (struct value_place){REGISTER_FP, true}))
         rebase(path, REGISTER_FP, REGISTER_SP, 0);
@@ -134,7 +119,7 @@ static struct value_place slot_of(const ZydisDecodedOperand *operand)
     return moved(TOP_OF_STACK, register_id(operand->mem.base), operand->mem.disp.value);
 }
 
-static void execute_assignment(struct path *path, const struct decoded *instruction)
+static void execute_assignment(struct outline_path *path, const struct decoded *instruction)
 {
     const ZydisMnemonic mnemonic = instruction->info.mnemonic;
     const ZydisDecodedOperand *const second = &instruction->operands[1];
@@ -158,7 +143,7 @@ static void execute_assignment(struct path *path, const struct decoded *instruct
 }
 
 /* Inside a finished frame only the stack pointer matters, which spares most of the decoding. */
-static bool may_matter(const struct path *path, const ZydisDecodedInstruction *head)
+static bool may_matter(const struct outline_path *path, const ZydisDecodedInstruction *head)
 {
     bool is_settled = path->sp_copy.base == PLACE_UNKNOWN;
     for (size_t i = 0; i < PLACE_COUNT; i++)
@@ -168,7 +153,8 @@ static bool may_matter(const struct path *path, const ZydisDecodedInstruction *h
             (head->raw.modrm.mod == 3 && head->raw.modrm.rm == ENCODED_SP));
 }
 
-static void execute(struct path *path, const ZydisDecodedInstruction *head, const uint8_t *bytes)
+static void execute(struct outline_path *path, const ZydisDecodedInstruction *head,
+                    const uint8_t *bytes)
 {
     struct decoded instruction;
     switch (head->mnemonic) {
@@ -219,124 +205,49 @@ static bool is_transfer(const ZydisDecodedInstruction *head, uint8_t *kind)
            head->mnemonic == ZYDIS_MNEMONIC_INT3 || head->mnemonic == ZYDIS_MNEMONIC_UD2;
 }
 
-/* `path` is already past the instruction. Returns whether it goes straight on. */
-static bool take_transfer(struct builder *builder, struct path *path,
-                          const ZydisDecodedInstruction *head, uint8_t kind)
+static void find_target(const struct outline_path *path, const ZydisDecodedInstruction *head,
+                        uint64_t address, struct code_transfer *transfer)
 {
-    struct code_transfer transfer = {path->at - head->length, head->length, kind,
-                                     head->raw.imm[0].is_relative};
-    if (transfer.has_target) {
-        transfer.target = path->at + head->raw.imm[0].value.s;
-    } else if (kind == TRANSFER_CALL && head->raw.modrm.mod == 3 && path->constant) {
-        transfer.has_target = true; /* too far for a direct call */
-        transfer.target = (int64_t)((uint64_t)path->constant - builder->request->address);
+    transfer->has_target = head->raw.imm[0].is_relative;
+    if (transfer->has_target) {
+        transfer->target = transfer->start + head->length + head->raw.imm[0].value.s;
+    } else if (transfer->kind == TRANSFER_CALL && head->raw.modrm.mod == 3 && path->constant) {
+        transfer->has_target = true; /* too far for a direct call */
+        transfer->target = (int64_t)((uint64_t)path->constant - address);
     }
-    vector_push(&builder->outline->transfers, transfer);
+}
+
+struct outline_path *outline_path_create(const struct caller_places *places)
+{
+    return outline_path_copy(&(struct outline_path){
+        {places->sp, places->pc, places->fp}, {NOWHERE, NOWHERE, NOWHERE}, NOWHERE});
+}
+
+struct outline_path *outline_path_copy(const struct outline_path *path)
+{
+    return memory_copy(path, sizeof *path);
+}
+
+bool outline_path_step(struct outline_path *path, const struct outline_request *request,
+                       uint32_t at, struct outline_step *out)
+{
+    const uint8_t *const bytes = request->bytes + at;
+    ZydisDecodedInstruction head;
+    if (!decoder_decode_head(bytes, request->size - at, &head))
+        return false;
+    if (head.meta.category == ZYDIS_CATEGORY_CALL)
+        drop_copies(path);
+    *out = (struct outline_step){
+        {path->places[0], path->places[1], path->places[2],
+         path->sp_copy.base == REGISTER_FP || path->places[1].base == REGISTER_FP},
+        {at, head.length}};
+    out->is_transfer = is_transfer(&head, &out->transfer.kind);
+    if (!out->is_transfer) {
+        execute(path, &head, bytes);
+        return true;
+    }
+    find_target(path, &head, request->address, &out->transfer);
     path->constant = 0;
-    if (kind == TRANSFER_CALL) {
-        vector_push(&builder->after_calls, *path);
-    } else if (transfer.has_target && (uint64_t)transfer.target < builder->request->size) {
-        vector_push(&builder->branches, *path);
-        vector_last(&builder->branches).at = (uint32_t)transfer.target;
-    }
-    return kind == TRANSFER_BRANCH;
-}
-
-static void note_places(struct code_outline *outline, const struct path *path, bool is_first)
-{
-    const struct caller_places now = {path->places[0], path->places[1], path->places[2],
-                                      path->sp_copy.base == REGISTER_FP ||
-                                          path->places[1].base == REGISTER_FP};
-    const struct caller_places *const last = is_first ? NULL : &vector_last(&outline->spans).places;
-    if (!last || !same_place(last->sp, now.sp) || !same_place(last->pc, now.pc) ||
-        !same_place(last->fp, now.fp) || last->has_frame_pointer != now.has_frame_pointer)
-        vector_push(&outline->spans, (struct outline_span){path->at, now});
-}
-
-static void follow(struct builder *builder, struct path path)
-{
-    const struct outline_request *const request = builder->request;
-    for (bool is_first = true; path.at < request->size && !builder->is_seen[path.at];
-         is_first = false) {
-        const uint8_t *const bytes = request->bytes + path.at;
-        ZydisDecodedInstruction head;
-        if (!decoder_decode_head(bytes, request->size - path.at, &head) ||
-            memchr(builder->is_seen + path.at, true, head.length))
-            return;
-        if (head.meta.category == ZYDIS_CATEGORY_CALL)
-            drop_copies(&path);
-        note_places(builder->outline, &path, is_first);
-        memset(builder->is_seen + path.at, true, head.length);
-        path.at += head.length;
-        uint8_t kind = 0;
-        if (!is_transfer(&head, &kind))
-            execute(&path, &head, bytes);
-        else if (!take_transfer(builder, &path, &head, kind))
-            return;
-    }
-}
-
-static void explore(struct builder *builder, uint32_t start, const struct caller_places *places)
-{
-    follow(builder,
-           (struct path){
-               start, {places->sp, places->pc, places->fp}, {NOWHERE, NOWHERE, NOWHERE}, NOWHERE});
-    while (builder->branches.count || builder->after_calls.count)
-        follow(builder, builder->branches.count
-                            ? builder->branches.items[--builder->branches.count]
-                            : builder->after_calls.items[--builder->after_calls.count]);
-}
-
-/* Transfers and spans both begin with their start. */
-static int compare_starts(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-void code_outline_build(const struct outline_request *request, struct code_outline *out)
-{
-    AUTO_FREE bool *is_seen = memory_zeroed((size_t)request->size + 1, sizeof *is_seen);
-    struct builder builder = {request, out, is_seen};
-    for (size_t i = 0; i < request->entry_count; i++)
-        explore(&builder, request->entries[i].start, &request->entries[i].places);
-    for (uint32_t at = 0; at < request->size; at++)
-        if (!is_seen[at] && request->bytes[at]) /* zeroes are padding */
-            explore(&builder, at, &request->elsewhere);
-    vector_deinit(&builder.branches);
-    vector_deinit(&builder.after_calls);
-    vector_sort(&out->transfers, compare_starts);
-    vector_sort(&out->spans, compare_starts);
-}
-
-void code_outline_deinit(struct code_outline *outline)
-{
-    vector_deinit(&outline->transfers);
-    vector_deinit(&outline->spans);
-}
-
-const struct caller_places *code_outline_places(const struct code_outline *outline, uint32_t offset)
-{
-    size_t low = 0;
-    for (size_t high = outline->spans.count; low < high;) {
-        const size_t middle = (low + high) / 2;
-        if (outline->spans.items[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &outline->spans.items[low - 1].places : NULL;
-}
-
-size_t code_outline_next_transfer(const struct code_outline *outline, uint32_t offset)
-{
-    size_t low = 0;
-    for (size_t high = outline->transfers.count; low < high;) {
-        const size_t middle = (low + high) / 2;
-        const struct code_transfer *const transfer = &outline->transfers.items[middle];
-        if (transfer->start + transfer->length <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    out->may_resume = out->transfer.kind == TRANSFER_CALL;
+    return true;
 }

@@ -12,4 +12,3 @@ sources += files(
 )
 libraries += cc.find_library('Zydis')
 has_probes = true
-knows_hotspot = true

@@ -1,9 +1,9 @@
 /* A copy of one piece of the code cache: a compiled method, the interpreter, or some stubs. */
 #pragma once
 
-#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/map.h"
+#include "runtimes/hotspot/frames.h"
 #include "runtimes/hotspot/vm.h"
 
 enum jvm_blob_kind {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { WORD = 8, MOST_ROUTINES = 4096, USUAL_ALIGNMENT = 32, LARGEST_OUTLINED = 2 << 20 };
+enum { WORD = 8, MOST_ROUTINES = 4096, LARGEST_OUTLINED = 2 << 20 };
 
 /* An entry of the JVM's list of stubs, which its tables do not describe. */
 struct stub_entry {
@@ -26,7 +26,8 @@ static void list_codelets(const struct jvm *jvm, struct jvm_blob *blob)
 {
     const struct jvm_layout *const layout = &jvm->layout;
     const uint64_t queue = jvm_word(jvm, layout->at.interpreter);
-    const uint64_t alignment = jvm_u32(jvm, layout->option.entry_alignment) ?: USUAL_ALIGNMENT;
+    const uint64_t alignment =
+        jvm_u32(jvm, layout->option.entry_alignment) ?: HOTSPOT_CODE_ALIGNMENT;
     uint64_t at = jvm_word(jvm, queue + layout->interpreter.buffer);
     const uint64_t end = at + jvm_u32(jvm, queue + layout->interpreter.end);
     for (size_t i = 0; i < MOST_ROUTINES && at < end; i++) {
@@ -104,11 +105,13 @@ struct jvm_routine *jvm_routine_find(const struct jvm *jvm, struct jvm_blob *blo
 static void outline_method(const struct jvm_blob *blob, struct code_outline *out)
 {
     const struct caller_places frame = hotspot_sized_frame(blob->frame_size);
-    /* The last is for a retired method, whose entry has been overwritten by a jump. */
-    const struct outline_span entries[] = {{blob->osr_entry, HOTSPOT_JUST_CALLED},
-                                           {blob->verified_entry, HOTSPOT_JUST_CALLED},
-                                           {0, HOTSPOT_JUST_CALLED},
-                                           {blob->frame_complete, frame}};
+    /* The last two are for a retired method, whose entry has been overwritten by a jump. */
+    const struct outline_span entries[] = {
+        {blob->osr_entry, HOTSPOT_JUST_CALLED},
+        {blob->verified_entry, HOTSPOT_JUST_CALLED},
+        {0, HOTSPOT_JUST_CALLED},
+        {blob->verified_entry + HOTSPOT_ENTRY_NOP_SIZE, HOTSPOT_JUST_CALLED},
+        {blob->frame_complete, frame}};
     code_outline_build(&(struct outline_request){blob->instructions.items,
                                                  (uint32_t)blob->instructions.count, blob->code,
                                                  entries, COUNT_OF(entries), frame},

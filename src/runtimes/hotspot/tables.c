@@ -1,5 +1,6 @@
 #include "runtimes/hotspot/tables.h"
 
+#include "arch/arch.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "runtimes/hotspot/layout_names.h"
@@ -168,6 +169,8 @@ static const struct jvm_layout_name *fill(const struct reading *reading, unsigne
 
 static unsigned version_bit(uint64_t version)
 {
+    if (version > HOTSPOT_NEWEST_VERSION)
+        return 0;
     return version == 17 ? JVM_17 : version == 21 ? JVM_21 : version == 25 ? JVM_25 : 0;
 }
 
@@ -191,9 +194,9 @@ enum jvm_layout_status jvm_layout_read(struct runtime_host *host, struct jvm_lay
     const struct jvm_layout_name *const missing = fill(&reading, version_bit(version), out);
     if (!version_bit(version))
         runtime_notice(host,
-                       "This is Java %u, and profkit knows the frames of HotSpot 17, 21 and 25. "
+                       "This is Java %u, and profkit knows the frames of HotSpot %s. "
                        "Only native frames are shown.",
-                       (unsigned)version);
+                       (unsigned)version, HOTSPOT_KNOWN_VERSIONS);
     else if (missing)
         runtime_notice(host,
                        "This build of Java %u does not describe %s%s%s. Only native frames are "

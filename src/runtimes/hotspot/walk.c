@@ -88,21 +88,51 @@ static bool fetch(struct frame_state *registers, struct value_place place, uint6
            (!place.is_loaded || frame_state_read(registers, *out, out));
 }
 
+static bool is_interpreted(const struct stepping *at, uint64_t address)
+{
+    const struct jvm_blob *const blob = blob_at(at, address);
+    return blob && blob->kind == BLOB_INTERPRETER;
+}
+
+/* The lowest address that the callee has left to its caller. */
+static uint64_t end_of_frame(struct stepping *at, const struct caller_places *places)
+{
+    uint64_t slot = 0;
+    return places->pc.is_loaded && locate(at->registers, places->pc, &slot) ? slot + WORD
+                                                                            : at->frame->sp;
+}
+
+/* An interpreted caller has no use for it, so an adapter may forget it, and the entry of an
+ * intrinsic may leave it in a register that its call hides. */
+static bool find_caller_sp(struct stepping *at, const struct caller_places *places, uint64_t pc,
+                           uint64_t *out)
+{
+    if (places->sp.base != PLACE_UNKNOWN) {
+        const bool is_found = fetch(at->registers, places->sp, out);
+        const bool is_spare = is_found
+                                  ? HOTSPOT_CALLEE_TRIMS_STACK && *out < end_of_frame(at, places)
+                                  : at->registers->failure == UNWIND_NO_REGISTER;
+        if (!is_spare || !is_interpreted(at, pc))
+            return is_found;
+    }
+    *out = end_of_frame(at, places);
+    return true;
+}
+
 static bool go_to_caller(struct stepping *at, const struct caller_places *places)
 {
     struct frame_state *const registers = at->registers;
     uint64_t pc = 0;
-    uint64_t sp = at->frame->sp;
+    uint64_t sp = 0;
     uint64_t fp = 0;
+    /* The frame's own call has overwritten that register. */
+    if (!HOTSPOT_CALL_PUSHES && at->frame->is_return &&
+        places->pc.base == HOTSPOT_JUST_CALLED.pc.base)
+        return frame_state_fail(registers, UNWIND_NO_RULE);
     if (!fetch(registers, places->pc, &pc))
         return false;
-    /* An adapter forgets the stack pointer of a caller that has no use for it. */
-    if (places->sp.base != PLACE_UNKNOWN) {
-        if (!fetch(registers, places->sp, &sp))
-            return false;
-    } else if (places->pc.is_loaded && locate(registers, places->pc, &sp)) {
-        sp += WORD;
-    }
+    if (!find_caller_sp(at, places, pc, &sp))
+        return false;
     if (sp < at->frame->sp || sp % WORD || !can_be_returned_to(at, pc))
         return frame_state_fail(registers, UNWIND_NO_RULE);
     const bool has_fp = locate(registers, places->fp, &fp);
@@ -119,6 +149,18 @@ static bool go_to_slot(struct stepping *at, uint64_t slot)
     return go_to_caller(at, &places);
 }
 
+/* A method's stubs lead to a callee that is interpreted or far away. Its handlers lie among them,
+ * and are jumped to, so there the register of the return address may hold anything. */
+static bool step_in_method_stubs(struct stepping *at)
+{
+    uint64_t pc = 0;
+    if (!HOTSPOT_CALL_PUSHES && fetch(at->registers, HOTSPOT_JUST_CALLED.pc, &pc) &&
+        pc - at->blob->code >= at->blob->code_size)
+        return frame_state_fail(at->registers, UNWIND_NO_RULE);
+    at->step.kind = JVM_STEP_NAMED;
+    return go_to_caller(at, &HOTSPOT_JUST_CALLED);
+}
+
 static bool step_compiled(struct stepping *at)
 {
     struct jvm_blob *const blob = at->blob;
@@ -130,9 +172,8 @@ static bool step_compiled(struct stepping *at)
                               &original))
             return false;
         at->offset = (uint32_t)MIN(original - blob->code, blob->code_size);
-    } else if (!is_return && at->offset >= blob->stubs) { /* on the way to an interpreted callee */
-        at->step.kind = JVM_STEP_NAMED;
-        return go_to_caller(at, &HOTSPOT_JUST_CALLED);
+    } else if (!is_return && at->offset >= blob->stubs) {
+        return step_in_method_stubs(at);
     }
     struct jvm_site site;
     if (!jvm_site_find(&at->walk->code, blob, at->offset, is_return, &site))
@@ -330,15 +371,19 @@ static bool step_by_outline(struct stepping *at, struct jvm_routine *routine)
     if (routine->switches_continuation)
         return step_to_carrier(at);
     const struct caller_places *const places = code_outline_places(outline, offset - is_return);
+    /* These two make up their return address, and so have none at their entry. Until then they keep
+     * a register in its place, which may hold an older one. */
+    const bool is_uncalled = at->blob->kind == BLOB_SAFEPOINT || at->blob->kind == BLOB_DEOPT;
+    if (is_uncalled && !HOTSPOT_CALL_PUSHES)
+        return frame_state_fail(at->registers, UNWIND_NO_RULE);
     uint64_t fp = 0;
     if (places && places->has_frame_pointer && find_frame_pointer(at, &fp) &&
         go_to_caller(at, &HOTSPOT_LINKED_FRAME))
         return true;
-    /* These two make up their return address, and so have none at their entry. */
-    if (!places || at->blob->kind == BLOB_SAFEPOINT || at->blob->kind == BLOB_DEOPT)
+    if (!places || is_uncalled)
         return frame_state_fail(at->registers, UNWIND_NO_RULE);
-    return go_to_caller(at, places) ||
-           (is_routine && routine != &at->blob->whole && step_by_search(at, routine));
+    return go_to_caller(at, places) || (HOTSPOT_CALL_PUSHES && is_routine &&
+                                        routine != &at->blob->whole && step_by_search(at, routine));
 }
 
 static bool step_stub(struct stepping *at, struct jvm_routine *routine)
@@ -351,6 +396,9 @@ static bool step_stub(struct stepping *at, struct jvm_routine *routine)
         add_frame(at, (struct jvm_frame){routine->function});
     if (kind == BLOB_DISPATCH)
         return go_to_caller(at, &HOTSPOT_JUST_CALLED);
+    /* Registers that are saved around a call are not in the frame's size. */
+    if (!HOTSPOT_CALL_PUSHES && kind == BLOB_OTHER && step_by_outline(at, routine))
+        return true;
     if (at->frame->is_return && at->blob->frame_size && go_to_caller(at, &sized))
         return true;
     /* The second call of these comes from a new frame, below those that it is to fill in. */
