@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from function_shares import _message, _number, _repeated
-from harness import long_test, require, require_root, wait_until
+from harness import IS_X86, long_test, require, require_root, wait_until
 from java_programs import JAVAC_OPTIONS, SOURCES, java_options
-from programs import TARGETS
+from programs import ROOT, TARGETS
 from runtime_versions import SYSTEM, every_version, program
 from sampling import MODES, Sampled, in_every_mode, owner
+from script_stacks import read_stacks
 
 Frame = namedtuple("Frame", "name file line")
 Stack = namedtuple("Stack", "tid thread frames count")
@@ -180,11 +181,48 @@ def test_no_stack_is_impossible_on_the_way_between_methods(kit, version, mode):
                for variant in ("", "_avx3"))  # the JVM's name on a CPU with AVX-512
 
 
+def home_of(kit, version):
+    return Path(kit.execute(program(version, "java"), "-XshowSettings:properties", "-version")
+                .stderr.split("java.home = ")[1].splitlines()[0])
+
+
+STEPPED_TIERS = {
+    "interpreted": ["-Xint"],
+    "c1": ["-XX:TieredStopAtLevel=1", *KEEP_APART],
+    "c2": ["-XX:-TieredCompilation", *KEEP_APART],
+    "c2_with_frame_pointers": ["-XX:-TieredCompilation", "-XX:+PreserveFramePointer", *KEEP_APART],
+    "inlined": ["-XX:-TieredCompilation"],
+}
+
+
+@every_version("java")
+@pytest.mark.parametrize("tier", [pytest.param(tier, marks=() if tier == "c2" else long_test)
+                                  for tier in STEPPED_TIERS])
+def test_no_instruction_has_an_impossible_stack(kit, version, tier):
+    _, classes, bridge = java_options(kit.cache)
+    kit.execute(ROOT / "build/tests/unit/step-stacks", 60_000, kit.dir / "steps.pb.gz",
+                kit.build("java/launch.c"), home_of(kit, version) / "lib/server/libjvm.so",
+                "shop/Steps", f"-Djava.class.path={classes}", bridge, "-Xmx64m", G1, "-Xbatch",
+                "-XX:-UseOnStackReplacement",
+                *STEPPED_TIERS[tier])
+    stacks = read_stacks(kit.dir / "steps.pb.gz")
+    chains = Counter()
+    for stack in stacks:
+        own = re.findall(r"shop\.Steps[$\w]*\.(?:slow|fast|(?=main))(\w+)",
+                         ";".join(frame.name for frame in stack.frames))
+        if own[:1] == ["main"]:
+            assert own[1:] == [own[-1][:n] for n in range(1, len(own))], stack.frames
+            assert len(own) == 1 or len(own[-1]) == len(own) - 1, stack.frames
+        chains[own[-1] if own[:1] == ["main"] else None] += stack.count
+    assert chains.pop(None, 0) < 0.01 * sum(stack.count for stack in stacks)
+    if tier != "inlined":
+        assert set(chains) >= {"AAA", "BAA", "CA", "D", "EA", "FAA", "GA"}
+
+
 @long_test
 @every_version("java")
 def test_a_stripped_jvm(kit, version):
-    home = Path(kit.execute(program(version, "java"), "-XshowSettings:properties", "-version")
-                .stderr.split("java.home = ")[1].splitlines()[0])
+    home = home_of(kit, version)
     copy = kit.dir / "jdk"
     kit.execute("cp", "-Lrs", home, copy, status=None)  # Debian's has a link that leads nowhere
     for name in ("bin/java", "lib/libjli.so", "lib/server/libjvm.so"):
@@ -286,7 +324,8 @@ def test_a_jvm_in_a_pid_namespace(kit):
 
 def test_an_unknown_version_gives_native_frames_and_a_notice(kit):
     run = Sampled(kit, start_idle(kit, SYSTEM, "-Xint", arguments=[99]).pid, 0.1)
-    assert "This is Java 99, and profkit knows the frames of HotSpot 17, 21 and 25" in run.report
+    known = "17, 21 and 25" if IS_X86 else "17 alone on aarch64"
+    assert f"This is Java 99, and profkit knows the frames of HotSpot {known}." in run.report
     assert run.count("Java_shop_Bridge_sleepForEver") > 0
     assert not any(stack.frames for stack in java_stacks(run))
 

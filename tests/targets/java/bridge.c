@@ -1,6 +1,7 @@
 /* The native methods of shop.Bridge. It is built without frame pointers, and includes no jni.h, so
  * that one library serves every JDK: these few entries of the table of functions never move. */
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -50,6 +51,11 @@ void Java_shop_Bridge_sleepForEver(void)
 {
     for (;;)
         syscall(SYS_ppoll, 0, 0, 0, 0, 0);
+}
+
+void Java_shop_Bridge_stop(void)
+{
+    raise(SIGSTOP);
 }
 
 static void *find_variable(const char *type, const char *field)

@@ -14,6 +14,8 @@ final class Bridge {
 
     static native void sleepForEver();
 
+    static native void stop();
+
     static native void pretendVersion(int version);
 
     static native void recordAllPositions();
