@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import fake_machine
-from harness import require, require_root, wait_until
+from harness import IS_X86, require, require_root, wait_until
 from sampling import Sampled, in_every_mode, needs, owner, saved_books
 
 WAITS = ["epoll_wait", "poll", "nanosleep", "recv", "sigtimedwait"]
@@ -83,6 +83,18 @@ def test_large_transfers_are_not_cut_short(kit, how, mode):
     assert int(run.header("Thread Stops")) > 20
     assert run.whole("main", "transfer") + run.books()["held"] > 200 and run.whole("transfer") > 100
     assert run.count("[truncated]") < 0.02 * run.count()  # also in the stub that finishes a call
+
+
+def test_one_handled_signal_does_not_fail_the_later_waits(kit):
+    """On aarch64 the frame that the handler has left can mislead one stop."""
+    run = Sampled(kit, "--", kit.build("sample/handled.c"), "once", 0.5, mode="no_perf")
+    assert run.stdout in (["1\n"] if IS_X86 else ["1\n", "2\n"])
+
+
+def test_a_write_that_a_handler_has_ended_does_not_go_on_elsewhere(kit):
+    target = kit.spawn(kit.build("sample/handled.c"), "own_stack", 1.5)
+    kit.run("sample", target.pid, 1.5, 0.3, "--source", "ptrace", "-file", "report")
+    assert target.stdout.read() == "0\n"
 
 
 @pytest.mark.parametrize(

@@ -149,33 +149,36 @@ bool stopped_call_is_inferred(const struct saved_registers *saved)
     return saved->stage == STAGE_RETURNED || saved->stage == STAGE_REWOUND;
 }
 
-/* A handler's return restores the registers from a frame below the stack pointer, and that stays.
- */
-static bool matches_signal_frame(const struct saved_registers *saved, memory_reader *read,
-                                 void *context)
+bool stopped_call_lacks_argument(const struct saved_registers *saved)
 {
-    static const size_t sizes[] = {LARGEST_SIGNAL_FRAME, USUAL_SIGNAL_FRAME};
-    uint8_t below[LARGEST_SIGNAL_FRAME];
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        if (read(context, saved->user.sp - sizes[i], below, sizes[i]) != sizes[i])
-            continue;
-        /* A stop at a call's edge borrows x7. */
-        const size_t compared = offsetof(struct user_regs_struct, pstate);
-        const size_t skipped = offsetof(struct user_regs_struct, regs[REGISTER_CALL_NUMBER]);
-        const uint8_t *const found =
-            memmem(below + skipped, sizes[i] - skipped, (const char *)&saved->user + skipped,
-                   compared - skipped);
-        return found && memcmp(found - skipped, saved->user.regs, skipped - sizeof(uint64_t)) == 0;
-    }
-    return false;
+    return !saved->has_first_argument;
 }
 
-enum call_doubt stopped_call_doubt(const struct saved_registers *saved, memory_reader *read,
-                                   void *context)
+/* A stop at a call's edge borrows x7. */
+static bool holds_registers(const uint8_t *frame, const struct user_regs_struct *user)
 {
-    if (saved->stage == STAGE_RETURNED && matches_signal_frame(saved, read, context))
-        return CALL_MAY_BE_OVER;
-    return saved->has_first_argument ? CALL_IS_CERTAIN : CALL_LACKS_ARGUMENT;
+    const size_t borrowed = offsetof(struct user_regs_struct, regs[7]);
+    const size_t rest = borrowed + sizeof user->regs[7];
+    return memcmp(frame, user, borrowed) == 0 &&
+           memcmp(frame + rest, (const uint8_t *)user + rest,
+                  offsetof(struct user_regs_struct, pstate) - rest) == 0;
+}
+
+uint64_t stopped_call_find_signal_frame(const struct saved_registers *saved, uint64_t top,
+                                        memory_reader *read, void *context)
+{
+    uint8_t below[LARGEST_SIGNAL_FRAME];
+    size_t size = sizeof below;
+    if (read(context, top - size, below, size) != size)
+        size = USUAL_SIGNAL_FRAME;
+    const uint64_t start = top - size;
+    if (size != sizeof below && read(context, start, below, size) != size)
+        return 0;
+    for (size_t at = -start % sizeof(uint64_t); at + sizeof saved->user <= size;
+         at += sizeof(uint64_t))
+        if (holds_registers(below + at, &saved->user))
+            return start + at + offsetof(struct user_regs_struct, regs[REGISTER_IP0]);
+    return 0;
 }
 
 int64_t stopped_call_result(const struct saved_registers *saved)

@@ -38,13 +38,13 @@ void stopped_call_set_argument(struct saved_registers *saved, unsigned index, ui
  * turn into EINTR. */
 bool stopped_call_is_inferred(const struct saved_registers *saved);
 
-enum call_doubt {
-    CALL_IS_CERTAIN,
-    CALL_MAY_BE_OVER, /* the thread may be returning from a signal handler, and not from the call */
-    CALL_LACKS_ARGUMENT, /* the result has replaced the first argument, which cannot be had */
-};
-enum call_doubt stopped_call_doubt(const struct saved_registers *saved, memory_reader *read,
-                                   void *context);
+/* Whether the result has replaced the first argument, which cannot be had. */
+bool stopped_call_lacks_argument(const struct saved_registers *saved);
+/* A thread that seems to be returning from a call may be returning from a signal handler. This
+ * looks for a frame with its very registers at the `top` of a stack. It returns the address of a
+ * word there that can be changed without effect, or 0. */
+uint64_t stopped_call_find_signal_frame(const struct saved_registers *saved, uint64_t top,
+                                        memory_reader *read, void *context);
 
 /* The registers that /proc/TID/syscall gives away. `arguments` is NULL outside a system call. */
 void registers_from_sleeper(uint64_t sp, uint64_t pc, const uint64_t *arguments,

@@ -79,11 +79,17 @@ bool stopped_call_is_inferred(const struct saved_registers *saved)
     return false;
 }
 
-enum call_doubt stopped_call_doubt(const struct saved_registers *saved, memory_reader *read,
-                                   void *context)
+bool stopped_call_lacks_argument(const struct saved_registers *saved)
 {
-    (void)saved, (void)read, (void)context;
-    return CALL_IS_CERTAIN;
+    (void)saved;
+    return false;
+}
+
+uint64_t stopped_call_find_signal_frame(const struct saved_registers *saved, uint64_t top,
+                                        memory_reader *read, void *context)
+{
+    (void)saved, (void)top, (void)read, (void)context;
+    return 0;
 }
 
 static const uint8_t ARGUMENT_IDS[ARGUMENT_COUNT] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,

@@ -387,6 +387,7 @@ bool stopper_is_following(const struct stopper *stopper, pid_t tid)
     /* Its stack is worth one more stop, and its wait ends on time all the same. */
     const enum followed_call following = thread->tracee.guard.following;
     return thread->tracee.is_interrupted || following == FOLLOWING_TRANSFER ||
+           following == FOLLOWING_QUESTION ||
            (following == FOLLOWING_WAIT && !thread->is_unsampled);
 }
 

@@ -62,7 +62,7 @@ static uint64_t awaited_until(const struct trace_core *core, uint64_t since_ns)
         if (guard->following == FOLLOWING_WAIT &&
             (!guard->is_inside_call || trace_core_lingers(core, tracee)))
             until_ns = core->linger_until_ns + PATIENCE_NS;
-        else if (tracee->is_interrupted || guard->left == LEFT_REWOUND)
+        else if (tracee->is_interrupted || call_guard_is_midway(guard))
             until_ns = MAX(until_ns, since_ns + PATIENCE_NS);
     }
     return until_ns;

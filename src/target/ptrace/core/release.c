@@ -28,13 +28,13 @@ void trace_core_resume(struct trace_core *core, struct tracee *tracee, int signa
 {
     struct call_guard *const guard = &tracee->guard;
     const bool is_to_go = tracee->is_leaving && !trace_core_lingers(core, tracee);
+    const bool is_midway = call_guard_is_midway(guard) && !tracee->is_job_stopped;
     /* Detaching wakes a thread as a signal does, so it must not happen at the entry of a call. */
-    const bool is_rewound = guard->left == LEFT_REWOUND && !tracee->is_job_stopped;
     const bool detaches =
-        !tracee->is_interrupted && !guard->is_inside_call && !is_rewound &&
+        !tracee->is_interrupted && !guard->is_inside_call && !is_midway &&
         (is_to_go || (!tracee->stays_traced && guard->following == FOLLOWING_NONE));
     tracee->is_held = false;
-    if (is_to_go && !detaches && !is_rewound)
+    if (is_to_go && !detaches && !is_midway)
         trace_core_interrupt(core, tracee);
     if (detaches)
         hand_over(core, tracee);

@@ -1,6 +1,7 @@
 #include "target/ptrace/repair/call_guard.h"
 
 #include "base/clock.h"
+#include "target/memory.h"
 #include "target/proc.h"
 #include "target/ptrace/repair/interrupted_call.h"
 #include "target/ptrace/repair/transfer.h"
@@ -45,9 +46,11 @@ static bool repair(struct call_guard *guard, struct guarded_stop *stop, uint64_t
     const int64_t number = stopped_call_number(&stop->registers);
     const enum call_repair outcome = interrupted_call_repair(stop->tid, &stop->registers);
     stop->is_cut_short = outcome == CALL_CUT_SHORT;
-    if (outcome == CALL_CONTINUED) {
-        guard->following = FOLLOWING_TRANSFER;
+    if (outcome == CALL_CONTINUED || outcome == CALL_IN_DOUBT) {
+        guard->following = outcome == CALL_CONTINUED ? FOLLOWING_TRANSFER : FOLLOWING_QUESTION;
         guard->call_number = number;
+    } else if (outcome == CALL_OVER) {
+        guard->left = LEFT_FINISHED;
     } else if (outcome == CALL_RESTARTED) {
         if (stopped_call_is_inferred(&stop->registers))
             guard->left = LEFT_REWOUND;
@@ -72,7 +75,7 @@ void call_guard_signalled(struct call_guard *guard, struct guarded_stop *stop, b
         repair(guard, stop, clock_now_ns());
         return;
     }
-    if (guard->following == FOLLOWING_TRANSFER &&
+    if ((guard->following == FOLLOWING_TRANSFER || guard->following == FOLLOWING_QUESTION) &&
         transfer_leave(stop->tid, guard->call_number, 0, &stop->registers))
         saved_registers_write(stop->tid, &stop->registers);
     if (guard->left == LEFT_REWOUND) {
@@ -139,6 +142,18 @@ static void at_exit_of_transfer(struct call_guard *guard, struct guarded_stop *s
         guard->timer = timer;
 }
 
+static void at_exit_of_question(struct call_guard *guard, struct guarded_stop *stop)
+{
+    const uint64_t top = transfer_answer(stop->tid, &stop->registers);
+    stop_following(guard);
+    if (!transfer_leave(stop->tid, guard->call_number, 0, &stop->registers))
+        return;
+    if (top && stopped_call_find_signal_frame(&stop->registers, top, target_reader, &stop->tid))
+        finish(guard, stop);
+    if (saved_registers_write(stop->tid, &stop->registers))
+        repair(guard, stop, guard->entered_ns);
+}
+
 /* Whether the tracer, or a signal that another thread has taken, may have ended the call. */
 static bool may_be_disturbed(const struct call_guard *guard, const struct guarded_stop *stop)
 {
@@ -194,6 +209,8 @@ void call_guard_at_edge(struct call_guard *guard, struct guarded_stop *stop)
         keeps_its_eintr || !call_is_unfinished(stopped_call_result(&stop->registers));
     if (guard->following == FOLLOWING_TRANSFER)
         at_exit_of_transfer(guard, stop);
+    else if (guard->following == FOLLOWING_QUESTION)
+        at_exit_of_question(guard, stop);
     else if (keeps_its_eintr)
         stop_following(guard);
     else

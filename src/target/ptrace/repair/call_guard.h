@@ -9,9 +9,9 @@
  *   stub.
  * - Where profkit cannot read a socket's time-out, the thread reads it on its way back into the
  *   call.
- *
  * - Where stops hide calls, a thread that the guard has sent back into its call, or taken out of
- * it, is followed to its next entry: only the guard knows that.
+ *   it, is followed to its next entry: only the guard knows that. And before a transfer goes on,
+ *   the thread is asked where its signal handlers run.
  *
  * A thread can also be watched: it then stops at the edges of all its calls for a while. */
 #pragma once
@@ -19,7 +19,7 @@
 #include "arch/arch.h"
 #include "target/ptrace/repair/time_out.h"
 
-enum followed_call { FOLLOWING_NONE, FOLLOWING_TRANSFER, FOLLOWING_WAIT };
+enum followed_call { FOLLOWING_NONE, FOLLOWING_TRANSFER, FOLLOWING_QUESTION, FOLLOWING_WAIT };
 
 /* What the guard has done with a call that later stops could not tell from the registers. */
 enum left_call { LEFT_NOTHING, LEFT_REWOUND, LEFT_FINISHED };
@@ -81,6 +81,12 @@ void call_guard_hand_over(const struct call_guard *guard, pid_t tid);
 static inline uint64_t call_timer_deadline(const struct call_timer *timer)
 {
     return timer->began_ns + timer->time_out.ns;
+}
+
+/* Whether the thread's call comes out right only if it is followed to its next edge or two. */
+static inline bool call_guard_is_midway(const struct call_guard *guard)
+{
+    return guard->left == LEFT_REWOUND || guard->following == FOLLOWING_QUESTION;
 }
 
 /* Whether the thread is to stop at the next edge of a system call. */

@@ -57,7 +57,8 @@ static struct time_out of_socket(pid_t tid, int fd, int option, int64_t result)
     return (struct time_out){0, result, descriptor_socket(tid, fd).is_socket ? option : 0};
 }
 
-int time_out_option(int64_t number)
+/* Of a call on a socket; 0 for any other. */
+static int time_out_option(int64_t number)
 {
     switch (number) {
     case SYS_read:
@@ -81,6 +82,15 @@ int time_out_option(int64_t number)
     default:
         return 0;
     }
+}
+
+bool time_out_may_be_set(pid_t tid, int fd, int64_t number)
+{
+    const int option = time_out_option(number);
+    struct timeval time;
+    return option && descriptor_socket(tid, fd).is_socket &&
+           (!descriptor_socket_option(tid, fd, option, &time, sizeof time) || time.tv_sec ||
+            time.tv_usec);
 }
 
 struct time_out time_out_of_call(pid_t tid, const struct saved_registers *saved)

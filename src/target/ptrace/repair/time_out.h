@@ -10,8 +10,8 @@ struct time_out {
     int hidden_option; /* the socket option that holds it, if only the thread may read that */
 };
 
-/* The option that holds the time-out of this call on a socket, or 0. */
-int time_out_option(int64_t number);
+/* Whether `fd` is a socket that has a time-out for call `number`, or hides whether it has. */
+bool time_out_may_be_set(pid_t tid, int fd, int64_t number);
 struct time_out time_out_of_call(pid_t tid, const struct saved_registers *saved);
 
 /* For a thread at the entry of a call whose time-out is hidden: it reads `option` instead. Without

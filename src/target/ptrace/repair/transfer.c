@@ -4,8 +4,11 @@
 #include "target/memory.h"
 #include "target/proc.h"
 #include "target/ptrace/repair/call_stub.h"
+#include "target/sandbox.h"
+#include "target/signals.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -48,6 +51,12 @@ struct remainder {
     struct transfer_frame frame;
     struct msghdr message;
     struct iovec vector[UIO_MAXIOV];
+};
+
+/* The same for a thread that is asked. */
+struct question {
+    struct transfer_frame frame;
+    stack_t stack;
 };
 
 struct plan {
@@ -163,16 +172,53 @@ static bool plan_remainder(pid_t tid, const struct saved_registers *saved, struc
     return plan_arguments(tid, plan);
 }
 
+/* A handler on a stack of its own leaves its frame where only the thread can tell. What it returned
+ * would be taken for the first argument, and the rest would go to another descriptor. */
+static bool needs_question(pid_t tid, const struct saved_registers *saved)
+{
+    struct proc_status status;
+    if (!stopped_call_is_inferred(saved) || !proc_read_status(tid, &status))
+        return false;
+    for (int signal = 1; signal < NSIG; signal++)
+        if (status.caught >> (signal - 1) & 1 && !signal_may_be_fault(signal))
+            return sandbox_of(tid) == SANDBOX_NONE;
+    return false;
+}
+
+static enum call_repair ask(pid_t tid, uint64_t stub, struct saved_registers *saved)
+{
+    struct question question = {0};
+    const uint64_t place = call_stub_frame_place(saved, sizeof question);
+    transfer_frame_save(saved, &question.frame);
+    if (!target_write(tid, place, &question, sizeof question))
+        return CALL_CUT_SHORT;
+    stopped_call_set_argument(saved, 0, 0);
+    stopped_call_set_argument(saved, 1, place + offsetof(struct question, stack));
+    transfer_stub_enter(saved, SYS_sigaltstack, stub, place);
+    return CALL_IN_DOUBT;
+}
+
+uint64_t transfer_answer(pid_t tid, const struct saved_registers *exit)
+{
+    struct question question;
+    if (target_read(tid, stopped_sp(exit), &question, sizeof question) != sizeof question)
+        return 0;
+    return (uintptr_t)question.stack.ss_sp + question.stack.ss_size;
+}
+
 enum call_repair transfer_continue(pid_t tid, struct saved_registers *saved)
 {
     struct plan plan;
     /* A signal with a handler would have cut the call short anyway. */
-    if (!plan_remainder(tid, saved, &plan) || !would_finish(tid, plan.call, saved) ||
-        proc_handler_is_due(tid) ||
-        stopped_call_doubt(saved, target_reader, &tid) != CALL_IS_CERTAIN)
+    if (stopped_call_lacks_argument(saved) || !plan_remainder(tid, saved, &plan) ||
+        !would_finish(tid, plan.call, saved) || proc_handler_is_due(tid) ||
+        (stopped_call_is_inferred(saved) &&
+         stopped_call_find_signal_frame(saved, stopped_sp(saved), target_reader, &tid)))
         return CALL_UNHARMED;
     const bool can_return = transfer_stub_can_return(stopped_pc(saved), target_reader, &tid);
     const uint64_t stub = can_return ? call_stub_install(tid) : 0;
+    if (stub && needs_question(tid, saved))
+        return ask(tid, stub, saved);
     if (!stub || !target_write(tid, plan.place, &plan.rest, plan.size))
         return CALL_CUT_SHORT;
     transfer_stub_enter(&plan.next, plan.call->number, stub, plan.place);
