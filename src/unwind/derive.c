@@ -210,8 +210,15 @@ static void correct_lagging_table(const struct site *site, struct rule *rule)
         return;
     const bool starts_empty = at_entry.kind == RULE_LAYOUT && !at_entry.layout.saved &&
                               at_entry.layout.cfa_offset == ENTRY_CFA_OFFSET;
-    if (starts_empty && from_entry(site, &function, &layout))
+    if (!starts_empty)
+        return;
+    /* The way from the entry ends at a jump table. */
+    if (from_entry(site, &function, &layout))
         rule->layout = layout;
+    else if (frame_layout_from_return(site->code, false, &layout))
+        rule->layout = layout.cfa_register == REGISTER_SP ? layout : rule->layout;
+    else if (rule->layout.cfa_register == REGISTER_FP)
+        rule->kind = RULE_NONE; /* it may be the caller's by now */
 }
 
 static struct rule for_any_registers(const struct site *site)

@@ -43,6 +43,26 @@ KEEP static int variable_frame(int a)
     return large_frame(a) + room[a];
 }
 
+/* Only a jump table leads to these epilogues, which some compilers' tables do not describe. */
+__attribute__((noinline)) static int ends_in_cases(int a)
+{
+    const int b = leaf(a);
+    switch (a) {
+    case 0:
+        return leaf(b);
+    case 1:
+        return saves_registers(b);
+    case 2:
+        return has_frame_on_one_path(b);
+    case 3:
+        return ends_in_jump(b);
+    case 4:
+        return variable_frame(a);
+    default:
+        __builtin_unreachable();
+    }
+}
+
 static int compare(const void *a, const void *b)
 {
     return leaf(*(const int *)a) - leaf(*(const int *)b);
@@ -60,6 +80,7 @@ int main(void)
     raise(SIGSTOP);
     for (int i = 0; i < 2; i++)
         numbers[i] += has_frame_on_one_path(i) + ends_in_jump(i) + variable_frame(i);
+    numbers[2] += ends_in_cases(sink - 100) + ends_in_cases(sink - 99);
     no_table(callback);
     qsort(numbers, 3, sizeof *numbers, compare);
     snprintf(text, sizeof text, "%d %d", numbers[0], now() > 0);
