@@ -1,10 +1,13 @@
 /* Recordings of random layout are written here, field by field as <linux/perf_event.h> lists them,
  * and must be read back. */
 #include "collect/import/perf_import.h"
+#include "events/perf/ring.h"
 #include "profile/import/perf_fields.h"
 #include "profile/import/perf_stream.h"
 #include "unit.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 enum { ROUNDS = 300, EVENTS = 2, SAMPLES = 60, ROUND_LENGTH = 10, READ_HAS_LOST = 1 << 4 };
@@ -220,5 +223,16 @@ TEST(a_cut_or_a_damaged_byte_never_adds_samples)
     }
 }
 
+TEST(a_ring_is_never_smaller_than_a_page)
+{
+    const int fd = memfd_create("ring", 0);
+    struct perf_ring ring;
+    assert_null(perf_ring_map(fd, (size_t)getpagesize() / 4, &ring));
+    assert_int_equal(ring.size, getpagesize());
+    perf_ring_unmap(&ring);
+    close(fd);
+}
+
 RUN_TESTS(cmocka_unit_test(samples_of_any_layout_come_back_whole_and_in_order),
-          cmocka_unit_test(a_cut_or_a_damaged_byte_never_adds_samples))
+          cmocka_unit_test(a_cut_or_a_damaged_byte_never_adds_samples),
+          cmocka_unit_test(a_ring_is_never_smaller_than_a_page))

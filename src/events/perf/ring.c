@@ -9,6 +9,7 @@
 struct error *perf_ring_map(int fd, size_t size, struct perf_ring *out)
 {
     const size_t page = (size_t)getpagesize();
+    size = size < page ? page : size; /* as the kernel rounds it */
     uint8_t *const base = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (base == MAP_FAILED)
         return error_remedy(error_errno(errno, "cannot map a perf ring of %zu KiB", size / 1024),

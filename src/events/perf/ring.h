@@ -16,7 +16,8 @@ struct perf_ring {
     uint8_t *joined;     /* a record that wraps round the end is put together here */
 };
 
-/* Maps `size` bytes, a power of two. The locked-memory limit shows as EPERM or ENOMEM. */
+/* Maps `size` bytes, a power of two, or a page if that is more. The locked-memory limit shows as
+ * EPERM or ENOMEM. */
 MUST_USE struct error *perf_ring_map(int fd, size_t size, struct perf_ring *out);
 void perf_ring_unmap(struct perf_ring *ring);
 
