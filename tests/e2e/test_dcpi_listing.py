@@ -1,16 +1,17 @@
 """dcpilist's assembly against objdump's, and its remarks against code whose costs are known."""
+import platform
 import random
 import re
 import subprocess
 
 import pytest
 
-from harness import long_test, require
+from harness import IS_X86, long_test, require, x86_only
 from programs import ROOT, TARGETS
 from synthetic import Frame, Image, Profile
 
 DISASSEMBLE = ROOT / "build" / "tests" / "unit" / "disassemble"
-LIBRARIES = "/usr/lib/x86_64-linux-gnu/"
+LIBRARIES = f"/usr/lib/{platform.machine()}-linux-gnu/"
 BARE = ("-shared", "-nostdlib", "-Wl,-Bsymbolic")
 
 
@@ -31,6 +32,7 @@ def assert_reads_as_objdump(path, least):
     assert len(theirs) == len(ours) > least
 
 
+@x86_only
 @pytest.mark.parametrize("name", [
     "libc.so.6", "libsqlite3.so.0",
     *(pytest.param(name, marks=long_test)
@@ -40,6 +42,28 @@ def test_a_whole_library_reads_as_objdump(name):
     assert_reads_as_objdump(LIBRARIES + name, 10_000)
 
 
+def plainly(text):
+    """An aarch64 instruction, without the choices of spelling that Capstone and objdump make."""
+    text = re.sub(r"#(-?\d[\w.+-]*)", lambda number: str(
+        (float if "." in number[1] else lambda digits: int(digits, 0))(number[1])), text)
+    return re.sub(r"\bhs\b", "cs", re.sub(r"\blo\b", "cc", " ".join(text.split())))
+
+
+@pytest.mark.skipif(IS_X86, reason="needs aarch64")
+def test_a_whole_library_means_what_objdump_says():
+    require("objdump", "sqlite3")
+    path = LIBRARIES + "libsqlite3.so.0"
+    theirs, ours = (re.findall(r"^ ?[0-9a-f]+:?\t([^</\n]*)", text, re.M)
+                    for text in (objdump(path), output_of(DISASSEMBLE, path)))
+    assert len(theirs) == len(ours) > 10_000
+    pairs = ((plainly(one), plainly(other)) for one, other in set(zip(theirs, ours)))
+    aliases = {("mov", "ins"), ("mov", "dup"), ("sxtl", "sshll"), ("sxtl2", "sshll2"),
+               ("uxtl", "ushll"), ("uxtl2", "ushll2"), ("udf", ".inst")}
+    assert [(one, other) for one, other in pairs
+            if one != other and (one.split()[0], other.split()[0]) not in aliases][:10] == []
+
+
+@x86_only
 def test_rare_forms_read_as_objdump(kit):
     assert_reads_as_objdump(kit.build("dcpi/forms.S", *BARE), 150)
 
@@ -73,6 +97,7 @@ def time_taken(listing):
 
 
 @pytest.mark.sanitize
+@x86_only
 def test_time_goes_to_the_instruction_that_took_it(kit):
     path = kit.build("dcpi/flows.S", *BARE)
     labels = labels_of(path)
@@ -96,6 +121,7 @@ def test_time_goes_to_the_instruction_that_took_it(kit):
 
 
 @pytest.mark.sanitize
+@x86_only
 def test_a_division_keeps_its_samples_unless_it_follows_a_load(kit):
     path = kit.build("dcpi/flows.S", *BARE)
     labels = labels_of(path)
@@ -105,6 +131,7 @@ def test_a_division_keeps_its_samples_unless_it_follows_a_load(kit):
 
 
 @pytest.mark.sanitize
+@x86_only
 def test_blocks_and_loops_have_their_shares(kit):
     path = kit.build("dcpi/flows.S", *BARE)
     at = {name: f"{address:x}" for name, address in labels_of(path).items()}
@@ -129,6 +156,7 @@ def test_blocks_and_loops_have_their_shares(kit):
 
 
 @pytest.mark.sanitize
+@x86_only
 def test_shares_add_up_in_any_bytes(kit):
     samples = dict.fromkeys(random.Random(1).sample(range(6000), 1000), 1)
     listing = listing_of(kit, kit.build("dcpi/flows.S", *BARE), "noise", samples)
@@ -151,9 +179,10 @@ def test_a_strided_load_is_blamed_on_its_own_line(kit):
     share, place, text = re.search(r"# heaviest: ([\d.]+)% at \w+, (\S+), in loop 1: (.*)",
                                    listing).groups()
     assert float(share) > 80 and place == f"strided.c:{line}", listing
-    assert re.fullmatch(r"mov \(%\w+,%\w+,8\),%\w+", text)
+    assert re.fullmatch(r"mov \(%\w+,%\w+,8\),%\w+" if IS_X86 else r"ldr x.*, lsl #3\]", text)
 
 
+@x86_only
 def test_a_long_target_keeps_its_end(kit):
     listing = listing_of(kit, kit.build("dcpi/flows.S", *BARE), "call_template", {0: 1}, "count")
     assert re.search(r" jmp \w+ <shop::Cart<…>::total\(\)>$", listing, re.M)
@@ -164,6 +193,7 @@ def test_a_long_target_keeps_its_end(kit):
     ((), {"walk", "total", "table", "puts@plt"}),
     (("-fno-plt",), {"walk", "total", "table", "puts@got"}),
     (("-no-pie", "-fno-pie"), {"walk", "total", "table", "puts@plt"})])
+@x86_only
 def test_targets_and_globals_are_named(kit, flags, names):
     program = kit.build("dcpi/strided.c", *flags)
     rows = rows_of(listing_of(kit, program, "report", {"report": 1}, unit="count"))

@@ -98,12 +98,13 @@ TEST(a_signature_is_taken_off)
 
 #define LISTED \
     "casal w1, w2, [x3]\nldaddb w0, w1, [sp]\nswpl x5, xzr, [x2]\npaciasp\nbti c\n" \
-    "ldr x1, [x2, #8]\n"
+    "ldr x1, [x2, #8]\nldr w1, [x0], #-0x4\nmov w0, #0x7f7fffff\nmov x1, #0x10000\n" \
+    "mov x0, #0x7fffffffffff\n"
 CODE(listed, LISTED);
 
 TEST(instructions_read_as_they_were_written)
 {
-    char text[sizeof LISTED] = "";
+    char text[sizeof LISTED + INSTRUCTION_TEXT_SIZE] = "";
     for (const uint8_t *at = listed; at != listed_end;) {
         struct disassembly one;
         at += disassemble(at, (size_t)(listed_end - at), 0, &one);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static uint32_t first_word(const uint8_t *bytes, size_t size)
 {
@@ -25,7 +26,7 @@ static const char *hint_name(uint32_t word)
     return (word & 0xfffff01f) == NO_OPERATION && number < COUNT_OF(names) ? names[number] : NULL;
 }
 
-/* Of a branch, `adr`, `adrp` or a load of a literal, the last operand is an address. */
+/* Of a branch, `adr` or a load of a literal, the last operand is an address. */
 static enum reference_kind find_reference(uint32_t word, uint64_t address, uint64_t *out)
 {
     int64_t distance = 0;
@@ -40,6 +41,34 @@ static enum reference_kind find_reference(uint32_t word, uint64_t address, uint6
     return REFERENCE_BRANCH;
 }
 
+static void replace_number(struct decoded *decoded, const char *prefix, uint64_t value)
+{
+    char *const at = strchr(decoded->operands, '#');
+    if (at)
+        snprintf(at, sizeof decoded->operands - (size_t)(at - decoded->operands), "%s%" PRIx64,
+                 prefix, value);
+}
+
+/* Where Capstone 4 leaves the reader to work a number out. */
+static void spell_as_objdump(uint32_t word, struct decoded *decoded)
+{
+    const bool inverts = text_equal(decoded->mnemonic, "movn");
+    if (inverts || text_equal(decoded->mnemonic, "movz")) {
+        const uint64_t value = (uint64_t)bits(word, 5, 16) << bits(word, 21, 2) * 16;
+        replace_number(decoded, "#0x",
+                       (inverts ? ~value : value) & (word >> 31 ? UINT64_MAX : UINT32_MAX));
+        strcpy(decoded->mnemonic, "mov");
+    } else if ((word & 0x7f8003e0) == 0x320003e0 && text_equal(decoded->mnemonic, "orr")) {
+        char *const zero = strchr(decoded->operands, ','), *const last = strrchr(zero, ',');
+        memmove(zero, last, strlen(last) + 1);
+        strcpy(decoded->mnemonic, "mov");
+    } else if ((word & 0x3b300c00) == 0x38100400) { /* steps back after a load or store */
+        replace_number(decoded, "#-0x", (uint64_t)-signed_bits(word, 12, 9));
+    } else if ((word & 0x9f000000) == 0x90000000 && strchr(decoded->operands, '#')) { /* adrp */
+        replace_number(decoded, "", strtoull(strchr(decoded->operands, '#') + 1, NULL, 0));
+    }
+}
+
 size_t disassemble(const uint8_t *bytes, size_t size, uint64_t address, struct disassembly *out)
 {
     *out = (struct disassembly){0};
@@ -52,6 +81,7 @@ size_t disassemble(const uint8_t *bytes, size_t size, uint64_t address, struct d
     } else if (!decoder_decode(word, address, &decoded)) {
         snprintf(out->text, sizeof out->text, ".inst 0x%08" PRIx32, word);
     } else {
+        spell_as_objdump(word, &decoded);
         out->reference = find_reference(word, address, &out->target);
         char *const last = strrchr(decoded.operands, '#');
         if (out->reference != REFERENCE_NONE && last)
