@@ -4,14 +4,18 @@ Writes the first inputs of each fuzzer to DIRECTORY/NAME/. Binary ones are made 
 repository holds none; the text in fuzz/seeds/ is used as it is.
 """
 import gzip
+import platform
 import struct
 import subprocess
 import sys
 from pathlib import Path
 
+# The flag for landing pads, and the CPU's number in an ELF header.
+PROTECTION, ELF_MACHINE = {"x86_64": ("-fcf-protection", 62),
+                           "aarch64": ("-mbranch-protection=standard", 183)}[platform.machine()]
 SMALL = ["-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,max-page-size=16"]
 BUILDS = {
-    "gcc5": ["g++", "-g", "-fcf-protection"],
+    "gcc5": ["g++", "-g", PROTECTION],
     "gcc4": ["g++", "-gdwarf-4", "-gz", "-fno-asynchronous-unwind-tables", "-fno-exceptions",
              "-Dthrow=return"],
     "clang5": ["clang++", "-g", "-ffunction-sections"],
@@ -40,7 +44,7 @@ def go_image() -> bytes:
         headers += struct.pack("<2I4Q24x", name, 1, 2, address, 120 + len(body), len(data))
         body += data
     header = b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack(
-        "<2HI3QI6H", 2, 62, 1, 0x1000, 64, 120 + len(body), 0, 64, 56, 1, 64, 4, 3)
+        "<2HI3QI6H", 2, ELF_MACHINE, 1, 0x1000, 64, 120 + len(body), 0, 64, 56, 1, 64, 4, 3)
     return header + struct.pack("<2I6Q", 1, 5, 0, 0x1000, 0, 64, 64, 16) + body + headers
 
 
@@ -118,7 +122,7 @@ def jit_dumps() -> dict[str, bytes]:
     lines += struct.pack("<QII", 0x1048, 4, 0) + b"\xff\0"
     records = (record(2, 1, lines) + load(2, 0x1000, 0x80, b"f") + load(3, 0x1040, 0x100, b"g")
                + record(1, 9, struct.pack("<6Q", 7, 0x2000, 0x1040, 0x2000, 0x100, 0)))
-    return {name: struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, mark, 7, 0, flags) + records
+    return {name: struct.pack("<6I2Q", 0x4a695444, 1, 40, ELF_MACHINE, mark, 7, 0, flags) + records
             for name, mark, flags in [("plain", 0, 0), ("v8", 0xdeadbeef, 0), ("cycles", 0, 1)]}
 
 

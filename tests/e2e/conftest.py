@@ -6,9 +6,19 @@ from pathlib import Path
 import pytest
 
 from browsers import browser_named, quit_browsers
-from harness import Kit, long_test
+from harness import Kit, long_test, x86_only
 from page import PHONE, WIDE, Page
 from programs import PROFKIT
+
+# These are about the tools that only x86-64 has, and many of their targets compile only there.
+X86_FILES = ("test_dappprof_", "test_dapptrace", "test_dprof_", "test_heap_allocators",
+             "test_heap_books", "test_heap_hard", "test_heap_in_", "test_latency_options",
+             "test_light", "test_perfcnt", "test_probe", "test_survey_")
+
+
+def pytest_itemcollected(item):
+    if item.path.name.startswith(X86_FILES):
+        item.add_marker(x86_only)
 
 
 def pytest_configure():

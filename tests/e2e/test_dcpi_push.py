@@ -10,7 +10,7 @@ import pytest
 import fake_machine
 from dcpi_support import (EVERY_FAULT, Daemon, Faults, epochs_of, faults_counted, parse_dcpiprof,
                           skip_seconds, with_mishaps)
-from harness import require, require_root, wait_until
+from harness import require, require_root, wait_until, x86_only
 from pyroscope import CLOSE, HANG, Pyroscope
 
 DIRECT = {"no_proxy": "*", "DCPID_PUSH_TOKEN": ""}
@@ -165,6 +165,7 @@ def test_certificates_are_checked(kit, server):
     assert server.total("touch") == 6
 
 
+@x86_only
 @pytest.mark.alone  # the server has three seconds to check it all
 @pytest.mark.parametrize("name_length, count", [(1, 20000), (900, 3000)], ids=["many", "large"])
 def test_a_big_profile_is_split(kit, server, name_length, count):

@@ -4,9 +4,11 @@ import os
 import pytest
 
 import fake_machine
+from harness import IS_X86
 from sampling import Sampled, in_every_mode, needs
 
 pytestmark = pytest.mark.sanitize
+SAMPLERS = "sample, dprof and dcpid" if IS_X86 else "sample and dcpid"
 
 
 def verdict(output, what):
@@ -15,7 +17,7 @@ def verdict(output, what):
 
 @in_every_mode
 def test_it_names_the_source_that_sample_uses(kit, mode):
-    line = verdict(kit.run("doctor", **needs(mode)).stdout, "sample, dprof and dcpid on a command")
+    line = verdict(kit.run("doctor", **needs(mode)).stdout, f"{SAMPLERS} on a command")
     run = Sampled(kit, "--", kit.build("sample/phases.c"), 0.2, mode=mode)
     assert line.startswith("yes")
     assert f"with {run.header('Sample Source').split()[0].strip(',;')}" in line
@@ -31,10 +33,9 @@ def test_it_gives_the_setting_to_change(kit):
 def test_it_names_a_filter(kit):
     output = kit.run("doctor", deny=["ptrace"], **needs("root")).stdout
     assert verdict(output, "ptrace a launched command").endswith("a seccomp filter denies ptrace")
-    assert verdict(output, "dappprof and perfcnt on a command").startswith("no")
-    assert verdict(output, "dapptrace on a command").startswith("no")
-    assert verdict(output, "heap and dprof --heap on a command").startswith("no")
-    assert verdict(output, "sample, dprof and dcpid on a command").startswith("partly")
+    for tools in ("dappprof and perfcnt", "dapptrace", "heap and dprof --heap") if IS_X86 else ():
+        assert verdict(output, f"{tools} on a command").startswith("no")
+    assert verdict(output, f"{SAMPLERS} on a command").startswith("partly")
 
 
 def test_it_fails_when_nothing_works(kit):
@@ -46,7 +47,7 @@ def test_gvisor_needs_stops_and_has_coarse_times(kit):
     output = kit.run("doctor", env=fake_machine.gvisor(kit)).stdout
     assert verdict(output, "perf samples of your processes").endswith("has no perf events")
     for target in ("a command", "a running process"):
-        line = verdict(output, f"sample, dprof and dcpid on {target}")
+        line = verdict(output, f"{SAMPLERS} on {target}")
         assert line.startswith("partly") and "with ptrace" in line
         assert "waiting threads need stops" in line and "times are coarse" in line
 
@@ -56,7 +57,7 @@ def test_it_tells_what_a_denied_pidfd_getfd_costs(kit):
     assert verdict(kit.run("doctor", **needs("root")).stdout, what).startswith("yes")
     output = kit.run("doctor", deny=["pidfd_getfd"]).stdout
     assert verdict(output, what).startswith("no") and "socket's time-out" in verdict(output, what)
-    assert verdict(output, "sample, dprof and dcpid on a command").startswith("yes")
+    assert verdict(output, f"{SAMPLERS} on a command").startswith("yes")
 
 
 def test_it_sees_through_a_false_list_of_cpus(kit):

@@ -152,7 +152,7 @@ def test_another_kernel_is_named_only_from_its_own_list(kit):
 
 
 def test_stacks_that_cannot_be_whole_say_so(kit):
-    recording = Recording(machine="aarch64")
+    recording = Recording(machine="riscv64")
     for pid, name in enumerate(["deep", "junk", "foreign", "guest"], 1):
         recording.name(pid, name)
         recording.map(pid, 0x1000, 0x1000, f"{kit.dir}/gone")
@@ -163,7 +163,7 @@ def test_stacks_that_cannot_be_whole_say_so(kit):
     assert stacks(kit, recording) == [
         f"deep;[truncated]{';???' * 127} 1", "foreign;[truncated];??? 1",
         "guest;[guest] 1", "junk;???;??? 1"]
-    assert "copied on aarch64 cannot be unwound" in report(kit, recording).stdout
+    assert "copied on riscv64 cannot be unwound" in report(kit, recording).stdout
 
 
 def test_events_become_metrics_with_plain_names(kit):

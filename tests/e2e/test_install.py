@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import long_test, NOBODY, require, require_root
+from harness import IS_X86, long_test, NOBODY, require, require_root, x86_only, X86_TOOLS
 from programs import PROFKIT, ROOT
 
 # One after another: the packages are made once, and each install rewrites the build's one log.
@@ -29,7 +29,8 @@ def unpacked(cache):
 
 
 def command_names(kit):
-    return re.findall(r"^  (\w+) {2,}\w", kit.run("--help").stdout, re.M)
+    names = re.findall(r"^  (\w+) {2,}\w", kit.run("--help").stdout, re.M)
+    return [name for name in names if IS_X86 or name not in X86_TOOLS]
 
 
 def check_every_tool(kit, prefix):
@@ -49,11 +50,14 @@ def check_every_tool(kit, prefix):
     hot = "sqlite3VdbeExec"
     assert hot in run("sample", "--save", "run", "--html", "run.html", "--", *work)
     assert hot in run("report", "run") and hot in run("diff", "run", "run")
-    assert hot in run("dappprof", "-c", "-u", "libsqlite3", "--only", hot, *work)
-    assert f"<- {hot} = " in run("dapptrace", "-u", "libsqlite3", "--only", hot, *work)
-    assert "sqlite3_step" in run("perfcnt", "-f", "sqlite3", *work)
-    assert "sqlite3" in run("heap", "--every", 1, *work)
-    assert "[heap]" in run("dprof", "-pout", "placement", *work)
+    if IS_X86:
+        assert hot in run("dappprof", "-c", "-u", "libsqlite3", "--only", hot, *work)
+        assert f"<- {hot} = " in run("dapptrace", "-u", "libsqlite3", "--only", hot, *work)
+        assert "sqlite3_step" in run("perfcnt", "-f", "sqlite3", *work)
+        assert "sqlite3" in run("heap", "--every", 1, *work)
+        assert "[heap]" in run("dprof", "-pout", "placement", *work)
+    else:
+        (kit.dir / "placement").write_text("memories 1 in topology cube\nthreads 1\n")
     assert "20000100000" in run("dplace", "-place", "placement", *work)
     script = '"$0"/dcpilabel job "$@" && "$0"/dcpiflush && "$0"/dcpiepoch && "$@" && ' \
         '"$0"/dcpictl status && "$0"/dcpiquit'
@@ -140,7 +144,8 @@ def test_every_command_has_help_examples_a_version_and_a_man_page(kit, unpacked)
     ("profkit dpl", ["dplace"]), ("profkit report --form", ["--format"]),
     ("profkit report a --format f", ["folded"]), ("profkit report a", []),
     ("sample 5 --merge", ["--merge-threads"]), ("sample -- dpkg-de", ["dpkg-deb"]),
-    ("dprof -ms 5 dpkg-de", ["dpkg-deb"]), ("dprof df --ht", [])])
+    pytest.param("dprof -ms 5 dpkg-de", ["dpkg-deb"], marks=x86_only),
+    pytest.param("dprof df --ht", [], marks=x86_only)])
 def test_completion(kit, unpacked, line, expected):
     script = '. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _profkit; echo "${COMPREPLY[@]}"'
     file = unpacked["deb"] / "share/bash-completion/completions" / line.split()[0]

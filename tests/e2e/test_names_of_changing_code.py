@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from containers import contained
-from harness import NOBODY, require_root, wait_until
+from harness import NOBODY, require_root, wait_until, x86_only
 from naming import (CHAIN, Named, by_build_id, chain, nameless, plugin, sample,
                     split_off_debug_file, warning_about)
 from probing import probe
@@ -273,6 +273,7 @@ def test_odd_bytes_in_paths_symbols_and_thread_names_stay_text(kit, deny):
         assert "\x1b" not in output and "\udcff" not in output
 
 
+@x86_only
 @SOURCES
 def test_a_32_bit_program_is_refused_by_name(kit, deny):
     program = chain(kit, "-m32")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import missing, require, require_root
+from harness import IS_X86, missing, require, require_root
 from naming import CHAIN, CHAIN_NAMES, chain, place, sample
 from programs import TARGETS
 
@@ -150,8 +150,8 @@ def test_go_names_inlined_calls_and_lines(kit, flags):
 
 
 @pytest.mark.parametrize("flags", [
-    "-fuse-ld=bfd", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=gold", "-fuse-ld=lld",
-    "-fuse-ld=mold"])
+    "-fuse-ld=bfd", "-Wl,-z,now", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold",
+    "-fcf-protection -Wl,-z,ibtplt" if IS_X86 else "-no-pie"])
 def test_a_plt_entry_is_named_after_its_function(kit, flags):
     program = kit.build("names/stuck_in_plt.c", "-Wl,-z,norelro", *flags.split())
     assert ["_start", "main", "getppid@plt"] in sample(kit, program).names("stuck_in_plt")

@@ -9,7 +9,7 @@ import time
 import pytest
 
 import fake_machine
-from harness import long_test, require, wait_until
+from harness import long_test, require, wait_until, x86_only
 from probing import finish_target, read_proc, start_target, tracer_of
 
 LAUNCHERS = {
@@ -271,6 +271,7 @@ def test_a_run_without_samples_is_no_failure(kit):
     assert (kit.dir / "page").stat().st_size and (kit.dir / "run").stat().st_size
 
 
+@x86_only
 def test_filters_that_the_kernel_does_not_count_are_not_trusted(kit):
     target = start_target(kit, kit.build("probe/habits.c"), "sandbox", deny=["mbind"])
     stderr = kit.run("dappprof", "--duration", 0.01, "-p", target.pid, deny=["mbind"], status=1,

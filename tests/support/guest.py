@@ -21,7 +21,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import missing, require
+from harness import IS_X86, missing, require
 from programs import PROFKIT, ROOT, compile_program
 
 QEMU = "qemu-system-x86_64"
@@ -208,6 +208,8 @@ def run(directory, steps, programs=(), files=None, numa_nodes=False, timeout=400
     `directory` is empty scratch space. `programs` go on the guest's PATH, as profkit does, and
     `files` maps guest paths to files here. `numa_nodes` gives each CPU a node of its own.
     """
+    if not IS_X86:
+        pytest.skip("the guest is an x86-64")
     require(QEMU, "busybox", "cpio")
     kernel = kernel_image()
     _make_initramfs(directory, steps, programs, files or {})

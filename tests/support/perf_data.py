@@ -1,4 +1,5 @@
 """Builds perf.data by hand, for what perf cannot be made to record on demand."""
+import platform
 import struct
 from dataclasses import dataclass, field, replace
 
@@ -40,7 +41,7 @@ def attributes(config: int) -> bytes:
 class Recording:
     """An event's id is its place in `events`, from 1. A record without a time follows the last."""
     events: list[tuple[str, int]] = field(default_factory=lambda: [("cpu-clock", CPU_CLOCK)])
-    machine: str = "x86_64"
+    machine: str = platform.machine()
     build_ids: dict[str, str] = field(default_factory=dict)
     records: bytes = b""
     time: int = 0

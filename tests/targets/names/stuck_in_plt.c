@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <signal.h>
+#include <stdint.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -27,8 +29,10 @@ int main(void)
 #endif
     getppid();
     void *const real = dlsym(RTLD_NEXT, "getppid");
-    for (void *volatile *slot = (void **)_DYNAMIC; slot < _end; slot++)
-        if (*slot == real)
+    const uintptr_t in_page = (uintptr_t)getpagesize() - 1;
+    /* mold may leave a hole between its segments. */
+    for (void **slot = (void **)_DYNAMIC; slot < _end; slot++)
+        if (msync((char *)slot - ((uintptr_t)slot & in_page), 1, MS_ASYNC) == 0 && *slot == real)
             *slot = entry;
     signal(SIGVTALRM, leave);
     setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 50000}, NULL);
