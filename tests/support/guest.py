@@ -138,7 +138,7 @@ def add_users(root):
         "".join(f"{name}:x:{uid}:\n" for name, uid in USERS.items()))
     for name in ("user", "other"):
         add_script(root, f"/usr/local/bin/as_{name}",
-                    f"#!/bin/sh\nexec su -p -s /bin/sh -c 'exec \"$0\" \"$@\"' -- {name} \"$@\"\n")
+                   f"#!/bin/sh\nexec su -p -s /bin/sh -c 'exec \"$0\" \"$@\"' -- {name} \"$@\"\n")
 
 
 def _make_initramfs(directory, steps, programs, files):

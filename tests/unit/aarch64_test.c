@@ -74,7 +74,8 @@ TEST(no_bytes_upset_the_analysis)
         uint32_t words[32];
         for (size_t i = 0; i < COUNT_OF(words); i++) {
             memcpy(&words[i], signing + random_below(&seed, 10) * sizeof *words, sizeof *words);
-            words[i] ^= (uint32_t)(random_next(&seed) & random_next(&seed) & random_next(&seed));
+            const uint64_t noise = random_next(&seed);
+            words[i] ^= (uint32_t)(noise & noise >> 32 & random_next(&seed));
         }
         const size_t size = random_below(&seed, sizeof words + 1);
         const struct code_position code = {(const uint8_t *)words, size,
