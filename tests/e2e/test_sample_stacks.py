@@ -238,8 +238,13 @@ def test_git(kit):
 def test_languages(kit, source_file, compiler, function, source):
     require(compiler)
     run = Sampled(kit, "--source", source, "--", kit.build(f"sample/{source_file}"), 4)
-    run.assert_whole(0.995)
     assert run.whole(function) > 1200
+    # As an exception lands, libgcc overwrites its own return address and saved registers.
+    landing = [stack for stack in run.without_whole().stacks
+               if {"_Unwind_Resume", "_Unwind_RaiseException"} & set(stack[1][-3:])]
+    assert sum(count for _, _, count in landing) < 0.02 * run.count()
+    run.stacks = [stack for stack in run.stacks if stack not in landing]
+    run.assert_whole(0.995)
 
 
 @both_sources
