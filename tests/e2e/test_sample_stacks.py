@@ -350,16 +350,19 @@ def test_frames_of_a_stopped_process_agree_with_eu_stack(kit):
 
 
 def endless_program(kit, name):
+    if name == "cc1plus":  # a large program in C++, which takes seconds over this
+        kit.execute("g++", "-E", "-o", "source.ii", TARGETS / "sample/compile_me.cc")
+        return [kit.execute("g++", "-print-prog-name=cc1plus").stdout.strip(), "-fpreprocessed",
+                "-quiet", "-O2", "source.ii", "-o", "source.s"]
     return {
         "sqlite3": ["sqlite3", ":memory:", "with recursive n(i) as (select 1 union all "
                     "select i + 1 from n) select max(printf('%x', i)) from n"],
         "python3": ["/usr/bin/python3", "-Ic", "while 1: sorted(range(999), key=repr)"],
         "bash": ["bash", "-c", "f() { x=${x:0:100}$RANDOM; }; while :; do f; done"],
-        "c++": [kit.build("sample/throwing.cc"), 600],
     }[name]
 
 
-each_endless_program = pytest.mark.parametrize("name", ["sqlite3", "python3", "bash", "c++"])
+each_endless_program = pytest.mark.parametrize("name", ["sqlite3", "python3", "bash", "cc1plus"])
 
 
 @in_every_mode
@@ -384,8 +387,10 @@ def test_frames_of_a_stopped_process_agree_with_gdb(kit, name, mode):
         target.send_signal(signal.SIGSTOP)
         wait_until(lambda: "State:\tT" in Path(f"/proc/{target.pid}/status").read_text(), "the stop")
         run = Sampled(kit, target.pid, 0.05, "--native", mode=mode)
-        theirs = kit.execute("gdb", "-nx", "-batch", "-readnever", "-p", target.pid, "-ex",
-                             "set backtrace past-main", "-ex", "frame apply all -q p/z $pc").stdout
+        # With debug files, gdb adds the frames that tail calls have left.
+        theirs = kit.execute("gdb", "-nx", "-batch", "-iex", "set debug-file-directory", "-p",
+                             target.pid, "-ex", "set backtrace past-main", "-ex",
+                             "frame apply all -q p/z $pc").stdout
         expected = [int(address, 16) for address in re.findall(r"= (0x[0-9a-f]+)$", theirs, re.M)]
         tree = run.report.split("Call graph:")[1].split("Total number")[0]
         found = [int(address, 16) for address in re.findall(r"\[(0x[0-9a-f]+)\]", tree)]
