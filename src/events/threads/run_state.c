@@ -61,7 +61,13 @@ void sampler_name_wait(struct sampler *sampler, struct watch *watch, struct acti
     if (!sink->name_wait || sampler->options->cpu_only || call->number < 0)
         return;
     wait->object = sink->name_wait(sink->context, watch->thread, wait->token, call, ended_ns);
-    if (call->number != SYS_futex || !wait->object)
+    if (call->number == SYS_futex)
+        sampler_await(sampler, watch, wait);
+}
+
+void sampler_await(struct sampler *sampler, struct watch *watch, const struct activity *wait)
+{
+    if (!wait->object)
         return;
     watch->holding.awaited = wait->object;
     if (!watch->holding.is_listed)

@@ -300,6 +300,8 @@ void sampler_sight(struct watch *watch, enum account_id id, struct sighting sigh
 /* Has the sink number what a blocked thread waits for; `ended_ns` is as for `name_wait`. */
 void sampler_name_wait(struct sampler *sampler, struct watch *watch, struct activity *wait,
                        const struct wait_call *call, uint64_t ended_ns);
+/* Lists the thread as waiting for this futex, whose holder is then looked for. */
+void sampler_await(struct sampler *sampler, struct watch *watch, const struct activity *wait);
 /* Removing moves the last active thread into the gap, so go through them from the end. */
 void sampler_set_active(struct sampler *sampler, struct watch *watch, bool is_active);
 /* Adds the target and its descendants from /proc. */

@@ -64,6 +64,9 @@ bool waits_conclude(struct sampler *sampler, struct watch *watch, const struct w
     }
     if (held_still && is_wait_that_was_stopped(sampler, watch, look->activity.token)) {
         out->activity = watch->stop.wait;
+        /* The look had a part of the stack, or saw a restart, and so named another object. */
+        if (out->activity.syscall == SYS_futex)
+            sampler_await(sampler, watch, &out->activity);
         return true;
     }
     /* The stop that restarted this wait may have been meant for a running thread. */
