@@ -14,7 +14,16 @@ pytestmark = [long_test, x86_only, pytest.mark.guest]
 # For each boot: the size of a page, the CPUs, and what to run from each file.
 BOOTS = {
     "shares": ("4k", 1, {
-        "sample_shares": "cpu_shares or phases_of or cpu_option or kernel_frames"}),
+        "sample_shares": "cpu_shares or cpu_option or kernel_frames",
+        "sample_timeline": "stall_of_waiting or parts_of_a_run",
+        "sample_holders": "has_its_name or chain_of_three or named_with_its_cycle"}),
+    "tools": ("4k", 1, {
+        "dcpi_daemon": "flush_epoch or ordinary_user or without_perf or jit_code",
+        "dcpi_listing": "", "doctor": "", "names_of_code": "plt_entry"}),
+    "runtimes": ("4k", 1, {
+        "python": "system and (shares_and or idle_threads or gil_goes)",
+        "java": "system and (shares_and or jstack) or unknown_version",
+        "javascript": "system and (shares_and or every_kind) or unknown_version"}),
     "stacks": ("4k", 1, {
         "sample_stacks": "awkward or prologues or vfork or linking or generated or ends_in_exit "
                          "or recursion or depth_limit or cannot_be_finished or sleeper"}),
@@ -23,11 +32,14 @@ BOOTS = {
         "sample_stacks": "attached_to or gdb"}),
     "stops": ("4k", 2, {
         "sample_harmless": "waits or transfers or sigkill or signals_timers or continued or "
-                           "suspending or already_traced or main_thread_has or ptrace_denied"}),
+                           "suspending or already_traced or main_thread_has or ptrace_denied or "
+                           "handle",
+        "stops_and_signals": "(sample and (only_the_target or arrives_once or not_followed)) or "
+                             "lone or not_idle or very_first or targets_own"}),
     "large pages": ("16k", 1, {
         "sample_shares": "cpu_shares",
         "sample_stacks": "awkward or recursion or keeps_its_caller",
-        "sample_harmless": "waits_have or transfers"}),
+        "sample_harmless": "waits_have or transfers or handle"}),
 }
 
 

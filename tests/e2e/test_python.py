@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import long_test, require, require_root, wait_until
+from harness import IS_X86, long_test, require, require_root, wait_until
 from programs import ROOT
 from python_runs import (EVALUATOR, command, lost, marked_lines, names, python_frames, running,
                          sample_script, short_name, total)
@@ -126,7 +126,8 @@ def test_idle_threads_agree_with_python_itself(kit, version, mode):
     assert [frame.name for frame in python_frames(stacks["methods"])][3:11] == [
         "Worker.start", "logged.<locals>.wrapper", "Worker.decorated", "Base.inherited",
         "Base.__private", "Base.value", "Worker.static", "Worker.Part.__init__"]
-    assert re.search(r"sort_in_c .*ffi_call .*qsort.* compare ",
+    ffi = "ffi_call " if IS_X86 else "libffi"  # elsewhere that function ends in a jump
+    assert re.search(rf"sort_in_c .*{ffi}.*qsort.* compare ",
                      " ".join(names(stacks["callback"])))
     run.assert_whole(0.99)
 

@@ -22,7 +22,7 @@ KERNELS = {"4k": "linux-image-cloud-arm64", "16k": "linux-image-6.12-arm64-16k"}
 KERNEL_NAMES = {"4k": "*-cloud-arm64", "16k": "*-arm64-16k"}
 # Those that a kernel has not built in, each after what it needs.
 MODULES = ("virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk "
-           "crc16 crc32c_generic mbcache jbd2 ext4").split()
+           "crc16 crc32c_generic mbcache jbd2 ext4 unix_diag inet_diag tcp_diag").split()
 CACHE = guest.CACHE / "arm64"
 
 INIT = """#!/bin/busybox sh
@@ -48,6 +48,7 @@ mkdir /out /results
 chmod 1777 /tmp /out
 busybox ip link set lo up
 busybox sysctl -qw kernel.perf_event_paranoid=2
+ln -s /usr/lib/jvm/java-17*/bin/* /usr/bin
 cd /work
 for step in /steps/*; do
     echo "starting step ${step##*/}"
@@ -100,8 +101,9 @@ def make_initramfs(directory, kernels, pages, steps, files):
     for index, script in enumerate(steps.values()):
         guest.add_script(over, f"/steps/{index:03}", script)
     shutil.copytree(ROOT / "tests", over / "work/tests")
-    programs = [BUILD / "profkit", *(path for path in (BUILD / "tests/unit").glob("*-*")
-                                     if path.is_file())]
+    shutil.copytree(ROOT / "packages", over / "work/packages")
+    programs = [BUILD / "profkit", *(path for path in (BUILD / "tests/unit").iterdir()
+                                     if path.is_file() and not path.name.endswith("_test"))]
     built = {f"/work/build/{path.relative_to(BUILD)}": path for path in programs}
     for path, source in {"/work/pytest.ini": ROOT / "pytest.ini", **built, **files}.items():
         shutil.copy(source, guest.place(over, path))
@@ -118,7 +120,7 @@ def command(directory, pages, steps, files, cpus=1):
         kernels, disk = _unpack("kernels", "busybox-static", *KERNELS.values()), _disk()
     make_initramfs(directory, kernels, pages, steps, files)
     return [QEMU, "-machine", "virt", "-accel", "tcg", "-icount", "shift=0",
-            "-cpu", "max,pauth-impdef=on,sve=off,sme=off", "-smp", str(cpus), "-m", "2G",
+            "-cpu", "max,pauth-impdef=on,pmu=off,sve=off,sme=off", "-smp", str(cpus), "-m", "2G",
             "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
             "-serial", "file:console",
             "-chardev", "file,id=results,path=results.tar.gz",
