@@ -181,7 +181,7 @@ static bool needs_question(pid_t tid, const struct saved_registers *saved)
         return false;
     for (int signal = 1; signal < NSIG; signal++)
         if (status.caught >> (signal - 1) & 1 && !signal_may_be_fault(signal))
-            return sandbox_of(tid) == SANDBOX_NONE;
+            return true;
     return false;
 }
 
@@ -218,7 +218,7 @@ enum call_repair transfer_continue(pid_t tid, struct saved_registers *saved)
     const bool can_return = transfer_stub_can_return(stopped_pc(saved), target_reader, &tid);
     const uint64_t stub = can_return ? call_stub_install(tid) : 0;
     if (stub && needs_question(tid, saved))
-        return ask(tid, stub, saved);
+        return sandbox_of(tid) == SANDBOX_NONE ? ask(tid, stub, saved) : CALL_CUT_SHORT;
     if (!stub || !target_write(tid, plan.place, &plan.rest, plan.size))
         return CALL_CUT_SHORT;
     transfer_stub_enter(&plan.next, plan.call->number, stub, plan.place);
