@@ -18,7 +18,8 @@ if platform.machine() == "aarch64":
 def test_every_stack_is_whole_and_right(kit, cc, flags):
     require(cc)
     # Lazy binding is most of the steps, so one build has it.
-    program = kit.build("sample/stepped.c", *(flags.split() + ["-Wl,-z,now"] if flags else []), cc=cc)
+    options = [*flags.split(), "-Wl,-z,now"] if flags else []
+    program = kit.build("sample/stepped.c", *options, cc=cc)
     result = kit.execute(PROFKIT.parent / "tests/unit/check-steps", 20000, program)
     steps, partial, wrong = map(int, result.stdout.split())
     assert steps > 1000 and (partial, wrong) == (0, 0), result.stderr

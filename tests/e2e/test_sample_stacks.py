@@ -385,7 +385,7 @@ def test_frames_of_a_stopped_process_agree_with_gdb(kit, name, mode):
                "its start")
     for _ in range(3):
         target.send_signal(signal.SIGSTOP)
-        wait_until(lambda: "State:\tT" in Path(f"/proc/{target.pid}/status").read_text(), "the stop")
+        wait_until(lambda: "State:\tT" in Path(f"/proc/{target.pid}/status").read_text(), "a stop")
         run = Sampled(kit, target.pid, 0.05, "--native", mode=mode)
         # With debug files, gdb adds the frames that tail calls have left.
         theirs = kit.execute("gdb", "-nx", "-batch", "-iex", "set debug-file-directory", "-p",

@@ -102,7 +102,8 @@ class Kit:
 
         `unprivileged` drops root; `deny` names the system calls that a seccomp filter fails.
         """
-        if not IS_X86 and any((self.profkit, tool) in zip(command, command[1:]) for tool in X86_TOOLS):
+        if not IS_X86 and any(word == self.profkit and tool in X86_TOOLS
+                              for word, tool in zip(command, command[1:])):
             pytest.skip("needs a tool of x86-64")
         if deny:
             command = (self.build(str(ROOT / "tests/support/deny.c")), ",".join(deny), *command)

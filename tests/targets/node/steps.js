@@ -56,5 +56,5 @@ function main(rounds) {
     all(i);
   }
 }
-%NeverOptimizeFunction(main);
+new Function('main', '%NeverOptimizeFunction(main)')(main);
 main(Number(process.argv[3]));

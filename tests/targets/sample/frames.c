@@ -122,7 +122,6 @@ KEEP static void alternate_stack(void)
 }
 
 /* Hand-written, without an unwind table, like much numeric code. */
-void no_table(void (*callee)(void));
 
 KEEP static void assembly(void)
 {

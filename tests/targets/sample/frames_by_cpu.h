@@ -1,7 +1,7 @@
 /* The assembly of frames.c. */
 #pragma once
 
-void no_table(void (*callback)(void));
+void no_table(void (*callee)(void));
 
 #if defined(__x86_64__)
 
