@@ -121,8 +121,6 @@ KEEP static void alternate_stack(void)
     signalled();
 }
 
-/* Hand-written, without an unwind table, like much numeric code. */
-
 KEEP static void assembly(void)
 {
     volatile char *const room = alloca(sink);
