@@ -56,7 +56,8 @@ static bool counts_old_collections(const struct jvm *jvm)
 static void find_counters(struct jvm *jvm)
 {
     if (!jvm->next_search_ns && jvm->layout.version <= LAST_VERSION_WITH_SWEEPER)
-        start_counting(jvm, JVM_SWEEPS, jvm_find_variable(jvm, "_ZN14NMethodSweeper11_traversalsE"));
+        start_counting(jvm, JVM_SWEEPS,
+                       jvm_find_variable(jvm, "_ZN14NMethodSweeper11_traversalsE"));
     jvm->next_search_ns = jvm->counted_ns + SEARCH_PAUSE_NS;
     const uint64_t heap =
         jvm->counters[JVM_COLLECTIONS].address ? 0 : jvm_word(jvm, jvm->layout.at.java_heap);
