@@ -1,4 +1,5 @@
 """dcpid sets the time that its samples stand for against the kernel's own count."""
+import os
 import re
 import time
 from pathlib import Path
@@ -59,6 +60,12 @@ def cpu_seconds(server):
                for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
+def stolen_seconds():
+    """What the host has taken from this machine. perf's clock counts it, and a CPU clock not."""
+    with open("/proc/stat") as counts:
+        return int(counts.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.mark.alone
 @pytest.mark.parametrize("mode", ["root", "user"])
 def test_no_time_of_a_busy_server_goes_missing(kit, mode):
@@ -68,13 +75,13 @@ def test_no_time_of_a_busy_server_goes_missing(kit, mode):
         daemon = Daemon(kit, "--event", "cpu_clock", "--no-lines", "--pid", server.pid,
                         **needs(mode))
         daemon.control("flush")  # the first reads the symbols, and takes long
-        before = cpu_seconds(server)
+        before, stolen_before = cpu_seconds(server), stolen_seconds()
         epoch = daemon.control("epoch").stdout.strip()
         began = cpu_seconds(server)
         time.sleep(2)
         at_least = cpu_seconds(server) - began
         daemon.control("epoch")
-        at_most = cpu_seconds(server) - before
+        at_most, stolen = cpu_seconds(server) - before, stolen_seconds() - stolen_before
         daemon.quit()
     running, kernel = books(kit, "db", "-epoch", epoch)
     report = kit.run("dcpiprof", "-db", "db", "-epoch", epoch).stdout
@@ -83,5 +90,5 @@ def test_no_time_of_a_busy_server_goes_missing(kit, mode):
     period = int(re.search(r"period (\d+) ns", report)[1]) / 1e9
     lost = {cause: period * int(count)
             for count, cause in re.findall(r"Lost: (\d+) samples \((.*)\)", report)}
-    assert running + sum(lost.values()) == pytest.approx(kernel, rel=0.03)
+    assert 0.97 * kernel < running + sum(lost.values()) < 1.03 * kernel + stolen
     assert any("in the kernel" in cause for cause in lost) == (mode == "user")
