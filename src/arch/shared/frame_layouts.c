@@ -41,8 +41,9 @@ static bool layout_since_entry(const struct frame_machine *machine, bool size_is
         return false;
     *out = (struct frame_layout){ENTRY_CFA_OFFSET - machine->registers[base].offset, base};
     mark_changed_as_lost(machine, out);
+    /* A copy after the first is a variable, which a callee may change. */
     for (size_t i = 0; i < FRAME_REGISTER_COUNT; i++)
-        for (size_t slot = 0; slot < machine->slot_count; slot++)
+        for (size_t slot = 0; slot < machine->slot_count && !(out->saved >> i & 1); slot++)
             if (((out->lost & 1U << i) || is_live_return_slot(machine, i, slot)) &&
                 value_is_on_stack(machine->slots[slot].address) &&
                 value_equals(machine->slots[slot].content, value_original(FRAME_REGISTERS[i])))
