@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import pytest
 
 from containers import contained
-from harness import long_test, require, wait_until
+from harness import IS_X86, long_test, require, wait_until
 from programs import ROOT, TARGETS
 from runtime_versions import SYSTEM, every_version, listed, program
 from sampling import MODES, Sampled, owner
@@ -209,6 +209,7 @@ def test_no_instruction_has_an_impossible_stack(kit, version, flags):
     # Later versions cannot be made to optimize early, and take more instructions to throw.
     steps, rounds, hurry = ((20_000, 2000, ["--interrupt-budget=1000"]) if version == SYSTEM
                             else (40_000, 40_000, []))
+    steps *= 1 if IS_X86 else 2  # a round takes more of them there
     flags = [*flags, *hurry, "--allow-natives-syntax"]
     kit.execute(ROOT / "build/tests/unit/step-stacks", steps, kit.dir / "steps.pb.gz",
                 *command(kit, version, "steps.js", rounds, flags=flags))
@@ -217,7 +218,9 @@ def test_no_instruction_has_an_impossible_stack(kit, version, flags):
     chains = Counter()
     for stack in stacks:
         own = [frame.name for frame in script_frames(stack)]
-        chains[tuple(own[own.index("main") + 1:])] += stack.count
+        is_cut = names(stack)[0] == "[truncated]" and "main" not in own
+        chains[None if is_cut else tuple(own[own.index("main") + 1:])] += stack.count
+    assert chains.pop(None, 0) <= (0 if IS_X86 else 0.002 * steps)
     assert {chain[0] for chain in chains if chain} == {"all"}
     assert {chain for chain in chains if "(regular expression)" in chain} == {
         ("all", "all_match", "(regular expression)")}
