@@ -236,6 +236,15 @@ def test_every_format_has_the_right_units(kit):
         assert cause in kit.run("report", "in", *option, status=1).stderr
 
 
+def test_sites_with_one_short_name_have_a_counter_each(kit):
+    heap = Heap()
+    for folder, start, size in ("x", 0x8000, 64 * MIB), ("y", 0x9000, 32 * MIB):
+        heap.allocate([*START, Frame("grow", start, 3, 3, f"{folder}/util.c")], size, 2, 1)
+    events = json.loads(report(kit, heap, "--format", "trace"))["traceEvents"]
+    last = {event["name"]: event["args"]["bytes"] for event in events if "grow" in event["name"]}
+    assert last == {"heap: grow (util.c:3)": 128 * MIB, "heap: grow (util.c:3) #2": 64 * MIB}
+
+
 @pytest.mark.sanitize
 def test_filters_and_ranges_take_the_history_along(kit):
     heap = server()

@@ -1,11 +1,14 @@
 /* `--format trace` of a heap: a counter for the whole, for resident memory and for each main site.
  */
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/map.h"
 #include "profile/heap/course.h"
 #include "profile/keys.h"
 #include "report/heap/heap.h"
 #include "report/heap/wording.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 enum { MOST_SITES = 20 };
@@ -55,12 +58,16 @@ void report_heap_trace(const struct profile *profile, FILE *stream)
     json_open(&json, NULL, '{');
     json_open(&json, "traceEvents", '[');
     write_totals(&json, profile);
+    CLEANUP(map_deinit) struct map uses = {0};
     for (size_t i = 0; order[i] && i < MOST_SITES; i++) {
         struct heap_course course;
         heap_course_of(&sites, order[i], &course);
         AUTO_FREE char *place =
             heap_wording_place(&sites.frames, sites.list.items[order[i]].place, 0);
-        AUTO_FREE char *name = string_format("heap: %s", place);
+        /* A viewer takes all events of one name for one counter. */
+        const uint64_t use = ++map_insert(&uses, hash_bytes(place, strlen(place)) >> 1)->value;
+        AUTO_FREE char *name = use > 1 ? string_format("heap: %s #%" PRIu64, place, use)
+                                       : string_format("heap: %s", place);
         if (course.highest > 0)
             write_counter(&json, profile, name, course.levels);
     }
