@@ -120,8 +120,9 @@ void provenance_record_source(struct profile *profile, const struct source_resul
             "time: the threads run very briefly, and profkit could not share a CPU with "
             "them. Give it their CPUs and priority, or let perf sample the kernel, as root.");
     if (result->naps >= NAPS_WORTH_A_WARNING)
-        profile_warn(profile, "Threads sleep for less than 0.25 ms at a time. Without perf such "
-                              "sleeps are often missed, and their time goes to longer waits.");
+        profile_warn(profile, "Threads that call nanosleep wake very often. If they sleep for less "
+                              "than 0.25 ms, then without perf those sleeps are often missed, and "
+                              "their time goes to longer waits.");
     if (result->has_dear_switches)
         profile_warn(profile,
                      "The threads switch very often, and perf makes each switch dearer. Calls that "
