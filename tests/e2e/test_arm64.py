@@ -14,7 +14,8 @@ pytestmark = [long_test, x86_only, pytest.mark.guest]
 # For each boot: the size of a page, the CPUs, and what to run from each file.
 BOOTS = {
     "shares": ("4k", 1, {
-        "sample_shares": "cpu_shares or cpu_option or kernel_frames",
+        "sample_shares": "cpu_shares or phases_of or cpu_option or kernel_frames",
+        "sample_timeline": "stall_of_waiting or parts_of_a_run",
         "sample_holders": "has_its_name or chain_of_three or named_with_its_cycle"}),
     "tools": ("4k", 1, {
         "dcpi_daemon": "flush_epoch or ordinary_user or without_perf or jit_code",
@@ -37,7 +38,6 @@ BOOTS = {
                              "lone or not_idle or very_first or targets_own"}),
     "large pages": ("16k", 1, {
         "sample_shares": "cpu_shares",
-        # Only this newer kernel lets profkit take the one CPU on time from a busy thread.
         "sample_timeline": "stall_of_waiting or parts_of_a_run",
         "sample_stacks": "awkward or recursion or keeps_its_caller",
         "sample_harmless": "waits_have or transfers or handle"}),

@@ -218,9 +218,7 @@ def test_no_instruction_has_an_impossible_stack(kit, version, flags):
     chains = Counter()
     for stack in stacks:
         own = [frame.name for frame in script_frames(stack)]
-        is_cut = names(stack)[0] == "[truncated]" and "main" not in own
-        chains[None if is_cut else tuple(own[own.index("main") + 1:])] += stack.count
-    assert chains.pop(None, 0) <= (0 if IS_X86 else 0.002 * steps)
+        chains[tuple(own[own.index("main") + 1:])] += stack.count
     assert {chain[0] for chain in chains if chain} == {"all"}
     assert {chain for chain in chains if "(regular expression)" in chain} == {
         ("all", "all_match", "(regular expression)")}
