@@ -7,6 +7,7 @@ import pytest
 
 from browsers import browser_named, quit_browsers
 from harness import Kit, long_test, x86_only
+from hypervisor import Patience, Theft
 from page import PHONE, WIDE, Page
 from programs import PROFKIT
 
@@ -14,6 +15,7 @@ from programs import PROFKIT
 X86_FILES = ("test_dappprof_", "test_dapptrace", "test_dprof_", "test_heap_allocators",
              "test_heap_books", "test_heap_hard", "test_heap_in_", "test_latency_options",
              "test_light", "test_perfcnt", "test_probe", "test_survey_")
+THEFT = pytest.StashKey[Theft]()
 
 
 def pytest_itemcollected(item):
@@ -50,6 +52,26 @@ def pytest_runtest_setup(item):
         quit_browsers()  # even an idle one takes CPU time from the targets
     if item.get_closest_marker("alone") and hasattr(item.config, "workerinput"):
         pytest.fail("this test must run alone: use scripts/end-to-end instead of -n", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def patience():
+    return Patience(seconds=60)
+
+
+@pytest.fixture(autouse=True)
+def host(request, patience):
+    """A failure shows what the hypervisor took meanwhile."""
+    if request.node.get_closest_marker("alone"):
+        patience.wait_for_calm()
+    patience.theft = request.node.stash[THEFT] = Theft()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed and THEFT in item.stash:
+        report.sections.append(("hypervisor", str(item.stash[THEFT])))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,4 @@
 """dcpid sets the time that its samples stand for against the kernel's own count."""
-import os
 import re
 import time
 from pathlib import Path
@@ -8,6 +7,7 @@ import pytest
 
 from dcpi_support import EVERY_FAULT, Daemon, books
 from harness import require
+from hypervisor import Theft
 from sampling import needs, shell_times
 from servers import SERVERS
 
@@ -60,12 +60,6 @@ def cpu_seconds(server):
                for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
-def stolen_seconds():
-    """What the host has taken from this machine. perf's clock counts it, and a CPU clock not."""
-    with open("/proc/stat") as counts:
-        return int(counts.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 @pytest.mark.alone
 @pytest.mark.parametrize("mode", ["root", "user"])
 def test_no_time_of_a_busy_server_goes_missing(kit, mode):
@@ -75,13 +69,13 @@ def test_no_time_of_a_busy_server_goes_missing(kit, mode):
         daemon = Daemon(kit, "--event", "cpu_clock", "--no-lines", "--pid", server.pid,
                         **needs(mode))
         daemon.control("flush")  # the first reads the symbols, and takes long
-        before, stolen_before = cpu_seconds(server), stolen_seconds()
+        before, theft = cpu_seconds(server), Theft()
         epoch = daemon.control("epoch").stdout.strip()
         began = cpu_seconds(server)
         time.sleep(2)
         at_least = cpu_seconds(server) - began
         daemon.control("epoch")
-        at_most, stolen = cpu_seconds(server) - before, stolen_seconds() - stolen_before
+        at_most, stolen = cpu_seconds(server) - before, theft.seconds()
         daemon.quit()
     running, kernel = books(kit, "db", "-epoch", epoch)
     report = kit.run("dcpiprof", "-db", "db", "-epoch", epoch).stdout
@@ -90,5 +84,6 @@ def test_no_time_of_a_busy_server_goes_missing(kit, mode):
     period = int(re.search(r"period (\d+) ns", report)[1]) / 1e9
     lost = {cause: period * int(count)
             for count, cause in re.findall(r"Lost: (\d+) samples \((.*)\)", report)}
+    # perf's clock counts stolen time, and a CPU clock does not.
     assert 0.97 * kernel < running + sum(lost.values()) < 1.03 * kernel + stolen
     assert any("in the kernel" in cause for cause in lost) == (mode == "user")
