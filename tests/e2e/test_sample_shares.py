@@ -101,8 +101,8 @@ def test_one_worker_among_many_sleepers(kit, mode):
 @in_every_mode
 def test_waits_too_short_to_look_at(kit, mode):
     run = Sampled(kit, "--", kit.build("sample/threads.c"), "ping", 0.8, mode=mode)
-    assert run.count("ask") == pytest.approx(800, rel=0.15)
-    assert run.count("answer") == pytest.approx(800, rel=0.15)
+    for name in ("ask", "answer"):
+        assert run.count(name) == pytest.approx(1000 * run.measured()[name], rel=0.15), run.report
 
 
 @pytest.mark.parametrize("microseconds", [50, 1000])

@@ -1,7 +1,7 @@
 /* Usage: threads MODE SECONDS [COUNT]. Prints "ready" once it is in that mode.
  *   idle: COUNT threads wait on one lock.     mixed: so, and the last one works now and then.
  *   churn: short threads come and go.         orphaned: the main thread has exited.
- *   ping: two threads wake each other as fast as they can.
+ *   ping: two threads wake each other as fast as they can, and print for how long.
  *   storm: eight threads signal themselves.   exec: a thread runs the command after COUNT.
  *   handover: so, while the main thread sleeps.   late_handover: it wakes just before. */
 #include "timing.h"
@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,16 +58,21 @@ KEEP static void *outlive_main(void *unused)
 
 KEEP static void *answer(void *unused)
 {
+    const double start = now();
     for (char byte = 0; read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1;)
         continue;
+    printf("answer %f\n", now() - start);
     return unused;
 }
 
 KEEP static void ask(void)
 {
+    const double start = now();
     for (char byte = 0;
          now() < end && write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1;)
         continue;
+    close(there[1]);
+    printf("ask %f\n", now() - start);
 }
 
 static void ignore(int signal)
@@ -83,6 +89,10 @@ KEEP static void *signal_self(void *unused)
 
 KEEP static void *run_command(void *unused)
 {
+    /* Freeing this keeps the exec from any stop, while it already has the main thread's id. */
+    if (mmap(NULL, 32 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+             0) == MAP_FAILED)
+        exit(1);
     outlive_main(unused);
     execv(command[0], command);
     exit(1);
@@ -125,8 +135,11 @@ int main(int argc, char **argv)
         pthread_exit(NULL);
     if (strcmp(mode, "mixed") == 0)
         pthread_join(start(work_now_and_then), NULL);
-    if (strcmp(mode, "ping") == 0 && start(answer))
+    if (strcmp(mode, "ping") == 0) {
+        const pthread_t answering = start(answer);
         ask();
+        pthread_join(answering, NULL);
+    }
     while (strcmp(mode, "churn") == 0 && now() < end)
         pthread_join(start(work_briefly), NULL);
     while (now() < end)
