@@ -1,9 +1,13 @@
 #include "target/cpu_time.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "target/proc.h"
 
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* The kernel has three clocks for each process, of which the C library names only the last. */
@@ -69,4 +73,52 @@ uint64_t cpu_time_of_ended_commands(void)
     struct rusage usage = {0};
     getrusage(RUSAGE_CHILDREN, &usage);
     return ns_of(usage.ru_utime) + ns_of(usage.ru_stime);
+}
+
+enum { ENOUGH_TEXT = 256 };
+
+/* The numbers that follow `prefix` at the start of a file. */
+static bool read_numbers(int fd, const char *prefix, uint64_t *numbers, size_t count)
+{
+    char text[ENOUGH_TEXT] = {0};
+    if (read(fd, text, sizeof text - 1) <= 0 || strncmp(text, prefix, strlen(prefix)) != 0)
+        return false;
+    char *at = text + strlen(prefix);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = strtoull(at, &at, 10);
+    return true;
+}
+
+bool cpu_time_of_cgroup(int directory, uint64_t *ns)
+{
+    AUTO_CLOSE int fd = openat(directory, "cpu.stat", O_RDONLY | O_CLOEXEC);
+    uint64_t microseconds = 0;
+    if (!read_numbers(fd, "usage_usec ", &microseconds, 1))
+        return false;
+    *ns = microseconds * NS_PER_US;
+    return true;
+}
+
+/* LXCFS replaces the file by one that tells of the container alone. */
+bool cpu_time_of_machine(struct machine_time *out)
+{
+    enum { USER, NICE, SYSTEM, IDLE, WAITING, INTERRUPTS, SOFT_INTERRUPTS, STOLEN, FIELD_COUNT };
+    uint64_t steps[FIELD_COUNT];
+    AUTO_CLOSE int fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
+    struct statfs system;
+    if (fstatfs(fd, &system) != 0 || system.f_type != PROC_SUPER_MAGIC ||
+        !read_numbers(fd, "cpu ", steps, FIELD_COUNT))
+        return false;
+    out->stolen_ns = steps[STOLEN] * proc_stat_step_ns();
+    out->busy_ns =
+        (steps[USER] + steps[NICE] + steps[SYSTEM] + steps[INTERRUPTS] + steps[SOFT_INTERRUPTS]) *
+        proc_stat_step_ns();
+    return true;
+}
+
+double cpu_time_stolen_part(struct machine_time before, struct machine_time after)
+{
+    const double busy = (double)time_between(before.busy_ns, after.busy_ns);
+    const double stolen = (double)time_between(before.stolen_ns, after.stolen_ns);
+    return busy > 0 ? stolen / (busy + stolen) : 0;
 }

@@ -1,6 +1,7 @@
 /* The kernel's own count of CPU time, in ns. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -20,3 +21,13 @@ uint64_t cpu_time_tick_ns(void);
 uint64_t cpu_time_of_tree(pid_t pid);
 /* Of the commands that profkit has waited for, with the children that those waited for. */
 uint64_t cpu_time_of_ended_commands(void);
+/* Of the cgroup of version 2 that `directory` is open on. */
+bool cpu_time_of_cgroup(int directory, uint64_t *ns);
+
+struct machine_time {
+    uint64_t busy_ns, stolen_ns; /* stolen by a hypervisor, from CPUs that had work */
+};
+
+bool cpu_time_of_machine(struct machine_time *out);
+/* Of the time between two readings for which the CPUs had work. */
+double cpu_time_stolen_part(struct machine_time before, struct machine_time after);

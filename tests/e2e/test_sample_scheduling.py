@@ -10,7 +10,7 @@ import pytest
 
 from harness import long_test, require, require_root, wait_until
 from sampling import (Sampled, in_every_mode, in_modes, needs, other_warnings, owner, saved_books,
-                      shell_times)
+                      shell_times, warnings_of)
 
 pytestmark = pytest.mark.alone
 CPUS = sorted(os.sched_getaffinity(0))
@@ -116,7 +116,7 @@ def test_a_target_that_ends_first_keeps_its_books(kit, mode):
                         **needs(mode))
     wait_until(lambda: len(os.listdir(f"/proc/{profkit.pid}/task")) > 1, "the sampling thread")
     cpu = 1000 * shell_times(target.communicate("\n")[0])
-    assert "Warning" not in profkit.communicate(timeout=30)[1]
+    assert not warnings_of(profkit.communicate(timeout=30)[1])
     books = saved_books(kit, "p.pb.gz")
     assert [books["running"], books["kernel_cpu"]] == pytest.approx([cpu, cpu], rel=0.04)
 
@@ -227,7 +227,7 @@ def test_a_server_with_a_slightly_better_priority(kit, mode):
     assert run.count("heavy") / run.count() == pytest.approx(
         truth["heavy"] / truth["running"], abs=0.07)
     assert not other_warnings(run.stderr)
-    assert mode == "user" or "Warning" not in run.stderr  # only perf makes switches dearer
+    assert mode == "user" or not warnings_of(run.stderr)  # only perf makes switches dearer
 
 
 def test_the_time_before_and_after_the_run_is_not_counted(kit):

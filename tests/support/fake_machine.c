@@ -7,7 +7,8 @@
  *   FAKE_HYBRID           CPU 0 and the others have PMUs of their own, whose events are timers
  *   FAKE_KVM              every sample of user code is reported as that of a guest
  *   FAKE_UNCOUNTED_FILTERS  /proc/.../status has no Seccomp_filters
- *   FAKE_CROWDED          profkit loses its CPU for a while after each PTRACE_SEIZE */
+ *   FAKE_CROWDED          profkit loses its CPU for a while after each PTRACE_SEIZE
+ *   FAKE_STOLEN=N         a hypervisor takes N of every 8 ms from each thread that runs */
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -25,6 +26,7 @@
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/times.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -39,12 +41,12 @@ int open64(const char *path, int flags, ...);
     })
 
 enum { ATOM_PMU_TYPE = 10, MOST_DESCRIPTORS = 1 << 22, MOST_RINGS = 1024, PAGE = 4096 };
-enum { CROWDED_OUT_US = 5000 };
+enum { CROWDED_OUT_US = 5000, THEFT_EVERY_MS = 8, NS_PER_MS = 1000000 };
 enum descriptor_kind { OTHER, EVENT, EVENT_OF_ADDED_CPU, PRETENDED };
 
 static const char *files;
 static bool is_gvisor, is_hybrid, is_kvm, hides_filter_count, is_crowded;
-static int real_cpus, cpus, descriptors;
+static int real_cpus, cpus, descriptors, stolen_ms = -1;
 static uint8_t kinds[MOST_DESCRIPTORS];
 
 /* The kernel's rings cannot be written to, so profkit is given copies. */
@@ -63,6 +65,7 @@ __attribute__((constructor)) static void start(void)
         return;
     unsetenv("LD_PRELOAD");
     is_crowded = getenv("FAKE_CROWDED");
+    stolen_ms = (int)strtol(getenv("FAKE_STOLEN") ?: "-1", NULL, 10);
     real_cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
     cpus = (int)strtol(getenv("FAKE_CPUS") ?: "0", NULL, 10);
     descriptors = (int)strtol(getenv("FAKE_DESCRIPTORS") ?: "0", NULL, 10);
@@ -121,6 +124,34 @@ int open64(const char *path, int flags, ...)
         strcmp(strrchr(path, '/'), "/status") == 0)
         return without_filter_count(REAL(open64)(path, flags, mode));
     return is_missing(path) ? fail(ENOENT) : REAL(open64)(replaced(path, buffer), flags, mode);
+}
+
+/* The scheduler leaves stolen time out of a thread's, and puts it nowhere else. */
+ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
+{
+    const ssize_t size = REAL(pread64)(fd, buf, nbytes, offset);
+    char link[64], path[PATH_MAX] = "";
+    if (stolen_ms <= 0 || size <= 0 || snprintf(link, sizeof link, "/proc/self/fd/%d", fd) < 0 ||
+        readlink(link, path, sizeof path - 1) < 0 || !strstr(path, "/schedstat"))
+        return size;
+    char *rest = NULL;
+    const long ran_ns = strtol(buf, &rest, 10), every_ns = (long)THEFT_EVERY_MS * NS_PER_MS;
+    const long kept_ns = every_ns - (long)stolen_ms * NS_PER_MS, last_ns = ran_ns % every_ns;
+    /* Leading zeros keep the line as long. */
+    snprintf(buf, (size_t)(rest - (char *)buf) + 1, "%0*ld", (int)(rest - (char *)buf),
+             ran_ns / every_ns * kept_ns + (last_ns < kept_ns ? last_ns : kept_ns));
+    *rest = ' ';
+    return size;
+}
+
+/* In /proc/stat, one CPU has had work since the boot. */
+ssize_t read(int fd, void *buf, size_t nbytes)
+{
+    const ssize_t size = REAL(read)(fd, buf, nbytes);
+    if (stolen_ms < 0 || size < 5 || memcmp(buf, "cpu  ", 5) != 0)
+        return size;
+    const long ticks = times(&(struct tms){0}), stolen = ticks * stolen_ms / THEFT_EVERY_MS;
+    return snprintf(buf, nbytes, "cpu  %ld 0 0 0 0 0 0 %ld 0 0\n", ticks - stolen, stolen);
 }
 
 int access(const char *name, int type)

@@ -69,3 +69,8 @@ def uncounted_filters(kit: Kit) -> dict[str, str]:
 def crowded(kit: Kit) -> dict[str, str]:
     """profkit is preempted between seizing a thread and interrupting it."""
     return _preload(kit, {}, FAKE_CROWDED="1")
+
+
+def robbed(kit: Kit, eighths: int) -> dict[str, str]:
+    """By the scheduler's counts, a hypervisor takes so much of each thread's time on a CPU."""
+    return _preload(kit, {}, FAKE_STOLEN=str(eighths))

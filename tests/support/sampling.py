@@ -17,6 +17,7 @@ MODES = {
 }
 in_every_mode = pytest.mark.parametrize("mode", MODES)
 LONGEST_EXEC_SAMPLES = 20
+THEFT_WARNING = "The hypervisor took"
 
 
 def in_modes(usual, among=MODES):
@@ -52,9 +53,14 @@ def shell_times(stdout):
     return sum(map(float, re.findall(r"m([\d.]+)s", stdout)))
 
 
+def warnings_of(text):
+    """All but the one of a crowded host, which no test can keep away."""
+    return [line for line in re.findall(r"Warning:.*", text) if THEFT_WARNING not in line]
+
+
 def other_warnings(text):
-    """All but the one that any run with perf gives of threads that switch very often."""
-    return re.findall(r"Warning:(?! +The threads switch very often).*", text)
+    """Nor the one that any run with perf gives of threads that switch very often."""
+    return [line for line in warnings_of(text) if "The threads switch very often" not in line]
 
 
 class Sampled:

@@ -12,10 +12,14 @@
 #include "collect/stack_walker.h"
 #include "profile/keys.h"
 #include "profile/wait_keys.h"
+#include "target/cpu_time.h"
 
 #include <inttypes.h>
 
 static const uint64_t PROGRESS_EVERY_NS = 250 * NS_PER_MS;
+static const double TOLERATED_STOLEN_PART = 0.1;
+/* The kernel tells of it in steps of 10 ms. */
+static const uint64_t TOLERATED_STOLEN_NS = 50 * NS_PER_MS;
 
 struct sample_collector {
     struct source_options options;
@@ -204,6 +208,16 @@ void sample_collector_destroy(struct sample_collector *collector)
     free(collector);
 }
 
+static void warn_of_theft(struct profile *profile, struct machine_time before)
+{
+    struct machine_time after;
+    if (cpu_time_of_machine(&after) && after.stolen_ns > before.stolen_ns + TOLERATED_STOLEN_NS &&
+        cpu_time_stolen_part(before, after) > TOLERATED_STOLEN_PART)
+        profile_warn(profile, "The hypervisor took over a tenth of this machine's CPU time. That "
+                              "counts as waiting, so some waits and stalls are the host's doing, "
+                              "and the shares are less exact.");
+}
+
 struct error *sample_collector_run(struct sample_collector *collector, pid_t pid,
                                    struct launch *launch)
 {
@@ -227,6 +241,8 @@ struct error *sample_collector_run(struct sample_collector *collector, pid_t pid
     collector->started_ns = clock_now_ns();
     /* A launched command has the terminal to itself. */
     collector->shows_progress = !launch;
+    struct machine_time machine;
+    const bool has_machine = cpu_time_of_machine(&machine);
     struct source_result result;
     struct error *const error =
         thread_sampler_run(&collector->options, &sink, &collector->tree, pid, launch, &result);
@@ -238,6 +254,8 @@ struct error *sample_collector_run(struct sample_collector *collector, pid_t pid
     notice_progress_clear();
     result.books.running_ns = collector->tallies.running_samples * collector->options.interval_ns;
     provenance_record_source(collector->profile, &result);
+    if (has_machine)
+        warn_of_theft(collector->profile, machine);
     peers_end_run(&collector->peers);
     process_log_end_run(&collector->processes, launch);
     if (++collector->runs > 1)

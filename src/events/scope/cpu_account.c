@@ -2,54 +2,15 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "target/cpu_time.h"
 #include "target/proc.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
-enum { ENOUGH_TEXT = 256 };
-
-/* The numbers that follow `prefix` at the start of a file. */
-static bool read_numbers(int fd, const char *prefix, uint64_t *numbers, size_t count)
-{
-    char text[ENOUGH_TEXT] = {0};
-    if (read(fd, text, sizeof text - 1) <= 0 || strncmp(text, prefix, strlen(prefix)) != 0)
-        return false;
-    char *at = text + strlen(prefix);
-    for (size_t i = 0; i < count; i++)
-        numbers[i] = strtoull(at, &at, 10);
-    return true;
-}
-
-/* LXCFS replaces the file by one that tells of the container alone. */
-static bool read_machine(struct machine_time *out)
-{
-    enum { USER, NICE, SYSTEM, IDLE, WAITING, INTERRUPTS, SOFT_INTERRUPTS, STOLEN, FIELD_COUNT };
-    uint64_t steps[FIELD_COUNT];
-    AUTO_CLOSE int fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
-    struct statfs system;
-    if (fstatfs(fd, &system) != 0 || system.f_type != PROC_SUPER_MAGIC ||
-        !read_numbers(fd, "cpu ", steps, FIELD_COUNT))
-        return false;
-    out->stolen_ns = steps[STOLEN] * proc_stat_step_ns();
-    out->busy_ns =
-        (steps[USER] + steps[NICE] + steps[SYSTEM] + steps[INTERRUPTS] + steps[SOFT_INTERRUPTS]) *
-        proc_stat_step_ns();
-    return true;
-}
 
 static bool read_cgroup(const char *path, uint64_t *ns)
 {
     AUTO_CLOSE int directory = -1;
     error_destroy(cgroup_open(path, &directory));
-    AUTO_CLOSE int fd = openat(directory, "cpu.stat", O_RDONLY | O_CLOEXEC);
-    uint64_t microseconds = 0;
-    if (!read_numbers(fd, "usage_usec ", &microseconds, 1))
-        return false;
-    *ns = microseconds * NS_PER_US;
-    return true;
+    return cpu_time_of_cgroup(directory, ns);
 }
 
 static bool read_scheduler(const struct cpu_account *account, uint64_t *ns)
@@ -84,7 +45,7 @@ static bool clock_includes_idle(const struct scope *scope)
 void cpu_account_init(struct cpu_account *account, const struct scope *scope)
 {
     *account = (struct cpu_account){*scope};
-    account->has_machine = read_machine(&account->machine);
+    account->has_machine = cpu_time_of_machine(&account->machine);
     account->is_known =
         read_scheduler(account, &account->reading_ns) || !clock_includes_idle(scope);
 }
@@ -92,9 +53,7 @@ void cpu_account_init(struct cpu_account *account, const struct scope *scope)
 /* Perf's clock goes on while a hypervisor has taken the CPU. That is known only for the machine. */
 static uint64_t without_stolen(uint64_t ns, struct machine_time before, struct machine_time after)
 {
-    const double busy = (double)time_between(before.busy_ns, after.busy_ns);
-    const double stolen = (double)time_between(before.stolen_ns, after.stolen_ns);
-    return busy > 0 ? ns - (uint64_t)((double)ns * stolen / (busy + stolen)) : ns;
+    return ns - (uint64_t)((double)ns * cpu_time_stolen_part(before, after));
 }
 
 /* Perf's clock stands in where the scheduler's count is missing: in a cgroup of version 1, and once
@@ -104,7 +63,7 @@ static uint64_t without_stolen(uint64_t ns, struct machine_time before, struct m
 bool cpu_account_update(struct cpu_account *account, uint64_t clock_ns, uint64_t *span_ns)
 {
     const struct machine_time before = account->machine;
-    account->has_machine = read_machine(&account->machine);
+    account->has_machine = cpu_time_of_machine(&account->machine);
     const uint64_t clocked_ns =
         without_stolen(time_between(account->clock_ns, clock_ns), before, account->machine);
     account->clock_ns = clock_ns;

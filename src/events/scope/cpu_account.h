@@ -2,10 +2,7 @@
 #pragma once
 
 #include "events/scope/scope.h"
-
-struct machine_time {
-    uint64_t busy_ns, stolen_ns;
-};
+#include "target/cpu_time.h"
 
 struct cpu_account {
     struct scope scope;

@@ -26,6 +26,20 @@ static void add_missed_time(struct watch *watch, enum account_id from, int64_t m
     ledger_move(&watch->ledger, from, ACCOUNT_RUNNING, missed_ns - in_kernel_ns);
 }
 
+/* Samples that fell in stolen time have moved it on, if their stacks were too deep. */
+static void recall_from_deep(struct ledger *ledger, int64_t stolen_ns)
+{
+    const int64_t in_code_ns = MAX(ledger->accounts[ACCOUNT_DEEP].owed_ns, 0);
+    const int64_t deep_ns = in_code_ns + MAX(ledger->accounts[ACCOUNT_DEEP_CALL].owed_ns, 0);
+    const int64_t short_ns =
+        MIN(MIN(stolen_ns, -ledger->accounts[ACCOUNT_RUNNING].owed_ns), deep_ns);
+    if (short_ns <= 0)
+        return;
+    const int64_t from_code_ns = (int64_t)((double)short_ns * (double)in_code_ns / (double)deep_ns);
+    ledger_move(ledger, ACCOUNT_DEEP, ACCOUNT_RUNNING, from_code_ns);
+    ledger_move(ledger, ACCOUNT_DEEP_CALL, ACCOUNT_RUNNING, short_ns - from_code_ns);
+}
+
 /* A hypervisor that takes the CPU for more than a period costs samples, which passed for the
  * kernel. */
 static void remove_stolen_time(struct listener *listener, struct watch *watch, enum account_id to,
@@ -34,6 +48,7 @@ static void remove_stolen_time(struct listener *listener, struct watch *watch, e
     const int64_t in_kernel_ns = unsampled_take_back(listener, watch, stolen_ns);
     ledger_move(&watch->ledger, ACCOUNT_KERNEL, to, in_kernel_ns);
     ledger_move(&watch->ledger, ACCOUNT_RUNNING, to, stolen_ns - in_kernel_ns);
+    recall_from_deep(&watch->ledger, stolen_ns - in_kernel_ns);
 }
 
 static void correct(struct listener *listener, struct watch *watch, int64_t excess_ns,

@@ -13,6 +13,7 @@ static const uint64_t LONGEST_UNSEEN_NS = 50 * NS_PER_MS;
 static const uint64_t LONGEST_NAP_NS = 250 * NS_PER_US;
 /* Stepping towards each measurement finds their median. */
 static const uint64_t WAKING_STEP_NS = NS_PER_US;
+static const uint64_t LONGEST_WAKING_NS = 100 * NS_PER_US;
 
 static void charge(struct watch *watch, enum account_id id, int64_t ns)
 {
@@ -59,13 +60,14 @@ static void charge_schedule(struct sampler *sampler, struct watch *watch,
     /* After an exec the id may belong to another thread, with other counts. */
     const uint64_t most_ns = time_between(watch->born_ns, time_ns) + NS_PER_SECOND;
     /* On a CPU without ticks, a running thread's count stands still for up to a second. */
-    const uint64_t exact_ns = polled->was_running ? polled->ran_ns : polled->alive_ns;
+    const uint64_t exact_ns =
+        polled->was_running ? MAX(polled->ran_ns, polled->exact_ns) : polled->alive_ns;
     const bool has_leapt = watch->thread->tid == watch->thread->process->pid && before.runs &&
                            ran_ns > time_between(exact_ns, clock_now_ns()) + 3 * LONGEST_LAG_NS;
     if (!has_leapt && ran_ns <= most_ns && waited_ns <= most_ns) {
         charge(watch, ACCOUNT_RUNNING, (int64_t)ran_ns);
         /* A wait is counted as it ends, so the first may have begun before the run. */
-        const int64_t room_ns = polled->is_older_than_run && !polled->has_exact_reading
+        const int64_t room_ns = polled->is_older_than_run && !polled->exact_ns
                                     ? MAX(unaccounted(watch, time_ns), 0)
                                     : INT64_MAX;
         charge(watch, ACCOUNT_RUNNABLE, MIN((int64_t)waited_ns, room_ns));
@@ -83,14 +85,14 @@ static void charge_rest_as_sleep(struct watch *watch, uint64_t time_ns)
 {
     struct polled_state *const polled = &watch->polled;
     const int64_t rest_ns = unaccounted(watch, time_ns);
-    if (rest_ns < 0 && !polled->has_exact_reading) {
+    if (rest_ns < 0 && !polled->exact_ns) {
         /* It was born earlier than its lagging counts said. */
         watch->born_ns += (uint64_t)rest_ns;
         polled->accounted_ns = time_ns;
     } else {
         charge(watch, ACCOUNT_BLOCKED, rest_ns);
     }
-    polled->has_exact_reading = true;
+    polled->exact_ns = time_ns;
     polled->exact_runs = polled->schedule.runs;
 }
 
@@ -217,6 +219,21 @@ const struct activity *polled_wait(const struct watch *watch)
     return watch->polled.is_in_wait ? &watch->polled.wait.activity : NULL;
 }
 
+/* For a thread that has not slept since its last stop. Waking it took a while that the kernel
+ * counts as nothing, which `polled_released` then takes off the sleep of the others. So does all
+ * time for which a hypervisor took its CPU, and that is no hold. */
+static void charge_unbroken_run(struct sampler *sampler, struct watch *watch,
+                                const struct stop_finding *finding)
+{
+    const int64_t rest_ns = unaccounted(watch, finding->time_ns);
+    const int64_t held_ns = MIN(rest_ns, (int64_t)(finding->held_ns + LONGEST_WAKING_NS));
+    sampler->waking_ns = rest_ns > (int64_t)finding->held_ns
+                             ? MIN(sampler->waking_ns + WAKING_STEP_NS, LONGEST_WAKING_NS)
+                             : time_between(WAKING_STEP_NS, sampler->waking_ns);
+    hold(sampler, watch, held_ns);
+    charge(watch, ACCOUNT_RUNNABLE, rest_ns - held_ns);
+}
+
 void polled_stopped(struct sampler *sampler, struct watch *watch,
                     const struct stop_finding *finding)
 {
@@ -239,15 +256,10 @@ void polled_stopped(struct sampler *sampler, struct watch *watch,
         polled->sleeps = status.sleeps;
         polled->stops_at_sleeps = watch->stop.count + 1;
     }
-    /* Waking a thread takes a while that the kernel counts as nothing. One that has not slept shows
-     * how long, and `polled_released` takes that off the sleep of the others. */
     if (has_not_slept)
-        sampler->waking_ns += unaccounted(watch, finding->time_ns) > (int64_t)finding->held_ns
-                                  ? WAKING_STEP_NS
-                                  : -MIN(WAKING_STEP_NS, sampler->waking_ns);
-    hold(sampler, watch,
-         has_not_slept ? unaccounted(watch, finding->time_ns)
-                       : MIN(rest_ns, (int64_t)finding->held_ns));
+        charge_unbroken_run(sampler, watch, finding);
+    else
+        hold(sampler, watch, MIN(rest_ns, (int64_t)finding->held_ns));
     charge_rest_as_sleep(watch, finding->time_ns);
 }
 

@@ -68,8 +68,7 @@ struct polled_state {
     uint64_t accounted_ns;         /* its birth, plus all that is charged or held */
     uint64_t alive_ns;             /* when it was last known to exist */
     uint64_t ran_ns;               /* when it was last seen to have run */
-    uint64_t exact_runs;           /* at the last reading that did not lag */
-    bool has_exact_reading;
+    uint64_t exact_ns, exact_runs; /* at the last reading that did not lag; 0 before the first */
     bool is_older_than_run;
     bool has_last_counts; /* they were read as it ended */
     bool is_closed;       /* they were read as the run ended */

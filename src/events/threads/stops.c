@@ -348,6 +348,8 @@ static void on_releasing(void *context, pid_t tid)
 
 void stops_read_last_counts(struct sampler *sampler, pid_t tid)
 {
+    if (sampler->backend->catch_up)
+        sampler->backend->catch_up(sampler, clock_now_ns());
     struct watch *const watch = sampler_watch(sampler, tid);
     struct proc_schedule schedule;
     if (!watch || !sampler->backend->thread_read || !inspect_schedule(sampler, watch, &schedule))
