@@ -27,7 +27,7 @@ static bool row_at(void *context, uint64_t address, struct cfi_row *out)
 static bool function_at(void *context, uint64_t address, struct image_symbol *out)
 {
     const struct cfi_reader *const cfi = context;
-    return image_function_at(cfi->image, address, out);
+    return image_function_promptly(cfi->image, address, out);
 }
 
 /* Some linkers give every library an entry, and musl's loader has no soname. */

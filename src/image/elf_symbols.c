@@ -118,9 +118,10 @@ static bool is_mapping_symbol(const char *name)
     return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') && (!name[2] || name[2] == '.');
 }
 
-static void read_table(const struct elf_file *file, struct table table, enum symbol_kind kind,
+static void read_table(const struct elf_file *file, struct table table, struct symbol_choice choice,
                        struct arena *names, struct symbol_list *out)
 {
+    const enum symbol_kind kind = choice.kind;
     /* Entries may share one long name; that must not multiply the file's size. */
     size_t budget = 16 * (table.strings.left + table.entries.left);
     vector_reserve(out, out->count + table.entries.left / entry_size(file));
@@ -133,7 +134,8 @@ static void read_table(const struct elf_file *file, struct table table, enum sym
             .is_indirect = ELF64_ST_TYPE(entry.info) == STT_GNU_IFUNC,
             .is_outdated = cursor_u16(&table.versions) & VERSION_HIDDEN,
         };
-        if (!is_of_kind(file, &entry, kind) || symbol.size > UINT64_MAX - symbol.address)
+        if (!is_of_kind(file, &entry, kind) || symbol.size > UINT64_MAX - symbol.address ||
+            symbol.address > choice.last || symbol.address + symbol.size < choice.first)
             continue;
         symbol.name = copy_name(table.strings, entry.name, names, &symbol.is_outdated);
         if (!symbol.name || (kind == SYMBOL_LABEL && is_mapping_symbol(symbol.name)))
@@ -144,26 +146,26 @@ static void read_table(const struct elf_file *file, struct table table, enum sym
     }
 }
 
-void symbols_read_elf(const struct elf_file *file, enum symbol_kind kind, struct arena *names,
+void symbols_read_elf(const struct elf_file *file, struct symbol_choice choice, struct arena *names,
                       struct symbol_list *out)
 {
     const struct elf_section *const symbols = elf_file_section(file, ".symtab");
     if (symbols && symbols->link < file->sections.count) {
         const struct elf_section *const strings = &file->sections.items[symbols->link];
         read_table(file, (struct table){elf_section_cursor(symbols), elf_section_cursor(strings)},
-                   kind, names, out);
+                   choice, names, out);
         file_map_shed(&file->map, symbols->bytes, symbols->size);
         file_map_shed(&file->map, strings->bytes, strings->size);
     }
     /* A label reaches to the next symbol, which a table of exports may lack. */
     const struct elf_section *const dynamic = elf_file_section(file, ".dynsym");
-    if (kind == SYMBOL_LABEL || (dynamic && !dynamic->bytes))
+    if (choice.kind == SYMBOL_LABEL || (dynamic && !dynamic->bytes))
         return;
     struct table table = {dynamic_table(file, DT_SYMTAB), dynamic_table(file, DT_STRTAB),
                           dynamic_table(file, DT_VERSYM)};
     const uint64_t size = dynamic ? dynamic->size : count_dynamic_symbols(file) * entry_size(file);
     table.entries.left = MIN(table.entries.left, size);
-    read_table(file, table, kind, names, out);
+    read_table(file, table, choice, names, out);
 }
 
 const char *symbols_dynamic_name(const struct elf_file *file, uint64_t index)

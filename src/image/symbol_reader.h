@@ -17,8 +17,14 @@ enum symbol_kind {
     SYMBOL_THREAD_VARIABLE,
 };
 
+/* Those of one kind that lie at least partly between two addresses, both included. */
+struct symbol_choice {
+    enum symbol_kind kind;
+    uint64_t first, last;
+};
+
 /* Each appends to `out`, in no order, and copies the names to `names`. */
-void symbols_read_elf(const struct elf_file *file, enum symbol_kind kind, struct arena *names,
+void symbols_read_elf(const struct elf_file *file, struct symbol_choice choice, struct arena *names,
                       struct symbol_list *out);
 void symbols_read_unwind_table(const struct elf_file *file, struct symbol_list *out);
 /* `functions`, which is sorted, names the entries that lead to the image's own IFUNCs. */

@@ -20,25 +20,40 @@ enum table_name {
     TABLE_COUNT
 };
 
+enum { REGION_SIZE = 2 << 20, MOST_REGIONS = 8, LARGE_TABLE_SIZE = 1 << 20 };
+
 struct symbol_table {
     bool is_loaded, is_indexed;
     struct symbol_list list;
     struct range_index index; /* valued by position in `list`, so the innermost symbol wins */
 };
 
+/* The functions in one part of the image. */
+struct region {
+    uint64_t start;
+    struct symbol_table table;
+};
+
 struct symbol_tables {
     struct symbol_table tables[TABLE_COUNT];
+    struct region regions[MOST_REGIONS];
     struct arena names;
 };
+
+static void table_deinit(struct symbol_table *table)
+{
+    vector_deinit(&table->list);
+    range_index_deinit(&table->index);
+}
 
 void symbol_tables_destroy(struct symbol_tables *tables)
 {
     if (!tables)
         return;
-    for (size_t i = 0; i < TABLE_COUNT; i++) {
-        vector_deinit(&tables->tables[i].list);
-        range_index_deinit(&tables->tables[i].index);
-    }
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        table_deinit(&tables->tables[i]);
+    for (size_t i = 0; i < MOST_REGIONS; i++)
+        table_deinit(&tables->regions[i].table);
     arena_deinit(&tables->names);
     free(tables);
 }
@@ -72,20 +87,21 @@ static size_t order_aliases(struct image_symbol *to, struct image_symbol *aliase
     return kept;
 }
 
-static void read_named(struct image *image, enum symbol_kind kind, struct symbol_list *list)
+static void read_named(struct image *image, struct symbol_choice choice, struct symbol_list *list)
 {
+    const enum symbol_kind kind = choice.kind;
     struct arena *const names = &image->symbols->names;
     struct elf_file *const debug_file = image_debug_file(image);
     const bool has_debug_symbols =
         elf_file_section(debug_file, ".symtab") && elf_file_is_intact(debug_file);
     if (has_debug_symbols)
-        symbols_read_elf(debug_file, kind, names, list);
+        symbols_read_elf(debug_file, choice, names, list);
     if (image_is_intact(image)) {
-        symbols_read_elf(image->file, kind, names, list);
+        symbols_read_elf(image->file, choice, names, list);
         struct elf_file *const mini =
             has_debug_symbols || kind == SYMBOL_LABEL ? NULL : image_unpack_mini_debug_info(image);
         if (mini)
-            symbols_read_elf(mini, kind, names, list);
+            symbols_read_elf(mini, choice, names, list);
         elf_file_destroy(mini);
         struct go_table go_table;
         if (kind == SYMBOL_FUNCTION && !image_has_debug_section(image, ".symtab") &&
@@ -102,6 +118,13 @@ static void read_named(struct image *image, enum symbol_kind kind, struct symbol
     list->count = kept;
 }
 
+static struct symbol_tables *tables_of(struct image *image)
+{
+    if (!image->symbols)
+        image->symbols = memory_zeroed(1, sizeof *image->symbols);
+    return image->symbols;
+}
+
 static struct symbol_table *load(struct image *image, enum table_name name)
 {
     static const enum symbol_kind kinds[] = {
@@ -110,14 +133,12 @@ static struct symbol_table *load(struct image *image, enum table_name name)
         [VARIABLES] = SYMBOL_VARIABLE,
         [THREAD_VARIABLES] = SYMBOL_THREAD_VARIABLE,
     };
-    if (!image->symbols)
-        image->symbols = memory_zeroed(1, sizeof *image->symbols);
-    struct symbol_table *const table = &image->symbols->tables[name];
+    struct symbol_table *const table = &tables_of(image)->tables[name];
     if (table->is_loaded)
         return table;
     table->is_loaded = true;
     if (name < COUNT_OF(kinds))
-        read_named(image, kinds[name], &table->list);
+        read_named(image, (struct symbol_choice){kinds[name], 0, UINT64_MAX}, &table->list);
     else if (name == UNWIND_RANGES && image_is_intact(image))
         symbols_read_unwind_table(image->file, &table->list);
     else if (name == PLT && image->info.is_native && image_is_intact(image))
@@ -155,10 +176,8 @@ struct image_symbols image_unwind_ranges(struct image *image)
     return list_of(image, UNWIND_RANGES);
 }
 
-static bool find(struct image *image, enum table_name name, uint64_t address,
-                 struct image_symbol *out)
+static bool find_in(struct symbol_table *table, uint64_t address, struct image_symbol *out)
 {
-    struct symbol_table *const table = load(image, name);
     const struct image_symbol *const symbols = table->list.items;
     if (!table->is_indexed) {
         table->is_indexed = true;
@@ -173,6 +192,12 @@ static bool find(struct image *image, enum table_name name, uint64_t address,
     if (range)
         *out = symbols[range->value];
     return range;
+}
+
+static bool find(struct image *image, enum table_name name, uint64_t address,
+                 struct image_symbol *out)
+{
+    return find_in(load(image, name), address, out);
 }
 
 /* Ends `symbol` where the next entry of another table starts. */
@@ -216,6 +241,32 @@ bool image_function_at(struct image *image, uint64_t address, struct image_symbo
         return find_label(image, address, out);
     out->name = name_at(image, FUNCTIONS, out->address) ?: name_at(image, LABELS, out->address);
     return true;
+}
+
+static bool find_in_region(struct image *image, uint64_t address, struct image_symbol *out)
+{
+    const uint64_t start = address - address % REGION_SIZE;
+    for (size_t i = 0; i < MOST_REGIONS; i++) {
+        struct region *const region = &tables_of(image)->regions[i];
+        if (!region->table.is_loaded) {
+            *region = (struct region){start, {.is_loaded = true}};
+            read_named(image,
+                       (struct symbol_choice){SYMBOL_FUNCTION, start, start + (REGION_SIZE - 1)},
+                       &region->table.list);
+        }
+        if (region->start == start)
+            return find_in(&region->table, address, out);
+    }
+    return false;
+}
+
+bool image_function_promptly(struct image *image, uint64_t address, struct image_symbol *out)
+{
+    const struct elf_section *const symbols = elf_file_section(image->file, ".symtab");
+    const bool is_dear = symbols && symbols->size > LARGE_TABLE_SIZE &&
+                         !tables_of(image)->tables[FUNCTIONS].is_loaded;
+    return (is_dear && find_in_region(image, address, out)) ||
+           image_function_at(image, address, out);
 }
 
 bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out)

@@ -20,6 +20,9 @@ struct image_symbols image_unwind_ranges(struct image *image);
 
 /* The function or PLT entry (`puts@plt`) that holds `address`: never just the nearest one. */
 bool image_function_at(struct image *image, uint64_t address, struct image_symbol *out);
+/* The same for a caller that a target may be waiting for. Of a large table, whose reading takes a
+ * tenth of a second, it reads only the part around the address if that has the answer. */
+bool image_function_promptly(struct image *image, uint64_t address, struct image_symbol *out);
 bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out);
 /* A word that the loader fills in for a symbol (`puts@got`). */
 bool image_slot_at(struct image *image, uint64_t address, struct image_symbol *out);
