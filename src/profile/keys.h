@@ -76,6 +76,7 @@
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_KERNEL_UNKNOWN "[kernel, caller unknown]"
 #define MARKER_STACK_UNKNOWN "[stack unknown]"
+#define MARKER_EXIT "[exit]"       /* the kernel ends a thread, whose stack has gone */
 #define MARKER_UNNAMED "[unnamed]" /* a frame of a runtime's whose name could not be read */
 #define MARKER_GUEST "[guest]"     /* a leaf: the code of a virtual machine */
 /* How reports show a location without lines. */

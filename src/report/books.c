@@ -86,7 +86,8 @@ void books_add_warnings(struct facts *facts, const struct profile *profile)
              string_format("The samples stand for %.1f%% %s CPU time than the kernel "
                            "counted, so the shares may be off by as much.%s",
                            fabs(cpu), cpu < 0 ? "less" : "more",
-                           cpu < 0 ? " The usual cause is many short-lived threads or processes."
+                           cpu < 0 ? " The usual causes are many short-lived threads or processes, "
+                                     "and a large one that frees its memory as it ends."
                                    : ""),
              true});
     const double total = disagreement(

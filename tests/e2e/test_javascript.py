@@ -60,7 +60,7 @@ def total(stacks):
 
 def assert_whole(run, share):
     """Of the stacks that were taken; a walk that fails is `[truncated]`, and counts. No stack is
-    taken while profkit lacks a CPU, or while the kernel frees the memory of an ended process."""
+    taken while profkit lacks a CPU."""
     taken = run.only("running")
     taken.stacks = [stack for stack in taken.stacks if stack[1] != ["[stack unknown]"]]
     taken.assert_whole(share)
@@ -349,6 +349,7 @@ def test_the_typescript_compiler(kit, version, mode):
     tsc = Path("/usr/bin/tsc").resolve().parent.parent / "lib/tsc.js"
     run = Sampled(kit, "--", program(version, "node"), tsc, "--noEmit", "--typeRoots", kit.dir,
                   "--lib", "es5,dom", "page.ts", mode=mode)
+    run.assert_whole(0.99)
     assert_whole(run, 0.99)
     source = tsc.read_text().split("\n")
     named = others = 0

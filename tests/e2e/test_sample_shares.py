@@ -125,3 +125,9 @@ def test_time_in_stops_is_not_running_time(kit, mode, options):
     assert run.states()["running"] == pytest.approx(cpu, rel=0.03)
     assert 0 < run.books()["held"] < 0.25 * cpu + 1000 * theft.seconds()
     assert run.only("running").whole("bottom") > 0.9 * cpu
+
+
+def test_without_perf_an_exit_is_not_given_to_the_last_function(kit):
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/large.c"), mode="no_perf")
+    in_exit = run.books()["kernel_cpu"] - 1000 * run.measured()["all"]
+    assert run.count("[exit]") == pytest.approx(in_exit, rel=0.25, abs=10)

@@ -15,6 +15,7 @@ STARTS: list[Start] = [
     ["__clone3"],
     ["thread_start"],  # the child's side of clone on aarch64
     ["libc_start_main_stage2"],  # musl on aarch64 jumps to it, and clears the return address
+    ["[exit]"],  # the thread has no stack any more
     ["__start_context"],
     ["__startcontext"],
     # Go: a goroutine, a thread, and the scheduler, which runs on a stack of its own.

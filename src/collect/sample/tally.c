@@ -83,6 +83,13 @@ static uint32_t activity_index(struct tallies *tallies, struct thread *thread,
     return (uint32_t)tally->activities.count - 1;
 }
 
+static const char *marker_for(const struct activity *activity)
+{
+    if (activity->is_exit)
+        return MARKER_EXIT;
+    return activity->state == THREAD_IN_KERNEL ? MARKER_KERNEL_UNKNOWN : MARKER_STACK_UNKNOWN;
+}
+
 void tallies_count(struct tallies *tallies, struct thread *thread, const struct stretch *stretch,
                    uint64_t held)
 {
@@ -92,10 +99,7 @@ void tallies_count(struct tallies *tallies, struct thread *thread, const struct 
     const struct activity *const activity = &stretch->activity;
     const uint32_t index = activity_index(
         tallies, thread, (struct tallied_activity){*activity, held}, most_waits(tallies, stretch));
-    const uint32_t stack =
-        activity->token
-            ?: tallies_marker(tallies, activity->state == THREAD_IN_KERNEL ? MARKER_KERNEL_UNKNOWN
-                                                                           : MARKER_STACK_UNKNOWN);
+    const uint32_t stack = activity->token ?: tallies_marker(tallies, marker_for(activity));
     recorder_add(tallies->recorder, tally->activities.items[index].context, stack, stretch->extent,
                  stretch->length_ns);
     if (!held)

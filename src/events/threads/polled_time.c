@@ -74,6 +74,8 @@ static void charge_schedule(struct sampler *sampler, struct watch *watch,
         sampler->cpu_of_threads_ns += ran_ns;
     }
     sampler->result->naps += has_napped(polled, schedule.runs, time_ns);
+    if (!watch->stop.is_unanswered)
+        polled->unstopped_ns = schedule.running_ns;
     if (ran_ns || schedule.runs != before.runs)
         polled->ran_ns = time_ns;
     polled->schedule = schedule;
@@ -316,6 +318,21 @@ void polled_close(struct sampler *sampler, struct watch *watch)
     polled->is_closed = true;
 }
 
+/* A thread that was asked to stop runs no more code of its own. If it ended instead, it spent that
+ * time in its exit, where the last thread of a process frees all its memory. */
+static void sight_exit(struct watch *watch, uint64_t end_ns)
+{
+    const struct stop_state *const stop = &watch->stop;
+    const uint64_t length_ns =
+        MIN(time_between(stop->woke_ns, end_ns),
+            time_between(watch->polled.unstopped_ns, watch->polled.schedule.running_ns));
+    if (stop->is_unanswered && length_ns)
+        sampler_sight(watch, ACCOUNT_RUNNING,
+                      (struct sighting){{0, THREAD_IN_KERNEL, -1, .is_exit = true},
+                                        end_ns - length_ns,
+                                        length_ns});
+}
+
 uint64_t polled_end(struct sampler *sampler, struct watch *watch)
 {
     struct polled_state *const polled = &watch->polled;
@@ -352,6 +369,8 @@ uint64_t polled_end(struct sampler *sampler, struct watch *watch)
         charge(watch, ACCOUNT_RUNNABLE, unaccounted(watch, end_ns));
     else if (is_awake)
         charge(watch, ACCOUNT_RUNNING, MIN(unaccounted(watch, end_ns), (int64_t)LONGEST_LAG_NS));
+    if (!sampler->is_over || polled->has_last_counts)
+        sight_exit(watch, end_ns);
     const bool has_slept = found == FOUND_ASLEEP ||
                            (runs && (!polled->was_running || polled->has_last_counts)) ||
                            ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED);

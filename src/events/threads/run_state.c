@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static const uint64_t EAGER_NS = 10 * NS_PER_MS;
+
 /* Each tick falls at a random moment of its interval, so that none keeps in step with the target's
  * own timers, and the runs of a short command add up to a fair picture. */
 static uint64_t time_of_tick(const struct sampler *sampler, uint64_t tick)
@@ -24,6 +26,26 @@ static uint64_t ticks_until(const struct sampler *sampler, uint64_t time_ns)
     return tick + (time_of_tick(sampler, tick) <= time_ns);
 }
 
+/* A script's stops are so dear that a brief thread could live and end within one pause. Threads
+ * come in groups, so the sweeps after a birth are paid from a reserve, while that lasts. */
+static uint64_t pay_for_sweep(struct sampler *sampler, uint64_t now_ns, uint64_t spent_ns,
+                              double share_of_core)
+{
+    if (now_ns < sampler->eager_until_ns &&
+        !budget_spend(&sampler->reserve, now_ns, spent_ns, BUDGET_FOR_NEW_THREADS))
+        return 0;
+    sampler->eager_until_ns = 0;
+    return budget_spend(&sampler->budget, now_ns, spent_ns, share_of_core);
+}
+
+static void expect_new_threads(struct sampler *sampler)
+{
+    if (budget_spend(&sampler->reserve, clock_now_ns(), 0, BUDGET_FOR_NEW_THREADS))
+        return;
+    sampler->eager_until_ns = clock_now_ns() + EAGER_NS;
+    sampler->no_sweep_until_ns = 0;
+}
+
 uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double share_of_core)
 {
     const uint64_t ticks = ticks_until(sampler, now_ns);
@@ -32,7 +54,7 @@ uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double sha
     const uint64_t own_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     const uint64_t spent_ns =
         time_between(sampler->own_cpu_ns + sampler->unbudgeted_ns, own_cpu_ns);
-    sampler->no_sweep_until_ns = budget_spend(&sampler->budget, now_ns, spent_ns, share_of_core);
+    sampler->no_sweep_until_ns = pay_for_sweep(sampler, now_ns, spent_ns, share_of_core);
     sampler->own_cpu_ns = own_cpu_ns;
     sampler->unbudgeted_ns = 0;
 
@@ -126,6 +148,9 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
     watch->born_ns = sampler->time_ns;
     sampler->tree_time.has_children |= watch->thread->process->pid != sampler->pid;
     ledger_init(&watch->ledger, &sampler->keeper, watch->thread, watch->born_ns);
+    if (is_new && sampler->keeper.has_heap_stacks &&
+        watch->thread->tid != watch->thread->process->pid)
+        expect_new_threads(sampler);
     sampler->backend->thread_beginning(sampler, watch, is_new);
 }
 

@@ -37,6 +37,7 @@ struct unseen_run {
 /* A thread's stops: the one that is on its way, and what the earlier ones showed. */
 struct stop_state {
     bool is_pending;
+    bool is_unanswered; /* as well, or it never came */
     enum stop_reason reason;
     bool is_refused;             /* it may not be stopped */
     uint64_t woke_ns, asked_ns;  /* when profkit woke to ask, and when it asked */
@@ -67,6 +68,7 @@ struct polled_state {
     struct proc_schedule schedule; /* as far as it is charged */
     uint64_t accounted_ns;         /* its birth, plus all that is charged or held */
     uint64_t alive_ns;             /* when it was last known to exist */
+    uint64_t unstopped_ns;         /* its running time when no stop was on its way */
     uint64_t ran_ns;               /* when it was last seen to have run */
     uint64_t exact_ns, exact_runs; /* at the last reading that did not lag; 0 before the first */
     bool is_older_than_run;
@@ -260,7 +262,8 @@ struct sampler {
     uint64_t swept_ns;          /* without perf, the sum of the sweeps' gaps */
     uint64_t searched_ns;       /* without perf, when new threads were last looked for */
     uint64_t waking_ns;         /* without perf, from letting a thread go to its place in a queue */
-    struct budget budget;
+    struct budget budget, reserve;
+    uint64_t eager_until_ns; /* sweeps are paid from the reserve */
     struct displacement displacement;
     struct rescue rescue;
     struct holders holders;

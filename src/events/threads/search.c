@@ -134,6 +134,16 @@ static void stop_steady(struct sampler *sampler, const struct pid_list *tids, bo
     }
 }
 
+/* A new thread may end without a stack unless it is stopped now, whether it has a CPU or not. */
+static void stop_unseen(struct sampler *sampler, uint64_t gap_ns)
+{
+    for (size_t i = 0; i < sampler->active.count; i++) {
+        struct watch *const watch = sampler->active.items[i];
+        if (is_young(sampler, watch) && !watch->stop.asked_ns)
+            stop_if_awake(sampler, watch, STOP_QUEUED, gap_ns);
+    }
+}
+
 /* One of those that wait for a CPU stands for them all. */
 static void stop_one_queued(struct sampler *sampler, uint64_t gap_ns)
 {
@@ -170,5 +180,7 @@ void search_awake(struct sampler *sampler, const struct pid_list *tids, uint64_t
             list_queued(sampler, tids);
         stop_one_queued(sampler, gap_ns * queued_every);
     }
+    if (sampler->eager_until_ns && !sampler->options->cpu_only)
+        stop_unseen(sampler, gap_ns);
     displacement_follow(displacement, sampler, sampler_watch(sampler, busy_tid));
 }

@@ -45,6 +45,7 @@ struct activity {
     int64_t syscall; /* that a blocked thread is in, or -1 */
     uint64_t futex;  /* that it waits on, or 0 */
     uint32_t object; /* what it waits for, as `name_wait` has numbered it; or 0 */
+    bool is_exit;    /* it had no stack any more */
 };
 
 struct wait_call {

@@ -83,7 +83,7 @@ static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason r
     stop->asked_ns = clock_now_ns();
     /* A thread that waits for profkit's own CPU cannot stop until profkit sleeps. */
     sampler->has_asked |= reason != STOP_DISPLACED && reason != STOP_QUEUED;
-    stop->is_pending = !errnum;
+    stop->is_pending = stop->is_unanswered = !errnum;
     if (reason != STOP_ASLEEP && reason != STOP_HOLDING && tid != sampler->last_stopped) {
         sampler->by_turns_until_ns = sampler->last_stopped ? stop->asked_ns + BY_TURNS_NS : 0;
         sampler->last_stopped = tid;
@@ -328,7 +328,7 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
     stop->last = finding.activity;
     stop->last_site = site;
     stop->answered_ns = finding.time_ns;
-    stop->is_pending = false;
+    stop->is_pending = stop->is_unanswered = false;
 }
 
 static void on_releasing(void *context, pid_t tid)
