@@ -112,6 +112,14 @@ static const char *copy_name(struct cursor strings, uint32_t offset, struct aren
     return length ? arena_string(names, name, length) : NULL;
 }
 
+static bool is_named(struct cursor strings, uint32_t offset, const char *name)
+{
+    const size_t size = strlen(name) + 1;
+    cursor_bytes(&strings, offset);
+    const void *const bytes = cursor_bytes(&strings, size);
+    return !strings.failed && memcmp(bytes, name, size) == 0;
+}
+
 /* ARM's assemblers mark where code and data begin. */
 static bool is_mapping_symbol(const char *name)
 {
@@ -136,6 +144,8 @@ static void read_table(const struct elf_file *file, struct table table, struct s
         };
         if (!is_of_kind(file, &entry, kind) || symbol.size > UINT64_MAX - symbol.address ||
             symbol.address > choice.last || symbol.address + symbol.size < choice.first)
+            continue;
+        if (choice.name && !is_named(table.strings, entry.name, choice.name))
             continue;
         symbol.name = copy_name(table.strings, entry.name, names, &symbol.is_outdated);
         if (!symbol.name || (kind == SYMBOL_LABEL && is_mapping_symbol(symbol.name)))

@@ -21,6 +21,7 @@ enum symbol_kind {
 struct symbol_choice {
     enum symbol_kind kind;
     uint64_t first, last;
+    const char *name; /* NULL for any */
 };
 
 /* Each appends to `out`, in no order, and copies the names to `names`. */

@@ -58,6 +58,13 @@ void symbol_tables_destroy(struct symbol_tables *tables)
     free(tables);
 }
 
+static struct symbol_tables *tables_of(struct image *image)
+{
+    if (!image->symbols)
+        image->symbols = memory_zeroed(1, sizeof *image->symbols);
+    return image->symbols;
+}
+
 /* Puts `free` before `cfree`, `__libc_free` and `__GI___libc_free`. */
 static int compare_aliases(const void *left, const void *right)
 {
@@ -90,7 +97,7 @@ static size_t order_aliases(struct image_symbol *to, struct image_symbol *aliase
 static void read_named(struct image *image, struct symbol_choice choice, struct symbol_list *list)
 {
     const enum symbol_kind kind = choice.kind;
-    struct arena *const names = &image->symbols->names;
+    struct arena *const names = &tables_of(image)->names;
     struct elf_file *const debug_file = image_debug_file(image);
     const bool has_debug_symbols =
         elf_file_section(debug_file, ".symtab") && elf_file_is_intact(debug_file);
@@ -116,13 +123,6 @@ static void read_named(struct image *image, struct symbol_choice choice, struct 
         kept += order_aliases(list->items + kept, list->items + first, end - first);
     }
     list->count = kept;
-}
-
-static struct symbol_tables *tables_of(struct image *image)
-{
-    if (!image->symbols)
-        image->symbols = memory_zeroed(1, sizeof *image->symbols);
-    return image->symbols;
 }
 
 static struct symbol_table *load(struct image *image, enum table_name name)
@@ -201,23 +201,24 @@ static bool find(struct image *image, enum table_name name, uint64_t address,
 }
 
 /* Ends `symbol` where the next entry of another table starts. */
-static void cut_at_next(struct image *image, enum table_name name, struct image_symbol *symbol)
+static void cut_at_next(const struct symbol_table *table, struct image_symbol *symbol)
 {
-    const struct symbol_list *const list = &load(image, name)->list;
+    const struct symbol_list *const list = &table->list;
     const size_t next = vector_address_rank(list, symbol->address);
     if (next < list->count)
         symbol->size = MIN(symbol->size, list->items[next].address - symbol->address);
 }
 
 /* Assembly often gives no size. In a full symbol table the next symbol ends such a function. */
-static bool find_label(struct image *image, uint64_t address, struct image_symbol *out)
+static bool find_label(struct image *image, const struct symbol_table *functions, uint64_t address,
+                       struct image_symbol *out)
 {
     struct image_symbol label;
     if (!find(image, LABELS, address, &label))
         return false;
-    cut_at_next(image, LABELS, &label);
-    cut_at_next(image, FUNCTIONS, &label);
-    cut_at_next(image, UNWIND_RANGES, &label);
+    cut_at_next(load(image, LABELS), &label);
+    cut_at_next(functions, &label);
+    cut_at_next(load(image, UNWIND_RANGES), &label);
     if (address - label.address >= label.size)
         return false;
     *out = label;
@@ -238,7 +239,7 @@ bool image_function_at(struct image *image, uint64_t address, struct image_symbo
     if (find(image, PLT, address, out) || find(image, FUNCTIONS, address, out))
         return true;
     if (!find(image, UNWIND_RANGES, address, out))
-        return find_label(image, address, out);
+        return find_label(image, load(image, FUNCTIONS), address, out);
     out->name = name_at(image, FUNCTIONS, out->address) ?: name_at(image, LABELS, out->address);
     return true;
 }
@@ -254,8 +255,13 @@ static bool find_in_region(struct image *image, uint64_t address, struct image_s
                        (struct symbol_choice){SYMBOL_FUNCTION, start, start + (REGION_SIZE - 1)},
                        &region->table.list);
         }
-        if (region->start == start)
-            return find_in(&region->table, address, out);
+        if (region->start != start)
+            continue;
+        /* A function in another region might cut a label that reaches into that. */
+        return find_in(&region->table, address, out) ||
+               (!find(image, UNWIND_RANGES, address, out) &&
+                find_label(image, &region->table, address, out) && out->address >= start &&
+                out->address - start + out->size <= REGION_SIZE);
     }
     return false;
 }
@@ -272,6 +278,15 @@ bool image_function_promptly(struct image *image, uint64_t address, struct image
 bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out)
 {
     return find(image, VARIABLES, address, out);
+}
+
+bool image_variable_named(struct image *image, const char *name, struct image_symbol *out)
+{
+    AUTO_FREE struct symbol_list list = {0};
+    read_named(image, (struct symbol_choice){SYMBOL_VARIABLE, 0, UINT64_MAX, name}, &list);
+    if (list.count)
+        *out = list.items[0];
+    return list.count;
 }
 
 bool image_slot_at(struct image *image, uint64_t address, struct image_symbol *out)

@@ -24,6 +24,8 @@ bool image_function_at(struct image *image, uint64_t address, struct image_symbo
  * tenth of a second, it reads only the part around the address if that has the answer. */
 bool image_function_promptly(struct image *image, uint64_t address, struct image_symbol *out);
 bool image_variable_at(struct image *image, uint64_t address, struct image_symbol *out);
+/* It searches the file each time, which for one name is quicker than reading the table. */
+bool image_variable_named(struct image *image, const char *name, struct image_symbol *out);
 /* A word that the loader fills in for a symbol (`puts@got`). */
 bool image_slot_at(struct image *image, uint64_t address, struct image_symbol *out);
 /* Reads now all that image_function_at may need, so that the file can no longer affect it. */

@@ -1,6 +1,5 @@
 #include "runtimes/v8/v8.h"
 
-#include "base/text.h"
 #include "image/dynamic.h"
 #include "image/symbols.h"
 #include "runtimes/v8/frames.h"
@@ -32,18 +31,15 @@ static void destroy(void *state)
 static void find_bytecode_sizes(struct v8_heap *heap)
 {
     static const char name[] = "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE";
-    const struct image_symbols variables = image_variables(heap->host->image);
-    for (size_t i = 0; i < variables.count; i++) {
-        const struct image_symbol *const table = &variables.items[i];
-        size_t size = 0;
-        if (!text_equal(table->name, name))
-            continue;
-        const uint8_t *const rows = image_bytes_at(heap->host->image, table->address, &size);
-        if (rows && table->size <= size) {
-            heap->bytecode_sizes.rows = rows;
-            heap->bytecode_sizes.opcode_count = table->size / OPERAND_WIDTHS;
-            return;
-        }
+    struct image_symbol table;
+    size_t size = 0;
+    const uint8_t *const rows = image_variable_named(heap->host->image, name, &table)
+                                    ? image_bytes_at(heap->host->image, table.address, &size)
+                                    : NULL;
+    if (rows && table.size <= size) {
+        heap->bytecode_sizes.rows = rows;
+        heap->bytecode_sizes.opcode_count = table.size / OPERAND_WIDTHS;
+        return;
     }
     runtime_notice(heap->host, "This Node.js has no symbols, so functions have no lines while they "
                                "run as baseline code. Install its debug symbols.");
