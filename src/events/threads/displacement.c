@@ -114,6 +114,14 @@ bool displacement_hit(const struct displacement *displacement, struct sampler *s
            inspect_switch_time(sampler, watch) == displacement->switch_ns;
 }
 
+bool displacement_was_kept_out(const struct displacement *displacement, struct sampler *sampler,
+                               struct watch *watch)
+{
+    return !was_prompt(displacement) && displacement_is_behind_one(displacement, sampler) &&
+           inspect_phase(sampler, watch) == PHASE_PREEMPTED &&
+           inspect_cpu(sampler, watch, displacement->priority) == displacement->cpu;
+}
+
 static void move_to(struct displacement *displacement, int cpu)
 {
     if (cpu == displacement->cpu)

@@ -28,6 +28,9 @@ bool displacement_is_behind_one(const struct displacement *displacement,
 /* Whether profkit took the CPU from this thread as it woke. */
 bool displacement_hit(const struct displacement *displacement, struct sampler *sampler,
                       struct watch *watch);
+/* Whether profkit comes late because this thread, the only one, had their CPU. */
+bool displacement_was_kept_out(const struct displacement *displacement, struct sampler *sampler,
+                               struct watch *watch);
 /* After each search while it works. `ran_ns` is the most that one thread has run since the last. */
 void displacement_note(struct displacement *displacement, bool has_hit, uint64_t ran_ns,
                        uint64_t gap_ns);

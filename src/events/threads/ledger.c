@@ -213,6 +213,13 @@ void ledger_sight(struct ledger *ledger, enum account_id id, struct sighting sig
         vector_push(&account->sightings, sighting);
 }
 
+void ledger_add_weight(struct ledger *ledger, enum account_id id, uint64_t weight_ns)
+{
+    struct account *const account = &ledger->accounts[id];
+    if (account->sightings.count)
+        vector_last(&account->sightings).weight_ns += weight_ns;
+}
+
 void ledger_complete_wait(struct ledger *ledger, uint32_t partial, uint32_t whole,
                           uint64_t since_ns)
 {

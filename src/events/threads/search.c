@@ -66,6 +66,16 @@ static void stop_one_on_cpu(struct sampler *sampler, const struct pid_list *tids
     }
 }
 
+/* A thread that has lately slept is owed time, and may take the CPU from profkit as it is let go.
+ * Where it gives that back is no fair sample, and to drop the sweep would starve what it does after
+ * each sleep. So the stop stands for that sweep too. */
+static bool runs_on_from_last_stop(struct sampler *sampler, struct watch *watch)
+{
+    return !sampler->backend->has_timer && watch->awake_sweep + 1 == sampler->sweeps &&
+           watch->stop.reason == STOP_DISPLACED && stops_is_steady(watch) &&
+           displacement_was_kept_out(&sampler->displacement, sampler, watch);
+}
+
 /* Returns a restless thread that has lately run, if there is one. */
 static struct watch *stop_displaced(struct sampler *sampler, const struct pid_list *tids,
                                     uint64_t gap_ns)
@@ -99,6 +109,8 @@ static struct watch *stop_displaced(struct sampler *sampler, const struct pid_li
         if (is_hit) {
             watch->awake_sweep = sampler->sweeps;
             stops_ask_awake(sampler, watch, STOP_DISPLACED, gap_ns);
+        } else if (runs_on_from_last_stop(sampler, watch)) {
+            ledger_add_weight(&watch->ledger, ACCOUNT_RUNNING, gap_ns);
         }
         if (sampler->backend->thread_read)
             sampler->backend->thread_read(sampler, watch, stop->before);
