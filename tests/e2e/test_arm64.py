@@ -27,7 +27,7 @@ BOOTS = {
     "stacks": ("4k", 1, {
         "sample_stacks": "awkward or prologues or vfork or linking or generated or ends_in_exit "
                          "or recursion or depth_limit or cannot_be_finished or sleeper"}),
-    "instructions": ("4k", 1, {"every_instruction": ""}),
+    "instructions": ("4k", 1, {"every_instruction": "", "javascript": "system and no_instruction"}),
     "programs": ("4k", 1, {
         "sample_stacks": "attached_to or gdb"}),
     "stops": ("4k", 2, {

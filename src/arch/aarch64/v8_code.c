@@ -122,3 +122,15 @@ bool v8_code_fills_upper_half(struct code_position code)
 {
     return (word_at(code, 0) & 0xffff83e0) == 0xa90103e0; /* stp xN, xM, [sp, #16] */
 }
+
+uint64_t v8_code_place_of_catching_frame(struct code_position code,
+                                         const struct registers *registers)
+{
+    enum { ROOTS = 26 };
+    /* mov sp, x16; mov x16, #N; add x29, x26, x16; ldr x29, [x29] */
+    for (ptrdiff_t at = -1; at >= -3; at--)
+        if (word_at(code, at) == 0x9100021f && (word_at(code, at + 1) & 0xffe0001f) == 0xd2800010 &&
+            word_at(code, at + 2) == 0x8b10035d && word_at(code, at + 3) == 0xf94003bd)
+            return v8_machine_register(registers, ROOTS) + bits(word_at(code, at + 1), 5, 16);
+    return 0;
+}

@@ -23,3 +23,7 @@ struct way_back v8_code_way_back(struct code_position code, bool jumps_within);
 bool v8_code_returns_to_reload(struct code_position code);
 /* Whether the instruction can be the second of two that push four registers. */
 bool v8_code_fills_upper_half(struct code_position code);
+/* An exception gets the stack pointer of the frame that catches it first. Until it has the frame
+ * pointer too, this is the address of that; otherwise 0. */
+uint64_t v8_code_place_of_catching_frame(struct code_position code,
+                                         const struct registers *registers);

@@ -37,3 +37,11 @@ bool v8_code_fills_upper_half(struct code_position code)
     (void)code;
     return false;
 }
+
+uint64_t v8_code_place_of_catching_frame(struct code_position code,
+                                         const struct registers *registers)
+{
+    (void)code;
+    (void)registers;
+    return 0;
+}

@@ -86,8 +86,23 @@ static bool is_local_call(const struct v8_body *body, uint64_t address, uint64_t
            (body->exits.count && link > exits && exits - address <= EXIT_JUMPS_SIZE);
 }
 
-static struct way_back way_of_sampled(const struct v8_reader *reader, struct unwind_frame *frame,
-                                      struct frame_state *registers)
+/* After a sample, the next exception may have replaced it. */
+static void find_catching_frame(const struct v8_reader *reader, const struct runtime_sample *sample,
+                                struct code_position code, struct unwind_frame *frame,
+                                struct frame_state *registers)
+{
+    const uint64_t place = v8_code_place_of_catching_frame(code, sample->registers);
+    uint64_t fp = 0;
+    if (!place || !sample->is_still ||
+        !runtime_read(reader->bodies.heap.host, place, &fp, sizeof fp))
+        return;
+    frame->fp = fp;
+    frame_state_set(registers, REGISTER_FP, fp, false);
+}
+
+static struct way_back way_of_sampled(const struct v8_reader *reader,
+                                      const struct runtime_sample *sample,
+                                      struct unwind_frame *frame, struct frame_state *registers)
 {
     const struct v8_body *const body = v8_frame_body(frame);
     /* Baseline code leaves its frame to a built-in, by a jump. */
@@ -99,6 +114,7 @@ static struct way_back way_of_sampled(const struct v8_reader *reader, struct unw
     if (!code.size || (body && body->is_gone) ||
         !frame_state_register(registers, REGISTER_RETURN, &link))
         return (struct way_back){WAY_UNKNOWN};
+    find_catching_frame(reader, sample, code, frame, registers);
     hide_unwritten_slots(frame, code);
     const struct way_back way = v8_code_way_back(code, is_regexp(body));
     if (frame->note == V8_NOTE_UNKNOWN_CODE) {
@@ -156,6 +172,6 @@ enum unwind_step v8_machine_step(const struct v8_reader *reader,
     if (!CALLS_USE_LINK_REGISTER)
         return STEP_DECLINED;
     const struct way_back way = frame->is_return ? way_of_caller(reader, sample, frame)
-                                                 : way_of_sampled(reader, frame, registers);
+                                                 : way_of_sampled(reader, sample, frame, registers);
     return step_back(frame, way, registers) ? STEP_TAKEN : STEP_FAILED;
 }
