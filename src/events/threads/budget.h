@@ -19,9 +19,9 @@
 /* Where stops are dear, longer pauses than this would blur the edges of a stall. */
 #define BUDGET_BLURRING_PAUSE_NS (1500 * NS_PER_US)
 #define BUDGET_FOR_ONE_BLURRED 0.11
-#define BUDGET_FOR_NEW_THREADS 0.01
 #define BUDGET_FOR_SEVERAL 0.14
-#define BUDGET_FOR_MANY 0.24 /* nearly all on the search, which the target does not feel */
+#define BUDGET_FOR_MANY 0.24   /* nearly all on the search, which the target does not feel */
+#define BUDGET_IN_RESERVE 0.01 /* beyond those, for moments that a pause would lose */
 
 /* All zeroes is a full one. */
 struct budget {

@@ -95,9 +95,13 @@ static struct extent extent_of(const struct sighting *sighting, uint64_t length_
                              is_unbroken ? 0 : time_between(sighting->known_ns, length_ns));
     if (!is_unbroken && around_ns > MAX(BURSTS_APART_NS, RARE_INTERVALS * interval_ns))
         around_ns *= RARE_SPREAD;
-    const uint64_t from_ns = time_between(around_ns / 2, sighting->time_ns);
+    const uint64_t lead_ns =
+        MAX(sighting->lead_ns, is_unbroken && sighting->lead_ns ? 0 : around_ns / 2);
+    const uint64_t tail_ns =
+        MIN((is_unbroken ? sighting->tail_ns : 0) ?: UINT64_MAX, around_ns / 2);
+    const uint64_t from_ns = time_between(lead_ns, sighting->time_ns);
     return (struct extent){MIN(from_ns, sighting->run_since_ns ?: from_ns),
-                           sighting->time_ns + sighting->known_ns + around_ns / 2, is_unbroken,
+                           sighting->time_ns + sighting->known_ns + tail_ns, is_unbroken,
                            is_unbroken && !sighting->weight_ns};
 }
 
@@ -207,10 +211,12 @@ void ledger_sight(struct ledger *ledger, enum account_id id, struct sighting sig
     ledger->has_heap_stacks |= sighting.is_in_heap;
     if (is_good && has_young_peers(ledger, id, sighting.time_ns))
         tell_peers(ledger, peers_by_youth(ledger, id), sighting);
-    if (account->sightings.count && continues(&vector_last(&account->sightings), &sighting))
+    if (account->sightings.count && continues(&vector_last(&account->sightings), &sighting)) {
         vector_last(&account->sightings).known_ns += sighting.known_ns;
-    else
+        vector_last(&account->sightings).tail_ns = sighting.tail_ns;
+    } else {
         vector_push(&account->sightings, sighting);
+    }
 }
 
 void ledger_add_weight(struct ledger *ledger, enum account_id id, uint64_t weight_ns)

@@ -127,7 +127,8 @@ void polled_confirm_wait(struct watch *watch, uint64_t time_ns)
         return;
     sampler_sight(watch, ACCOUNT_BLOCKED,
                   (struct sighting){wait->activity, wait->time_ns, time_ns - wait->time_ns,
-                                    .is_estimate = wait->is_estimate});
+                                    .is_estimate = wait->is_estimate,
+                                    .tail_ns = (time_ns - wait->time_ns) / 2});
     wait->time_ns = watch->polled.alive_ns = time_ns;
     charge_rest_as_sleep(watch, time_ns);
 }
@@ -145,7 +146,8 @@ static bool is_stuck_before_its_stop(struct sampler *sampler, struct watch *watc
 
 /* Unless `idle_since_ns` is 0, the thread has not run since then. */
 static void look_at_wait(struct sampler *sampler, struct watch *watch,
-                         const struct proc_syscall *call, uint64_t gap_ns, uint64_t idle_since_ns)
+                         const struct proc_syscall *call, uint64_t gap_ns, uint64_t idle_since_ns,
+                         uint64_t lead_ns)
 {
     struct polled_state *const polled = &watch->polled;
     polled->was_running = false;
@@ -160,10 +162,19 @@ static void look_at_wait(struct sampler *sampler, struct watch *watch,
     charge_schedule(sampler, watch, after, now_ns);
     if (held_still)
         charge_rest_as_sleep(watch, now_ns);
-    if (!waits_conclude(sampler, watch, &look, held_still, gap_ns, &polled->wait))
+    lead_ns = MIN(lead_ns, gap_ns);
+    const uint64_t began_ns = polled->stopped_wait_ns;
+    polled->stopped_wait_ns = 0;
+    if (!waits_conclude(sampler, watch, &look, held_still, gap_ns, &polled->wait)) {
+        polled->stopped_wait_ns = held_still ? now_ns - (lead_ns ?: gap_ns / 2) : 0;
         return;
+    }
+    /* Going back into the wait after its stop has taken one turn. */
+    if (began_ns && after.runs && after.runs <= watch->stop.wait_runs + 1)
+        lead_ns = now_ns - began_ns;
     polled->is_in_wait = held_still;
     struct sighting wait = polled->wait;
+    wait.lead_ns = lead_ns;
     if (held_still && idle_since_ns) {
         wait.known_ns = time_between(idle_since_ns, wait.time_ns);
         wait.time_ns -= wait.known_ns;
@@ -189,6 +200,7 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
         return true; /* its stop has brought it up to date */
     struct proc_schedule schedule;
     const bool has_schedule = inspect_schedule(sampler, watch, &schedule);
+    const uint64_t lead_ns = pace_note(&polled->pace, schedule, now_ns);
     if (was_in_wait && !is_awake && schedule.runs && schedule.runs == polled->schedule.runs) {
         polled->is_in_wait = true;
         polled_confirm_wait(watch, now_ns);
@@ -202,7 +214,7 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
     struct proc_syscall call;
     const enum inspection found = is_awake ? FOUND_AWAKE : inspect_state(sampler, watch, &call);
     if (found == FOUND_ASLEEP)
-        look_at_wait(sampler, watch, &call, gap_ns, was_idle ? alive_ns : 0);
+        look_at_wait(sampler, watch, &call, gap_ns, was_idle ? alive_ns : 0, lead_ns);
     if (found == FOUND_GONE)
         polled->alive_ns = alive_ns;
     polled->has_last_counts |= found == FOUND_GONE && has_schedule;

@@ -141,6 +141,14 @@ static void sight_nothing(struct sampler *sampler, uint64_t now_ns, uint64_t gap
                 (struct sighting){{0, accounts[i].state, -1}, now_ns - gap_ns, 0, gap_ns});
 }
 
+static bool has_stalled(const struct sampler *sampler, uint64_t since_ns)
+{
+    vector_for_each (watch, &sampler->active)
+        if (!(*watch)->polled.is_in_wait || (*watch)->polled.ran_ns >= since_ns)
+            return false;
+    return sampler->active.count;
+}
+
 static void sweep(struct sampler *sampler, uint64_t now_ns, uint64_t gap_ns)
 {
     struct ptrace_source *const source = sampler->backend_data;
@@ -159,6 +167,9 @@ static void sweep(struct sampler *sampler, uint64_t now_ns, uint64_t gap_ns)
     attend_until(sampler, now_ns,
                  sampler_is_short_of_budget(sampler) ? clock_now_ns() + slice_ns : UINT64_MAX);
     holders_sweep(sampler, gap_ns);
+    /* Such sweeps are cheap, and a pause would blur the stall's end. */
+    if (has_stalled(sampler, now_ns))
+        sampler_hurry(sampler, 3 * sampler->options->interval_ns);
 }
 
 static uint64_t tick(struct sampler *sampler, uint64_t now_ns)

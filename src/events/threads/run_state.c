@@ -26,23 +26,22 @@ static uint64_t ticks_until(const struct sampler *sampler, uint64_t time_ns)
     return tick + (time_of_tick(sampler, tick) <= time_ns);
 }
 
-/* A script's stops are so dear that a brief thread could live and end within one pause. Threads
- * come in groups, so the sweeps after a birth are paid from a reserve, while that lasts. */
 static uint64_t pay_for_sweep(struct sampler *sampler, uint64_t now_ns, uint64_t spent_ns,
                               double share_of_core)
 {
     if (now_ns < sampler->eager_until_ns &&
-        !budget_spend(&sampler->reserve, now_ns, spent_ns, BUDGET_FOR_NEW_THREADS))
+        budget_spend(&sampler->budget, now_ns, 0, share_of_core) &&
+        !budget_spend(&sampler->reserve, now_ns, spent_ns, BUDGET_IN_RESERVE))
         return 0;
-    sampler->eager_until_ns = 0;
     return budget_spend(&sampler->budget, now_ns, spent_ns, share_of_core);
 }
 
-static void expect_new_threads(struct sampler *sampler)
+void sampler_hurry(struct sampler *sampler, uint64_t length_ns)
 {
-    if (budget_spend(&sampler->reserve, clock_now_ns(), 0, BUDGET_FOR_NEW_THREADS))
+    const uint64_t now_ns = clock_now_ns();
+    if (budget_spend(&sampler->reserve, now_ns, 0, BUDGET_IN_RESERVE))
         return;
-    sampler->eager_until_ns = clock_now_ns() + EAGER_NS;
+    sampler->eager_until_ns = MAX(sampler->eager_until_ns, now_ns + length_ns);
     sampler->no_sweep_until_ns = 0;
 }
 
@@ -148,9 +147,10 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
     watch->born_ns = sampler->time_ns;
     sampler->tree_time.has_children |= watch->thread->process->pid != sampler->pid;
     ledger_init(&watch->ledger, &sampler->keeper, watch->thread, watch->born_ns);
+    /* A script's stops are so dear that a brief thread could live and end within one pause. */
     if (is_new && sampler->keeper.has_heap_stacks &&
         watch->thread->tid != watch->thread->process->pid)
-        expect_new_threads(sampler);
+        sampler_hurry(sampler, EAGER_NS);
     sampler->backend->thread_beginning(sampler, watch, is_new);
 }
 

@@ -4,6 +4,7 @@
 #include "events/threads/budget.h"
 #include "events/threads/ledger.h"
 #include "events/threads/options.h"
+#include "events/threads/pace.h"
 #include "events/threads/rescue.h"
 #include "events/threads/tree_time.h"
 #include "target/ptrace/stopper.h"
@@ -65,6 +66,7 @@ struct stop_state {
 /* Where only `schedstat` counts. */
 struct polled_state {
     struct unseen_run unseen_run;
+    struct pace pace;
     struct proc_schedule schedule; /* as far as it is charged */
     uint64_t accounted_ns;         /* its birth, plus all that is charged or held */
     uint64_t alive_ns;             /* when it was last known to exist */
@@ -78,7 +80,8 @@ struct polled_state {
     bool was_running;     /* at the last look */
     struct sighting wait; /* that it was in at its last visit, up to `time_ns`; if `is_in_wait` */
     bool is_in_wait;
-    uint64_t awake_ns; /* by the looks; it stands in where the kernel keeps no `schedstat` */
+    uint64_t stopped_wait_ns; /* when the one began that its last look asked a stop for; or 0 */
+    uint64_t awake_ns;        /* by the looks; it stands in where the kernel keeps no `schedstat` */
     uint64_t sleeps, stops_at_sleeps; /* the kernel's count, and that of the stops by then */
     uint64_t releases;                /* since its last sighting by a stop */
     uint64_t visited_ns;              /* `sampler.swept_ns` at its last visit */
@@ -263,7 +266,7 @@ struct sampler {
     uint64_t searched_ns;       /* without perf, when new threads were last looked for */
     uint64_t waking_ns;         /* without perf, from letting a thread go to its place in a queue */
     struct budget budget, reserve;
-    uint64_t eager_until_ns; /* sweeps are paid from the reserve */
+    uint64_t eager_until_ns; /* what the budget lacks comes from the reserve */
     struct displacement displacement;
     struct rescue rescue;
     struct holders holders;
@@ -295,6 +298,8 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
 
 /* If a sweep is due and the budget allows it, returns the time that it stands for; else 0. */
 uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double share_of_core);
+/* For so long no tick is skipped, while a small reserve lasts. */
+void sampler_hurry(struct sampler *sampler, uint64_t length_ns);
 /* When to wake for the next one, at least `ticks` ticks after the last. */
 uint64_t sampler_next_sweep(const struct sampler *sampler, uint64_t ticks);
 

@@ -15,4 +15,6 @@ struct sighting {
     uint64_t call_address; /* of the system call that it is in, if it is in one */
     double user_part;      /* of what it is paid, this much goes to ACCOUNT_USER instead */
     uint64_t run_since_ns; /* unless 0, its run has gone on unseen since then */
+    /* Unless 0, how far a watched wait probably reached beyond its first and its last look. */
+    uint64_t lead_ns, tail_ns;
 };
