@@ -7,7 +7,8 @@ sources += files(
   'threads/inspect.c', 'threads/kernel_share.c', 'threads/ledger.c', 'threads/perf_set.c',
   'threads/perf_source.c', 'threads/polled_time.c', 'threads/ptrace_source.c', 'threads/rescue.c',
   'threads/run_state.c', 'threads/search.c', 'threads/stops.c', 'threads/switch_time.c',
-  'threads/thread_sampler.c', 'threads/throttle.c', 'threads/tree_time.c', 'threads/unsampled.c',
+  'threads/thread_sampler.c', 'threads/throttle.c', 'threads/tree_time.c', 'threads/unanswered.c',
+  'threads/unsampled.c',
   'threads/unseen_run.c', 'threads/waits.c',
 )
 if has_probes

@@ -268,7 +268,9 @@ static bool find_in_region(struct image *image, uint64_t address, struct image_s
 
 bool image_function_promptly(struct image *image, uint64_t address, struct image_symbol *out)
 {
-    const struct elf_section *const symbols = elf_file_section(image->file, ".symtab");
+    const struct elf_section *const symbols =
+        elf_file_section(image->file, ".symtab")
+            ?: elf_file_section(image_debug_file(image), ".symtab");
     const bool is_dear = symbols && symbols->size > LARGE_TABLE_SIZE &&
                          !tables_of(image)->tables[FUNCTIONS].is_loaded;
     return (is_dear && find_in_region(image, address, out)) ||

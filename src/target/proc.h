@@ -73,6 +73,7 @@ struct proc_stat {
     uint64_t layout;
     int exit_status; /* of a zombie, as `wait` gives it */
     char name[THREAD_NAME_SIZE];
+    bool is_exiting;
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *out);

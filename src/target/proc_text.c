@@ -197,6 +197,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
     /* As proc(5) numbers the fields. */
     enum {
         FIRST_NUMBER = 4,
+        FLAGS = 9,
         USER = 14,
         SYSTEM,
         REAPED_USER,
@@ -208,6 +209,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
         CPU = 39,
         EXIT_STATUS = 52
     };
+    enum { PF_EXITING = 4 };
     /* The second field is the name, which may hold anything. */
     char *at = strrchr(text, ')');
     if (!at || at[1] != ' ' || !at[2])
@@ -231,6 +233,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
                            (int)(int64_t)fields[PRIORITY],
                            fields[STACK_START] ? fields[STACK_START] ^ fields[CODE_START] << 16 : 0,
                            (int)(fields[EXIT_STATUS] & UINT16_MAX)};
+    out->is_exiting = fields[FLAGS] & PF_EXITING;
     const char *const name = strchrnul(text, '(');
     if (name < name_end)
         memcpy(out->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof out->name - 1));

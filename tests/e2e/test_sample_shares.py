@@ -131,3 +131,10 @@ def test_without_perf_an_exit_is_not_given_to_the_last_function(kit):
     run = Sampled(kit, "--cpu", "--", kit.build("sample/large.c"), mode="no_perf")
     in_exit = run.books()["kernel_cpu"] - 1000 * run.measured()["all"]
     assert run.count("[exit]") == pytest.approx(in_exit, rel=0.25, abs=10)
+    assert run.count("[exit]") > 0
+
+
+def test_nor_is_a_call_that_a_kill_has_ended_given_to_the_exit(kit):
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/large.c"), "killed", mode="no_perf",
+                  status=137)
+    assert run.count("[kernel, caller unknown]") > 0.5 * run.count()

@@ -213,9 +213,10 @@ static void warn_of_theft(struct profile *profile, struct machine_time before)
     struct machine_time after;
     if (cpu_time_of_machine(&after) && after.stolen_ns > before.stolen_ns + TOLERATED_STOLEN_NS &&
         cpu_time_stolen_part(before, after) > TOLERATED_STOLEN_PART)
-        profile_warn(profile, "The hypervisor took over a tenth of this machine's CPU time. That "
-                              "counts as waiting, so some waits and stalls are the host's doing, "
-                              "and the shares are less exact.");
+        profile_warn(
+            profile,
+            "The hypervisor took over a tenth of the time in which this machine's CPUs had work. "
+            "So some waits and stalls may be the host's doing, and the shares are less exact.");
 }
 
 struct error *sample_collector_run(struct sample_collector *collector, pid_t pid,

@@ -80,6 +80,7 @@ static void correct(struct listener *listener, struct watch *watch, int64_t exce
     state->excess_ns += excess_ns;
     state->delay_ns += delay_ns;
     state->wakes = 0;
+    state->corrected_ns = state->on_cpu_ns;
     unsampled_note_correction(watch);
 }
 
@@ -117,6 +118,15 @@ bool corrections_apply(struct listener *listener, struct watch *watch, uint64_t 
     return true;
 }
 
+/* Since the last correction. A thread that has not slept can only have lost stolen time. */
+static int64_t likely_excess(const struct switched_state *state)
+{
+    if (state->wakes || state->excess_ns >= 0 || !state->corrected_ns)
+        return state->mean_excess_ns * (int64_t)state->wakes;
+    return (int64_t)((double)state->excess_ns * (double)(state->on_cpu_ns - state->corrected_ns) /
+                     (double)state->corrected_ns);
+}
+
 void corrections_close(struct listener *listener, struct watch *watch, uint64_t time_ns)
 {
     const struct switched_state *const state = &watch->switched;
@@ -127,6 +137,6 @@ void corrections_close(struct listener *listener, struct watch *watch, uint64_t 
                               : watch->stop.asked_ns != 0;
     if ((!may_stay && time_ns < listener->sampler->end_ns) ||
         !corrections_apply(listener, watch, time_ns))
-        correct(listener, watch, state->mean_excess_ns * (int64_t)state->wakes,
+        correct(listener, watch, likely_excess(state),
                 state->mean_delay_ns * (int64_t)state->wakes);
 }

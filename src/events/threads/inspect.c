@@ -109,6 +109,12 @@ int inspect_cpu(struct sampler *sampler, struct watch *watch, int priority)
     return read_stat(sampler, watch, &stat) && stat.priority >= priority ? stat.cpu : -1;
 }
 
+bool inspect_is_before_exit(struct sampler *sampler, struct watch *watch)
+{
+    struct proc_stat stat;
+    return read_stat(sampler, watch, &stat) && !stat.is_exiting;
+}
+
 static enum inspection inspect_stat(struct sampler *sampler, struct watch *watch)
 {
     struct proc_stat stat;

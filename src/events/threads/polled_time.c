@@ -2,6 +2,7 @@
 
 #include "events/threads/inspect.h"
 #include "events/threads/stops.h"
+#include "events/threads/unanswered.h"
 #include "events/threads/waits.h"
 
 #include <sys/syscall.h>
@@ -74,8 +75,6 @@ static void charge_schedule(struct sampler *sampler, struct watch *watch,
         sampler->cpu_of_threads_ns += ran_ns;
     }
     sampler->result->naps += has_napped(polled, schedule.runs, time_ns);
-    if (!watch->stop.is_unanswered)
-        polled->unstopped_ns = schedule.running_ns;
     if (ran_ns || schedule.runs != before.runs)
         polled->ran_ns = time_ns;
     polled->schedule = schedule;
@@ -193,6 +192,7 @@ bool polled_visit(struct sampler *sampler, struct watch *watch, uint64_t gap_ns)
     polled->awake_ns += is_awake || watch->stop.is_pending ? gap_ns : 0;
     if (stops_is_awaited(sampler, watch) && !is_stuck_before_its_stop(sampler, watch)) {
         polled->is_in_wait = was_in_wait && !is_awake && watch->stop.reason == STOP_ASLEEP;
+        unanswered_watch(sampler, watch);
         return true;
     }
     const uint64_t now_ns = clock_now_ns();
@@ -282,6 +282,8 @@ void polled_released(struct sampler *sampler, struct watch *watch, uint64_t sinc
     const uint64_t held_ns =
         time_between(since_ns, MIN(clock_now_ns() + sampler->waking_ns, sampler->end_ns));
     watch->polled.releases++;
+    watch->polled.most_hidden_ns +=
+        watch->stop.answered_ns ? LONGEST_WAKING_NS : LONGEST_HIDDEN_HOLD_NS;
     hold(sampler, watch, (int64_t)held_ns);
     watch->polled.awake_ns = time_between(held_ns, watch->polled.awake_ns);
 }
@@ -305,10 +307,14 @@ void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns
     vector_for_each (sighting, &blocked->sightings)
         unseen_ns -= (int64_t)(sighting->known_ns + sighting->weight_ns);
     if (unseen_ns > 0 && !has_slept) {
-        const int64_t owed_ns = MIN(unseen_ns, (int64_t)(stops * LONGEST_HIDDEN_HOLD_NS));
-        charge(watch, ACCOUNT_BLOCKED, -owed_ns);
-        hold(sampler, watch, owed_ns);
+        const int64_t held_ns = MIN(unseen_ns, (int64_t)polled->most_hidden_ns);
+        charge(watch, ACCOUNT_BLOCKED, -held_ns);
+        hold(sampler, watch, held_ns);
+        /* The rest was stolen. */
+        if (!is_ending)
+            ledger_move(&watch->ledger, ACCOUNT_BLOCKED, ACCOUNT_RUNNABLE, unseen_ns - held_ns);
     }
+    polled->most_hidden_ns = 0;
     polled->sleeps = status.sleeps;
     polled->stops_at_sleeps = watch->stop.count;
 }
@@ -328,21 +334,6 @@ void polled_close(struct sampler *sampler, struct watch *watch)
     charge_schedule(sampler, watch, schedule, sampler->end_ns);
     polled->alive_ns = alive_ns;
     polled->is_closed = true;
-}
-
-/* A thread that was asked to stop runs no more code of its own. If it ended instead, it spent that
- * time in its exit, where the last thread of a process frees all its memory. */
-static void sight_exit(struct watch *watch, uint64_t end_ns)
-{
-    const struct stop_state *const stop = &watch->stop;
-    const uint64_t length_ns =
-        MIN(time_between(stop->woke_ns, end_ns),
-            time_between(watch->polled.unstopped_ns, watch->polled.schedule.running_ns));
-    if (stop->is_unanswered && length_ns)
-        sampler_sight(watch, ACCOUNT_RUNNING,
-                      (struct sighting){{0, THREAD_IN_KERNEL, -1, .is_exit = true},
-                                        end_ns - length_ns,
-                                        length_ns});
 }
 
 uint64_t polled_end(struct sampler *sampler, struct watch *watch)
@@ -382,7 +373,7 @@ uint64_t polled_end(struct sampler *sampler, struct watch *watch)
     else if (is_awake)
         charge(watch, ACCOUNT_RUNNING, MIN(unaccounted(watch, end_ns), (int64_t)LONGEST_LAG_NS));
     if (!sampler->is_over || polled->has_last_counts)
-        sight_exit(watch, end_ns);
+        unanswered_sight(watch, end_ns);
     const bool has_slept = found == FOUND_ASLEEP ||
                            (runs && (!polled->was_running || polled->has_last_counts)) ||
                            ledger_has_stack(&watch->ledger, ACCOUNT_BLOCKED);

@@ -139,6 +139,7 @@ void sampler_forget_program(struct watch *watch, uint64_t time_ns)
     ledger_forget_program(&watch->ledger, time_ns);
     watch->stop.last = watch->stop.wait = (struct activity){0};
     watch->stop.is_refused = false;
+    watch->stop.unanswered.since_ns = 0;
     watch->thread->process->leak_check = LEAK_CHECK_NOT_SEEN;
 }
 

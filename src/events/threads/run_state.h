@@ -35,10 +35,17 @@ struct unseen_run {
     uint64_t seen_sweep;
 };
 
+/* See unanswered.h. */
+struct unanswered {
+    uint64_t since_ns; /* when profkit woke to ask; 0 once the stop has come */
+    uint64_t running_ns,
+        in_call_ns; /* the thread's count by then, and when last seen before its exit */
+};
+
 /* A thread's stops: the one that is on its way, and what the earlier ones showed. */
 struct stop_state {
     bool is_pending;
-    bool is_unanswered; /* as well, or it never came */
+    struct unanswered unanswered;
     enum stop_reason reason;
     bool is_refused;             /* it may not be stopped */
     uint64_t woke_ns, asked_ns;  /* when profkit woke to ask, and when it asked */
@@ -70,8 +77,8 @@ struct polled_state {
     struct proc_schedule schedule; /* as far as it is charged */
     uint64_t accounted_ns;         /* its birth, plus all that is charged or held */
     uint64_t alive_ns;             /* when it was last known to exist */
-    uint64_t unstopped_ns;         /* its running time when no stop was on its way */
-    uint64_t ran_ns;               /* when it was last seen to have run */
+    uint64_t most_hidden_ns; /* of its holds since the last settlement, that may pass for sleep */
+    uint64_t ran_ns;         /* when it was last seen to have run */
     uint64_t exact_ns, exact_runs; /* at the last reading that did not lag; 0 before the first */
     bool is_older_than_run;
     bool has_last_counts; /* they were read as it ended */
@@ -109,6 +116,7 @@ struct switched_state {
     uint64_t runs;
     uint64_t wakes;                        /* since the last correction */
     int64_t mean_excess_ns, mean_delay_ns; /* for each wake */
+    uint64_t corrected_ns;                 /* `on_cpu_ns` at the last correction */
 
     uint64_t cpus;               /* a bit for each that it has run on */
     uint64_t excused_ns;         /* time to come on a CPU that is expected to bring no sample */

@@ -83,7 +83,9 @@ static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason r
     stop->asked_ns = clock_now_ns();
     /* A thread that waits for profkit's own CPU cannot stop until profkit sleeps. */
     sampler->has_asked |= reason != STOP_DISPLACED && reason != STOP_QUEUED;
-    stop->is_pending = stop->is_unanswered = !errnum;
+    stop->is_pending = !errnum;
+    if (!errnum && !stop->unanswered.since_ns)
+        stop->unanswered = (struct unanswered){sampler->woke_ns, stop->before.running_ns};
     if (reason != STOP_ASLEEP && reason != STOP_HOLDING && tid != sampler->last_stopped) {
         sampler->by_turns_until_ns = sampler->last_stopped ? stop->asked_ns + BY_TURNS_NS : 0;
         sampler->last_stopped = tid;
@@ -231,8 +233,9 @@ static void sight_awake(struct sampler *sampler, struct watch *watch,
     const bool is_new_in_queue = !was_on_cpu && sampler->has_schedules && waited_ns <= window_ns;
     const bool was_displaced =
         is_new_in_queue && (!is_in_wait || usual_run_ns(watch) > RARELY_WOKEN * window_ns);
-    /* One that has got a CPU since it was found waiting is at the start of its run. */
-    if (stop->reason == STOP_QUEUED && was_on_cpu)
+    /* One that has got a CPU since it was found waiting is at the start of its run. A script's
+     * new thread may get no other stack. */
+    if (stop->reason == STOP_QUEUED && was_on_cpu && !(finding->is_in_heap && stop->count == 1))
         return;
     if (was_on_cpu || (was_displaced && stop->reason != STOP_QUEUED))
         watch->stop.kernel_part +=
@@ -328,7 +331,8 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
     stop->last = finding.activity;
     stop->last_site = site;
     stop->answered_ns = finding.time_ns;
-    stop->is_pending = stop->is_unanswered = false;
+    stop->is_pending = false;
+    stop->unanswered.since_ns = 0;
 }
 
 static void on_releasing(void *context, pid_t tid)

@@ -1,6 +1,9 @@
-/* Fills 500 MB, computes for 0.1 s and exits. It prints its CPU time before the exit. */
+/* Usage: large [killed]. Fills 500 MB, computes for 0.1 s and exits. It prints its CPU time before
+ * the exit. With "killed" it is instead killed after 0.1 s in a system call that no stop can
+ * interrupt. */
 #include "timing.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 
 enum { SIZE = 500 << 20, PAGE = 4096 };
@@ -19,8 +22,22 @@ KEEP static void compute(void)
     spin_for(0.1);
 }
 
-int main(void)
+static void be_killed_in_a_call(void)
 {
+    timer_t timer;
+    timer_create(CLOCK_MONOTONIC,
+                 &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL}, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 100000000}}, NULL);
+    if (mmap(NULL, 64L << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE | MAP_NORESERVE,
+             -1, 0))
+        exit(1);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    if (argc > 1)
+        be_killed_in_a_call();
     fill();
     compute();
     printf("all %f\n", seconds_on(CLOCK_THREAD_CPUTIME_ID));
