@@ -124,8 +124,10 @@ static struct way_back way_of_sampled(const struct v8_reader *reader,
             unwind_memory_read(registers->memory, frame->fp + V8_WORD, &saved) && saved == link;
         return is_saved || way.kind != WAY_REGISTER ? (struct way_back){WAY_FRAME} : way;
     }
+    /* A built-in that has just been returned to, and jumps on, does so within its frame. */
     if (!body)
-        return way;
+        return way.kind == WAY_REGISTER && link == frame->address ? (struct way_back){WAY_FRAME}
+                                                                  : way;
     /* A function or a pattern is without its frame only near its entry and its returns. */
     const bool has_frame = way.kind == WAY_REGISTER ? is_local_call(body, frame->address, link)
                                                     : body->kind != V8_BODY_STUB;
