@@ -3,7 +3,7 @@ cmocka = dependency('cmocka')
 names = [
   'base', 'compare', 'folded', 'frame_analysis', 'heap_history', 'image', 'jit_dump',
   'large_symbol_table', 'latency_profile', 'ledger', 'options', 'perf_data', 'pprof', 'proc_text',
-  'push', 'python', 'range_index', 'runtime_host', 'short_name', 'store', 'symbol_lists',
+  'pace', 'push', 'python', 'range_index', 'runtime_host', 'short_name', 'store', 'symbol_lists',
   'timeline', 'unsampled', 'v8', 'waits',
 ]
 if has_probes

@@ -39,11 +39,11 @@ static inline uint64_t budget_spend(struct budget *budget, uint64_t now_ns, uint
 {
     const double saved_ns = (double)BUDGET_MOST_SAVED_NS,
                  longest_ns = (double)BUDGET_LONGEST_PAUSE_NS;
-    const double earned_ns = (double)(now_ns - budget->noted_ns) * share;
+    const double earned_ns = (double)time_between(budget->noted_ns, now_ns) * share;
     const double most_ns =
         fmin(fmax(budget->used_ns, saved_ns) + longest_ns * share, saved_ns + longest_ns);
     budget->used_ns = fmin(fmax(budget->used_ns + (double)spent_ns - earned_ns, 0), most_ns);
-    budget->noted_ns = now_ns;
+    budget->noted_ns = MAX(budget->noted_ns, now_ns);
     const double debt_ns = budget->used_ns - saved_ns;
     return debt_ns > 0 ? now_ns + (uint64_t)llround(debt_ns) : 0;
 }

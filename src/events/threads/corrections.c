@@ -123,8 +123,8 @@ static int64_t likely_excess(const struct switched_state *state)
 {
     if (state->wakes || state->excess_ns >= 0 || !state->corrected_ns)
         return state->mean_excess_ns * (int64_t)state->wakes;
-    return (int64_t)((double)state->excess_ns * (double)(state->on_cpu_ns - state->corrected_ns) /
-                     (double)state->corrected_ns);
+    const uint64_t since_ns = MIN(state->on_cpu_ns - state->corrected_ns, state->corrected_ns);
+    return (int64_t)((double)state->excess_ns * (double)since_ns / (double)state->corrected_ns);
 }
 
 void corrections_close(struct listener *listener, struct watch *watch, uint64_t time_ns)

@@ -8,6 +8,9 @@
 #include "base/memory.h"
 #include "target/proc.h"
 
+/* Looks that are further apart have had a long sleep between them. */
+#define PACE_LONGEST_GAP_NS (50 * NS_PER_MS)
+
 /* All zeroes is a start. */
 struct pace {
     uint64_t looked_ns;
@@ -25,7 +28,7 @@ static inline uint64_t pace_note(struct pace *pace, struct proc_schedule schedul
         return 0;
     const uint64_t turns = schedule.runs - last.schedule.runs;
     const uint64_t elapsed_ns = time_between(last.looked_ns, now_ns);
-    if (turns > 1)
+    if (turns > 1 && elapsed_ns < PACE_LONGEST_GAP_NS)
         pace->turn_ns = ((last.turn_ns ?: elapsed_ns / turns) * 3 + elapsed_ns / turns) / 4;
     const uint64_t awake_ns = time_between(last.schedule.running_ns + last.schedule.waiting_ns,
                                            schedule.running_ns + schedule.waiting_ns);

@@ -92,6 +92,7 @@ static void charge_rest_as_sleep(struct watch *watch, uint64_t time_ns)
         polled->accounted_ns = time_ns;
     } else {
         charge(watch, ACCOUNT_BLOCKED, rest_ns);
+        polled->slept_ns += rest_ns;
     }
     polled->exact_ns = time_ns;
     polled->exact_runs = polled->schedule.runs;
@@ -132,6 +133,18 @@ void polled_confirm_wait(struct watch *watch, uint64_t time_ns)
     charge_rest_as_sleep(watch, time_ns);
 }
 
+bool polled_is_still_waiting(struct sampler *sampler, struct watch *watch)
+{
+    const uint64_t now_ns = clock_now_ns();
+    struct proc_schedule schedule;
+    if (!watch->polled.is_in_wait || !inspect_schedule(sampler, watch, &schedule) ||
+        !schedule.runs || schedule.runs != watch->polled.schedule.runs)
+        return false;
+    pace_note(&watch->polled.pace, schedule, now_ns);
+    polled_confirm_wait(watch, now_ns);
+    return true;
+}
+
 /* A thread in an uninterruptible sleep does not stop until that ends. */
 static bool is_stuck_before_its_stop(struct sampler *sampler, struct watch *watch)
 {
@@ -161,24 +174,16 @@ static void look_at_wait(struct sampler *sampler, struct watch *watch,
     charge_schedule(sampler, watch, after, now_ns);
     if (held_still)
         charge_rest_as_sleep(watch, now_ns);
-    lead_ns = MIN(lead_ns, gap_ns);
-    const uint64_t began_ns = polled->stopped_wait_ns;
-    polled->stopped_wait_ns = 0;
-    if (!waits_conclude(sampler, watch, &look, held_still, gap_ns, &polled->wait)) {
-        polled->stopped_wait_ns = held_still ? now_ns - (lead_ns ?: gap_ns / 2) : 0;
+    if (!waits_conclude(sampler, watch, &look, held_still, gap_ns, &polled->wait))
         return;
-    }
-    /* Going back into the wait after its stop has taken one turn. */
-    if (began_ns && after.runs && after.runs <= watch->stop.wait_runs + 1)
-        lead_ns = now_ns - began_ns;
     polled->is_in_wait = held_still;
     struct sighting wait = polled->wait;
-    wait.lead_ns = lead_ns;
     if (held_still && idle_since_ns) {
         wait.known_ns = time_between(idle_since_ns, wait.time_ns);
         wait.time_ns -= wait.known_ns;
         wait.weight_ns = time_between(wait.known_ns, wait.weight_ns);
     }
+    wait.lead_ns = time_between(wait.known_ns, MIN(lead_ns, gap_ns));
     sampler_sight(watch, ACCOUNT_BLOCKED, wait);
 }
 
@@ -266,7 +271,8 @@ void polled_stopped(struct sampler *sampler, struct watch *watch,
     const bool has_not_slept = releases && polled->exact_runs == watch->stop.at_last.runs &&
                                finding->schedule.runs == polled->exact_runs + releases;
     struct proc_status status;
-    if (!polled->sleeps && proc_read_status(watch->thread->tid, &status)) {
+    const bool is_first_count = !polled->sleeps && proc_read_status(watch->thread->tid, &status);
+    if (is_first_count) {
         polled->sleeps = status.sleeps;
         polled->stops_at_sleeps = watch->stop.count + 1;
     }
@@ -275,6 +281,8 @@ void polled_stopped(struct sampler *sampler, struct watch *watch,
     else
         hold(sampler, watch, MIN(rest_ns, (int64_t)finding->held_ns));
     charge_rest_as_sleep(watch, finding->time_ns);
+    if (is_first_count)
+        polled->slept_ns = 0;
 }
 
 void polled_released(struct sampler *sampler, struct watch *watch, uint64_t since_ns)
@@ -310,10 +318,12 @@ void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns
         const int64_t held_ns = MIN(unseen_ns, (int64_t)polled->most_hidden_ns);
         charge(watch, ACCOUNT_BLOCKED, -held_ns);
         hold(sampler, watch, held_ns);
-        /* The rest was stolen. */
-        if (!is_ending)
-            ledger_move(&watch->ledger, ACCOUNT_BLOCKED, ACCOUNT_RUNNABLE, unseen_ns - held_ns);
+        /* The rest was stolen, but for what is still owed from earlier sleeps. */
+        if (!is_ending && status.sleeps - polled->sleeps <= stops)
+            ledger_move(&watch->ledger, ACCOUNT_BLOCKED, ACCOUNT_RUNNABLE,
+                        MAX(MIN(unseen_ns, polled->slept_ns) - held_ns, 0));
     }
+    polled->slept_ns = 0;
     polled->most_hidden_ns = 0;
     polled->sleeps = status.sleeps;
     polled->stops_at_sleeps = watch->stop.count;

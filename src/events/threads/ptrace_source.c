@@ -40,6 +40,7 @@ struct ptrace_source {
     struct pid_list with_dormant; /* processes */
     struct pid_list swept;
     size_t next_visit; /* among the active threads */
+    bool is_stalled;   /* they have all been in one wait each since the sweep before the last */
 };
 
 static struct process_watch *watch_of(const struct process *process)
@@ -167,13 +168,27 @@ static void sweep(struct sampler *sampler, uint64_t now_ns, uint64_t gap_ns)
     attend_until(sampler, now_ns,
                  sampler_is_short_of_budget(sampler) ? clock_now_ns() + slice_ns : UINT64_MAX);
     holders_sweep(sampler, gap_ns);
-    /* Such sweeps are cheap, and a pause would blur the stall's end. */
-    if (has_stalled(sampler, now_ns))
-        sampler_hurry(sampler, 3 * sampler->options->interval_ns);
+    source->is_stalled = has_stalled(sampler, now_ns);
+}
+
+/* A pause would blur the stall's end. This is no sweep, or the sweeps would keep in step with each
+ * waking, and favour what follows it. */
+static void follow_stall(struct sampler *sampler, uint64_t now_ns)
+{
+    struct ptrace_source *const source = sampler->backend_data;
+    if (now_ns >= sampler->end_ns)
+        return;
+    vector_for_each (watch, &sampler->active)
+        source->is_stalled = source->is_stalled && polled_is_still_waiting(sampler, *watch);
+    const uint64_t spent_ns = clock_now_ns() - now_ns + WAKING_NS;
+    sampler->unbudgeted_ns += spent_ns;
+    if (budget_spend(&sampler->reserve, now_ns, spent_ns, BUDGET_IN_RESERVE))
+        source->is_stalled = false;
 }
 
 static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
 {
+    const struct ptrace_source *const source = sampler->backend_data;
     const uint64_t interval_ns = sampler->options->interval_ns;
     uint64_t gap_ns = sampler_take_sweep(sampler, now_ns,
                                          sampler->active.count > MANY_THREADS ? BUDGET_FOR_MANY
@@ -187,7 +202,11 @@ static uint64_t tick(struct sampler *sampler, uint64_t now_ns)
     }
     if (gap_ns)
         sweep(sampler, now_ns, gap_ns);
-    return sampler_next_sweep(sampler, 1);
+    else if (source->is_stalled)
+        follow_stall(sampler, now_ns);
+    const uint64_t next_ns = sampler_next_sweep(sampler, 1);
+    return source->is_stalled && next_ns > now_ns + 2 * interval_ns ? now_ns + interval_ns
+                                                                    : next_ns;
 }
 
 static void thread_beginning(struct sampler *sampler, struct watch *watch, bool is_new)

@@ -36,12 +36,13 @@ static uint64_t pay_for_sweep(struct sampler *sampler, uint64_t now_ns, uint64_t
     return budget_spend(&sampler->budget, now_ns, spent_ns, share_of_core);
 }
 
-void sampler_hurry(struct sampler *sampler, uint64_t length_ns)
+/* A script's stops are so dear that a brief thread could live and end within one pause. */
+static void hurry_for_new_thread(struct sampler *sampler)
 {
     const uint64_t now_ns = clock_now_ns();
     if (budget_spend(&sampler->reserve, now_ns, 0, BUDGET_IN_RESERVE))
         return;
-    sampler->eager_until_ns = MAX(sampler->eager_until_ns, now_ns + length_ns);
+    sampler->eager_until_ns = now_ns + EAGER_NS;
     sampler->no_sweep_until_ns = 0;
 }
 
@@ -148,10 +149,9 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
     watch->born_ns = sampler->time_ns;
     sampler->tree_time.has_children |= watch->thread->process->pid != sampler->pid;
     ledger_init(&watch->ledger, &sampler->keeper, watch->thread, watch->born_ns);
-    /* A script's stops are so dear that a brief thread could live and end within one pause. */
     if (is_new && sampler->keeper.has_heap_stacks &&
         watch->thread->tid != watch->thread->process->pid)
-        sampler_hurry(sampler, EAGER_NS);
+        hurry_for_new_thread(sampler);
     sampler->backend->thread_beginning(sampler, watch, is_new);
 }
 

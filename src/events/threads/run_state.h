@@ -87,8 +87,8 @@ struct polled_state {
     bool was_running;     /* at the last look */
     struct sighting wait; /* that it was in at its last visit, up to `time_ns`; if `is_in_wait` */
     bool is_in_wait;
-    uint64_t stopped_wait_ns; /* when the one began that its last look asked a stop for; or 0 */
-    uint64_t awake_ns;        /* by the looks; it stands in where the kernel keeps no `schedstat` */
+    int64_t slept_ns;  /* charged as sleep since `sleeps` was read */
+    uint64_t awake_ns; /* by the looks; it stands in where the kernel keeps no `schedstat` */
     uint64_t sleeps, stops_at_sleeps; /* the kernel's count, and that of the stops by then */
     uint64_t releases;                /* since its last sighting by a stop */
     uint64_t visited_ns;              /* `sampler.swept_ns` at its last visit */
@@ -306,8 +306,6 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
 
 /* If a sweep is due and the budget allows it, returns the time that it stands for; else 0. */
 uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double share_of_core);
-/* For so long no tick is skipped, while a small reserve lasts. */
-void sampler_hurry(struct sampler *sampler, uint64_t length_ns);
 /* When to wake for the next one, at least `ticks` ticks after the last. */
 uint64_t sampler_next_sweep(const struct sampler *sampler, uint64_t ticks);
 

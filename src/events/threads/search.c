@@ -192,8 +192,7 @@ void search_awake(struct sampler *sampler, const struct pid_list *tids, uint64_t
             list_queued(sampler, tids);
         stop_one_queued(sampler, gap_ns * queued_every);
     }
-    if (sampler->woke_ns < sampler->eager_until_ns && sampler->keeper.has_heap_stacks &&
-        !sampler->options->cpu_only)
+    if (sampler->woke_ns < sampler->eager_until_ns && !sampler->options->cpu_only)
         stop_unseen(sampler, gap_ns);
     displacement_follow(displacement, sampler, sampler_watch(sampler, busy_tid));
 }

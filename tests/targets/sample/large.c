@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 enum { SIZE = 500 << 20, PAGE = 4096 };
 
@@ -25,6 +26,7 @@ KEEP static void compute(void)
 static void be_killed_in_a_call(void)
 {
     timer_t timer;
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     timer_create(CLOCK_MONOTONIC,
                  &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL}, &timer);
     timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 100000000}}, NULL);
