@@ -8,6 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { INSTALMENTS = 8 };
+
+static const uint64_t DEAREST_USUAL_SWEEP_NS = NS_PER_MS;
 static const uint64_t EAGER_NS = 10 * NS_PER_MS;
 
 /* Each tick falls at a random moment of its interval, so that none keeps in step with the target's
@@ -33,7 +36,11 @@ static uint64_t pay_for_sweep(struct sampler *sampler, uint64_t now_ns, uint64_t
         budget_spend(&sampler->budget, now_ns, 0, share_of_core) &&
         !budget_spend(&sampler->reserve, now_ns, spent_ns, BUDGET_IN_RESERVE))
         return 0;
-    return budget_spend(&sampler->budget, now_ns, spent_ns, share_of_core);
+    /* Looks differ in cost. Paid at once, that would tie the next ones to a program's rhythm. */
+    const uint64_t owed_ns = sampler->unpaid_ns + spent_ns;
+    sampler->unpaid_ns += MIN(spent_ns, DEAREST_USUAL_SWEEP_NS);
+    sampler->unpaid_ns -= sampler->unpaid_ns / INSTALMENTS;
+    return budget_spend(&sampler->budget, now_ns, owed_ns - sampler->unpaid_ns, share_of_core);
 }
 
 /* A script's stops are so dear that a brief thread could live and end within one pause. */
@@ -61,7 +68,22 @@ uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double sha
     const uint64_t gap_ns = (ticks - sampler->next_tick) * sampler->options->interval_ns;
     sampler->next_tick = ticks;
     sampler->sweeps++;
-    return gap_ns;
+    const uint64_t deferred_ns = MIN(sampler->deferred_ns, gap_ns / 2);
+    sampler->deferred_ns = 0;
+    return gap_ns - deferred_ns;
+}
+
+bool sampler_defer_sweep(struct sampler *sampler)
+{
+    const bool has_held = sampler->has_released;
+    sampler->has_released = false;
+    if (!has_held || sampler->backend->has_timer || sampler->active.count != 1 ||
+        !sampler_is_short_of_budget(sampler))
+        return false;
+    const uint64_t awake_ns = MIN(clock_now_ns() - sampler->woke_ns, sampler->options->interval_ns);
+    sampler->no_sweep_until_ns += awake_ns;
+    sampler->deferred_ns += awake_ns;
+    return true;
 }
 
 uint64_t sampler_next_sweep(const struct sampler *sampler, uint64_t ticks)

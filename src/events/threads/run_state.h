@@ -274,6 +274,9 @@ struct sampler {
     uint64_t searched_ns;       /* without perf, when new threads were last looked for */
     uint64_t waking_ns;         /* without perf, from letting a thread go to its place in a queue */
     struct budget budget, reserve;
+    uint64_t unpaid_ns;      /* spent, and yet to be taken from the budget */
+    uint64_t deferred_ns;    /* the next sweep, by holds */
+    bool has_released;       /* a thread, since profkit woke */
     uint64_t eager_until_ns; /* what the budget lacks comes from the reserve */
     struct displacement displacement;
     struct rescue rescue;
@@ -306,6 +309,10 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
 
 /* If a sweep is due and the budget allows it, returns the time that it stands for; else 0. */
 uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double share_of_core);
+/* Before each sleep. A pause counts in a lone thread's own time, without its holds: stops in some
+ * code take longer than in other, and would leave holes in what follows. Says if the sweep moved.
+ */
+bool sampler_defer_sweep(struct sampler *sampler);
 /* When to wake for the next one, at least `ticks` ticks after the last. */
 uint64_t sampler_next_sweep(const struct sampler *sampler, uint64_t ticks);
 

@@ -345,6 +345,7 @@ static void on_releasing(void *context, pid_t tid)
         return;
     const uint64_t since_ns =
         watch->stop.answered_ns ?: MAX(sampler->woke_ns, clock_now_ns() - LONGEST_UNASKED_HOLD_NS);
+    sampler->has_released = true;
     watch->stop.count += !watch->stop.answered_ns;
     sampler->backend->thread_released(sampler, watch, since_ns);
     watch->stop.answered_ns = 0;

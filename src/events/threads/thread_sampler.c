@@ -214,6 +214,8 @@ static bool sample_until_interrupted(struct sampler *sampler)
         const bool may_have_ended = is_heartbeat || (has_signals && signals_take_count(SIGCHLD));
         if (now_ns >= sampler->end_ns || target_has_ended(sampler, may_have_ended))
             return true;
+        if (sampler_defer_sweep(sampler))
+            tick_ns = sampler_next_sweep(sampler, 1);
         const uint64_t wait_ns = stopper_expire(sampler->stopper, now_ns);
         has_records = sleep_until(
             sampler, MIN(MIN(tick_ns, heartbeat_ns), MIN(wait_ns, sampler->end_ns)), &has_signals);
