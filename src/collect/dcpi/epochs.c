@@ -364,7 +364,8 @@ static void prepare_for_source(struct epoch_collector *collector)
     struct sampled_event *const event = &collector->events[0];
     if (!sampled_event_is_clock(event))
         error_destroy(sampled_event_parse(EVENT_CPU_CLOCK, event));
-    event->period = sampled_event_random_period(event); /* a source keeps one interval */
+    /* A source keeps one interval. */
+    event->period = sampled_event_random_period(event, SPREAD_OF_FIRST_PERIOD);
     cpu_account_init(&collector->account, &collector->options.scope);
     epoch_collector_next_epoch(collector);
 }

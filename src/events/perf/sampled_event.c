@@ -96,12 +96,12 @@ struct sampled_event sampled_event_default(void)
     return event;
 }
 
-/* From 1 to 5% to either side: never so near a round number as to stay in step with it. */
-uint64_t sampled_event_random_period(const struct sampled_event *event)
+/* At least 1% to either side: never so near a round number as to stay in step with it. */
+uint64_t sampled_event_random_period(const struct sampled_event *event, enum period_spread spread)
 {
     if (!event->varies)
         return event->period;
     const uint64_t noise = hash_word(clock_now_ns());
-    const uint64_t change = event->period / 100 + noise / 2 % (event->period / 25);
+    const uint64_t change = event->period / 100 + noise / 2 % (event->period / 100 * (spread - 1));
     return noise % 2 ? event->period + change : event->period - change;
 }

@@ -17,5 +17,10 @@ struct sampled_event sampled_event_default(void);
 bool sampled_event_is_clock(const struct sampled_event *event);
 /* Whether it may have to share a hardware counter. */
 bool sampled_event_needs_counter(const struct sampled_event *event);
+
+/* In percent. A period that will soon change again may stray further, so that few of the changes
+ * fall in step with any one rhythm. */
+enum period_spread { SPREAD_OF_FIRST_PERIOD = 5, SPREAD_OF_LATER_PERIOD = 20 };
+
 /* A period near the event's own, at random, so that sampling is not in step with periodic work. */
-uint64_t sampled_event_random_period(const struct sampled_event *event);
+uint64_t sampled_event_random_period(const struct sampled_event *event, enum period_spread spread);

@@ -76,7 +76,7 @@ static struct perf_event_attr attributes_of(const struct scope_counters *counter
     const struct sampled_event *const event = &counters->options->events[index];
     attributes.type = event->kind.type;
     attributes.config = event->kind.config;
-    attributes.sample_period = sampled_event_random_period(event);
+    attributes.sample_period = sampled_event_random_period(event, SPREAD_OF_FIRST_PERIOD);
     attributes.sample_type = scope_counters_sample_type(counters, index);
     /* A hardware counter stands still in an idle CPU anyway, and some refuse this bit. */
     attributes.exclude_idle = !sampled_event_needs_counter(event);
@@ -259,7 +259,8 @@ void scope_counters_vary_periods(struct scope_counters *counters)
 {
     vector_for_each (index, &counters->overdue) {
         struct counter *const counter = &counters->opened.items[*index];
-        uint64_t period = sampled_event_random_period(&counters->options->events[counter->event]);
+        uint64_t period = sampled_event_random_period(&counters->options->events[counter->event],
+                                                      SPREAD_OF_LATER_PERIOD);
         if (ioctl(counter->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
             counter->period = period;
         counter->samples = 0;
