@@ -97,8 +97,7 @@ static struct extent extent_of(const struct sighting *sighting, uint64_t length_
         around_ns *= RARE_SPREAD;
     const uint64_t lead_ns =
         MAX(sighting->lead_ns, is_unbroken && sighting->lead_ns ? 0 : around_ns / 2);
-    const uint64_t tail_ns =
-        MIN((is_unbroken ? sighting->tail_ns : 0) ?: UINT64_MAX, around_ns / 2);
+    const uint64_t tail_ns = sighting->tail_ns ?: around_ns / 2;
     const uint64_t from_ns = time_between(lead_ns, sighting->time_ns);
     return (struct extent){MIN(from_ns, sighting->run_since_ns ?: from_ns),
                            sighting->time_ns + sighting->known_ns + tail_ns, is_unbroken,
@@ -224,6 +223,14 @@ void ledger_add_weight(struct ledger *ledger, enum account_id id, uint64_t weigh
     struct account *const account = &ledger->accounts[id];
     if (account->sightings.count)
         vector_last(&account->sightings).weight_ns += weight_ns;
+}
+
+void ledger_extend_wait(struct ledger *ledger, uint64_t tail_ns)
+{
+    struct account *const account = &ledger->accounts[ACCOUNT_BLOCKED];
+    if (account->sightings.count)
+        vector_last(&account->sightings).tail_ns =
+            MAX(vector_last(&account->sightings).tail_ns, tail_ns);
 }
 
 void ledger_complete_wait(struct ledger *ledger, uint32_t partial, uint32_t whole,

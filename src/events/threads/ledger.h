@@ -63,6 +63,9 @@ void ledger_close(struct ledger *ledger, uint64_t time_ns);
 void ledger_sight(struct ledger *ledger, enum account_id id, struct sighting sighting);
 /* To the account's latest sighting, if that is unpaid. */
 void ledger_add_weight(struct ledger *ledger, enum account_id id, uint64_t weight_ns);
+/* The latest sighting of a wait, if it is unpaid, has reached at least so far beyond its last look.
+ */
+void ledger_extend_wait(struct ledger *ledger, uint64_t tail_ns);
 /* If the latest sighting of a wait is unpaid, has the stack `partial` and lasted until `since_ns`,
  * it gets the stack `whole`. */
 void ledger_complete_wait(struct ledger *ledger, uint32_t partial, uint32_t whole,

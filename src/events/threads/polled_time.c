@@ -127,8 +127,7 @@ void polled_confirm_wait(struct watch *watch, uint64_t time_ns)
         return;
     sampler_sight(watch, ACCOUNT_BLOCKED,
                   (struct sighting){wait->activity, wait->time_ns, time_ns - wait->time_ns,
-                                    .is_estimate = wait->is_estimate,
-                                    .tail_ns = (time_ns - wait->time_ns) / 2});
+                                    .is_estimate = wait->is_estimate});
     wait->time_ns = watch->polled.alive_ns = time_ns;
     charge_rest_as_sleep(watch, time_ns);
 }
@@ -137,12 +136,14 @@ bool polled_is_still_waiting(struct sampler *sampler, struct watch *watch)
 {
     const uint64_t now_ns = clock_now_ns();
     struct proc_schedule schedule;
-    if (!watch->polled.is_in_wait || !inspect_schedule(sampler, watch, &schedule) ||
-        !schedule.runs || schedule.runs != watch->polled.schedule.runs)
+    if (!watch->polled.is_in_wait)
         return false;
-    pace_note(&watch->polled.pace, schedule, now_ns);
-    polled_confirm_wait(watch, now_ns);
-    return true;
+    const bool is_still = inspect_schedule(sampler, watch, &schedule) && schedule.runs &&
+                          schedule.runs == watch->polled.schedule.runs;
+    ledger_extend_wait(&watch->ledger,
+                       (is_still ? time_between(watch->polled.wait.time_ns, now_ns) : 0) +
+                           sampler->options->interval_ns / 2);
+    return is_still;
 }
 
 /* A thread in an uninterruptible sleep does not stop until that ends. */

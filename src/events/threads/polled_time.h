@@ -20,5 +20,6 @@ void polled_released(struct sampler *sampler, struct watch *watch, uint64_t sinc
 void polled_settle(struct sampler *sampler, struct watch *watch, uint64_t now_ns);
 void polled_close(struct sampler *sampler, struct watch *watch);
 uint64_t polled_end(struct sampler *sampler, struct watch *watch);
-/* Between sweeps: confirms its wait if it has not run since, and changes nothing else. */
+/* Between sweeps: finds where its wait ends in the timeline. No amount changes, since the wait's
+ * weight has allowed for that time. */
 bool polled_is_still_waiting(struct sampler *sampler, struct watch *watch);

@@ -179,7 +179,7 @@ static void follow_stall(struct sampler *sampler, uint64_t now_ns)
     if (now_ns >= sampler->end_ns)
         return;
     vector_for_each (watch, &sampler->active)
-        source->is_stalled = source->is_stalled && polled_is_still_waiting(sampler, *watch);
+        source->is_stalled &= polled_is_still_waiting(sampler, *watch);
     const uint64_t spent_ns = clock_now_ns() - now_ns + WAKING_NS;
     sampler->unbudgeted_ns += spent_ns;
     if (budget_spend(&sampler->reserve, now_ns, spent_ns, BUDGET_IN_RESERVE))
