@@ -58,6 +58,7 @@ struct stop_state {
     uint64_t sweep;            /* in which that was */
     double kernel_part;        /* of the stops that found it running; it fades */
     uint64_t count;
+    uint64_t restarts; /* stops that were not asked for, as signals cause */
     struct activity last;
     uint64_t last_site;
     struct proc_schedule at_last;

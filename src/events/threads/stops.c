@@ -21,6 +21,7 @@ static const uint64_t STEADY_RUN_NS = 500 * NS_PER_US;
 static const uint64_t BY_TURNS_NS = 50 * NS_PER_MS;
 /* What a thread that is let go usually waits for a CPU. */
 static const uint64_t RESUMING_NS = 20 * NS_PER_US;
+static const uint64_t DEAREST_RESTART_NS = 200 * NS_PER_US;
 /* Of a stop that was not asked for, only the end is known. */
 static const uint64_t LONGEST_UNASKED_HOLD_NS = 100 * NS_PER_US;
 
@@ -345,10 +346,26 @@ static void on_releasing(void *context, pid_t tid)
         return;
     const uint64_t since_ns =
         watch->stop.answered_ns ?: MAX(sampler->woke_ns, clock_now_ns() - LONGEST_UNASKED_HOLD_NS);
+    watch->stop.restarts += !watch->stop.answered_ns;
     sampler->has_released = true;
     watch->stop.count += !watch->stop.answered_ns;
     sampler->backend->thread_released(sampler, watch, since_ns);
     watch->stop.answered_ns = 0;
+}
+
+void stops_explain_restarts(struct watch *watch, uint64_t end_ns)
+{
+    static const enum account_id ids[] = {ACCOUNT_RUNNING, ACCOUNT_KERNEL};
+    const struct ledger *const ledger = &watch->ledger;
+    const struct activity wait = ledger->accounts[ACCOUNT_BLOCKED].last.activity;
+    for (size_t i = 0; wait.token && i < COUNT_OF(ids); i++) {
+        const int64_t owed_ns = ledger->accounts[ids[i]].owed_ns;
+        if (!ledger_has_stack(ledger, ids[i]) && owed_ns > 0 &&
+            (uint64_t)owed_ns <= watch->stop.restarts * DEAREST_RESTART_NS)
+            sampler_sight(watch, ids[i],
+                          (struct sighting){activity_in_state(wait, THREAD_IN_KERNEL), end_ns,
+                                            .is_fallback = true, .is_estimate = true});
+    }
 }
 
 void stops_read_last_counts(struct sampler *sampler, pid_t tid)
