@@ -168,7 +168,8 @@ static void sweep(struct sampler *sampler, uint64_t now_ns, uint64_t gap_ns)
     attend_until(sampler, now_ns,
                  sampler_is_short_of_budget(sampler) ? clock_now_ns() + slice_ns : UINT64_MAX);
     holders_sweep(sampler, gap_ns);
-    source->is_stalled = has_stalled(sampler, now_ns);
+    source->is_stalled = has_stalled(sampler, now_ns) &&
+                         !budget_spend(&sampler->reserve, now_ns, 0, BUDGET_IN_RESERVE);
 }
 
 /* A pause would blur the stall's end. This is no sweep, or the sweeps would keep in step with each

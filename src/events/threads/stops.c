@@ -353,18 +353,17 @@ static void on_releasing(void *context, pid_t tid)
     watch->stop.answered_ns = 0;
 }
 
-void stops_explain_restarts(struct watch *watch, uint64_t end_ns)
+void stops_explain_restarts(struct watch *watch)
 {
     static const enum account_id ids[] = {ACCOUNT_RUNNING, ACCOUNT_KERNEL};
-    const struct ledger *const ledger = &watch->ledger;
+    struct ledger *const ledger = &watch->ledger;
     const struct activity wait = ledger->accounts[ACCOUNT_BLOCKED].last.activity;
     for (size_t i = 0; wait.token && i < COUNT_OF(ids); i++) {
         const int64_t owed_ns = ledger->accounts[ids[i]].owed_ns;
         if (!ledger_has_stack(ledger, ids[i]) && owed_ns > 0 &&
             (uint64_t)owed_ns <= watch->stop.restarts * DEAREST_RESTART_NS)
-            sampler_sight(watch, ids[i],
-                          (struct sighting){activity_in_state(wait, THREAD_IN_KERNEL), end_ns,
-                                            .is_fallback = true, .is_estimate = true});
+            ledger->accounts[ids[i]].last =
+                (struct sighting){activity_in_state(wait, THREAD_IN_KERNEL)};
     }
 }
 

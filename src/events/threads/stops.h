@@ -37,4 +37,4 @@ uint32_t stops_recall_site(const struct sampler *sampler, uint64_t site, uint32_
 void stops_hook_into(struct stopper_options *options);
 /* Before its ledger is closed. A sleeper that ignored signals keep waking runs too briefly to be
  * seen. If no more time is owed than those restarts explain, it was spent in the wait's call. */
-void stops_explain_restarts(struct watch *watch, uint64_t end_ns);
+void stops_explain_restarts(struct watch *watch);

@@ -81,7 +81,7 @@ static void on_thread_ending(void *context, struct thread *thread)
     struct watch *const watch = thread->source_data;
     const uint64_t end_ns = sampler->backend->thread_ending(sampler, watch);
     sampler->result->books.lifetimes_ns += time_between(watch->born_ns, end_ns);
-    stops_explain_restarts(watch, end_ns);
+    stops_explain_restarts(watch);
     ledger_close(&watch->ledger, end_ns);
     sampler_set_active(sampler, watch, false);
     inspect_close_files(sampler, watch);
