@@ -62,7 +62,10 @@ def test_the_parts_of_a_run_add_up_to_it(kit):
     run, report, truth = stalled(kit, None, 1, 0.5, "compute")
 
     def total(*options):
-        return sum(count for _, _, count in folded(kit, run.saved, *options))
+        """On an idle machine no sample is runnable, and `report` then refuses that filter."""
+        result = kit.run("report", run.saved, "--format", "folded", *options, status=None)
+        assert result.returncode == 0 or ("runnable" in options and "no sample" in result.stderr)
+        return sum(int(line.split()[-1]) for line in result.stdout.splitlines())
 
     assert total("--to", "0.3") + total("--from", "300ms", "--to", ".7s") + total(
         "--from", "0.7") == pytest.approx(total(), abs=6)
