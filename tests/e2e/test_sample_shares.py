@@ -3,7 +3,6 @@ import re
 
 import pytest
 
-from hypervisor import Theft
 from sampling import Sampled, in_every_mode, in_modes, owner, shell_times
 
 pytestmark = pytest.mark.alone
@@ -119,11 +118,10 @@ def test_sleeps_near_their_timer_slack_warn_without_perf(kit, microseconds):
 def test_time_in_stops_is_not_running_time(kit, mode, options):
     """Reading this stack takes longer than a tick. The run outlasts the budget's savings."""
     timed = f"{kit.build('sample/deep.c')} 1.5 15000; times"
-    theft = Theft()
     run = Sampled(kit, *options, "--", "bash", "-c", timed, mode=mode)
     cpu = 1000 * shell_times(run.stdout)
     assert run.states()["running"] == pytest.approx(cpu, rel=0.03)
-    assert 0 < run.books()["held"] < 0.25 * cpu + 1000 * theft.seconds()
+    assert 0 < run.books()["held"] < 0.25 * cpu
     assert run.only("running").whole("bottom") > 0.9 * cpu
 
 
