@@ -19,7 +19,8 @@ sources += files(
 
 # V8
 sources += files(
-  'v8/bodies.c', 'v8/body.c', 'v8/built_ins.c', 'v8/bytecode.c', 'v8/call_places.c', 'v8/exits.c',
-  'v8/frames.c', 'v8/function.c', 'v8/heap.c', 'v8/layout.c', 'v8/positions.c', 'v8/script.c',
-  'v8/machine.c', 'v8/step.c', 'v8/strings.c', 'v8/translations.c', 'v8/v8.c',
+  'v8/bodies.c', 'v8/body.c', 'v8/built_ins.c', 'v8/bytecode.c', 'v8/call_places.c',
+  'v8/deoptimizer.c', 'v8/exits.c', 'v8/frames.c', 'v8/function.c', 'v8/heap.c', 'v8/layout.c',
+  'v8/machine.c', 'v8/positions.c', 'v8/script.c', 'v8/step.c', 'v8/strings.c',
+  'v8/translations.c', 'v8/v8.c',
 )

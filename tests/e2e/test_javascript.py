@@ -263,6 +263,20 @@ def test_code_that_is_freed_replaced_and_given_up(kit, version, mode):
     check_given_up(running(run))
 
 
+@in_versions_and_modes(["no_perf"], ["no_perf"])
+def test_a_stop_finds_the_way_through_the_deoptimizer(kit, version, mode):
+    run = Sampled(kit, "--", *command(kit, version, "given_up.js", 1500, flags=CHURN), mode=mode)
+    callers = Counter()
+    for stack in running(run):
+        if any(re.search(r"Deoptimizer::(New|\w*ComputeOutputFrames)", name)
+               for name in names(stack)):
+            frames = [(frame.name, frame.line) for frame in script_frames(stack)]
+            callers[(frames[-2], frames[-1][0]) if frames else None] += stack.count
+    right = ("relay", hot_lines("given_up.js")["relay"]), "descend"
+    # Its first few instructions have not yet noted the caller.
+    assert set(callers) <= {right, None} and callers[right] > 0.8 * callers.total(), callers
+
+
 def test_samples_that_are_read_many_collections_late(kit):
     """dcpid wakes only a few times a second."""
     kit.run("dcpid", "--stacks", "db", "--", *command(kit, SYSTEM, "churn.js", 800, flags=CHURN))

@@ -1,5 +1,6 @@
 #include "runtimes/v8/frames.h"
 
+#include "runtimes/v8/deoptimizer.h"
 #include "runtimes/v8/machine.h"
 
 enum { MOST_INTERPRETER_RETURNS = 1024, FEW_SAMPLES = 50, LONGEST_SEARCH = 2048 /* bytes */ };
@@ -192,14 +193,21 @@ static const struct v8_function *function_of_bytecode(const struct visit *visit,
     return body ? body->function : NULL;
 }
 
-/* Code that moves arguments keeps its return address in a register meanwhile. The walk has then
- * taken the caller's frame for that code's own, which shows in the frame's closure. */
+/* Code that moves arguments keeps its return address in a register meanwhile, and the deoptimizer
+ * calls C without making a frame. */
+static bool may_have_skipped_caller(const struct visit *visit, const struct v8_body *own)
+{
+    return !visit->frame->is_return || (!own && visit->index && !visit->frame[-1].note);
+}
+
+/* The walk has then taken the caller's frame for that code's own, which shows in its closure. */
 static void insert_skipped_caller(const struct visit *visit, const struct v8_body *own)
 {
     struct v8_heap *const heap = &visit->reader->bodies.heap;
     const struct unwind_frame *const frame = visit->frame;
     const uint64_t closure = v8_frame_slot(visit->sample, frame, heap->layout.frame.closure);
-    if (frame->is_return || !has_own_frame(visit->sample, visit->index) || !v8_is_object(closure) ||
+    if (!may_have_skipped_caller(visit, own) || !has_own_frame(visit->sample, visit->index) ||
+        !v8_is_object(closure) ||
         !v8_is_object(v8_frame_slot(visit->sample, frame, heap->layout.frame.context)))
         return;
     const uint64_t shared = v8_read_word(heap, closure, heap->layout.closure_shared);
@@ -221,6 +229,21 @@ static void insert_skipped_caller(const struct visit *visit, const struct v8_bod
     if ((visit->sample->is_still && !own) ||
         v8_function_is_same(function_of_bytecode(visit, closure), caller))
         runtime_insert(visit->edits, visit->index, caller->id, 0);
+    else
+        insert_unnamed(visit);
+}
+
+static void insert_lifted(const struct visit *visit)
+{
+    struct v8_heap *const heap = &visit->reader->bodies.heap;
+    struct v8_lifted_frame lifted;
+    const struct v8_function *const function =
+        v8_deoptimizer_find_frame(heap->host, visit->sample, visit->frame, &lifted)
+            ? v8_function_find(heap,
+                               v8_read_word(heap, lifted.closure, heap->layout.closure_shared))
+            : NULL;
+    if (function)
+        runtime_insert(visit->edits, visit->index, function->id, 0);
     else
         insert_unnamed(visit);
 }
@@ -259,6 +282,8 @@ static void describe_frame(const struct visit *visit)
                        runtime_intern_function(host, "(regular expression)", "", 0), 0);
     } else if (note == V8_NOTE_UNKNOWN_CODE) {
         insert_unnamed(visit);
+    } else if (note == V8_NOTE_DEOPTIMIZER) {
+        insert_lifted(visit);
     } else if (!insert_if_interpreted(visit)) {
         insert_skipped_caller(visit, NULL);
     }

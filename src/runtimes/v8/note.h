@@ -5,7 +5,7 @@
 #include "runtimes/v8/body.h"
 
 /* Any other note is a pointer to the frame's body. */
-enum { V8_NOTE_BUILT_IN = 1, V8_NOTE_WEBASSEMBLY, V8_NOTE_UNKNOWN_CODE };
+enum { V8_NOTE_BUILT_IN = 1, V8_NOTE_DEOPTIMIZER, V8_NOTE_WEBASSEMBLY, V8_NOTE_UNKNOWN_CODE };
 
 static inline const struct v8_body *v8_frame_body(const struct unwind_frame *frame)
 {

@@ -1,5 +1,6 @@
 #include "runtimes/v8/step.h"
 
+#include "runtimes/v8/deoptimizer.h"
 #include "runtimes/v8/machine.h"
 
 static bool is_in_webassembly(const struct v8_reader *reader, const struct runtime_sample *sample,
@@ -50,6 +51,20 @@ static enum unwind_step step_without_frame(const struct unwind_frame *frame,
     return STEP_TAKEN;
 }
 
+static bool step_over_lifted_frame(const struct v8_reader *reader,
+                                   const struct runtime_sample *sample, struct unwind_frame *frame,
+                                   struct frame_state *registers)
+{
+    struct v8_lifted_frame lifted;
+    if (frame->note != V8_NOTE_BUILT_IN ||
+        !v8_deoptimizer_find_frame(reader->bodies.heap.host, sample, frame, &lifted))
+        return false;
+    frame->note = V8_NOTE_DEOPTIMIZER;
+    frame_state_return(registers, lifted.return_address, lifted.caller_sp);
+    frame_state_set(registers, REGISTER_FP, lifted.caller_fp, false);
+    return true;
+}
+
 static const struct v8_body *find_code(struct v8_reader *reader,
                                        const struct runtime_sample *sample,
                                        const struct unwind_frame *frame, bool *is_in_heap)
@@ -97,6 +112,8 @@ enum unwind_step v8_step(struct v8_reader *reader, const struct runtime_sample *
     if (!frame->note)
         return STEP_DECLINED;
     frame->is_in_chain = true;
+    if (step_over_lifted_frame(reader, sample, frame, registers))
+        return STEP_TAKEN;
     const enum unwind_step taken = v8_machine_step(reader, sample, frame, registers);
     if (taken != STEP_DECLINED)
         return taken;
