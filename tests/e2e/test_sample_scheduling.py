@@ -194,6 +194,12 @@ def test_a_deep_thread_on_a_crowded_machine_has_its_share_of_the_kernel(kit, mod
         {name: seconds / sum(truth.values()) for name, seconds in truth.items()}, abs=0.05)
 
 
+def test_code_whose_stack_is_dear_to_read_is_not_paid_for_the_reading(kit):
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/dear_look.c"), 20, mode="no_perf")
+    assert 0 < run.count("descend") == pytest.approx(1000 * run.measured()["descend"],
+                                                     abs=0.025 * run.count())
+
+
 def test_may_die_reads_no_symbols_during_a_stop(kit):
     require("strace")
     target = kit.spawn(kit.build("sample/shares.c"), 60)

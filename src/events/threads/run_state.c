@@ -73,6 +73,15 @@ uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double sha
     return gap_ns - deferred_ns;
 }
 
+uint64_t sampler_gap_of(const struct sampler *sampler, const struct watch *watch, uint64_t gap_ns)
+{
+    const uint64_t end_ns = watch->stop.long_hold_end_ns;
+    if (!end_ns)
+        return gap_ns;
+    const uint64_t ticks = time_between(ticks_until(sampler, end_ns), sampler->next_tick);
+    return MIN(gap_ns, ticks * sampler->options->interval_ns);
+}
+
 bool sampler_defer_sweep(struct sampler *sampler)
 {
     const bool has_held = sampler->has_released;

@@ -50,6 +50,7 @@ struct stop_state {
     bool is_refused;             /* it may not be stopped */
     uint64_t woke_ns, asked_ns;  /* when profkit woke to ask, and when it asked */
     uint64_t answered_ns;        /* until the thread is let go; then 0 */
+    uint64_t long_hold_end_ns;   /* of the last stack that took over a tick to read */
     uint64_t gap_ns, known_ns;   /* for the sighting */
     uint64_t site;               /* of that wait, or 0 */
     struct proc_schedule before; /* just before the interrupt */
@@ -310,6 +311,9 @@ void sampler_begin_thread(struct sampler *sampler, struct watch *watch, bool is_
 
 /* If a sweep is due and the budget allows it, returns the time that it stands for; else 0. */
 uint64_t sampler_take_sweep(struct sampler *sampler, uint64_t now_ns, double share_of_core);
+/* The part of a sweep's time that is this thread's: ticks for which it was held are not. To count
+ * them would favour the code at a dear look, and stop the thread again before it has got on. */
+uint64_t sampler_gap_of(const struct sampler *sampler, const struct watch *watch, uint64_t gap_ns);
 /* Before each sleep. A pause counts in a lone thread's own time, without its holds: stops in some
  * code take longer than in other, and would leave holes in what follows. Says if the sweep moved.
  */

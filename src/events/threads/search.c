@@ -110,7 +110,8 @@ static struct watch *stop_displaced(struct sampler *sampler, const struct pid_li
             watch->awake_sweep = sampler->sweeps;
             stops_ask_awake(sampler, watch, STOP_DISPLACED, gap_ns);
         } else if (runs_on_from_last_stop(sampler, watch)) {
-            ledger_add_weight(&watch->ledger, ACCOUNT_RUNNING, gap_ns);
+            ledger_add_weight(&watch->ledger, ACCOUNT_RUNNING,
+                              sampler_gap_of(sampler, watch, gap_ns));
         }
         if (sampler->backend->thread_read)
             sampler->backend->thread_read(sampler, watch, stop->before);

@@ -168,6 +168,9 @@ void stops_ask_awake(struct sampler *sampler, struct watch *watch, enum stop_rea
                      uint64_t gap_ns)
 {
     const struct stop_state *const stop = &watch->stop;
+    gap_ns = sampler_gap_of(sampler, watch, gap_ns);
+    if (!gap_ns)
+        return;
     /* Another stop before its turn would send it to the back of the queue each time. */
     if (!is_known_to_run(reason) && stop->before.runs && stop->before.runs == stop->at_last.runs)
         sight_last_stop(sampler, watch, THREAD_RUNNABLE, gap_ns);
@@ -332,6 +335,9 @@ static void on_stopped(void *context, const struct stopped_thread *stopped)
     stop->last = finding.activity;
     stop->last_site = site;
     stop->answered_ns = finding.time_ns;
+    const uint64_t read_ns = clock_now_ns();
+    if (read_ns > finding.time_ns + sampler->options->interval_ns)
+        stop->long_hold_end_ns = read_ns;
     stop->is_pending = false;
     stop->unanswered.since_ns = 0;
 }
