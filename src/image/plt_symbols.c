@@ -92,15 +92,26 @@ void symbols_read_slots(const struct elf_file *file, struct arena *names, struct
     read_slots(file, ".rela.plt", names, out);
 }
 
+static const char *const SECTIONS[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
+bool symbols_plt_holds(const struct elf_file *file, uint64_t address)
+{
+    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++) {
+        const struct elf_section *const section = elf_file_section(file, SECTIONS[i]);
+        if (section && address - section->address < section->size)
+            return true;
+    }
+    return false;
+}
+
 void symbols_read_plt(const struct elf_file *file, const struct symbol_list *functions,
                       struct arena *names, struct symbol_list *out)
 {
-    static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     struct plt_reader reader = {file, functions,
                                 elf_section_cursor(elf_file_section(file, ".rela.plt"))};
     index_relocations(&reader, elf_section_cursor(elf_file_section(file, ".rela.dyn")), true);
     index_relocations(&reader, reader.jump_relocations, false);
-    for (size_t i = 0; i < COUNT_OF(sections); i++)
-        read_section(&reader, elf_file_section(file, sections[i]), names, out);
+    for (size_t i = 0; i < COUNT_OF(SECTIONS); i++)
+        read_section(&reader, elf_file_section(file, SECTIONS[i]), names, out);
     map_deinit(&reader.relocations);
 }

@@ -31,6 +31,7 @@ void symbols_read_unwind_table(const struct elf_file *file, struct symbol_list *
 /* `functions`, which is sorted, names the entries that lead to the image's own IFUNCs. */
 void symbols_read_plt(const struct elf_file *file, const struct symbol_list *functions,
                       struct arena *names, struct symbol_list *out);
+bool symbols_plt_holds(const struct elf_file *file, uint64_t address);
 void symbols_read_slots(const struct elf_file *file, struct arena *names, struct symbol_list *out);
 
 /* The name of entry `index` of the dynamic symbol table, in the file's own bytes; or "". */

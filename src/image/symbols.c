@@ -20,7 +20,7 @@ enum table_name {
     TABLE_COUNT
 };
 
-enum { REGION_SIZE = 2 << 20, MOST_REGIONS = 8, LARGE_TABLE_SIZE = 1 << 20 };
+enum { REGION_SIZE = 2 << 20, MOST_REGIONS = 32, LARGE_TABLE_SIZE = 1 << 20 };
 
 struct symbol_table {
     bool is_loaded, is_indexed;
@@ -226,25 +226,32 @@ static bool find_label(struct image *image, const struct symbol_table *functions
 }
 
 /* The best name of a symbol that starts exactly at `address`, or NULL. */
-static const char *name_at(struct image *image, enum table_name name, uint64_t address)
+static const char *name_at(const struct symbol_table *table, uint64_t address)
 {
-    const struct symbol_list *const list = &load(image, name)->list;
+    const struct symbol_list *const list = &table->list;
     const size_t first = vector_address_rank(list, address - 1);
     return first < list->count && list->items[first].address == address ? list->items[first].name
                                                                         : NULL;
 }
 
-bool image_function_at(struct image *image, uint64_t address, struct image_symbol *out)
+/* For code that no symbol of `functions` covers. */
+static bool find_unsized(struct image *image, const struct symbol_table *functions,
+                         uint64_t address, struct image_symbol *out)
 {
-    if (find(image, PLT, address, out) || find(image, FUNCTIONS, address, out))
-        return true;
     if (!find(image, UNWIND_RANGES, address, out))
-        return find_label(image, load(image, FUNCTIONS), address, out);
-    out->name = name_at(image, FUNCTIONS, out->address) ?: name_at(image, LABELS, out->address);
+        return find_label(image, functions, address, out);
+    out->name = name_at(functions, out->address) ?: name_at(load(image, LABELS), out->address);
     return true;
 }
 
-static bool find_in_region(struct image *image, uint64_t address, struct image_symbol *out)
+bool image_function_at(struct image *image, uint64_t address, struct image_symbol *out)
+{
+    return find(image, PLT, address, out) || find(image, FUNCTIONS, address, out) ||
+           find_unsized(image, load(image, FUNCTIONS), address, out);
+}
+
+/* NULL if there is no room for another. */
+static struct region *region_at(struct image *image, uint64_t address)
 {
     const uint64_t start = address - address % REGION_SIZE;
     for (size_t i = 0; i < MOST_REGIONS; i++) {
@@ -255,15 +262,10 @@ static bool find_in_region(struct image *image, uint64_t address, struct image_s
                        (struct symbol_choice){SYMBOL_FUNCTION, start, start + (REGION_SIZE - 1)},
                        &region->table.list);
         }
-        if (region->start != start)
-            continue;
-        /* A function in another region might cut a label that reaches into that. */
-        return find_in(&region->table, address, out) ||
-               (!find(image, UNWIND_RANGES, address, out) &&
-                find_label(image, &region->table, address, out) && out->address >= start &&
-                out->address - start + out->size <= REGION_SIZE);
+        if (region->start == start)
+            return region;
     }
-    return false;
+    return NULL;
 }
 
 bool image_function_promptly(struct image *image, uint64_t address, struct image_symbol *out)
@@ -273,7 +275,17 @@ bool image_function_promptly(struct image *image, uint64_t address, struct image
             ?: elf_file_section(image_debug_file(image), ".symtab");
     const bool is_dear = symbols && symbols->size > LARGE_TABLE_SIZE &&
                          !tables_of(image)->tables[FUNCTIONS].is_loaded;
-    return (is_dear && find_in_region(image, address, out)) ||
+    struct region *const region =
+        is_dear && !symbols_plt_holds(image->file, address) ? region_at(image, address) : NULL;
+    if (!region)
+        return image_function_at(image, address, out);
+    if (find_in(&region->table, address, out))
+        return true;
+    if (!find_unsized(image, &region->table, address, out))
+        return false;
+    /* A function in another region might name or cut what reaches into that. */
+    return (out->address >= region->start &&
+            out->address - region->start + out->size <= REGION_SIZE) ||
            image_function_at(image, address, out);
 }
 

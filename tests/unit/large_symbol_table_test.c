@@ -54,6 +54,19 @@ TEST(the_functions_at_each_border_are_found_by_their_first_and_last_bytes)
     }
 }
 
+TEST(an_address_in_no_function_does_not_have_the_whole_table_read)
+{
+    uint64_t first = 0;
+    struct image *const image = open_self(&first);
+    const uint64_t data = first + ((uintptr_t)sought - (uintptr_t)many);
+    struct image_symbol prompt, whole;
+    assert_false(image_function_promptly(image, data, &prompt));
+    assert_true(image_function_promptly(image, first + FUNCTION_SIZE, &prompt));
+    assert_true(image_function_at(image, first + FUNCTION_SIZE, &whole));
+    assert_ptr_not_equal(prompt.name, whole.name);
+    image_release(image);
+}
+
 TEST(a_variable_is_found_by_its_whole_name)
 {
     uint64_t first = 0;
@@ -67,4 +80,5 @@ TEST(a_variable_is_found_by_its_whole_name)
 }
 
 RUN_TESTS(cmocka_unit_test(the_functions_at_each_border_are_found_by_their_first_and_last_bytes),
+          cmocka_unit_test(an_address_in_no_function_does_not_have_the_whole_table_read),
           cmocka_unit_test(a_variable_is_found_by_its_whole_name))
