@@ -277,6 +277,18 @@ def test_a_stop_finds_the_way_through_the_deoptimizer(kit, version, mode):
     assert set(callers) <= {right, None} and callers[right] > 0.8 * callers.total(), callers
 
 
+@in_versions_and_modes(["no_perf"], ["no_perf"])
+def test_a_function_on_its_way_into_baseline_code(kit, version, mode):
+    run = Sampled(kit, "--", *command(kit, version, "tier_up.js", 800, flags=[*CHURN, "--no-opt"]),
+                  mode=mode)
+    innermost = Counter()
+    for stack in running(run):
+        if any("BytecodeOffsetIterator" in name or "BaselinePC" in name for name in names(stack)):
+            innermost[tuple(frame.name for frame in script_frames(stack)[-1:])] += stack.count
+    assert set(innermost) == {("climb",)}, innermost
+    assert_whole(run, 0.99)
+
+
 def test_samples_that_are_read_many_collections_late(kit):
     """dcpid wakes only a few times a second."""
     kit.run("dcpid", "--stacks", "db", "--", *command(kit, SYSTEM, "churn.js", 800, flags=CHURN))

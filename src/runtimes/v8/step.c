@@ -65,6 +65,33 @@ static bool step_over_lifted_frame(const struct v8_reader *reader,
     return true;
 }
 
+/* What the interpreter's accumulator may hold: a value, or in a loop some offset. */
+static bool is_value_or_offset(struct v8_heap *heap, uint64_t word)
+{
+    if (runtime_file_holds(heap->host, word))
+        return false;
+    if (v8_is_integer(word) ||
+        (word <= UINT32_MAX && !runtime_read(heap->host, word, &(uint8_t){0}, 1)))
+        return true;
+    struct v8_object object;
+    v8_read_object(heap, word, &object);
+    return object.own_type >= 0;
+}
+
+/* The built-ins that move a function into its baseline code make a frame with the accumulator where
+ * the return address would be. That frame is part of the function's. */
+static void join_frame_without_return(struct v8_reader *reader, const struct runtime_sample *sample,
+                                      struct unwind_frame *frame)
+{
+    struct v8_heap *const heap = &reader->bodies.heap;
+    const uint64_t type = v8_frame_slot(sample, frame, heap->layout.frame.context);
+    if (frame->note != V8_NOTE_BUILT_IN || !frame->is_return || !type || type & 1)
+        return;
+    const uint64_t outer = v8_frame_slot(sample, frame, 0);
+    if (outer > frame->fp && is_value_or_offset(heap, v8_frame_slot(sample, frame, V8_WORD)))
+        frame->fp = outer;
+}
+
 static const struct v8_body *find_code(struct v8_reader *reader,
                                        const struct runtime_sample *sample,
                                        const struct unwind_frame *frame, bool *is_in_heap)
@@ -114,6 +141,7 @@ enum unwind_step v8_step(struct v8_reader *reader, const struct runtime_sample *
     frame->is_in_chain = true;
     if (step_over_lifted_frame(reader, sample, frame, registers))
         return STEP_TAKEN;
+    join_frame_without_return(reader, sample, frame);
     const enum unwind_step taken = v8_machine_step(reader, sample, frame, registers);
     if (taken != STEP_DECLINED)
         return taken;
