@@ -173,8 +173,10 @@ static void look_at_wait(struct sampler *sampler, struct watch *watch,
     const bool held_still = after.runs == polled->schedule.runs;
     const uint64_t now_ns = clock_now_ns();
     charge_schedule(sampler, watch, after, now_ns);
-    if (held_still)
+    if (held_still) {
         charge_rest_as_sleep(watch, now_ns);
+        polled->running_before_wait_ns = after.running_ns;
+    }
     if (!waits_conclude(sampler, watch, &look, held_still, gap_ns, &polled->wait))
         return;
     polled->is_in_wait = held_still;

@@ -76,9 +76,10 @@ struct stop_state {
 struct polled_state {
     struct unseen_run unseen_run;
     struct pace pace;
-    struct proc_schedule schedule; /* as far as it is charged */
-    uint64_t accounted_ns;         /* its birth, plus all that is charged or held */
-    uint64_t alive_ns;             /* when it was last known to exist */
+    struct proc_schedule schedule;   /* as far as it is charged */
+    uint64_t running_before_wait_ns; /* its count at the last wait that was seen */
+    uint64_t accounted_ns;           /* its birth, plus all that is charged or held */
+    uint64_t alive_ns;               /* when it was last known to exist */
     uint64_t most_hidden_ns; /* of its holds since the last settlement, that may pass for sleep */
     uint64_t ran_ns;         /* when it was last seen to have run */
     uint64_t exact_ns, exact_runs; /* at the last reading that did not lag; 0 before the first */

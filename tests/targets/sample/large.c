@@ -1,13 +1,16 @@
-/* Usage: large [killed]. Fills 500 MB, computes for 0.1 s and exits. It prints its CPU time before
- * the exit. With "killed" it is instead killed after 0.1 s in a system call that no stop can
- * interrupt. */
+/* Usage: large [killed|sleepers]. Fills 500 MB, computes for 0.1 s and exits. It prints its CPU
+ * time before the exit. With "killed" it is instead killed after 0.1 s in a system call that no
+ * stop can interrupt. With "sleepers" it has idle threads, one of which then frees the memory. */
 #include "timing.h"
 
+#include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
-enum { SIZE = 500 << 20, PAGE = 4096 };
+enum { SIZE = 500 << 20, PAGE = 4096, SLEEPERS = 8 };
 
 KEEP static void fill(void)
 {
@@ -35,11 +38,18 @@ static void be_killed_in_a_call(void)
         exit(1);
 }
 
+static void *sleep_on(void *unused)
+{
+    pause();
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
-    (void)argv;
-    if (argc > 1)
+    if (argc > 1 && strcmp(argv[1], "killed") == 0)
         be_killed_in_a_call();
+    for (int i = 0; argc > 1 && i < SLEEPERS; i++)
+        pthread_create(&(pthread_t){0}, NULL, sleep_on, NULL);
     fill();
     compute();
     printf("all %f\n", seconds_on(CLOCK_THREAD_CPUTIME_ID));
