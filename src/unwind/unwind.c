@@ -158,8 +158,10 @@ static bool step_checked(struct walk *walk, struct frame_layout layout, bool mus
     if (!step_by_layout(walk, &layout))
         return false;
     const uint64_t address = walk->state.value[REGISTER_PC];
-    if (can_be_returned_to(walk, address, must_follow_call) ||
-        (must_follow_call && is_past_outermost(walk)))
+    const bool has_moved = address != before.value[REGISTER_PC] ||
+                           walk->state.value[REGISTER_SP] != before.value[REGISTER_SP];
+    if (has_moved && (can_be_returned_to(walk, address, must_follow_call) ||
+                      (must_follow_call && is_past_outermost(walk))))
         return true;
     walk->state = before;
     walk->is_return = was_return;

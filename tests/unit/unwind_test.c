@@ -256,6 +256,12 @@ TEST(a_stale_return_address_in_a_generated_frame_is_passed_over)
     assert_walk(&scene, UNWIND_COMPLETE, CALLERS(in_by_fp, in_start));
 }
 
+TEST(a_generated_frame_that_points_at_itself_is_walked_once)
+{
+    const struct scene scene = {at(framed_body), slot(2), {0, 0, slot(2), at(framed_body)}};
+    assert_walk(&scene, UNWIND_NO_RULE, CALLERS(framed_body));
+}
+
 TEST(generated_code_that_drops_its_arguments_keeps_its_caller)
 {
     struct scene scene = {at(pops_return), slot(8), {at(in_by_fp), [9] = at(in_start)}};
@@ -286,5 +292,6 @@ RUN_TESTS(cmocka_unit_test(tables_and_code_lead_to_the_entry),
           cmocka_unit_test(a_frame_pointer_that_points_at_itself_ends),
           cmocka_unit_test(generated_code_without_a_frame_keeps_its_caller),
           cmocka_unit_test(a_stale_return_address_in_a_generated_frame_is_passed_over),
+          cmocka_unit_test(a_generated_frame_that_points_at_itself_is_walked_once),
           cmocka_unit_test(generated_code_that_drops_its_arguments_keeps_its_caller),
           cmocka_unit_test(generated_code_that_shows_no_way_is_not_guessed_at))
