@@ -376,7 +376,7 @@ def test_the_typescript_compiler(kit, version, mode):
     run = Sampled(kit, "--", program(version, "node"), tsc, "--noEmit", "--typeRoots", kit.dir,
                   "--lib", "es5,dom", "page.ts", mode=mode)
     run.assert_whole(0.99)
-    assert_whole(run, 0.99)
+    run.only("running").assert_whole(0.99)
     source = tsc.read_text().split("\n")
     named = others = 0
     for stack in running(run):
