@@ -74,6 +74,7 @@ struct proc_stat {
     int exit_status; /* of a zombie, as `wait` gives it */
     char name[THREAD_NAME_SIZE];
     bool is_exiting;
+    bool is_killed; /* by a signal, or by another thread's exit */
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *out);

@@ -209,7 +209,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
         CPU = 39,
         EXIT_STATUS = 52
     };
-    enum { PF_EXITING = 4 };
+    enum { PF_EXITING = 4, PF_SIGNALED = 0x400 };
     /* The second field is the name, which may hold anything. */
     char *at = strrchr(text, ')');
     if (!at || at[1] != ' ' || !at[2])
@@ -234,6 +234,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
                            fields[STACK_START] ? fields[STACK_START] ^ fields[CODE_START] << 16 : 0,
                            (int)(fields[EXIT_STATUS] & UINT16_MAX)};
     out->is_exiting = fields[FLAGS] & PF_EXITING;
+    out->is_killed = fields[FLAGS] & PF_SIGNALED;
     const char *const name = strchrnul(text, '(');
     if (name < name_end)
         memcpy(out->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof out->name - 1));

@@ -134,12 +134,13 @@ def test_without_perf_an_exit_is_not_given_to_the_last_function(kit):
 
 def test_nor_is_the_stack_of_a_sleeper_that_frees_the_memory_unknown(kit):
     """At this interval it has been at work for long before a sweep finds it."""
-    run = Sampled(kit, 10, 20, "--", kit.build("sample/large.c"), "sleepers",
+    run = Sampled(kit, 10, 10, "--", kit.build("sample/large.c"), "sleepers",
                   mode="no_perf")
     assert run.only("running").count("[stack unknown]") == 0
 
 
-def test_nor_is_a_call_that_a_kill_has_ended_given_to_the_exit(kit):
-    run = Sampled(kit, "--cpu", "--", kit.build("sample/large.c"), "killed", mode="no_perf",
+@pytest.mark.parametrize("case", ["killed", "worker"])
+def test_nor_is_a_call_that_a_kill_has_ended_given_to_the_exit(kit, case):
+    run = Sampled(kit, "--cpu", "--", kit.build("sample/large.c"), case, mode="no_perf",
                   status=137)
     assert run.count("[kernel, caller unknown]") > 0.5 * run.count()

@@ -115,6 +115,12 @@ bool inspect_is_before_exit(struct sampler *sampler, struct watch *watch)
     return read_stat(sampler, watch, &stat) && !stat.is_exiting;
 }
 
+bool inspect_is_killed(struct sampler *sampler, struct watch *watch)
+{
+    struct proc_stat stat;
+    return read_stat(sampler, watch, &stat) && stat.is_killed;
+}
+
 static enum inspection inspect_stat(struct sampler *sampler, struct watch *watch)
 {
     struct proc_stat stat;

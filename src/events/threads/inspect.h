@@ -26,3 +26,4 @@ int inspect_cpu(struct sampler *sampler, struct watch *watch, int priority);
 void inspect_close_files(struct sampler *sampler, struct watch *watch);
 bool inspect_status(struct sampler *sampler, struct watch *watch, struct proc_status *out);
 bool inspect_is_before_exit(struct sampler *sampler, struct watch *watch);
+bool inspect_is_killed(struct sampler *sampler, struct watch *watch);

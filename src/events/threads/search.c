@@ -61,7 +61,7 @@ static void stop_one_on_cpu(struct sampler *sampler, const struct pid_list *tids
         if (phase != PHASE_ON_CPU)
             continue;
         watch->awake_sweep = sampler->sweeps;
-        stops_ask_awake(sampler, watch, STOP_ON_CPU, gap_ns);
+        stops_ask_awake(sampler, watch, STOP_ON_CPU, sampler_gap_of(sampler, watch, gap_ns));
         return;
     }
 }
@@ -108,7 +108,7 @@ static struct watch *stop_displaced(struct sampler *sampler, const struct pid_li
         is_hit = displacement_hit(&sampler->displacement, sampler, watch);
         if (is_hit) {
             watch->awake_sweep = sampler->sweeps;
-            stops_ask_awake(sampler, watch, STOP_DISPLACED, gap_ns);
+            stops_ask_awake(sampler, watch, STOP_DISPLACED, sampler_gap_of(sampler, watch, gap_ns));
         } else if (runs_on_from_last_stop(sampler, watch)) {
             ledger_add_weight(&watch->ledger, ACCOUNT_RUNNING,
                               sampler_gap_of(sampler, watch, gap_ns));
@@ -141,7 +141,7 @@ static void stop_steady(struct sampler *sampler, const struct pid_list *tids, bo
         if (!watch || (displaces ? is_restless(sampler, watch) : is_fleeting(sampler, watch)) ||
             watch->awake_sweep == sampler->sweeps || stops_is_awaited(sampler, watch))
             continue;
-        stop_if_awake(sampler, watch, STOP_AWAKE, gap_ns);
+        stop_if_awake(sampler, watch, STOP_AWAKE, sampler_gap_of(sampler, watch, gap_ns));
         if (watch->stop.is_pending && ++stopped % STOPS_BETWEEN_COLLECTIONS == 0)
             stopper_collect(sampler->stopper);
     }
@@ -153,7 +153,7 @@ static void stop_unseen(struct sampler *sampler, uint64_t gap_ns)
     for (size_t i = 0; i < sampler->active.count; i++) {
         struct watch *const watch = sampler->active.items[i];
         if (is_young(sampler, watch) && !watch->stop.asked_ns)
-            stop_if_awake(sampler, watch, STOP_QUEUED, gap_ns);
+            stop_if_awake(sampler, watch, STOP_QUEUED, sampler_gap_of(sampler, watch, gap_ns));
     }
 }
 
@@ -165,7 +165,7 @@ static void stop_one_queued(struct sampler *sampler, uint64_t gap_ns)
         count ? sampler_watch(sampler, sampler->queued.items[hash_word(sampler->sweeps) % count])
               : NULL;
     if (watch && !watch->stop.is_pending)
-        stop_if_awake(sampler, watch, STOP_QUEUED, gap_ns * count);
+        stop_if_awake(sampler, watch, STOP_QUEUED, sampler_gap_of(sampler, watch, gap_ns) * count);
 }
 
 void search_awake(struct sampler *sampler, const struct pid_list *tids, uint64_t gap_ns)

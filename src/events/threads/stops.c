@@ -4,6 +4,7 @@
 #include "events/threads/displacement.h"
 #include "events/threads/inspect.h"
 #include "events/threads/lock_reading.h"
+#include "events/threads/unanswered.h"
 #include "target/find.h"
 #include "target/leak_check.h"
 
@@ -86,7 +87,7 @@ static bool ask(struct sampler *sampler, struct watch *watch, enum stop_reason r
     sampler->has_asked |= reason != STOP_DISPLACED && reason != STOP_QUEUED;
     stop->is_pending = !errnum;
     if (!errnum && !stop->unanswered.since_ns)
-        stop->unanswered = (struct unanswered){sampler->woke_ns, stop->before.running_ns};
+        unanswered_begin(sampler, watch);
     if (reason != STOP_ASLEEP && reason != STOP_HOLDING && tid != sampler->last_stopped) {
         sampler->by_turns_until_ns = sampler->last_stopped ? stop->asked_ns + BY_TURNS_NS : 0;
         sampler->last_stopped = tid;
@@ -168,7 +169,6 @@ void stops_ask_awake(struct sampler *sampler, struct watch *watch, enum stop_rea
                      uint64_t gap_ns)
 {
     const struct stop_state *const stop = &watch->stop;
-    gap_ns = sampler_gap_of(sampler, watch, gap_ns);
     if (!gap_ns)
         return;
     /* Another stop before its turn would send it to the back of the queue each time. */

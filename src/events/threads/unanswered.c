@@ -2,6 +2,23 @@
 
 #include "events/threads/inspect.h"
 
+/* The end of its process wakes a sleeper, which may then be the one to free the memory. */
+static bool has_only_woken_to_end(struct sampler *sampler, struct watch *watch)
+{
+    return watch->polled.running_before_wait_ns && !watch->polled.was_running &&
+           !ledger_has_stack(&watch->ledger, ACCOUNT_RUNNING) && inspect_is_killed(sampler, watch);
+}
+
+void unanswered_begin(struct sampler *sampler, struct watch *watch)
+{
+    const uint64_t running_ns = watch->stop.before.running_ns;
+    const uint64_t unseen_ns = has_only_woken_to_end(sampler, watch)
+                                   ? time_between(watch->polled.running_before_wait_ns, running_ns)
+                                   : 0;
+    watch->stop.unanswered =
+        (struct unanswered){sampler->woke_ns - unseen_ns, running_ns - unseen_ns};
+}
+
 void unanswered_watch(struct sampler *sampler, struct watch *watch)
 {
     struct proc_schedule schedule;
@@ -19,27 +36,13 @@ static void sight(struct watch *watch, bool is_exit, uint64_t end_ns, uint64_t l
                                         length_ns});
 }
 
-/* The end of its process wakes a sleeper, which may then be the one to free the memory. */
-static bool has_only_woken_to_end(const struct watch *watch)
-{
-    const struct thread *const thread = watch->thread;
-    const struct polled_state *const polled = &watch->polled;
-    return polled->running_before_wait_ns && !ledger_has_stack(&watch->ledger, ACCOUNT_RUNNING) &&
-           polled->schedule.running_ns > polled->running_before_wait_ns &&
-           thread->tid != thread->process->pid && proc_has_ended(thread->process->pid);
-}
-
 void unanswered_sight(struct watch *watch, uint64_t end_ns)
 {
     const struct unanswered *const stop = &watch->stop.unanswered;
-    const uint64_t last_ns = watch->polled.schedule.running_ns;
-    if (has_only_woken_to_end(watch)) {
-        sight(watch, true, end_ns, last_ns - watch->polled.running_before_wait_ns);
-        return;
-    }
     if (!stop->since_ns)
         return;
     /* The first count may have lagged by a tick. */
+    const uint64_t last_ns = watch->polled.schedule.running_ns;
     const uint64_t all_ns =
         MIN(time_between(stop->running_ns, last_ns), time_between(stop->since_ns, end_ns));
     const uint64_t exit_ns = MIN(time_between(stop->in_call_ns, last_ns), all_ns);

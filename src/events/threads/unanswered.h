@@ -5,6 +5,8 @@
 
 #include "events/threads/run_state.h"
 
+/* As a stop is asked for, unless an earlier one is unanswered. */
+void unanswered_begin(struct sampler *sampler, struct watch *watch);
 /* At each sweep while the stop is awaited. */
 void unanswered_watch(struct sampler *sampler, struct watch *watch);
 /* Once its last counts are charged. */

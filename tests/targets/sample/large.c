@@ -1,6 +1,7 @@
-/* Usage: large [killed|sleepers]. Fills 500 MB, computes for 0.1 s and exits. It prints its CPU
- * time before the exit. With "killed" it is instead killed after 0.1 s in a system call that no
- * stop can interrupt. With "sleepers" it has idle threads, one of which then frees the memory. */
+/* Usage: large [killed|worker|sleepers]. Fills 500 MB, computes for 0.1 s and exits. It prints its
+ * CPU time before the exit. With "killed" it is instead killed after 0.1 s in a system call that no
+ * stop can interrupt. With "worker" a thread that has only slept makes that call. With "sleepers"
+ * it has idle threads, one of which then frees the memory. */
 #include "timing.h"
 
 #include <pthread.h>
@@ -38,6 +39,13 @@ static void be_killed_in_a_call(void)
         exit(1);
 }
 
+static void *sleep_then_call(void *unused)
+{
+    usleep(100000);
+    be_killed_in_a_call();
+    return unused;
+}
+
 static void *sleep_on(void *unused)
 {
     pause();
@@ -48,6 +56,9 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "killed") == 0)
         be_killed_in_a_call();
+    pthread_t worker;
+    if (argc > 1 && strcmp(argv[1], "worker") == 0)
+        return pthread_create(&worker, NULL, sleep_then_call, NULL) || pthread_join(worker, NULL);
     for (int i = 0; argc > 1 && i < SLEEPERS; i++)
         pthread_create(&(pthread_t){0}, NULL, sleep_on, NULL);
     fill();
