@@ -24,8 +24,9 @@ struct generated_site *generated_find(struct generated_cache *cache, const struc
         return site;
     uint8_t buffer[NEAR_BEFORE + NEAR_AFTER];
     const struct code_position near = read_around(code, address, NEAR_BEFORE, NEAR_AFTER, buffer);
+    /* A process's last samples are read after it has gone. */
     if (!near.size || near.size < near.at)
-        return NULL;
+        return is_same_place ? site : NULL;
     const uint64_t hash = hash_bytes(near.bytes, near.size);
     if (!is_same_place || site->code_hash != hash) {
         *site = (struct generated_site){address, hash, .is_return = is_return,

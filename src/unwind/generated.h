@@ -30,7 +30,7 @@ struct generated_cache {
     struct generated_site sites[GENERATED_SITES];
 };
 
-/* NULL if the code cannot be read. Valid until the next call. */
+/* NULL if the code cannot be read, and never was. Valid until the next call. */
 struct generated_site *generated_find(struct generated_cache *cache, const struct code_reader *code,
                                       uint64_t address, bool is_return);
 /* Fills in the layouts, which is the dear part. */
