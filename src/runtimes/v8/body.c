@@ -116,16 +116,18 @@ static bool read_inlined_calls(struct v8_heap *heap, uint64_t records, uint64_t 
     return true;
 }
 
-static void read_call_places(struct v8_heap *heap, uint64_t translations, uint64_t literals,
+static bool read_call_places(struct v8_heap *heap, uint64_t translations, uint64_t literals,
                              struct v8_body *body)
 {
     struct v8_call_places places = {0};
-    v8_call_places_read(heap, body->function, &body->exits, translations, literals, &places);
+    const bool is_read =
+        v8_call_places_read(heap, body->function, &body->exits, translations, literals, &places);
     keep_positions(heap, &places.positions, body);
     const size_t size = places.calls.count * sizeof *places.calls.items;
     body->calls = size ? memcpy(v8_heap_keep(heap, size), places.calls.items, size) : NULL;
     body->call_count = places.calls.count;
     vector_deinit(&places.calls);
+    return is_read;
 }
 
 static bool read_optimized(struct v8_heap *heap, const struct v8_object *code, struct v8_body *out)
@@ -148,8 +150,9 @@ static bool read_optimized(struct v8_heap *heap, const struct v8_object *code, s
         return false;
     keep_positions(heap, &positions, out);
     out->places_only_calls = !out->positions.count;
-    if (out->places_only_calls && heap->layout.has_known_translations)
-        read_call_places(heap, words[TRANSLATIONS], words[index->literals], out);
+    if (out->places_only_calls && heap->layout.has_known_translations &&
+        !read_call_places(heap, words[TRANSLATIONS], words[index->literals], out))
+        return false;
     /* No two compilations of one isolate have the same id. */
     v8_proof_add(&out->proof, v8_address(data, v8_item_offset(index->id)) + sizeof(uint32_t),
                  (uint32_t)v8_integer(words[index->id]));

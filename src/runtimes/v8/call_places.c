@@ -66,7 +66,7 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(a->offset, b->offset);
 }
 
-void v8_call_places_read(struct v8_heap *heap, const struct v8_function *function,
+bool v8_call_places_read(struct v8_heap *heap, const struct v8_function *function,
                          const struct v8_exits *exits, uint64_t translations, uint64_t literals,
                          struct v8_call_places *out)
 {
@@ -74,11 +74,12 @@ void v8_call_places_read(struct v8_heap *heap, const struct v8_function *functio
     size_t size = 0;
     AUTO_FREE uint8_t *table = v8_read_bytes(heap, translations, &size);
     vector_push(&out->positions, {0, {-1, -1}});
-    for (uint32_t i = 0, calls = 0; table && i < exits->count && calls < MOST_CALLS; i++) {
+    uint32_t calls = 0;
+    for (uint32_t i = 0; i < exits->count && calls < MOST_CALLS; i++) {
         const struct v8_exit *const exit = &exits->items[i];
         if (exit->return_offset <= 1 || exit->return_offset >= MIN(exits->start, INT32_MAX))
             continue;
-        add_call(&reading, cursor_over(table, size), exit);
+        add_call(&reading, cursor_over(table, table ? size : 0), exit);
         calls++;
     }
     vector_sort(&out->positions, compare_rows);
@@ -88,4 +89,5 @@ void v8_call_places_read(struct v8_heap *heap, const struct v8_function *functio
         free(literal);
     }
     map_deinit(&reading.literals);
+    return !calls || out->positions.count > 1;
 }

@@ -16,7 +16,8 @@ struct v8_call_places {
     VECTOR(struct v8_inlined_call) calls;
 };
 
-/* `translations` and `literals` are arrays in the data of `function`'s code. */
-void v8_call_places_read(struct v8_heap *heap, const struct v8_function *function,
+/* `translations` and `literals` are arrays in the data of `function`'s code. False
+ * if it has calls and none can be read, as when a collection has freed their tables. */
+bool v8_call_places_read(struct v8_heap *heap, const struct v8_function *function,
                          const struct v8_exits *exits, uint64_t translations, uint64_t literals,
                          struct v8_call_places *out);

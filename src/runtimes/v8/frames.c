@@ -55,11 +55,26 @@ static void insert_place(const struct visit *visit, const struct v8_body *body, 
                    v8_script_line(body->function->script, place.position));
 }
 
+/* Each call of a function has a place. Without one, the sample was of other code that stood here,
+ * and what that had inlined is not known. */
+static bool is_unknown_call(const struct visit *visit, const struct v8_body *body, int64_t offset)
+{
+    const struct v8_layout *const layout = &visit->reader->bodies.heap.layout;
+    if (!body->places_only_calls || !body->call_count || !visit->index)
+        return false;
+    const struct v8_source_place *const place = v8_positions_find(&body->positions, offset);
+    return place && place->position < 0 && place->inlining < 0 &&
+           has_own_frame(visit->sample, visit->index - 1) &&
+           v8_frame_is_call(layout, visit->sample, visit->frame - 1);
+}
+
 static void insert_compiled(const struct visit *visit, const struct v8_body *body, uint64_t address,
                             bool is_return)
 {
     const uint64_t offset = address - body->start;
     if (!body->exits.count || offset < body->exits.start) {
+        if (visit->frame->is_return && is_unknown_call(visit, body, (int64_t)offset - 1))
+            insert_unnamed(visit);
         insert_place(visit, body, (int64_t)offset - is_return);
         return;
     }
@@ -207,8 +222,7 @@ static void insert_skipped_caller(const struct visit *visit, const struct v8_bod
     const struct unwind_frame *const frame = visit->frame;
     const uint64_t closure = v8_frame_slot(visit->sample, frame, heap->layout.frame.closure);
     if (!may_have_skipped_caller(visit, own) || !has_own_frame(visit->sample, visit->index) ||
-        !v8_is_object(closure) ||
-        !v8_is_object(v8_frame_slot(visit->sample, frame, heap->layout.frame.context)))
+        !v8_frame_is_call(&heap->layout, visit->sample, frame))
         return;
     const uint64_t shared = v8_read_word(heap, closure, heap->layout.closure_shared);
     const struct v8_function *const caller =

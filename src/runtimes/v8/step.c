@@ -121,13 +121,17 @@ static uint64_t recognise(struct v8_reader *reader, const struct runtime_sample 
         return V8_NOTE_BUILT_IN;
     if (is_in_webassembly(reader, sample, frame))
         return V8_NOTE_WEBASSEMBLY;
+    const struct v8_layout *const layout = &reader->bodies.heap.layout;
     bool is_in_heap = false;
     const struct v8_body *const body = find_code(reader, sample, frame, &is_in_heap);
     if (body)
         return (uint64_t)body;
     if (v8_built_ins_find_copy(&reader->built_ins, reader->bodies.heap.host, address))
         return V8_NOTE_BUILT_IN;
-    return is_in_heap ? V8_NOTE_UNKNOWN_CODE : 0;
+    /* The code may have gone since the sample. */
+    return is_in_heap || (frame->is_return && v8_frame_is_call(layout, sample, frame))
+               ? V8_NOTE_UNKNOWN_CODE
+               : 0;
 }
 
 /* Code that has made a call has a frame, unless that call was to make it. Other code is left to the

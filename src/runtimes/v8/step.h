@@ -21,6 +21,15 @@ static inline uint64_t v8_frame_slot(const struct runtime_sample *sample,
                : 0;
 }
 
+/* Whether it has a context and a closure, as the frame of a function's call has. */
+static inline bool v8_frame_is_call(const struct v8_layout *layout,
+                                    const struct runtime_sample *sample,
+                                    const struct unwind_frame *frame)
+{
+    return v8_is_object(v8_frame_slot(sample, frame, layout->frame.context)) &&
+           v8_is_object(v8_frame_slot(sample, frame, layout->frame.closure));
+}
+
 static inline struct v8_sighting v8_sighting_of(const struct runtime_sample *sample,
                                                 uint64_t closure)
 {
