@@ -1,4 +1,4 @@
-// Spends much of its time on moving frames from the interpreter into baseline code, which V8 does by
+// Spends much of its time on moving frames from the interpreter into baseline code, which takes V8
 // a search through the whole function: node --allow-natives-syntax tier_up.js ADDON MILLISECONDS
 'use strict';
 const addon = require(process.argv[2]);
