@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -207,7 +208,7 @@ def test_closures_that_have_moved_since_the_sample(kit, version, tier):
 @every_version("node")
 def test_no_instruction_has_an_impossible_stack(kit, version, flags):
     # Later versions cannot be made to optimize early, and take more instructions to throw.
-    steps, rounds, hurry = ((20_000, 2000, ["--interrupt-budget=1000"]) if version == SYSTEM
+    steps, rounds, hurry = ((24_000, 2000, ["--interrupt-budget=1000"]) if version == SYSTEM
                             else (40_000, 40_000, []))
     steps *= 1 if IS_X86 else 2  # a round takes more of them there
     flags = [*flags, *hurry, "--allow-natives-syntax"]
@@ -281,12 +282,16 @@ def test_a_stop_finds_the_way_through_the_deoptimizer(kit, version, mode):
 def test_a_function_on_its_way_into_baseline_code(kit, version, mode):
     run = Sampled(kit, "--", *command(kit, version, "tier_up.js", 800, flags=[*CHURN, "--no-opt"]),
                   mode=mode)
-    innermost = Counter()
-    for stack in running(run):
-        if any("BytecodeOffsetIterator" in name or "BaselinePC" in name for name in names(stack)):
-            innermost[tuple(frame.name for frame in script_frames(stack)[-1:])] += stack.count
-    assert set(innermost) == {("climb",)}, innermost
     assert_whole(run, 0.99)
+    # Debian's V8 has no symbol for the search, so it is told from the other callees by theirs.
+    callees = Counter()
+    for stack in running(run):
+        if "climb" in names(stack) and names(stack)[-1] != "climb":
+            inner = takewhile(lambda name: name != "climb", reversed(names(stack)))
+            callees[any("Runtime_" in name for name in inner)] += stack.count
+    # Node.js 18 moves only one frame of each function.
+    is_old = kit.execute(program(version, "node"), "-v").stdout.startswith("v18.")
+    assert is_old or callees[False] > 0.2 * callees.total()
 
 
 def test_samples_that_are_read_many_collections_late(kit):

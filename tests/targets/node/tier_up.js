@@ -10,7 +10,8 @@ function make(round) {
   return new Function(`return function climb(depth) {
     let sum = ${round};
     if (depth < 0) { ${UNUSED} }
-    if (depth) sum = climb(depth - 1); else %BaselineOsr();
+    if (depth) sum = climb(depth - 1);
+    %BaselineOsr();
     for (let i = 0; i < 3; i++) sum += i;
     return sum;
   }`)();
