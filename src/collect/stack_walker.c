@@ -218,6 +218,7 @@ static enum unwind_end walk(struct stack_walker *walker, const struct snapshot *
     const uint64_t sp = snapshot->registers.value[REGISTER_SP];
     walker->copy = (struct unwind_memory){sp, snapshot->stack, snapshot->stack_size, NULL};
     walker->thread = snapshot->thread;
+    walker->generated.process = snapshot->thread->process->instance;
     walker->runtimes = walker->uses_runtimes && !snapshot->is_native
                            ? process_runtimes_find(snapshot->thread)
                            : NULL;

@@ -26,7 +26,7 @@ struct generated_site *generated_find(struct generated_cache *cache, const struc
     const struct code_position near = read_around(code, address, NEAR_BEFORE, NEAR_AFTER, buffer);
     /* A process's last samples are read after it has gone. */
     if (!near.size || near.size < near.at)
-        return is_same_place ? site : NULL;
+        return is_same_place && site->process == cache->process ? site : NULL;
     const uint64_t hash = hash_bytes(near.bytes, near.size);
     if (!is_same_place || site->code_hash != hash) {
         *site = (struct generated_site){address, hash, .is_return = is_return,
@@ -36,6 +36,7 @@ struct generated_site *generated_find(struct generated_cache *cache, const struc
             site->is_outside_frame && code_returns_to_register(near, &site->return_register);
     }
     site->checked_in = cache->walks;
+    site->process = cache->process;
     return site;
 }
 
@@ -47,6 +48,8 @@ void generated_analyse(struct generated_site *site, const struct code_reader *co
     const struct code_position far =
         read_around(code, site->address, FAR_BEFORE, FAR_AFTER, buffer);
     site->is_analysed = far.size > far.at;
+    if (!site->is_analysed)
+        return;
     if (frame_layout_from_return(far, site->is_return, &site->layouts[0]))
         site->layout_count++;
     if (frame_layout_from_use(far, site->is_return, &site->layouts[site->layout_count]))

@@ -1,5 +1,5 @@
 /* What generated code says of its frames. It has no tables and may change at any time, so an answer
- * is used again only while the bytes around its address are the same. */
+ * is used again only while the bytes around its address are the same, or can no longer be read. */
 #pragma once
 
 #include "arch/arch.h"
@@ -17,6 +17,7 @@ struct code_reader {
 struct generated_site {
     uint64_t address, code_hash;
     uint64_t checked_in; /* the latest walk in which its bytes were compared */
+    uint64_t process;    /* of that walk */
     bool is_return, follows_call, is_outside_frame, returns_to_register;
     uint8_t return_register;
     bool is_analysed; /* so the layouts, the most certain first, are filled in */
@@ -27,6 +28,7 @@ struct generated_site {
 /* All zeroes is an empty cache. It may serve many processes. */
 struct generated_cache {
     uint64_t walks;
+    uint64_t process; /* set before a walk, to any number that tells its process from others */
     struct generated_site sites[GENERATED_SITES];
 };
 

@@ -286,6 +286,8 @@ def test_a_function_on_its_way_into_baseline_code(kit, version, mode):
     # Debian's V8 has no symbol for the search, so it is told from the other callees by theirs.
     callees = Counter()
     for stack in running(run):
+        if any("BytecodeOffsetIterator" in name or "BaselinePC" in name for name in names(stack)):
+            assert script_frames(stack)[-1].name == "climb" and UNNAMED not in names(stack)
         if "climb" in names(stack) and names(stack)[-1] != "climb":
             inner = takewhile(lambda name: name != "climb", reversed(names(stack)))
             callees[any("Runtime_" in name for name in inner)] += stack.count

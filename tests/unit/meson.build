@@ -1,7 +1,7 @@
 cmocka = dependency('cmocka')
 
 names = [
-  'base', 'compare', 'folded', 'frame_analysis', 'heap_history', 'image', 'jit_dump',
+  'base', 'compare', 'folded', 'frame_analysis', 'generated', 'heap_history', 'image', 'jit_dump',
   'large_symbol_table', 'latency_profile', 'ledger', 'options', 'perf_data', 'pprof', 'proc_text',
   'pace', 'push', 'python', 'range_index', 'runtime_host', 'short_name', 'store', 'symbol_lists',
   'timeline', 'unsampled', 'v8', 'waits',
